@@ -1,0 +1,62 @@
+"""The contract of a task type."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+if TYPE_CHECKING:
+    from django.forms import Form
+    from django.utils.functional import _StrOrPromise
+
+    from dueline.condition import Condition
+    from dueline.context import Context
+
+#: A form's cleaned data after a trip through JSON: dates and decimals are text.
+Settings = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one attempt's work ended."""
+
+    status: Literal["ok", "warning", "error"] = "ok"
+    detail: str = ""
+    exit_code: int | None = None
+    result: str = ""
+    result_format: Literal["text", "json", "csv"] = "text"
+
+
+class Failure(Exception):
+    """Ends the attempt as an `error` with this message, and without a traceback."""
+
+
+class Action(ABC):
+    """A task type. Its entry point's name in `dueline.actions` is its key in a definition."""
+
+    label: ClassVar[_StrOrPromise]
+    description: ClassVar[_StrOrPromise] = ""
+    #: The type's settings. A bare value in a definition file fills the first field.
+    form: ClassVar[type[Form]]
+    #: Fields that are stored encrypted, masked in output, and never shown or exported.
+    secret_fields: ClassVar[tuple[str, ...]] = ()
+    #: Fields that a definition file gives beside the type's key, not under it.
+    inline_fields: ClassVar[tuple[str, ...]] = ()
+    #: The types of server that a task may name; without a server it runs on the worker's host.
+    server_types: ClassVar[tuple[str, ...]] = ()
+    #: Whether, without a server, a project needs the grant to use the worker's own host.
+    needs_host_grant: ClassVar[bool] = True
+
+    @abstractmethod
+    def run(self, settings: Settings, context: Context) -> Outcome:
+        """Do the work, in a thread of the worker. Return soon after `context.interrupted()`."""
+
+    def summary(self, settings: Settings) -> str:
+        """What the task runs, for pages and for a report's `${command}`."""
+        return str(self.label)
+
+    def conditions(self, settings: Settings) -> Sequence[tuple[Condition, Settings]]:
+        """Conditions that every task of this type is checked against, before its own."""
+        return ()

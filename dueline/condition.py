@@ -1,0 +1,33 @@
+"""The contract of a pre- or post-condition."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+if TYPE_CHECKING:
+    from django.forms import Form
+    from django.utils.functional import _StrOrPromise
+
+    from dueline.action import Settings
+    from dueline.context import Context
+
+
+class Condition(ABC):
+    """A check. Its entry point's name in `dueline.conditions` is its key in a definition."""
+
+    label: ClassVar[_StrOrPromise]
+    description: ClassVar[_StrOrPromise] = ""
+    #: The condition's settings. A bare value in a definition file fills the first field.
+    form: ClassVar[type[Form]]
+    phase: ClassVar[Literal["precondition", "postcondition"]] = "precondition"
+    #: Whether, without an SSH server, a project needs the grant to use the worker's own host.
+    needs_host_grant: ClassVar[bool] = False
+
+    @abstractmethod
+    def check(self, settings: Settings, context: Context) -> str | None:
+        """Return None if the condition is met, else a sentence that says what was found."""
+
+    def summary(self, settings: Settings) -> str:
+        """The condition in words, for pages."""
+        return f"{self.label}: {', '.join(str(value) for value in settings.values())}"

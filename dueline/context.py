@@ -1,0 +1,68 @@
+"""What an action, a condition or a maintain is told about the attempt that it serves."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+from dueline.action import Failure, Outcome
+from dueline.host import Command, Guard, Host, Server
+from dueline.output import MemoryOutput, Output
+
+if TYPE_CHECKING:
+    from django.db.backends.base.base import BaseDatabaseWrapper
+
+
+@dataclass
+class Context:
+    """Every field has a default, so that a test can call a maintain with `Context()`."""
+
+    task: str = ""
+    project: str = ""
+    execution: int = 0
+    attempt: int = 1
+    #: In the task's time zone. For a launch by hand, the moment of the launch.
+    due_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    #: The path of the file that launched the workflow, if one did.
+    file: str | None = None
+    #: The name of the user on whose behalf it runs.
+    user: str = ""
+    #: Values by name, in the task's order: str, int, Decimal, bool, date, datetime or None.
+    parameters: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    #: The names of the parameters whose values are secret.
+    secret_names: frozenset[str] = frozenset()
+    #: The parameters as text and the DUELINE_* variables: what a command is given.
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    server: Server | None = None
+    output: Output = field(default_factory=MemoryOutput)
+    #: True once the attempt has timed out or was stopped.
+    interrupted: Callable[[], bool] = bool
+    #: For a maintain: the alias of its datasource.
+    database: str = "default"
+    #: For a report's maintain: the title, the message and the placeholders.
+    report: Mapping[str, str] | None = None
+    #: For a post-condition: how the work ended.
+    outcome: Outcome | None = None
+    warnings: list[str] = field(default_factory=list)
+    host: Host | None = None
+    guard: Guard | None = None
+
+    @property
+    def connection(self) -> BaseDatabaseWrapper:
+        """For a maintain: the Django connection to its datasource."""
+        # Imported late, because the client alone does not depend on Django.
+        from django.db import connections
+
+        return connections[self.database]
+
+    def warn(self, message: str) -> None:
+        """Let an attempt that otherwise succeeds end as a `warning`."""
+        self.warnings.append(str(message))
+
+    def run(self, command: Command, output: Output | None = None) -> int:
+        """Run a program on the task's SSH server, else on the worker's host; give its exit code."""
+        if self.host is None:
+            raise Failure("Only actions and conditions can run commands through their context.")
+        return self.host.run(command, output or self.output, self.interrupted)

@@ -1,0 +1,65 @@
+"""Where work runs: a server as plain data, and the host that starts its processes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from dueline.output import Output
+
+
+@dataclass(frozen=True)
+class Server:
+    """A registered server, with its secrets decrypted."""
+
+    name: str
+    type: str
+    host: str = ""
+    port: int = 0
+    user: str = ""
+    password: str = field(default="", repr=False)
+    private_key: str = field(default="", repr=False)
+    passphrase: str = field(default="", repr=False)
+    host_key: str = ""
+    security: str = ""
+    certificate: str = ""
+    sender: str = ""
+    encoding: str = "utf-8"
+    url: str = ""
+    token: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program to run. Secrets belong in `environment` or `stdin`: `ps` shows `argv`."""
+
+    argv: Sequence[str]
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    directory: str = ""
+    stdin: str = field(default="", repr=False)
+
+
+class ConnectionLost(Exception):
+    """The work was started, and its outcome cannot be known. The execution is `lost`."""
+
+
+class Host(Protocol):
+    """The worker's own host, or an SSH server."""
+
+    def run(self, command: Command, output: Output, interrupted: Callable[[], bool]) -> int:
+        """Return the exit code. Once `interrupted()`, end every process that it started.
+
+        Raises Failure if the command was not started, ConnectionLost if it may have been.
+        """
+
+
+class Guard(Protocol):
+    """Ends an attempt's local processes should the worker die."""
+
+    #: Local processes carry this in DUELINE_ATTEMPT, to be found even after leaving their group.
+    marker: str
+
+    def watch(self, process_group: int) -> None:
+        """Count this process group as the attempt's, until the attempt ends."""
+
+    def drain(self, descriptor: int) -> None:
+        """Keep reading a pipe that a background child still holds; the caller closes its copy."""
