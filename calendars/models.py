@@ -1,0 +1,40 @@
+"""Holiday calendars."""
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+def saturday_and_sunday() -> list[int]:
+    return [5, 6]
+
+
+class Calendar(models.Model):
+    name = models.CharField(_("name"), max_length=200, unique=True)
+    description = models.TextField(_("description"), blank=True)
+    active = models.BooleanField(_("active"), default=True)
+    country = models.CharField(_("country"), max_length=3, blank=True)
+    region = models.CharField(_("region"), max_length=50, blank=True)
+    #: Days of the week, Monday being 0.
+    weekend = models.JSONField(_("weekend"), default=saturday_and_sunday, blank=True)
+    close_weekends = models.BooleanField(_("closed on weekends"), default=False)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = _("calendar")
+        verbose_name_plural = _("calendars")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Holiday(models.Model):
+    calendar = models.ForeignKey(Calendar, models.CASCADE, related_name="dates")
+    date = models.DateField(_("date"))
+    name = models.CharField(_("name"), max_length=200, blank=True)
+
+    class Meta:
+        ordering = ["date"]
+        constraints = [models.UniqueConstraint("calendar", "date", name="one_holiday_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.date} {self.name}".strip()

@@ -1,0 +1,18 @@
+"""The `dueline` program, which `manage.py` runs too."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "scheduler_site.settings"
+    try:
+        # Django would put off a bad setting's error until something trips over it.
+        import scheduler_site.settings  # noqa: F401
+
+        execute_from_command_line()
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))

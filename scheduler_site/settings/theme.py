@@ -1,0 +1,3 @@
+"""How Unfold looks."""
+
+UNFOLD = {"SITE_TITLE": "Dueline", "SITE_HEADER": "Dueline"}

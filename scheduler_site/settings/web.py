@@ -1,0 +1,64 @@
+"""Apps, middleware, templates, and who may connect."""
+
+from pathlib import Path
+
+from scheduler_site.settings.environment import HOME, env
+
+DEBUG = False
+# A home's first command makes the key file, and sets this setting from it.
+DUELINE_SECRET_KEY_FILE = HOME / "secret.key"
+SECRET_KEY = env.str("DUELINE_SECRET_KEY", default="") or (
+    DUELINE_SECRET_KEY_FILE.read_text().strip() if DUELINE_SECRET_KEY_FILE.is_file() else ""
+)
+ALLOWED_HOSTS = env.list("DUELINE_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+
+INSTALLED_APPS = [
+    "scheduler_site",
+    "reports",
+    "tasks",
+    "servers",
+    "calendars",
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "auditlog",
+    "django_apscheduler",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "scheduler_site.urls"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A checkout has them at its top; a wheel has them inside scheduler_site.
+        "DIRS": [Path(__file__).parents[2] / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+# Served from the installed packages, so that no collectstatic step exists.
+WHITENOISE_USE_FINDERS = True

@@ -1,0 +1,27 @@
+"""Model fields that are encrypted in the database. An empty value is stored empty."""
+
+import json
+from typing import Any
+
+from django.db import models
+
+from servers.encryption import decrypt, encrypt
+
+
+class EncryptedTextField(models.TextField[str, str]):
+    def from_db_value(self, value: str | None, *_: object) -> str:
+        return decrypt(value) if value else ""
+
+    def get_prep_value(self, value: str) -> str:
+        return encrypt(value) if value else ""
+
+
+class EncryptedDictField(models.Field[dict[str, Any], dict[str, Any]]):
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, value: str | None, *_: object) -> dict[str, Any]:
+        return json.loads(decrypt(value)) if value else {}
+
+    def get_prep_value(self, value: dict[str, Any]) -> str:
+        return encrypt(json.dumps(value)) if value else ""

@@ -1,0 +1,82 @@
+"""Servers, their pinned host keys and their maintenance windows."""
+
+from dataclasses import fields
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+import dueline
+from servers.fields import EncryptedTextField
+
+
+class Server(models.Model):
+    class Type(models.TextChoices):
+        SSH = "ssh", _("SSH")
+        FTP = "ftp", _("FTP")
+        FTPS = "ftps", _("FTPS")
+        SMTP = "smtp", _("Mail (SMTP)")
+        APP = "app", _("Application")
+
+    class Security(models.TextChoices):
+        STARTTLS = "starttls", _("STARTTLS")
+        TLS = "tls", _("TLS")
+        NONE = "none", _("None")
+
+    SECRET_FIELDS = ("password", "private_key", "passphrase", "token")
+
+    name = models.CharField(_("name"), max_length=200, unique=True)
+    type = models.CharField(_("type"), max_length=10, choices=Type, default=Type.SSH)
+    active = models.BooleanField(_("active"), default=True)
+    host = models.CharField(_("host"), max_length=255, blank=True)
+    port = models.PositiveIntegerField(_("port"), default=0, blank=True)
+    user = models.CharField(_("user"), max_length=200, blank=True)
+    password = EncryptedTextField(_("password"), blank=True)
+    private_key = EncryptedTextField(_("private key"), blank=True)
+    passphrase = EncryptedTextField(_("passphrase"), blank=True)
+    #: The only host key that is accepted. Without it, the first one seen is pinned.
+    host_key = models.TextField(_("host key"), blank=True)
+    security = models.CharField(_("security"), max_length=10, choices=Security, blank=True)
+    #: A PEM certificate to trust for TLS, for a server whose authority the system does not know.
+    certificate = models.TextField(_("trusted certificate"), blank=True)
+    sender = models.CharField(_("sender"), max_length=320, blank=True)
+    encoding = models.CharField(_("encoding of file names"), max_length=40, default="utf-8")
+    url = models.CharField(_("URL"), max_length=2000, blank=True)
+    token = EncryptedTextField(_("token"), blank=True)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = _("server")
+        verbose_name_plural = _("servers")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def as_data(self) -> dueline.Server:
+        """The only way to what a connection needs, so that an inactive server gets none."""
+        if not self.active:
+            raise dueline.Failure(f"The server {self.name} is inactive.")
+        return dueline.Server(
+            **{field.name: getattr(self, field.name) for field in fields(dueline.Server)}
+        )
+
+
+class PinnedHostKey(models.Model):
+    host = models.CharField(max_length=255)
+    port = models.PositiveIntegerField()
+    key = models.TextField()
+    pinned_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("host", "port", name="one_pin_a_port")]
+
+
+class MaintenanceWindow(models.Model):
+    server = models.ForeignKey(Server, models.CASCADE, related_name="maintenance")
+    starts_at = models.DateTimeField(_("start"))
+    ends_at = models.DateTimeField(_("end"))
+    reason = models.CharField(_("reason"), max_length=200, blank=True)
+
+    class Meta:
+        ordering = ["starts_at"]
+        verbose_name = _("maintenance window")
+        verbose_name_plural = _("maintenance windows")

@@ -1,0 +1,2 @@
+class Refused(Exception):
+    """A request that cannot be met as things stand. The message is for the person who made it."""

@@ -1,0 +1,39 @@
+from tasks.models.dependency import Dependency
+from tasks.models.execution import Attempt, Execution, OutputChunk
+from tasks.models.maintain import SqlMaintain
+from tasks.models.parameter import Parameter, Property
+from tasks.models.project import Membership, Permission, Project, Role
+from tasks.models.record import InactivePeriod, Revision, Tally, TaskState
+from tasks.models.schedule import Schedule
+from tasks.models.status import Reason, Status, Trigger
+from tasks.models.system import SystemSettings
+from tasks.models.task import Task
+from tasks.models.watch import SeenFile, Watch
+from tasks.models.worker import Worker
+
+__all__ = [
+    "Attempt",
+    "Dependency",
+    "Execution",
+    "InactivePeriod",
+    "Membership",
+    "OutputChunk",
+    "Parameter",
+    "Permission",
+    "Project",
+    "Property",
+    "Reason",
+    "Revision",
+    "Role",
+    "Schedule",
+    "SeenFile",
+    "SqlMaintain",
+    "Status",
+    "SystemSettings",
+    "Tally",
+    "Task",
+    "TaskState",
+    "Trigger",
+    "Watch",
+    "Worker",
+]

@@ -1,0 +1,213 @@
+"""An execution: one run of a task, or the record that due times did not run."""
+
+from __future__ import annotations
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from servers.fields import EncryptedDictField
+from tasks.models.project import Actor, Permission, Project, is_administrator
+from tasks.models.status import FAILURES, LIVE, SUCCESSES, Phase, Reason, Status, Trigger
+from tasks.models.task import Task
+
+
+class ExecutionQuerySet(models.QuerySet["Execution"]):
+    def visible_to(self, user: Actor, permission: str = Permission.VIEW) -> ExecutionQuerySet:
+        if is_administrator(user):
+            return self.all()
+        return self.filter(task__project__in=Project.objects.visible_to(user, permission))
+
+    def live(self) -> ExecutionQuerySet:
+        """Queued, running or waiting. Said this way, the query uses an index of those alone."""
+        return self.filter(finished_at=None)
+
+    def light(self) -> ExecutionQuerySet:
+        """Without the columns that can be large or must be decrypted."""
+        return self.defer("result", "given", "secret_values", "steps", "resume_plan")
+
+
+class Execution(models.Model):
+    # How it came about.
+    task = models.ForeignKey(Task, models.CASCADE, related_name="executions", db_index=False)
+    #: Says what was launched, so that the database refuses to launch it twice.
+    launch_key = models.CharField(max_length=200, unique=True)
+    trigger = models.CharField(max_length=10, choices=Trigger)
+    launched_by = models.CharField(max_length=200, blank=True)
+    #: Ids, not foreign keys: history outlives these rows.
+    schedule_id = models.BigIntegerField(null=True)
+    server_id = models.BigIntegerField(null=True)
+    worker_id = models.BigIntegerField(null=True)
+    resumed_from_id = models.BigIntegerField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(_("due"))
+    #: The due time on a closed day that was moved to `due_at`.
+    moved_from = models.DateTimeField(null=True)
+    file = models.TextField(blank=True)
+    #: Text for its variables, by name, from the launch or from the parent.
+    given = EncryptedDictField(default=dict)
+
+    # Where it stands.
+    status = models.CharField(_("status"), max_length=10, choices=Status, default=Status.QUEUED)
+    reason = models.CharField(max_length=12, choices=Reason, blank=True)
+    phase = models.CharField(max_length=15, choices=Phase, blank=True)
+    detail = models.TextField(blank=True)
+    #: A skip stands for `skip_count` due times from `due_at` to `last_due_at`; for more than
+    #: that if `skip_count_is_partial`.
+    last_due_at = models.DateTimeField(null=True)
+    skip_count = models.BigIntegerField(default=0)
+    skip_count_is_partial = models.BooleanField(default=False)
+    late = models.BooleanField(default=False)
+    stopped_by = models.CharField(max_length=200, blank=True)
+
+    # What the queue goes by.
+    #: It holds its task's turn and its locks: through retries, while waiting, and while lost.
+    admitted = models.BooleanField(default=False)
+    admitted_at = models.DateTimeField(null=True)
+    #: 0 is the most urgent.
+    rank = models.PositiveSmallIntegerField(default=1)
+    #: Which workers may take it and when; empty if any may, at once.
+    route = models.TextField(blank=True)
+    #: For `run_on: every`, the name of the worker that this one is for.
+    target = models.CharField(max_length=200, blank=True)
+    #: One name a line.
+    locks = models.TextField(blank=True)
+    not_before = models.DateTimeField(null=True)
+    late_at = models.DateTimeField(null=True)
+    #: When a group times out, or a lost execution gives up its place.
+    expires_at = models.DateTimeField(null=True)
+
+    # The latest attempt. `started_at` is the first one's.
+    attempt = models.PositiveIntegerField(default=0)
+    #: How many attempts were lost, and so do not count as retries.
+    lost_attempts = models.PositiveSmallIntegerField(default=0)
+    worker_name = models.CharField(_("worker"), max_length=200, blank=True)
+    started_at = models.DateTimeField(_("started"), null=True)
+    attempt_started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(_("ended"), null=True)
+    exit_code = models.IntegerField(null=True)
+    result = models.TextField(blank=True)
+    result_format = models.CharField(max_length=4, default="text")
+    output_bytes = models.BigIntegerField(default=0)
+    revision = models.PositiveIntegerField(default=1)
+    run_as = models.CharField(max_length=150, blank=True)
+    #: The server as it was reached, such as `batch@db1.example.com:22`.
+    server_address = models.TextField(blank=True)
+    #: The values that it ran with, as text, secrets masked.
+    parameters = models.JSONField(default=dict)
+    secret_values = EncryptedDictField(default=dict)
+
+    # Its place in a workflow. Workflows are deleted whole, so these need no cascade.
+    parent = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
+    #: Empty for a root itself.
+    root = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
+    )
+    #: The ids of its ancestors, root first, each followed by a slash.
+    lineage = models.TextField(blank=True)
+    #: Which of the parent's `steps` it is, and in which of the parent's attempts.
+    step = models.PositiveIntegerField(null=True)
+    parent_attempt = models.PositiveIntegerField(null=True)
+    #: Its members and dependencies at launch: [{"task": id, "name": …, "kind": …}].
+    steps = models.JSONField(default=list)
+    #: How its own work ended (a group's: its members), before dependencies had their say.
+    own_status = models.CharField(max_length=10, choices=Status, blank=True)
+    #: The path to the first step below it that failed.
+    failed_step = models.TextField(blank=True)
+    #: What an earlier try has already done; see tasks.engine.resumption.
+    resume_plan = models.JSONField(default=dict)
+
+    objects = ExecutionQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("execution")
+        verbose_name_plural = _("executions")
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(status__in=LIVE, finished_at=None)
+                | (~Q(status__in=LIVE) & Q(finished_at__isnull=False)),
+                name="live_until_finished",
+            )
+        ]
+        indexes = [
+            models.Index(fields=["task", "-id"], name="history_of_task"),
+            models.Index(fields=["task", "id"], condition=Q(finished_at=None), name="live"),
+            models.Index(fields=["task"], condition=Q(admitted=True), name="admitted"),
+            models.Index(
+                fields=["rank", "id"], condition=Q(status="queued", admitted=True), name="claimable"
+            ),
+            models.Index(
+                fields=["parent", "parent_attempt", "step"],
+                condition=Q(parent__isnull=False),
+                name="steps_of_parent",
+            ),
+            models.Index(fields=["root"], condition=Q(root__isnull=False), name="steps_of_root"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.task.name} #{self.pk}"
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE
+
+    @property
+    def has_failed(self) -> bool:
+        """It failed, or it carries the warning that one of its steps did."""
+        return self.status in FAILURES or (self.status == Status.WARNING and bool(self.failed_step))
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.status in SUCCESSES and not self.has_failed
+
+    @property
+    def seconds(self) -> float | None:
+        """How long it took, or has taken so far."""
+        if self.started_at is None:
+            return None
+        return max(((self.finished_at or timezone.now()) - self.started_at).total_seconds(), 0)
+
+    @property
+    def ancestor_ids(self) -> list[int]:
+        return [int(part) for part in self.lineage.split("/")[:-1]]
+
+
+class Attempt(models.Model):
+    """An attempt that another followed. The latest one is told by the execution itself."""
+
+    execution = models.ForeignKey(
+        Execution, models.CASCADE, related_name="earlier_attempts", db_index=False
+    )
+    number = models.PositiveIntegerField()
+    status = models.CharField(max_length=10, choices=Status)
+    phase = models.CharField(max_length=15, choices=Phase, blank=True)
+    detail = models.TextField(blank=True)
+    exit_code = models.IntegerField(null=True)
+    worker_name = models.CharField(max_length=200, blank=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint("execution", "number", name="one_attempt_a_number")]
+
+
+class OutputChunk(models.Model):
+    """A piece of an attempt's output. A gap between pieces is output that was not kept."""
+
+    execution = models.ForeignKey(Execution, models.CASCADE, related_name="chunks", db_index=False)
+    attempt = models.PositiveIntegerField()
+    #: In bytes of UTF-8, from the start of the attempt's output.
+    start = models.BigIntegerField()
+    end = models.BigIntegerField()
+    text = models.TextField()
+    #: The offsets in `text` at which it changes between stdout, where it begins, and stderr.
+    switches = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["execution", "attempt", "start"], name="one_chunk")
+        ]

@@ -1,0 +1,88 @@
+"""What is remembered about a task beyond its stored executions."""
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from tasks.models.status import Status
+from tasks.models.task import Task
+
+
+class TaskState(models.Model):
+    """Kept by the engine, so that lists need not search the history."""
+
+    class Attention(models.TextChoices):
+        FAILING = "failing", _("Failing")
+        LOST = "lost", _("Lost")
+        LATE = "late", _("Late")
+        MISSED = "missed", _("Missed")
+        PAUSED = "paused", _("Paused")
+
+    task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="state")
+    last_status = models.CharField(max_length=10, choices=Status, blank=True)
+    last_ended_at = models.DateTimeField(null=True)
+    #: Ids, not foreign keys: the executions may have been pruned.
+    last_execution_id = models.BigIntegerField(null=True)
+    attention_execution_id = models.BigIntegerField(null=True)
+    #: When it last succeeded with no failed step.
+    succeeded_at = models.DateTimeField(null=True)
+    failure_streak = models.PositiveIntegerField(default=0)
+    #: What the dashboard shows until it is acknowledged or the task next succeeds.
+    attention = models.CharField(max_length=10, choices=Attention, blank=True)
+    attention_at = models.DateTimeField(null=True)
+    attention_detail = models.TextField(blank=True)
+    #: The deadline that a passed due time has set.
+    deadline_at = models.DateTimeField(null=True)
+    #: Over the stored successes, as of the last pruning.
+    average_seconds = models.FloatField(null=True)
+    needs_pruning = models.BooleanField(default=False)
+    #: The latest due time whose record was pruned.
+    pruned_until = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["attention_at"], condition=~models.Q(attention=""), name="needs_attention"
+            ),
+            models.Index(
+                fields=["deadline_at"],
+                condition=models.Q(deadline_at__isnull=False),
+                name="coming_deadlines",
+            ),
+            models.Index(
+                fields=["task"], condition=models.Q(needs_pruning=True), name="needs_pruning"
+            ),
+        ]
+
+
+class Tally(models.Model):
+    """A task's executions that ended with one status on one day, in the default time zone."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="tallies", db_index=False)
+    day = models.DateField()
+    status = models.CharField(max_length=10, choices=Status)
+    count = models.BigIntegerField(default=0)
+    seconds = models.FloatField(default=0)
+    longest_seconds = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["task", "day", "status"], name="one_tally")]
+        indexes = [models.Index(fields=["day", "status", "count"], name="tallies_by_day")]
+
+
+class Revision(models.Model):
+    task = models.ForeignKey(Task, models.CASCADE, related_name="revisions", db_index=False)
+    number = models.PositiveIntegerField()
+    #: The task as `export` gives it, so without secrets.
+    definition = models.JSONField()
+    author = models.CharField(max_length=200, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint("task", "number", name="one_revision_a_number")]
+
+
+class InactivePeriod(models.Model):
+    task = models.ForeignKey(Task, models.CASCADE, related_name="inactive_periods")
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField(null=True)

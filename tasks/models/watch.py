@@ -1,0 +1,57 @@
+"""A file watch, and what it has seen."""
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from servers.fields import EncryptedTextField
+from tasks.models.task import Task
+
+
+class Watch(models.Model):
+    class Existing(models.TextChoices):
+        LAUNCH = "launch", _("Launch for them")
+        IGNORE = "ignore", _("Ignore them")
+
+    task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="watch")
+    #: Empty for a folder on the worker's host.
+    server = models.ForeignKey(
+        "servers.Server", models.PROTECT, null=True, blank=True, related_name="watches"
+    )
+    path = models.CharField(_("folder"), max_length=1000)
+    #: A glob or a regular expression for whole names; with neither, every file matches.
+    pattern = models.CharField(_("pattern"), max_length=500, blank=True)
+    regex = models.CharField(_("regular expression"), max_length=500, blank=True)
+    settle = models.PositiveIntegerField(_("settle"), default=10)
+    existing = models.CharField(
+        _("files already there"), max_length=10, choices=Existing, default=Existing.LAUNCH
+    )
+    user = models.CharField(_("user"), max_length=200, blank=True)
+    password = EncryptedTextField(_("password"), blank=True)
+
+    # The rest is the engine's, and outlives an edit.
+    next_check_at = models.DateTimeField(null=True, db_index=True, editable=False)
+    #: Set while a worker checks, so that no other does. A result counts only if it still holds.
+    claimed_at = models.DateTimeField(null=True, editable=False)
+    claimed_by = models.ForeignKey(
+        "tasks.Worker", models.SET_NULL, null=True, editable=False, related_name="+"
+    )
+    checked_at = models.DateTimeField(null=True, editable=False)
+    #: Whether any check has succeeded.
+    listed = models.BooleanField(default=False, editable=False)
+    #: Why the last check failed, if it did.
+    problem = models.TextField(blank=True, editable=False)
+    #: What the last check passed over, such as a name that could not be read.
+    note = models.TextField(blank=True, editable=False)
+
+
+class SeenFile(models.Model):
+    watch = models.ForeignKey(Watch, models.CASCADE, related_name="files", db_index=False)
+    name = models.TextField()
+    size = models.BigIntegerField()
+    #: Seconds since 1970, if the server tells.
+    modified = models.FloatField(null=True)
+    unchanged_since = models.DateTimeField()
+    launched = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("watch", "name", name="one_row_a_file")]

@@ -1,0 +1,37 @@
+"""The installed task types and conditions, the built-in ones among them."""
+
+import logging
+from functools import cache
+from importlib.metadata import entry_points
+from typing import TypeVar
+
+from dueline import Action, Condition
+
+logger = logging.getLogger(__name__)
+
+Plugin = TypeVar("Plugin")
+
+
+@cache
+def actions() -> dict[str, Action]:
+    return _load("dueline.actions", Action)  # type: ignore[type-abstract]
+
+
+@cache
+def conditions() -> dict[str, Condition]:
+    return _load("dueline.conditions", Condition)  # type: ignore[type-abstract]
+
+
+def _load(group: str, contract: type[Plugin]) -> dict[str, Plugin]:
+    plugins = {}
+    for entry_point in entry_points(group=group):
+        try:
+            plugin = entry_point.load()()
+            if not isinstance(plugin, contract):
+                raise TypeError(f"it is no dueline.{contract.__name__}")
+        except Exception as error:
+            # One broken package must not take the other types with it.
+            logger.error("The plug-in %s did not load: %s", entry_point.value, error)
+        else:
+            plugins[entry_point.name] = plugin
+    return plugins

@@ -1,0 +1,29 @@
+"""What the engine tells the layers above it. All are sent inside its transaction."""
+
+from dataclasses import dataclass
+
+from django.dispatch import Signal
+
+from tasks.models import Execution
+
+
+@dataclass(frozen=True)
+class Ending:
+    #: With its `task` loaded.
+    execution: Execution
+    #: Failures in a row, this one included; 0 unless it failed.
+    failure_streak: int
+    #: It succeeded, and the execution before it had failed.
+    recovered: bool
+    #: This failure made `pause_after` pause the task.
+    paused_task: bool
+
+
+#: `endings`: a list of Ending. Not sent again for a skip that grows, or a late result.
+executions_ended = Signal()
+
+#: `task`, `detail`, and `execution`, which is None for a deadline with nothing launched.
+task_late = Signal()
+
+#: `execution_ids`. A receiver returns those that must stay; their workflows stay with them.
+pruning = Signal()

@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from django.conf import settings
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.parts import ON_POSTGRESQL
+
+# Every fixture in tests/support is at hand in every test.
+pytest_plugins = [
+    f"tests.support.{path.stem}"
+    for path in sorted(Path(__file__).with_name("support").glob("[a-z]*.py"))
+    if path.stem != "parts"
+]
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    """Each test process has a home, and so a database, of its own."""
+    if ON_POSTGRESQL:
+        server = request.getfixturevalue("postgresql")
+        settings.DATABASES["default"]["PORT"] = server.port
+        os.environ["DUELINE_DATABASE_URL"] = server.url("test_postgres")
