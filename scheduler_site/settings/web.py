@@ -1,4 +1,4 @@
-"""Apps, middleware, templates, and who may connect."""
+"""Apps, middleware and templates."""
 
 from pathlib import Path
 
@@ -10,7 +10,6 @@ DUELINE_SECRET_KEY_FILE = HOME / "secret.key"
 SECRET_KEY = env.str("DUELINE_SECRET_KEY", default="") or (
     DUELINE_SECRET_KEY_FILE.read_text().strip() if DUELINE_SECRET_KEY_FILE.is_file() else ""
 )
-ALLOWED_HOSTS = env.list("DUELINE_ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
 
 INSTALLED_APPS = [
     "scheduler_site",
@@ -27,19 +26,35 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "auditlog",
+    "axes",
     "django_apscheduler",
 ]
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "scheduler_site.middleware.ContentSecurityPolicy",
+    "scheduler_site.middleware.RefuseBadRequests",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
+
+DUELINE_CONTENT_SECURITY_POLICY = {
+    "default-src": "'self'",
+    # Alpine evaluates its attributes as code. Inline scripts and other hosts stay barred.
+    "script-src": "'self' 'unsafe-eval'",
+    "style-src": "'self' 'unsafe-inline'",
+    "img-src": "'self' data:",
+    "object-src": "'none'",
+    "base-uri": "'none'",
+    "form-action": "'self'",
+    "frame-ancestors": "'none'",
+}
 
 ROOT_URLCONF = "scheduler_site.urls"
 

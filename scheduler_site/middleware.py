@@ -1,0 +1,80 @@
+"""What holds for every request, to a page or to the API."""
+
+import logging
+from collections.abc import Callable, Iterator
+
+from django.conf import settings
+from django.core.exceptions import BadRequest, SuspiciousOperation
+from django.db import DataError, InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http.multipartparser import MultiPartParserError
+from django.template.defaultfilters import filesizeformat
+from django.utils.translation import gettext as _
+
+API_PATH = "scheduler/api/v1/"
+
+logger = logging.getLogger(__name__)
+
+
+class _Middleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+
+class ContentSecurityPolicy(_Middleware):
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        response = self.get_response(request)
+        rules = settings.DUELINE_CONTENT_SECURITY_POLICY.items()
+        response.setdefault("Content-Security-Policy", "; ".join(map(" ".join, rules)))
+        return response
+
+
+class RefuseBadRequests(_Middleware):
+    """Answers what no view could store or look up with a 4xx and its cause."""
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+        try:
+            length = int(request.META.get("CONTENT_LENGTH") or 0)
+        except ValueError:
+            return _refusal(request, 400, _("The request's length is not a number."))
+        if length > limit:
+            return _refusal(request, 413, _("The request is over %s.") % filesizeformat(limit))
+        try:
+            place = next(_places_with_nul(request), None)
+        except (BadRequest, MultiPartParserError, SuspiciousOperation) as error:
+            return _refusal(request, 400, _("The request cannot be read: %s") % error)
+        if place is not None:
+            return _refusal(request, 400, _("There is a NUL character in %r.") % place[:100])
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        # Only the kind is logged: the database's own message may quote a value.
+        if isinstance(error, OverflowError | DataError):
+            logger.warning("%s in %s %r", type(error).__name__, request.method, request.path)
+            return _refusal(request, 400, _("A number, date or text is out of range."))
+        if isinstance(error, OperationalError | InterfaceError):
+            logger.error("The database cannot be used: %s", str(error).partition("\n")[0])
+            return _refusal(request, 503, _("The database cannot be used just now."))
+        return None
+
+
+def _places_with_nul(request: HttpRequest) -> Iterator[str]:
+    """PostgreSQL can neither store nor search for this character."""
+    if "\0" in request.path:
+        yield request.path
+    # The API's bodies are JSON, whatever type they claim, and its parser checks them.
+    for data in [request.GET] if _is_for_api(request) else [request.GET, request.POST]:
+        for name, values in data.lists():
+            if "\0" in name or any("\0" in value for value in values):
+                yield name
+
+
+def _is_for_api(request: HttpRequest) -> bool:
+    return request.path_info.startswith(f"/{API_PATH}")
+
+
+def _refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:
+    if _is_for_api(request):
+        return JsonResponse({"detail": message, "errors": []}, status=status)
+    return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")

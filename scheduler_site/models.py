@@ -1,0 +1,56 @@
+"""API tokens. Everything else that is stored belongs to the apps below."""
+
+from __future__ import annotations
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from tasks.models.project import Actor, is_administrator
+
+
+class TokenQuerySet(models.QuerySet["Token"]):
+    def visible_to(self, user: Actor) -> TokenQuerySet:
+        if is_administrator(user):
+            return self.all()
+        return self.filter(user=user) if isinstance(user, User) else self.none()
+
+    def usable(self) -> TokenQuerySet:
+        unexpired = models.Q(expires_at=None) | models.Q(expires_at__gt=timezone.now())
+        return self.filter(unexpired, revoked_at=None, user__is_active=True)
+
+
+class Token(models.Model):
+    """Lets a program act as `user`. The token's text is shown once and never stored."""
+
+    class State(models.TextChoices):
+        ACTIVE = "active", _("Active")
+        EXPIRED = "expired", _("Expired")
+        REVOKED = "revoked", _("Revoked")
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens", verbose_name=_("user"))
+    name = models.CharField(_("name"), max_length=200, blank=True)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    #: The text's first characters, by which a person tells which token a program holds.
+    hint = models.CharField(_("starts with"), max_length=20, editable=False)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    expires_at = models.DateTimeField(_("expires"), null=True, blank=True)
+    revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
+
+    objects = TokenQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-pk"]
+        verbose_name = _("API token")
+        verbose_name_plural = _("API tokens")
+
+    def __str__(self) -> str:
+        return f"{self.hint}… {self.name}".strip()
+
+    @property
+    def state(self) -> Token.State:
+        if self.revoked_at:
+            return self.State.REVOKED
+        has_expired = self.expires_at is not None and self.expires_at <= timezone.now()
+        return self.State.EXPIRED if has_expired else self.State.ACTIVE
