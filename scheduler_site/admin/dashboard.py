@@ -1,0 +1,11 @@
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from scheduler_site.admin.pages import page
+from tasks.models import Execution
+
+
+def dashboard(request: HttpRequest) -> HttpResponse:
+    executions = Execution.objects.visible_to(request.user).live().light().select_related("task")
+    context = {"title": _("Dashboard"), "executions": executions[:50]}
+    return page(request, "screens/history.html", context)

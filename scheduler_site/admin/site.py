@@ -1,0 +1,57 @@
+"""The admin site: open to every active user, with screens in place of an index of models."""
+
+from typing import Any
+
+from django.contrib.auth.forms import AuthenticationForm as AnyUserForm
+from django.contrib.auth.models import AbstractBaseUser
+from django.http import HttpRequest
+from django.urls import URLPattern, URLResolver, include, path
+from unfold.forms import AuthenticationForm
+from unfold.sites import UnfoldAdminSite
+
+_KEPT_FROM_DJANGO = {
+    "login",
+    "logout",
+    "password_change",
+    "password_change_done",
+    "autocomplete",
+    "jsi18n",
+}
+
+
+class LoginForm(AuthenticationForm):
+    error_messages = AnyUserForm.error_messages
+
+    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
+        """Roles decide what a user may do; the staff flag means nothing."""
+        AnyUserForm.confirm_login_allowed(self, user)
+
+
+class DuelineSite(UnfoldAdminSite):
+    login_form = LoginForm
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_active
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        return []
+
+    def get_urls(self) -> list[Any]:
+        # Importing the screens registers their ModelAdmins, which needs this site to exist.
+        from scheduler_site.admin.urls import urlpatterns
+
+        return [
+            *map(self._behind_login, urlpatterns),
+            *(url for url in super().get_urls() if getattr(url, "name", "") in _KEPT_FROM_DJANGO),
+            *(
+                path(model_admin.url_path, include(model_admin.urls))
+                for model_admin in self._registry.values()
+                if hasattr(model_admin, "url_path")
+            ),
+        ]
+
+    def _behind_login(self, url: URLPattern | URLResolver) -> URLPattern | URLResolver:
+        if isinstance(url, URLResolver):
+            inner = [self._behind_login(each) for each in url.url_patterns]
+            return URLResolver(url.pattern, inner, url.default_kwargs, url.app_name, url.namespace)
+        return URLPattern(url.pattern, self.admin_view(url.callback), url.default_args, url.name)

@@ -1,0 +1,126 @@
+"""Icons, statuses, times and durations, the same on every screen."""
+
+from datetime import datetime, tzinfo
+
+from django import template
+from django.utils import dateformat, timezone
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+
+from tasks.models import Status, TaskState
+
+register = template.Library()
+
+#: The tone and the icon of each status, and of each reason for attention.
+LOOKS: dict[str, tuple[str, str]] = {
+    Status.QUEUED: ("plain", "hourglass_empty"),
+    Status.RUNNING: ("info", "play_circle"),
+    Status.WAITING: ("info", "pending"),
+    Status.OK: ("good", "check_circle"),
+    Status.WARNING: ("warn", "warning"),
+    Status.ERROR: ("bad", "cancel"),
+    Status.TIMEOUT: ("bad", "timer_off"),
+    Status.STOPPED: ("plain", "stop_circle"),
+    Status.SKIPPED: ("plain", "skip_next"),
+    Status.LOST: ("odd", "help"),
+    TaskState.Attention.FAILING: ("bad", "cancel"),
+    TaskState.Attention.LATE: ("warn", "alarm"),
+    TaskState.Attention.MISSED: ("warn", "event_busy"),
+    TaskState.Attention.PAUSED: ("warn", "pause_circle"),
+}
+_WORDS = dict(TaskState.Attention.choices) | dict(Status.choices)
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    """One of the Material Symbols, as decoration."""
+    return format_html(
+        '<span class="material-symbols-outlined dl-icon" aria-hidden="true">{}</span>', name
+    )
+
+
+@register.simple_tag
+def badge(text: str, tone: str = "plain", symbol: str = "") -> str:
+    """The tones are good, warn, bad, odd, info and plain."""
+    return format_html(
+        '<span class="dl-badge dl-{}">{}<span>{}</span></span>', tone, symbol and icon(symbol), text
+    )
+
+
+@register.simple_tag
+def status(value: str) -> str:
+    return badge(str(_WORDS[value]), *LOOKS[value]) if value else ""
+
+
+@register.filter
+def tone(value: str) -> str:
+    return LOOKS[value][0] if value else "plain"
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    """To two units at most, for reading and not for typing back."""
+    if not isinstance(seconds, int | float):
+        return ""
+    if seconds < 0.9995:
+        return _("%d ms") % round(seconds * 1000)
+    if seconds < 9.95:
+        return _("%s s") % f"{seconds:.2g}"
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    units = [(days, _("%d d")), (hours, _("%d h")), (minutes, _("%d min")), (rest, _("%d s"))]
+    first = next(index for index, (count, _unit) in enumerate(units) if count)
+    return " ".join(unit % count for count, unit in units[first : first + 2] if count)
+
+
+@register.filter
+def clock(at: datetime, zone: tzinfo | None = None) -> str:
+    """The time with its zone, as plain text."""
+    local = timezone.localtime(at, zone)  # type: ignore[arg-type]
+    year = "" if local.year == timezone.now().year else " Y"
+    seconds = ":s" if local.second else ""
+    return f"{dateformat.format(local, f'D j M{year}, H:i{seconds}')} {local.tzname()}"
+
+
+@register.filter
+def relative(at: datetime) -> str:
+    """Such as "3 min ago" or "in 2 h"."""
+    ahead = (at - timezone.now()).total_seconds()
+    seconds = abs(ahead)
+    if seconds < 1:
+        return _("now")
+    unit = next(
+        unit for unit in (86400, 3600, 60, 1) if seconds >= (2 * unit if unit > 60 else unit)
+    )
+    count = int(seconds // unit)
+    span = _("%d min") % count if unit == 60 else duration(count * unit)
+    if unit == 3600:
+        span = _("%d h") % count
+    return (_("in %s") if ahead > 0 else _("%s ago")) % span
+
+
+@register.simple_tag
+def moment(at: datetime | None, zone: tzinfo | None = None) -> str:
+    """The time with its zone, then how long ago."""
+    if not at:
+        return "—"
+    return format_html(
+        '<time class="dl-nowrap" datetime="{}">{}</time> <span class="dl-muted dl-nowrap">{}</span>',
+        at.isoformat(),
+        clock(at, zone),
+        relative(at),
+    )
+
+
+@register.simple_tag
+def ago(at: datetime | None) -> str:
+    """For a narrow column: how long ago, with the time as a tooltip."""
+    if not at:
+        return "—"
+    return format_html(
+        '<time class="dl-nowrap" datetime="{}" title="{}">{}</time>',
+        at.isoformat(),
+        clock(at),
+        relative(at),
+    )
