@@ -1,0 +1,164 @@
+"""A report, the messages that it puts in the outbox, and users' inboxes."""
+
+from __future__ import annotations
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from servers.fields import EncryptedTextField
+from servers.models import Server
+from tasks.models import Execution, Project, Task
+from tasks.models.project import Actor, is_administrator
+
+
+class Event(models.TextChoices):
+    """What can send a report: a final status, or one of four events."""
+
+    OK = "ok", _("OK")
+    WARNING = "warning", _("Warning")
+    ERROR = "error", _("Error")
+    TIMEOUT = "timeout", _("Timeout")
+    LOST = "lost", _("Lost")
+    STOPPED = "stopped", _("Stopped")
+    SKIPPED = "skipped", _("Skipped")
+    LATE = "late", _("Late")
+    RECOVERED = "recovered", _("Recovered")
+    MISSED = "missed", _("Missed")
+    OUTPUT = "output", _("Printed something")
+
+
+class Report(models.Model):
+    """Belongs to a task, or to a project for those of its tasks that have none."""
+
+    class Type(models.TextChoices):
+        EMAIL = "email", _("Email")
+        BROADCAST = "broadcast", _("Broadcast")
+        MAINTAIN = "maintain", _("Maintain")
+        NOTIFY = "notify", _("Chat or webhook")
+
+    task = models.ForeignKey(Task, models.CASCADE, null=True, related_name="reports")
+    project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="default_reports")
+    position = models.PositiveIntegerField(default=0)
+    type = models.CharField(_("type"), max_length=10, choices=Type)
+    when = models.JSONField(_("when"), default=list)
+    from_failure = models.PositiveIntegerField(default=1)
+    title = models.TextField(_("title"), blank=True)
+    message = models.TextField(_("message"), blank=True)
+    server = models.ForeignKey(Server, models.PROTECT, null=True, related_name="reports")
+    to = models.JSONField(_("addresses"), default=list)
+    users = models.ManyToManyField(User, related_name="+")
+    attach_result = models.BooleanField(default=False)
+    maintain = models.CharField(_("maintain"), max_length=200, blank=True)
+    url = EncryptedTextField(_("URL"), blank=True)
+
+    class Meta:
+        ordering = ["position"]
+        verbose_name = _("report")
+        verbose_name_plural = _("reports")
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(task__isnull=True, project__isnull=False)
+                | Q(task__isnull=False, project__isnull=True),
+                name="report_of_task_or_project",
+            )
+        ]
+
+    def __str__(self) -> str:
+        events = ", ".join(str(Event(event).label) for event in self.when)
+        return f"{self.get_type_display()}: {events}"
+
+
+class MessageQuerySet(models.QuerySet["Message"]):
+    def visible_to(self, user: Actor) -> MessageQuerySet:
+        if is_administrator(user):
+            return self.all()
+        return self.filter(task__project__in=Project.objects.visible_to(user))
+
+    def unsent(self) -> MessageQuerySet:
+        return self.filter(state__in=Message.UNSENT)
+
+    def undelivered(self) -> MessageQuerySet:
+        """Those that need attention: a try has failed, whether or not more will follow."""
+        return self.unsent().exclude(error="")
+
+
+class Message(models.Model):
+    """One report of one event. It copies the report, so that an edit loses nothing unsent."""
+
+    class State(models.TextChoices):
+        PENDING = "pending", _("Pending")
+        SENT = "sent", _("Sent")
+        FAILED = "failed", _("Failed")
+        ACKNOWLEDGED = "acknowledged", _("Acknowledged")
+
+    UNSENT = (State.PENDING, State.FAILED)
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="outbox", verbose_name=_("task"))
+    #: Empty for a deadline that passed with nothing launched.
+    execution = models.ForeignKey(Execution, models.CASCADE, null=True, related_name="outbox")
+    event = models.CharField(_("event"), max_length=10, choices=Event)
+    created_at = models.DateTimeField(_("created"), default=timezone.now)
+    #: How things stood at the event: the fields of reports.facts.Facts.
+    facts = models.JSONField(default=dict)
+
+    type = models.CharField(_("type"), max_length=10, choices=Report.Type)
+    #: The title and the message with their placeholders still in them.
+    title = models.TextField(blank=True)
+    text = models.TextField(blank=True)
+    server = models.ForeignKey(Server, models.SET_NULL, null=True, related_name="+")
+    to = models.JSONField(default=list)
+    user_ids = models.JSONField(default=list)
+    attach_result = models.BooleanField(default=False)
+    maintain = models.CharField(max_length=200, blank=True)
+    url = EncryptedTextField(blank=True)
+    #: Where it goes, fit to be shown. Messages wait only behind others with the same.
+    destination = models.CharField(_("destination"), max_length=220)
+
+    state = models.CharField(_("state"), max_length=12, choices=State, default=State.PENDING)
+    tries = models.PositiveIntegerField(_("tries"), default=0)
+    #: By the database's clock. During a try, the end of its lease.
+    next_try_at = models.DateTimeField(_("next try"), db_default=Now())
+    #: Random for each try, and empty between them.
+    claim = models.CharField(max_length=32, blank=True)
+    #: Addresses whose mail the server accepted.
+    delivered_to = models.JSONField(default=list)
+    #: Addresses that are not tried again unless someone asks, each with the reason.
+    given_up = models.JSONField(default=dict)
+    error = models.TextField(_("error"), blank=True)
+    sent_at = models.DateTimeField(_("sent"), null=True)
+
+    objects = MessageQuerySet.as_manager()
+
+    class Meta:
+        verbose_name = _("outbox message")
+        verbose_name_plural = _("outbox")
+        indexes = [models.Index(fields=["state", "next_try_at"], name="outbox_by_state")]
+
+    def __str__(self) -> str:
+        return f"{self.get_type_display()}: {self.destination}"
+
+
+class InboxItem(models.Model):
+    """A broadcast as one user got it. It is the user's, and outlives the execution."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="inbox")
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+")
+    #: An id, not a foreign key: the execution may have been pruned.
+    execution_id = models.BigIntegerField(null=True)
+    event = models.CharField(_("event"), max_length=10, choices=Event)
+    title = models.TextField(_("title"))
+    text = models.TextField(_("message"), blank=True)
+    created_at = models.DateTimeField(_("received"), default=timezone.now)
+    read_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        verbose_name = _("inbox message")
+        verbose_name_plural = _("inbox")
+
+    def __str__(self) -> str:
+        return self.title
