@@ -4,5 +4,6 @@ from scheduler_site.settings.core import *  # noqa: F403
 from scheduler_site.settings.login import *  # noqa: F403
 from scheduler_site.settings.logs import *  # noqa: F403
 from scheduler_site.settings.proxy import *  # noqa: F403
+from scheduler_site.settings.sso import *  # noqa: F403
 from scheduler_site.settings.theme import *  # noqa: F403
 from scheduler_site.settings.web import *  # noqa: F403

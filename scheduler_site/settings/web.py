@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from scheduler_site.settings.environment import HOME, env
+from scheduler_site.settings.sso import DUELINE_OIDC_ISSUER
 
 DEBUG = False
 # A home's first command makes the key file, and sets this setting from it.
@@ -17,8 +18,8 @@ INSTALLED_APPS = [
     "tasks",
     "servers",
     "calendars",
-    "unfold",
-    "django.contrib.admin",
+    "unfold.apps.BasicAppConfig",
+    "scheduler_site.admin.apps.ScreensConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -55,6 +56,17 @@ DUELINE_CONTENT_SECURITY_POLICY = {
     "form-action": "'self'",
     "frame-ancestors": "'none'",
 }
+
+if DUELINE_OIDC_ISSUER:
+    INSTALLED_APPS += [
+        "allauth",
+        "allauth.account",
+        "allauth.socialaccount",
+        "allauth.socialaccount.providers.openid_connect",
+    ]
+    MIDDLEWARE.append("allauth.account.middleware.AccountMiddleware")
+    # Browsers hold a form's redirects to this rule, and a provider may use several hosts.
+    del DUELINE_CONTENT_SECURITY_POLICY["form-action"]
 
 ROOT_URLCONF = "scheduler_site.urls"
 

@@ -1,0 +1,43 @@
+"""Single sign-on by OpenID Connect, which is on once DUELINE_OIDC_ISSUER is set."""
+
+from importlib.util import find_spec
+
+from django.core.exceptions import ImproperlyConfigured
+
+from scheduler_site.settings.environment import env
+
+
+def _required(name: str) -> str:
+    if value := str(env.str(name, default="")):
+        return value
+    raise ImproperlyConfigured(f"DUELINE_OIDC_ISSUER is set, so {name} must be set too.")
+
+
+DUELINE_OIDC_ISSUER = env.str("DUELINE_OIDC_ISSUER", default="").rstrip("/")
+#: The claim that lists a person's groups. Without it, groups are kept in Dueline.
+DUELINE_OIDC_GROUPS_CLAIM = env.str("DUELINE_OIDC_GROUPS_CLAIM", default="")
+
+if DUELINE_OIDC_ISSUER:
+    if not find_spec("allauth"):
+        raise ImproperlyConfigured("Single sign-on needs Dueline's sso extra: install it.")
+    SOCIALACCOUNT_PROVIDERS = {
+        "openid_connect": {
+            "OAUTH_PKCE_ENABLED": True,
+            "SCOPE": env.str("DUELINE_OIDC_SCOPES", default="openid profile email").split(),
+            "APPS": [
+                {
+                    "provider_id": "sso",
+                    "name": "Single sign-on",
+                    "client_id": _required("DUELINE_OIDC_CLIENT_ID"),
+                    "secret": _required("DUELINE_OIDC_CLIENT_SECRET"),
+                    "settings": {"server_url": DUELINE_OIDC_ISSUER},
+                }
+            ],
+        }
+    }
+    ACCOUNT_ADAPTER = "scheduler_site.sso.AccountAdapter"
+    SOCIALACCOUNT_ADAPTER = "scheduler_site.sso.ProviderAdapter"
+    SOCIALACCOUNT_ONLY = True
+    # A person is known by the provider's subject alone: an address opens no one's account.
+    ACCOUNT_UNIQUE_EMAIL = False
+    ACCOUNT_EMAIL_VERIFICATION = "none"
