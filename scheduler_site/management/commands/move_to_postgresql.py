@@ -1,0 +1,17 @@
+from typing import Any
+
+from scheduler_site.management.base import DuelineCommand
+from scheduler_site.moving import move_to_postgresql
+
+
+class Command(DuelineCommand):
+    help = "Copies the home's SQLite database into the empty one at DUELINE_DATABASE_URL."
+
+    def prepare(self, options: dict[str, Any]) -> None:
+        """The new database is made only once the old one has been found."""
+
+    def handle(self, *arguments: Any, **options: Any) -> None:
+        self.stdout.write(
+            f"Moved {move_to_postgresql():,} rows. Keep DUELINE_DATABASE_URL set from now on: "
+            "without it, Dueline goes back to the SQLite file, which is unchanged."
+        )
