@@ -1,0 +1,71 @@
+"""Between wall time, which is naive, and moments, which are in UTC."""
+
+from datetime import UTC, date, datetime, time, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+#: The least step between two datetimes.
+TICK = timedelta(microseconds=1)
+_SECOND = timedelta(seconds=1)
+
+
+class ClockChange(NamedTuple):
+    at: datetime
+    offset_before: timedelta
+    offset_after: timedelta
+
+    @property
+    def skips(self) -> bool:
+        return self.offset_after > self.offset_before
+
+    @property
+    def first_wall(self) -> datetime:
+        """The first wall time that it skips or repeats."""
+        return self.at.replace(tzinfo=None) + min(self.offset_before, self.offset_after)
+
+    @property
+    def last_wall(self) -> datetime:
+        return self.at.replace(tzinfo=None) + max(self.offset_before, self.offset_after) - TICK
+
+
+def clock_change(wall: datetime, zone: ZoneInfo) -> ClockChange | None:
+    """The change that skips or repeats this wall time, if one does."""
+    before, after = zone.utcoffset(wall.replace(fold=0)), zone.utcoffset(wall.replace(fold=1))
+    if before == after or before is None or after is None:
+        return None
+    early, late = sorted(at_offset(wall.replace(microsecond=0), by) for by in (before, after))
+    # zoneinfo does not tell when the offset changes.
+    while late - early > _SECOND:
+        middle = early + (late - early) // _SECOND // 2 * _SECOND
+        early, late = (
+            (middle, late) if middle.astimezone(zone).utcoffset() == before else (early, middle)
+        )
+    return ClockChange(late, before, after)
+
+
+def wall_time(wall: datetime, zone: ZoneInfo) -> datetime:
+    """When a fixed time comes: at the end of a skipped hour, in a repeated one's first pass."""
+    change = clock_change(wall, zone)
+    if change and change.skips:
+        return change.at
+    return wall.replace(tzinfo=zone, fold=0).astimezone(UTC)
+
+
+def wall_of(moment: datetime, zone: ZoneInfo) -> datetime:
+    """What the clock shows. Its `fold` is 1 in the second pass of a repeated hour."""
+    return moment.astimezone(zone).replace(tzinfo=None)
+
+
+def wall_reached(moment: datetime, zone: ZoneInfo) -> datetime:
+    """The latest wall time that has come by `moment`."""
+    wall = wall_of(moment, zone)
+    change = clock_change(wall, zone) if wall.fold else None
+    return change.last_wall if change else wall
+
+
+def at_offset(wall: datetime, offset: timedelta) -> datetime:
+    return (wall - offset).replace(tzinfo=UTC)
+
+
+def midnight(day: date) -> datetime:
+    return datetime.combine(day, time.min)

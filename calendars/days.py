@@ -1,0 +1,81 @@
+"""Which days a calendar closes, as a plain value."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+
+from django.utils.translation import gettext as _
+
+from calendars.countries import public_holidays
+from calendars.models import Calendar, Holiday
+
+#: A due time is moved by this many days at most. With no open day so near, it is skipped.
+MAX_MOVE = 366
+
+
+@dataclass(frozen=True)
+class Days:
+    """`Days()` is what a task without a calendar has: nothing closed, work Monday to Friday."""
+
+    dates: frozenset[tuple[date, str]] = frozenset()
+    country: str = ""
+    region: str = ""
+    weekend: frozenset[int] = frozenset({5, 6})
+    close_weekends: bool = False
+
+    def holiday(self, day: date) -> str:
+        """Its name, or "" if the day is no holiday."""
+        name = self._names.get(day)
+        if not name and self.country:
+            name = public_holidays(self.country, self.region, day.year).get(day, name)
+        return "" if name is None else name or _("Holiday")
+
+    def closed_for(self, day: date) -> str:
+        """The holiday's name or "Weekend"; "" if the day is open."""
+        closed_weekend = self.close_weekends and day.weekday() in self.weekend
+        return self.holiday(day) or (_("Weekend") if closed_weekend else "")
+
+    def is_workday(self, day: date) -> bool:
+        return day.weekday() not in self.weekend and not self.holiday(day)
+
+    def open_day(self, day: date, step: int) -> date | None:
+        """The nearest open day after `day` (step 1) or before it (step -1), within MAX_MOVE."""
+        if self.close_weekends and len(self.weekend) == 7:
+            return None
+        if (day, step) not in self._open_days:
+            others = (day + timedelta(step * count) for count in range(1, MAX_MOVE + 1))
+            nearest = next((other for other in others if not self.closed_for(other)), None)
+            self._open_days[day, step] = nearest
+        return self._open_days[day, step]
+
+    @cached_property
+    def _names(self) -> dict[date, str]:
+        return dict(self.dates)
+
+    @cached_property
+    def _open_days(self) -> dict[tuple[date, int], date | None]:
+        return {}
+
+
+def days_of(calendar: Calendar, dates: Iterable[tuple[date, str]]) -> Days:
+    """The days of a calendar, active or not, saved or not, if it had these dates."""
+    return Days(
+        frozenset(dates),
+        calendar.country,
+        calendar.region,
+        frozenset(calendar.weekend),
+        calendar.close_weekends,
+    )
+
+
+def load_days(calendar_ids: Iterable[int | None]) -> dict[int, Days]:
+    """By calendar id. Inactive calendars are left out."""
+    wanted = {calendar_id for calendar_id in calendar_ids if calendar_id is not None}
+    calendars = Calendar.objects.filter(active=True).in_bulk(wanted)
+    dates = defaultdict(list)
+    rows = Holiday.objects.filter(calendar__in=list(calendars)).order_by()
+    for calendar_id, day, name in rows.values_list("calendar", "date", "name"):
+        dates[calendar_id].append((day, name))
+    return {key: days_of(calendar, dates[key]) for key, calendar in calendars.items()}

@@ -1,0 +1,75 @@
+"""Where the due times of closed days go.
+
+A due time keeps its time of day, so several closed days fold into one open day and their times
+interleave. Each search asks every such day for one time, however many it has.
+"""
+
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from calendars.clock import TICK, midnight, wall_reached, wall_time
+from calendars.days import MAX_MOVE, Days
+from calendars.recurrences import Recurrence
+
+_DAY = timedelta(days=1)
+
+
+class Move(NamedTuple):
+    #: Both are wall times.
+    target: datetime
+    source: datetime
+
+
+class Moves:
+    def __init__(self, recurrence: Recurrence, days: Days, step: int) -> None:
+        self._recurrence, self._days, self._step = recurrence, days, step
+
+    def target_of(self, source: datetime) -> datetime | None:
+        """The moment to which a closed day's wall time moves."""
+        day = self._days.open_day(source.date(), self._step)
+        return (
+            wall_time(datetime.combine(day, source.time()), self._recurrence.zone) if day else None
+        )
+
+    def after(self, moment: datetime, last_day: date) -> Move | None:
+        """The first that lands after `moment`, if it does by `last_day`."""
+        reached = wall_reached(moment, self._recurrence.zone)
+        day = self._farthest_source(reached.date()) if self._step > 0 else reached.date()
+        best = None
+        while wall := self._recurrence.wall_after(midnight(day) - TICK):
+            day = wall.date()
+            shift = self._shift(day)
+            if day + shift > last_day:
+                break
+            source = (
+                self._recurrence.wall_after(max(reached - shift, wall - TICK)) if shift else None
+            )
+            if source and source.date() == day and (not best or source + shift < best.target):
+                best, last_day = Move(source + shift, source), day + shift
+            day += _DAY
+        return best
+
+    def until(self, moment: datetime, first_day: date) -> Move | None:
+        """The last that lands at or before `moment`, if it does from `first_day` on."""
+        reached = wall_reached(moment, self._recurrence.zone)
+        day = self._farthest_source(reached.date()) if self._step < 0 else reached.date()
+        best = None
+        while wall := self._recurrence.wall_until(midnight(day + _DAY) - TICK):
+            day = wall.date()
+            shift = self._shift(day)
+            if day + shift < first_day:
+                break
+            source = self._recurrence.wall_until(min(reached - shift, wall)) if shift else None
+            if source and source.date() == day and (not best or source + shift >= best.target):
+                best, first_day = Move(source + shift, source), day + shift
+            day -= _DAY
+        return best
+
+    def _shift(self, day: date) -> timedelta:
+        target = self._days.open_day(day, self._step) if self._days.closed_for(day) else None
+        return (target or day) - day
+
+    def _farthest_source(self, day: date) -> date:
+        """The far end of the closed days that could move to `day` or past it."""
+        open_day = self._days.open_day(day, -self._step)
+        return open_day + self._step * _DAY if open_day else day - self._step * MAX_MOVE * _DAY

@@ -1,0 +1,6 @@
+"""What calendars tell the apps above them."""
+
+from django.dispatch import Signal
+
+#: Sent with `calendar_ids` inside the transaction: after a change, but before a deletion.
+calendar_changed = Signal()
