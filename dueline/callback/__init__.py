@@ -1,0 +1,1 @@
+"""Runs an application's maintains when Dueline calls. Mount `dueline.callback.urls`."""
