@@ -1,0 +1,70 @@
+"""The `maintain` task type: a named operation in Python or SQL, here or in an application."""
+
+from dataclasses import replace
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext_lazy as _
+
+from dueline import Action, Context, Failure, Outcome, Server
+from dueline.action import Settings
+from tasks import access
+from tasks.actions.maintains import catalog, datasources, pool, statements
+from tasks.models import Project, SqlMaintain
+
+
+class MaintainForm(forms.Form):
+    name = forms.CharField(label=_("Maintain"), max_length=200)
+
+
+class MaintainAction(Action):
+    label = _("Maintain")
+    description = _("A named operation: a Python function, or SQL statements kept in Dueline.")
+    form = MaintainForm
+    server_types = ("app",)
+    # Administrators write the code, and grant it by name.
+    needs_host_grant = False
+
+    def run(self, settings: Settings, context: Context) -> Outcome:
+        name = settings["name"]
+        project = Project.objects.filter(name=context.project).first()
+        if project is None:
+            raise Failure(f"There is no project named “{context.project}”.")
+        if not access.is_granted(project, "maintains", name):
+            raise Failure(f"The project {project} has no grant for the maintain {name}.")
+        alias = datasources.requested(context.parameters)
+        if context.server:
+            return _run_in_application(context.server, name, project, alias, context)
+        return _run_here(name, project, datasources.resolve(alias), context)
+
+    def summary(self, settings: Settings) -> str:
+        return str(settings["name"])
+
+
+def _run_here(name: str, project: Project, alias: str, context: Context) -> Outcome:
+    maintain = catalog.find(name)
+    context = replace(context, database=alias)
+    refusal = datasources.refusal(project, alias)
+    # A Python maintain may need no database, so the default one is refused only when it is used.
+    if refusal and (alias != datasources.DEFAULT or isinstance(maintain, SqlMaintain)):
+        raise Failure(refusal)
+    if isinstance(maintain, SqlMaintain):
+        try:
+            statements.parse(maintain.sql)
+        except ValidationError as error:
+            raise Failure(" ".join(error.messages)) from None
+        arguments = {"sql": maintain.sql, "read_only": datasources.is_own(alias)}
+        return pool.call("tasks.actions.maintains.sql:run_sql", arguments, context)
+    arguments = {"source": maintain.source, "module": maintain.module, "name": name}
+    return pool.call("dueline.maintains:run_maintain", arguments, context, refusal)
+
+
+def _run_in_application(
+    server: Server, name: str, project: Project, alias: str, context: Context
+) -> Outcome:
+    from dueline.callback.remote import run_remotely
+
+    # The grant of the server covers the application's default database.
+    if alias != datasources.DEFAULT and (refusal := datasources.grant_refusal(project, alias)):
+        raise Failure(refusal)
+    return run_remotely(server, name, replace(context, database=alias))

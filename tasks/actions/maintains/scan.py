@@ -1,0 +1,72 @@
+"""Finding the Python maintains, by importing each source in a child process."""
+
+import json
+import threading
+import time
+from dataclasses import dataclass, field
+
+from dueline import Context
+from dueline.maintains import MaintainInfo
+from dueline.output import MemoryOutput, Stream
+from tasks.actions.maintains import pool, sources
+
+IMPORT_SECONDS = 20
+#: A source that failed may only lack a library, or have met a busy host.
+RETRY_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class PythonMaintain:
+    info: MaintainInfo
+    source: str
+    module: str
+    place: str
+
+
+@dataclass(frozen=True)
+class Scan:
+    maintains: list[PythonMaintain] = field(default_factory=list)
+    problem: str = ""
+    at: float = field(default_factory=time.monotonic)
+
+
+class _Discarded(MemoryOutput):
+    def write(self, data: bytes | str, stream: Stream = "stdout") -> None:
+        """What a file prints while it is listed belongs to no execution."""
+
+
+_lock = threading.Lock()
+_scans: dict[sources.Fingerprint, dict[str, Scan]] = {}
+
+
+def scans(retry: bool) -> list[Scan]:
+    """One for each source, kept until a file changes. `retry` looks again at old failures."""
+    fingerprint, wanted = sources.fingerprint(), sources.sources()
+    known = _scans.get(fingerprint, {})
+    if not retry and known.keys() >= wanted.keys():
+        # No waiting behind another thread's retry.
+        return [known[source] for source in wanted]
+    with _lock:
+        if fingerprint not in _scans:
+            _scans.clear()
+        known = _scans.setdefault(fingerprint, {})
+        for source, place in wanted.items():
+            scan = known.get(source)
+            if not scan or (retry and scan.problem and time.monotonic() - scan.at > RETRY_SECONDS):
+                known[source] = _scan(source, place)
+        return [known[source] for source in wanted]
+
+
+def _scan(source: str, place: str) -> Scan:
+    deadline = time.monotonic() + IMPORT_SECONDS
+    context = Context(output=_Discarded(), interrupted=lambda: time.monotonic() > deadline)
+    outcome = pool.call("tasks.actions.maintains.loading:describe", {"source": source}, context)
+    if outcome.status != "ok":
+        cause = f"It takes over {IMPORT_SECONDS} s." if context.interrupted() else outcome.detail
+        return Scan(problem=f"{place} does not import. {cause}")
+    return Scan(
+        [
+            PythonMaintain(MaintainInfo.from_json(each, "python"), source, each["module"], place)
+            for each in json.loads(outcome.result)
+        ]
+    )

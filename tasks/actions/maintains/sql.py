@@ -1,0 +1,81 @@
+"""Running an SQL maintain. This runs in a child process, which a timeout or Stop ends."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from dueline import Context, Failure, Outcome
+from dueline.maintains import MAX_RESULT_BYTES
+from dueline.signatures import as_text
+from tasks.actions.maintains.statements import parse
+from tasks.actions.maintains.transactions import Rows, StatementFailed, transaction_on
+
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
+_NUMBER = re.compile(r"-\d+(\.\d+)?([eE][-+]?\d+)?")
+
+
+def run_sql(context: Context, sql: str, read_only: bool) -> Outcome:
+    statements = parse(sql)
+    for number, statement in enumerate(statements, start=1):
+        if missing := [name for name in statement.names if name not in context.parameters]:
+            raise Failure(f"The maintain needs a value for its parameter {missing[0]}.")
+        if read_only and not statement.is_query:
+            raise Failure(
+                f"Statement {number} is not a query, and Dueline's own database is read-only."
+            )
+    outcome = Outcome()
+    step = f"Connecting to the datasource {context.database}"
+    try:
+        with transaction_on(context.connection, read_only, statements) as execute:
+            for number, statement in enumerate(statements, start=1):
+                step = f"Statement {number}"
+                rows = execute(statement, {key: context.parameters[key] for key in statement.names})
+                if rows.columns and number == len(statements):
+                    text, count = _as_csv(rows)
+                    outcome = Outcome(detail=_counted(count), result=text, result_format="csv")
+                else:
+                    count = sum(1 for _ in rows.rows) if rows.columns else rows.changed
+                print(f"{step}: {_counted(count) if count >= 0 else 'done'}")
+            step = "The commit"
+    except StatementFailed as error:
+        undone = ", and all were rolled back" if step.startswith("Statement") else ""
+        raise Failure(f"{step} failed{undone}: {error}") from None
+    return outcome
+
+
+def _as_csv(rows: Rows) -> tuple[str, int]:
+    lines, size = [], 0
+    for line in _lines(rows):
+        size += len(line.encode())
+        if size > MAX_RESULT_BYTES:
+            raise StatementFailed(f"its rows take more than {MAX_RESULT_BYTES // 2**20} MB as CSV.")
+        lines.append(line)
+    return "".join(lines), len(lines) - 1
+
+
+def _lines(rows: Rows) -> Iterator[str]:
+    line = io.StringIO()
+    writer = csv.writer(line)
+    for part in ([rows.columns], rows.rows):
+        for row in part:
+            writer.writerow(map(_cell, row))
+            yield line.getvalue()
+            line.seek(0)
+            line.truncate()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bytes | memoryview):
+        return f"\\x{value.hex()}"
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False, default=as_text)
+    text = as_text(value)
+    # The apostrophe keeps a spreadsheet from running the cell as a formula.
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def _counted(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

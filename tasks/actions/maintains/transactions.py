@@ -1,0 +1,135 @@
+"""One transaction on SQLite or PostgreSQL that its statements cannot leave.
+
+The drivers are used directly: Django pastes PostgreSQL's parameters into the text, where one
+call can hold several statements, and it turns SQLite dates that it cannot read into NULL.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from dueline import Failure
+from tasks.actions.maintains.statements import Statement
+
+CONNECT_SECONDS = 30
+
+
+class StatementFailed(Exception):
+    """With the database's own message."""
+
+
+@dataclass(frozen=True)
+class Rows:
+    columns: list[str]
+    rows: Iterable[Sequence[Any]]
+    #: Negative if the statement is of a kind that changes no rows.
+    changed: int
+
+    @classmethod
+    def of(cls, cursor: Any) -> "Rows":
+        columns = [column[0] for column in cursor.description or []]
+        return cls(columns, cursor, cursor.rowcount)
+
+
+Execute = Callable[[Statement, Mapping[str, Any]], Rows]
+
+
+def transaction_on(
+    database: BaseDatabaseWrapper, read_only: bool, statements: Sequence[Statement]
+) -> AbstractContextManager[Execute]:
+    if database.vendor == "sqlite":
+        writes = not all(statement.is_query for statement in statements)
+        return _sqlite(Path(database.settings_dict["NAME"]), read_only, writes)
+    if database.vendor == "postgresql":
+        return _postgresql(database.get_connection_params(), read_only)
+    raise Failure(f"SQL maintains run on SQLite and PostgreSQL, not on {database.display_name}.")
+
+
+@contextmanager
+def _sqlite(path: Path, read_only: bool, writes: bool) -> Iterator[Execute]:
+    address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+    try:
+        with closing(
+            sqlite3.connect(address, uri=True, timeout=CONNECT_SECONDS, isolation_level=None)
+        ) as connection:
+            connection.text_factory = lambda data: data.decode(errors="replace")
+            # Python sees a signal only while it runs Python.
+            connection.set_progress_handler(lambda: 0, 100_000)
+            connection.execute("PRAGMA foreign_keys=ON")
+            connection.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+            connection.set_authorizer(_authorize)
+            yield lambda statement, values: Rows.of(
+                connection.execute(
+                    statement.text, {name: _for_sqlite(value) for name, value in values.items()}
+                )
+            )
+            connection.set_authorizer(None)
+            connection.commit()
+    except (sqlite3.Error, OverflowError) as error:
+        raise StatementFailed(str(error)) from None
+
+
+def _authorize(action: int, *_: str | None) -> int:
+    # ATTACH would open any file on the host, Dueline's own database included.
+    is_barred = action in (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_TRANSACTION)
+    return sqlite3.SQLITE_DENY if is_barred else sqlite3.SQLITE_OK
+
+
+def _for_sqlite(value: object) -> object:
+    if isinstance(value, datetime):
+        # As CURRENT_TIMESTAMP and Django write it, so that comparisons hold.
+        return value.astimezone(UTC).replace(tzinfo=None).isoformat(" ")
+    if isinstance(value, date):
+        return value.isoformat()
+    return float(value) if isinstance(value, Decimal) else value
+
+
+@contextmanager
+def _postgresql(parameters: dict[str, Any], read_only: bool) -> Iterator[Execute]:
+    import psycopg
+
+    numbers = count(1)
+
+    def execute(statement: Statement, values: Mapping[str, Any]) -> Rows:
+        if statement.is_query:
+            # A server's cursor gives its rows in batches, and takes nothing but one query.
+            cursor = connection.cursor(f"dueline_{next(numbers)}")
+            cursor.itersize = 1000
+            cursor.execute(statement.pyformat, values)
+            return Rows(Rows.of(cursor).columns, _closed_after(cursor), -1)
+        # In a pipeline the server takes one statement a call, whatever sqlparse made of it.
+        with connection.pipeline():
+            plain = connection.execute(statement.pyformat, values)
+        if connection.info.transaction_status != psycopg.pq.TransactionStatus.INTRANS:
+            raise Failure("A statement ended the transaction; those after it were not run.")
+        return Rows.of(plain)
+
+    parameters = {"connect_timeout": CONNECT_SECONDS} | parameters
+    parameters |= {"context": None, "cursor_factory": None}
+    try:
+        with closing(psycopg.connect(**parameters)) as connection:
+            connection.read_only = read_only
+            connection.add_notice_handler(
+                lambda notice: print(f"{notice.severity}: {notice.message_primary}")
+            )
+            yield execute
+            # Never committing makes sure of what READ ONLY only promises for tables.
+            if not read_only:
+                connection.commit()
+    except psycopg.Error as error:
+        explained = [error.diag.message_primary, error.diag.message_detail, error.diag.message_hint]
+        raise StatementFailed(" - ".join(filter(None, explained)) or str(error)) from None
+
+
+def _closed_after(cursor: Any) -> Iterator[Sequence[Any]]:
+    # An open cursor would keep a later statement from altering its table.
+    with cursor:
+        yield from cursor
