@@ -1,0 +1,136 @@
+"""A folder on an FTP or FTPS server.
+
+Times come from MLSD, else from MDTM, and never from LIST: those are to the minute, and change
+their form when a file gets old, which would make an untouched file look rewritten.
+"""
+
+import ftplib
+import stat
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import ftputil
+import ftputil.error
+import ftputil.stat
+
+from dueline import Server
+from servers import network
+from servers.folders.ftp_session import WIRE, on_the_wire, open_session
+from servers.folders.listing import Collector
+
+_UNKNOWN_COMMAND = ("500", "502")
+_PARSERS = (ftputil.stat.UnixParser(), ftputil.stat.MSParser())
+
+
+def collect(server: Server, path: str, collector: Collector) -> None:
+    with _folder(server, path, collector) as folder:
+        try:
+            lines = folder.lines("MLSD")
+        except ftplib.error_perm:
+            # Servers that forbid a command answer as they do for a folder that cannot be read.
+            folder.add_list(folder.lines("LIST"))
+        else:
+            folder.add_facts(lines)
+
+
+def check(server: Server) -> None:
+    collector = Collector("the home folder", bool, server.encoding)
+    with _folder(server, "", collector) as folder:
+        folder.lines("LIST")
+
+
+@contextmanager
+def _folder(server: Server, path: str, collector: Collector) -> Iterator["_Folder"]:
+    # A new session for each check, so nothing that ftputil has cached can be stale.
+    with closing(open_session(server)) as session:
+        try:
+            with ftputil.FTPHost(session_factory=lambda: session) as host:
+                if path:
+                    host.chdir(on_the_wire(path, server))
+                yield _Folder(session, collector)
+        except ftputil.error.FTPError as error:
+            raise collector.failure(error.strerror or "the connection was lost") from None
+        except (ftplib.error_perm, ftplib.error_temp, ValueError) as error:
+            raise collector.failure(error) from None
+        except ftplib.all_errors as error:
+            raise collector.failure(network.unreachable(server, error)) from None
+
+
+class _Folder:
+    def __init__(self, session: ftplib.FTP, collector: Collector) -> None:
+        self._session = session
+        self._collector = collector
+        self._unknown: set[str] = set()
+
+    def lines(self, command: str) -> list[str]:
+        lines = []
+
+        def keep(line: str) -> None:
+            self._collector.count()
+            lines.append(line)
+
+        answer = self._session.retrlines(command, keep)
+        # vsftpd reports an unreadable folder with the code for success.
+        if "failed to open" in answer:
+            raise self._collector.failure(answer)
+        # Servers refuse SIZE in the text mode that a listing leaves behind.
+        self._session.voidcmd("TYPE I")
+        return lines
+
+    def add_facts(self, lines: list[str]) -> None:
+        for line in lines:
+            words, _, raw_name = line.partition(" ")
+            facts = dict(word.partition("=")[::2] for word in words.lower().split(";"))
+            kind, size = facts.get("type"), facts.get("size", "")
+            if kind not in ("dir", "cdir", "pdir"):
+                exact = kind == "file" and size.isdecimal()
+                self._add(raw_name, int(size) if exact else None, exact and facts.get("modify"))
+
+    def add_list(self, lines: list[str]) -> None:
+        entries = [(line, _parse(line)) for line in lines if not _PARSERS[0].ignores_line(line)]
+        if entries and all(entry is None for _, entry in entries):
+            raise self._collector.failure(f"its form is unknown: {entries[0][0][:200]!r}")
+        for line, entry in entries:
+            if entry is None:
+                self._collector.note(line.encode(WIRE), "the line has an unknown form")
+            elif stat.S_ISREG(entry.st_mode):
+                self._add(entry._st_name, entry.st_size)
+            elif stat.S_ISLNK(entry.st_mode):
+                self._add(entry._st_name, None)
+
+    def _add(self, raw_name: str, size: int | None, modified: Any = None) -> None:
+        if not (name := self._collector.wanted(raw_name.encode(WIRE))):
+            return
+        if size is None:
+            if not (answer := self._ask("SIZE", raw_name)).isdecimal():
+                self._collector.note(raw_name.encode(WIRE), "the server gives no size for it")
+                return
+            size = int(answer)
+        self._collector.add(name, size, _seconds(modified or self._ask("MDTM", raw_name)))
+
+    def _ask(self, command: str, raw_name: str) -> str:
+        if command not in self._unknown:
+            try:
+                return self._session.sendcmd(f"{command} {raw_name}")[4:].strip()
+            except ftplib.error_perm as error:
+                if str(error).startswith(_UNKNOWN_COMMAND):
+                    self._unknown.add(command)
+        return ""
+
+
+def _parse(line: str) -> Any:
+    for parser in _PARSERS:
+        with suppress(ftputil.error.ParserError, ValueError, IndexError):
+            return parser.parse_line(line)
+    return None
+
+
+def _seconds(stamp: str) -> float | None:
+    """From YYYYMMDDHHMMSS in UTC, with any fraction."""
+    try:
+        moment = datetime.fromisoformat(f"{stamp[:8]}T{stamp[8:]}")
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=UTC).timestamp()

@@ -1,0 +1,76 @@
+"""What a listing is, and the rules that hold wherever its entries come from."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dueline import Failure
+
+MAX_ENTRIES = 500_000
+MAX_LISTING_SECONDS = 600
+MAX_NOTES = 10
+
+
+class FileInfo(NamedTuple):
+    name: str
+    size: int
+    #: Seconds since 1970, if the server tells them exactly.
+    modified: float | None
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: list[FileInfo]
+    #: What was passed over, in sentences.
+    notes: list[str]
+
+
+class Collector:
+    def __init__(self, path: str, matches: Callable[[str], bool], encoding: str) -> None:
+        self._path = path
+        self._matches = matches
+        self._encoding = encoding
+        self._files: dict[str, FileInfo] = {}
+        self._notes: list[str] = []
+        self._entries = 0
+        self._give_up = time.monotonic() + MAX_LISTING_SECONDS
+
+    def count(self) -> None:
+        """Called for each entry as it arrives, so that no server can go on for ever."""
+        self._entries += 1
+        if self._entries > MAX_ENTRIES:
+            raise self.failure(f"it has more than {MAX_ENTRIES:,} entries")
+        self._check_time()
+
+    def wanted(self, raw_name: bytes) -> str | None:
+        """The name as text, if it matches."""
+        try:
+            name = raw_name.decode(self._encoding)
+        except UnicodeDecodeError:
+            self.note(raw_name, f"its name is not {self._encoding}")
+            return None
+        if "/" in name or "\0" in name:
+            self.note(raw_name, "it is not the name of a file in this folder")
+            return None
+        return name if self._matches(name) else None
+
+    def add(self, name: str, size: int, modified: float | None) -> None:
+        self._check_time()
+        self._files[name] = FileInfo(name, size, modified)
+
+    def note(self, raw_name: bytes, cause: str) -> None:
+        self._notes.append(f"Passed over {repr(raw_name[:200])[1:]}: {cause}.")
+
+    def failure(self, cause: object) -> Failure:
+        return Failure(f"Cannot list {self._path}: {str(cause).rstrip('.')}.")
+
+    def listing(self) -> Listing:
+        notes = self._notes[:MAX_NOTES]
+        if more := len(self._notes) - len(notes):
+            notes.append(f"Passed over {more} more.")
+        return Listing(list(self._files.values()), notes)
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self._give_up:
+            raise self.failure(f"it took more than {MAX_LISTING_SECONDS} s")

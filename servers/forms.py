@@ -1,0 +1,164 @@
+"""The one validator of servers, for the pages, the API and the definition file."""
+
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext_lazy as _
+
+from servers.keys import MAX_KEY_CHARACTERS, load_private_key
+from servers.models import MaintenanceWindow, Server
+from servers.validation import CLEANERS
+
+#: What each type has besides `name`, `type` and `active`. The other fields are emptied.
+FIELDS_BY_TYPE = {
+    "ssh": (
+        "host",
+        "port",
+        "user",
+        "password",
+        "private_key",
+        "passphrase",
+        "host_key",
+        "encoding",
+    ),
+    "ftp": ("host", "port", "user", "password", "encoding"),
+    "ftps": ("host", "port", "user", "password", "certificate", "encoding"),
+    "smtp": ("host", "port", "security", "user", "password", "sender", "certificate"),
+    "app": ("url", "token", "certificate"),
+}
+DEFAULT_PORTS = {"ssh": 22, "ftp": 21, "ftps": 21, "app": 0}
+SMTP_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_REQUIRED = {"ssh": ("host", "user"), "smtp": ("host", "sender"), "app": ("url", "token")}
+_TYPED_FIELDS = {name for names in FIELDS_BY_TYPE.values() for name in names}
+
+
+class SecretTextarea(forms.Textarea):
+    def format_value(self, value: object) -> None:
+        return None
+
+
+def _secret(label: Any, widget: forms.Widget | None = None, strip: bool = False) -> forms.CharField:
+    return forms.CharField(
+        label=label,
+        required=False,
+        strip=strip,
+        max_length=MAX_KEY_CHARACTERS,
+        widget=widget or forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text=_("Left blank, the stored one is kept."),
+    )
+
+
+class ServerForm(forms.ModelForm[Server]):
+    FIELDS_BY_TYPE = FIELDS_BY_TYPE
+
+    port = forms.IntegerField(label=_("Port"), required=False, min_value=0, max_value=65535)
+    password = _secret(_("Password"))
+    private_key = _secret(_("Private key"), SecretTextarea({"rows": 4}), strip=True)
+    passphrase = _secret(_("Passphrase"))
+    token = _secret(_("Token"), strip=True)
+    forget_secrets = forms.BooleanField(label=_("Forget the stored secrets"), required=False)
+
+    class Meta:
+        model = Server
+        fields = (
+            *("name", "type", "active", "host", "port", "security", "url", "user", "password"),
+            *(
+                "private_key",
+                "passphrase",
+                "token",
+                "host_key",
+                "certificate",
+                "sender",
+                "encoding",
+            ),
+        )
+        help_texts = {
+            "host_key": _("Accept only this key. Left blank, the first one seen is pinned."),
+            "certificate": _("In PEM form, if the system does not know the server's authority."),
+            "sender": _("The From address of reports."),
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Whatever widget shows them, it has nothing to show.
+        for name in Server.SECRET_FIELDS:
+            self.initial.pop(name, None)
+        self.initial["port"] = self.initial.get("port") or None
+        if "encoding" in self.fields:
+            self.fields["encoding"].required = False
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        data = self.cleaned_data
+        if "type" not in data:
+            return data
+        own = FIELDS_BY_TYPE[data["type"]]
+        for name in _TYPED_FIELDS.difference(own):
+            data[name] = 0 if name == "port" else ""
+            self.errors.pop(name, None)
+        self._fill_defaults(data)
+        for name in own:
+            if data.get(name) and name in CLEANERS:
+                try:
+                    data[name] = CLEANERS[name](data[name])
+                except ValidationError as error:
+                    self.add_error(name, error)
+        self._keep_secrets(data, [name for name in Server.SECRET_FIELDS if name in own])
+        for name in _REQUIRED.get(data["type"], ("host",)):
+            if not data.get(name) and name not in self.errors:
+                self.add_error(name, forms.Field.default_error_messages["required"])
+        self._check_login(data)
+        return data
+
+    def _fill_defaults(self, data: dict[str, Any]) -> None:
+        data["encoding"] = data.get("encoding") or "utf-8"
+        if data["type"] == "smtp":
+            security = data.get("security") or ("tls" if data.get("port") == 465 else "starttls")
+            data.update(security=security, port=data.get("port") or SMTP_PORTS[security])
+        else:
+            data["port"] = data.get("port") or DEFAULT_PORTS[data["type"]]
+
+    def _keep_secrets(self, data: dict[str, Any], names: list[str]) -> None:
+        stored = [name for name in names if getattr(self.instance, name)]
+        if data.get("forget_secrets") or (data["type"] != "app" and not data.get("user")):
+            return
+        address = [name for name in ("type", "host", "port", "url") if name not in self.errors]
+        if all(
+            str(data[name]).lower() == str(getattr(self.instance, name)).lower() for name in address
+        ):
+            data.update(
+                {name: getattr(self.instance, name) for name in stored if not data.get(name)}
+            )
+        elif stored and not any(data.get(name) for name in names if name != "passphrase"):
+            self.add_error(
+                stored[0], _("Enter it again: a stored secret is never sent to a new address.")
+            )
+
+    def _check_login(self, data: dict[str, Any]) -> None:
+        if data.get("private_key"):
+            try:
+                load_private_key(data["private_key"], data.get("passphrase", ""))
+            except ValidationError as error:
+                self.add_error("passphrase" if error.code == "passphrase" else "private_key", error)
+        elif self.errors.keys() & {"user", *Server.SECRET_FIELDS}:
+            return
+        elif data["type"] == "ssh" and not data.get("password"):
+            self.add_error("password", _("SSH needs a password, a private key or both."))
+        elif data.get("password") and not data.get("user"):
+            self.add_error("user", _("A password needs a user."))
+
+
+class MaintenanceWindowForm(forms.ModelForm[MaintenanceWindow]):
+    """Times without an offset are in the current time zone."""
+
+    class Meta:
+        model = MaintenanceWindow
+        fields = ("starts_at", "ends_at", "reason")
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        start, end = self.cleaned_data.get("starts_at"), self.cleaned_data.get("ends_at")
+        if start and end and end <= start:
+            self.add_error("ends_at", _("The end must be after the start."))
+        return self.cleaned_data

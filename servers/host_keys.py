@@ -1,0 +1,63 @@
+"""Which key an SSH server must show: the one given with it, else the first one seen."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import Error, connection
+
+import dueline
+from servers.keys import fingerprint
+from servers.models import PinnedHostKey, Server
+
+
+def fingerprint_of(server: Server) -> str:
+    """Empty until a key is given or pinned."""
+    key = server.host_key or _pinned(server.host, server.port)
+    return fingerprint(key) if key and server.type == Server.Type.SSH else ""
+
+
+def forget(host: str, port: int) -> None:
+    """Trust the key that the next connection sees."""
+    PinnedHostKey.objects.filter(host=host.lower(), port=port).delete()
+
+
+def expected_key(server: dueline.Server) -> str:
+    if server.host_key:
+        return server.host_key
+    with _database():
+        return _pinned(server.host, server.port)
+
+
+def verify(server: dueline.Server, offered: str, expected: str) -> None:
+    if not expected:
+        with _database():
+            # Of two first connections at once, one pins and the other is held to it.
+            pin, _ = PinnedHostKey.objects.get_or_create(
+                host=server.host.lower(), port=server.port, defaults={"key": offered}
+            )
+        expected = pin.key
+    if fingerprint(offered) != fingerprint(expected):
+        remedy = "correct the server's host key" if server.host_key else "forget the pinned key"
+        raise dueline.Failure(
+            f"The host key of {server.host}:{server.port} has changed: expected "
+            f"{fingerprint(expected)}, but it showed {fingerprint(offered)}. No login was tried. "
+            f"If the change is intended, {remedy}."
+        )
+
+
+def _pinned(host: str, port: int) -> str:
+    pins = PinnedHostKey.objects.filter(host=host.lower(), port=port)
+    return pins.values_list("key", flat=True).first() or ""
+
+
+@contextmanager
+def _database() -> Iterator[None]:
+    # A slot's thread must not keep a connection that it will hardly use again.
+    borrowed = connection.connection is None
+    try:
+        yield
+    except Error as error:
+        raise dueline.Failure(f"The pinned host key cannot be looked up: {error}") from None
+    finally:
+        if borrowed:
+            connection.close()

@@ -1,0 +1,74 @@
+"""Test connection. Each protocol's library is imported only when it is needed."""
+
+import time
+from collections.abc import Callable
+
+from dueline import Command, ConnectionLost, Failure, Server
+from dueline.output import MemoryOutput
+from servers import network
+
+
+def check_connection(server: Server) -> str:
+    """A sentence on what worked. A Failure says what did not."""
+    return _CHECKS[server.type](server)
+
+
+def _check_ssh(server: Server) -> str:
+    from servers.keys import fingerprint
+    from servers.ssh.connection import Connection
+    from servers.ssh.run import run_command
+
+    # Not from the pool: an open connection says nothing about today's key and password.
+    connection = Connection(server)
+    give_up = time.monotonic() + 2 * network.ANSWER_SECONDS
+    try:
+        connection.open()
+        said = f"Logged in as {server.user}. The host key is {fingerprint(connection.host_key)}."
+        try:
+            channel = connection.start_shell()
+            run_command(
+                server,
+                channel,
+                Command(["true"]),
+                MemoryOutput(),
+                lambda: time.monotonic() > give_up,
+            )
+        except (Failure, ConnectionLost) as error:
+            try:
+                connection.start_sftp()
+            except Failure:
+                raise Failure(f"{said} {error}") from None
+            return f"{said} The account has SFTP, but runs no commands."
+        return said
+    finally:
+        connection.close()
+
+
+def _check_ftp(server: Server) -> str:
+    from servers.folders import ftp
+
+    # A listing, since a firewall may let the login through and block the data connection.
+    ftp.check(server)
+    return f"Logged in as {server.user or 'anonymous'} and listed the home folder."
+
+
+def _check_smtp(server: Server) -> str:
+    from servers import smtp
+
+    with smtp.connect(server):
+        return f"Logged in as {server.user}." if server.user else "Connected, without a login."
+
+
+def _check_app(server: Server) -> str:
+    from dueline.callback.remote import list_maintains
+
+    return f"The application answered. Public maintains: {len(list_maintains(server))}."
+
+
+_CHECKS: dict[str, Callable[[Server], str]] = {
+    "ssh": _check_ssh,
+    "ftp": _check_ftp,
+    "ftps": _check_ftp,
+    "smtp": _check_smtp,
+    "app": _check_app,
+}

@@ -1,0 +1,122 @@
+"""Connections are shared and kept, because a handshake costs many times what a command does."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from paramiko import Channel
+
+from dueline import Failure, Server
+from servers.ssh.connection import ERRORS, Connection
+
+#: sshd allows ten channels a connection, and starts to drop handshakes at ten at once.
+MAX_CHANNELS = 8
+MAX_HANDSHAKES = 8
+IDLE_SECONDS = 60.0
+
+_lock = threading.Lock()
+# By all of a server's settings, so that an edit takes effect with the next command.
+_shared: dict[Server, list["_Shared"]] = {}
+_handshakes: dict[tuple[str, int], threading.Semaphore] = {}
+
+
+class _Shared:
+    """A connection and its users. The first of them opens it, and the others wait for that."""
+
+    def __init__(self, server: Server) -> None:
+        self.connection = Connection(server, self._close_if_idle)
+        self.users = 0
+        self.room = MAX_CHANNELS
+        self._used_at = time.monotonic()
+        self._opening = threading.Lock()
+        self._opened = False
+        self._failure = ""
+
+    def open(self) -> None:
+        server = self.connection.server
+        with self._opening:
+            if self._failure:
+                raise Failure(self._failure)
+            if self._opened:
+                return
+            turn = threading.Semaphore(MAX_HANDSHAKES)
+            try:
+                with _handshakes.setdefault((server.host, server.port), turn):
+                    self.connection.open()
+            except Exception as error:
+                self._failure, self.room = str(error), 0
+                raise
+            self._opened = True
+
+    def release(self) -> None:
+        with _lock:
+            self.users -= 1
+            self._used_at = time.monotonic()
+        if not self.room:
+            self._close_if_idle()
+
+    def _close_if_idle(self) -> None:
+        server = self.connection.server
+        with _lock:
+            if not self.connection.is_open:
+                self.room = 0
+            if self.users or (self.room and time.monotonic() < self._used_at + IDLE_SECONDS):
+                return
+            if others := [other for other in _shared.pop(server, ()) if other is not self]:
+                _shared[server] = others
+        self.connection.close()
+
+
+@contextmanager
+def channel(server: Server, start: Callable[[Connection], Channel]) -> Iterator[Channel]:
+    shared, started = _start(server, start)
+    try:
+        yield started
+    finally:
+        with suppress(*ERRORS):
+            started.close()
+        shared.release()
+
+
+def close_all() -> None:
+    with _lock:
+        connections = [shared.connection for each in _shared.values() for shared in each]
+        _shared.clear()
+    for connection in connections:
+        connection.close()
+
+
+def _start(
+    server: Server, start: Callable[[Connection], Channel], alone: bool = False
+) -> tuple[_Shared, Channel]:
+    shared = _reserve(server, alone)
+    try:
+        shared.open()
+    except BaseException:
+        shared.release()
+        raise
+    try:
+        started = start(shared.connection)
+    except Failure:
+        # It went stale, or the server allows fewer channels. Nothing has run yet.
+        shared.room = 0
+        shared.release()
+        if alone:
+            raise
+        return _start(server, start, alone=True)
+    if alone:
+        shared.room = MAX_CHANNELS
+    return shared, started
+
+
+def _reserve(server: Server, alone: bool) -> _Shared:
+    with _lock:
+        candidates = _shared.setdefault(server, [])
+        shared = None if alone else next((one for one in candidates if one.users < one.room), None)
+        if shared is None:
+            shared = _Shared(server)
+            shared.room = 1 if alone else MAX_CHANNELS
+            candidates.append(shared)
+        shared.users += 1
+        return shared

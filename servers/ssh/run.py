@@ -1,0 +1,155 @@
+"""One command on one channel: sending its script, reading both streams, and judging the end."""
+
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from paramiko import Channel
+
+from dueline import Command, ConnectionLost, Failure, Server
+from dueline.output import Output, Stream
+from servers import network
+from servers.local import CHECK_SECONDS, LINGER_SECONDS
+from servers.processes import GRACE_SECONDS
+from servers.ssh.connection import ERRORS
+from servers.ssh.script import START, mark, write_script
+
+_READ_BYTES = 1 << 18
+_GREETING_BYTES = 500
+
+
+class _Reader:
+    """Takes the script's marks out of one stream."""
+
+    def __init__(self, stream: Stream, token: str, output: Output) -> None:
+        self.started = False
+        self.code: int | None = None
+        #: The end of what came before the command started.
+        self.greeting = b""
+        self._stream = stream
+        self._mark = mark(token)
+        self._output = output
+        self._held = b""
+
+    def feed(self, data: bytes) -> None:
+        data = self._held + data
+        size = len(self._mark) + len(START)
+        while 0 <= (at := data.find(self._mark)) <= len(data) - size:
+            self._write(data[:at])
+            word = data[at + len(self._mark) : at + size]
+            if word.isdigit():
+                self.code = int(word)
+            self.started = True
+            data = data[at + size :]
+        # A mark may be split between two reads.
+        at = data.rfind(self._mark[:1], -size)
+        if at < 0 or not self._mark.startswith(data[at : at + len(self._mark)]):
+            at = len(data)
+        self._write(data[:at])
+        self._held = data[at:]
+
+    def flush(self) -> None:
+        self._write(self._held)
+
+    def _write(self, data: bytes) -> None:
+        if not self.started:
+            self.greeting = (self.greeting + data)[-_GREETING_BYTES:]
+        elif data:
+            self._output.write(data, self._stream)
+
+
+class _Session:
+    def __init__(self, channel: Channel, token: str, output: Output) -> None:
+        self.stdout = _Reader("stdout", token, output)
+        self.stderr = _Reader("stderr", token, output)
+        self._channel = channel
+        self._arrived = threading.Event()
+        channel.in_buffer.set_event(self._arrived)
+        channel.in_stderr_buffer.set_event(self._arrived)
+
+    def has_code(self) -> bool:
+        return self.stdout.code is not None and self.stderr.code is not None
+
+    def read(self, until: Callable[[], bool], seconds: float = float("inf")) -> bool:
+        """False if the time ran out. The end of the output ends the reading too."""
+        channel, give_up = self._channel, time.monotonic() + seconds
+        while not until():
+            if time.monotonic() > give_up:
+                return False
+            self._arrived.clear()
+            over = channel.closed or channel.eof_received
+            if not self._take():
+                if over:
+                    break
+                self._arrived.wait(CHECK_SECONDS)
+        return True
+
+    def _take(self) -> bool:
+        channel, taken = self._channel, False
+        # Reading widens the window, which fails on a broken connection; `read` then sees it closed.
+        for ready, receive, reader in (
+            (channel.recv_ready, channel.recv, self.stdout),
+            (channel.recv_stderr_ready, channel.recv_stderr, self.stderr),
+        ):
+            if ready():
+                data, taken = b"", True
+                with suppress(*ERRORS):
+                    data = receive(_READ_BYTES)
+                reader.feed(data)
+        return taken
+
+
+def run_command(
+    server: Server,
+    channel: Channel,
+    command: Command,
+    output: Output,
+    interrupted: Callable[[], bool],
+) -> int:
+    token = secrets.token_hex(16)
+    script = write_script(command, token)
+    if interrupted():
+        raise Failure("The command was not started.")
+    session = _Session(channel, token, output)
+    try:
+        channel.sendall(script)
+    except ERRORS:
+        # Whether the shell refused it or the connection broke shows in what can still be read.
+        session.read(bool, LINGER_SECONDS)
+    else:
+        session.read(lambda: session.has_code() or interrupted())
+    ended = False
+    if session.has_code():
+        session.read(bool, LINGER_SECONDS)
+    elif interrupted():
+        ended = _end(channel, session)
+    session.stdout.flush()
+    session.stderr.flush()
+    if session.stdout.code is not None:
+        return session.stdout.code
+    if ended:
+        return 128 + signal.SIGKILL
+    raise _explain(server, channel, session)
+
+
+def _end(channel: Channel, session: _Session) -> bool:
+    """Have the watchdog end the command; true once the server has confirmed it."""
+    with suppress(*ERRORS):
+        channel.shutdown_write()
+    # The outer shell holds the streams open until it has seen everything gone.
+    over = session.read(bool, GRACE_SECONDS + network.ANSWER_SECONDS)
+    return over and channel.get_transport().is_active()
+
+
+def _explain(server: Server, channel: Channel, session: _Session) -> Exception:
+    if channel.eof_received:
+        channel.status_event.wait(network.ANSWER_SECONDS)
+    if channel.exit_status >= 0 and not (session.stdout.started or session.stderr.started):
+        said = (session.stdout.greeting + session.stderr.greeting).decode(errors="replace").strip()
+        return Failure(f"The command was not started on {server.name}. {said}".strip())
+    if channel.get_transport().is_active() and channel.closed:
+        return ConnectionLost(f"The session on {server.name} ended without an exit code.")
+    return ConnectionLost(f"The connection to {server.name} was lost before the command ended.")

@@ -1,0 +1,101 @@
+"""The script that a remote `sh -s` is given for one command. It holds under dash, bash and busybox.
+
+It travels on standard input, so `ps` shows no value and sshd's AcceptEnv does not matter. It is
+one block, so a transmission that is cut short runs nothing. Standard input then stays open:
+its end, whether Dueline closed it or the connection broke, has a watchdog end the command.
+
+Both streams carry a mark before the command and one with its exit code after it. They set its
+output apart from a login's greeting, and end it even while a background child holds the pipes.
+"""
+
+import re
+from shlex import join, quote
+
+from dueline import Command, Failure
+from servers.processes import GRACE_SECONDS, MARKER_VARIABLE
+
+#: After a mark stand three characters: these, or the exit code.
+START = "go!"
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_HOME = re.compile(r"(~[\w.-]*)(?:/(.*))?", re.DOTALL | re.ASCII)
+
+# The script keeps its state in functions and DUELINE_ names, which no parameter can have.
+# `relay` goes on reading once sshd has closed the channel, or a background child would die of
+# SIGPIPE. USR1 dismisses the watchdog; USR2 tells the outer shell that the command is being ended.
+_SCRIPT = """{{
+{enter}
+command -v {program} >/dev/null || {{ printf 'Cannot start %s: not found.' {program} >&2; exit 1; }}
+exec 3<&0 </dev/null 5>&2 2>/dev/null
+marked() {{ grep -ls {marker} /proc/[0-9]*/environ | cut -d/ -f3; }}
+end() {{
+  for DUELINE_PID in $(marked); do
+    DUELINE_STAT=$(cat /proc/$DUELINE_PID/stat); set -- "$1" ${{DUELINE_STAT##*) }}
+    [ "$4" = $$ ] || kill -$1 $DUELINE_PID
+  done
+  kill -$1 -$$
+}}
+relay() {{ trap '' TERM; cat || cat >/dev/null; }}
+DUELINE_ENDING=
+trap : TERM
+trap DUELINE_ENDING=1 USR2
+(
+  trap '' TERM HUP; read -r DUELINE_LINE <&3; trap '' USR1
+  kill -USR2 $$; end TERM; end CONT; sleep {grace}; end KILL
+) >/dev/null 5>&- &
+DUELINE_WATCHDOG=$!
+exec 3<&-
+{{
+  {{
+    trap : TERM
+    printf '\\036{token}{start}'; printf '\\036{token}{start}' >&6
+    {feed}(
+      exec 2>&6 6>&-
+      {exports}
+      exec {argv}
+    )
+    DUELINE_CODE=$?
+    kill -USR1 $DUELINE_WATCHDOG
+    printf '\\036{token}%03d' $DUELINE_CODE; printf '\\036{token}%03d' $DUELINE_CODE >&6
+  }} 6>&1 >&4 4>&- 5>&- | relay >&5 4>&-
+}} 4>&1 | relay
+if [ "$DUELINE_ENDING" ]; then
+  while [ ! -r /proc/$$/environ ] || [ "$(marked)" ]; do sleep 0.1 || sleep 1; done
+  end KILL
+fi
+exit
+}}
+"""
+
+
+def mark(token: str) -> bytes:
+    return f"\x1e{token}".encode()
+
+
+def write_script(command: Command, token: str) -> bytes:
+    environment = {**command.environment, MARKER_VARIABLE: token}
+    for name in environment:
+        if not _NAME.fullmatch(name):
+            raise Failure(f"A shell cannot have a variable named {name!r}.")
+    script = _SCRIPT.format(
+        enter=_enter(command.directory),
+        program=quote(command.argv[0]),
+        marker=f"{MARKER_VARIABLE}={token}",
+        grace=GRACE_SECONDS,
+        token=token,
+        start=START,
+        feed=f"printf %s {quote(command.stdin)} | " if command.stdin else "",
+        exports="export " + join(f"{name}={value}" for name, value in environment.items()),
+        argv=join(command.argv),
+    )
+    if "\0" in script:
+        raise Failure(f"Cannot start {command.argv[0]}: embedded null byte.")
+    return script.encode()
+
+
+def _enter(directory: str) -> str:
+    if not directory:
+        return ""
+    home = _HOME.fullmatch(directory)
+    word = f"{home[1]}/{quote(home[2] or '')}" if home else quote(directory)
+    complaint = quote(f"Cannot enter the directory {directory}.")
+    return f"cd -- {word} 2>/dev/null || {{ printf %s {complaint} >&2; exit 1; }}"
