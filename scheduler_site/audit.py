@@ -1,0 +1,62 @@
+"""The audit log: who changed or launched what, with the difference and without secrets.
+
+Entries are written here and not by django-auditlog's signals, which miss bulk writes.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from auditlog.models import LogEntry
+from django.contrib.auth.models import User
+from django.contrib.contenttypes.models import ContentType
+from django.db.models import Model
+
+from tasks.access import name_of
+from tasks.models.project import Actor
+
+#: (before, after) by key.
+Changes = Mapping[str, tuple[Any, Any] | list[Any]]
+
+#: All that is told of a secret that was set, replaced or removed.
+SECRET_CHANGED = ("", "(changed)")
+
+_CODES = {"create": LogEntry.Action.CREATE, "delete": LogEntry.Action.DELETE}
+
+
+def record(user: Actor, action: str, instance: Model, changes: Changes | None = None) -> None:
+    """`action` is create, update, delete, or another verb, such as launch."""
+    record_many(user, [(action, instance, changes or {})])
+
+
+def record_many(user: Actor, events: Iterable[tuple[str, Model, Changes]]) -> None:
+    actor_id = user.pk if isinstance(user, User) else None
+    by = name_of(user)
+    LogEntry.objects.bulk_create(
+        LogEntry(
+            content_type_id=ContentType.objects.get_for_model(instance).pk,
+            object_pk=str(instance.pk),
+            object_id=instance.pk,
+            object_repr=str(instance),
+            action=_CODES.get(action, LogEntry.Action.UPDATE),
+            changes={key: [as_text(old), as_text(new)] for key, (old, new) in changes.items()},
+            actor_id=actor_id,
+            # The name outlives the user, and the verb says more than auditlog's four codes.
+            additional_data={"action": action, "by": by},
+        )
+        for action, instance, changes in events
+    )
+
+
+def difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    return {
+        key: (before.get(key), after.get(key))
+        for key in {**after, **before}
+        if before.get(key) != after.get(key)
+    }
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,131 @@
+"""Reading a task's parameters, with those that its maintain brings."""
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from scheduler_site.definitions.cleaning import clean_fields, fields_of
+from scheduler_site.definitions.draft import Draft
+from scheduler_site.definitions.errors import Place
+from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.part_forms import ParameterForm, check_parameter
+from scheduler_site.definitions.secrets import given_secret
+from scheduler_site.definitions.shapes import Definition, entries, mapping, nearest, quoted
+from tasks import access
+from tasks.models import Parameter
+
+MAX_PARAMETERS = 200
+MAINTAIN = "maintain"
+
+
+def read_parameters(
+    data: Definition, stored: Draft | None, names: Names, place: Place
+) -> list[Parameter]:
+    secrets = {each.name: each.secret for each in stored.parameters} if stored else {}
+    parameters: dict[str, Parameter] = {}
+    for entry, here in entries(data, "parameters", place, MAX_PARAMETERS):
+        parameter = _parameter(entry, secrets, names, here)
+        if parameter and parameter.name in parameters:
+            here.at("name").refuse(_("There is a parameter %s already.") % quoted(parameter.name))
+        elif parameter:
+            parameters[parameter.name] = parameter
+    return list(parameters.values())
+
+
+def _parameter(
+    entry: object, secrets: dict[str, str], names: Names, place: Place
+) -> Parameter | None:
+    known = len(place.problems)
+    given = mapping(entry, fields_of(ParameterForm), place)
+    if given is None:
+        return None
+    value = given.pop("value", "")
+    parameter = Parameter(**clean_fields(ParameterForm, given, place))
+    if parameter.holds_secret:
+        secret = given_secret(value, names.user, place.at("value"))
+        value = secrets.get(parameter.name, "") if secret is None else secret
+    elif isinstance(value, dict) and "env" in value:
+        place.at("value").refuse(_("Only a parameter of the type “secret” takes {env: NAME}."))
+    if len(place.problems) > known:
+        return None
+    value = clean_fields(ParameterForm, {"name": parameter.name, "value": value}, place).get(
+        "value", ""
+    )
+    if parameter.holds_secret:
+        parameter.secret = value
+    else:
+        parameter.value = value.strip() if parameter.source == Parameter.Source.PROPERTY else value
+    try:
+        check_parameter(parameter)
+    except ValidationError as error:
+        place.refuse_for(error)
+    return parameter
+
+
+def add_those_of_maintain(draft: Draft, stored: Draft | None, names: Names, place: Place) -> None:
+    task = draft.task
+    if task.type != MAINTAIN or not (name := task.config.get("name")):
+        return
+    offered = names.catalog(task.server)
+    maintains = {
+        key: maintain
+        for key, maintain in offered.maintains.items()
+        if names.is_administrator or access.is_granted(task.project, "maintains", key)
+    }
+    declared = {parameter.name for parameter in draft.parameters}
+    before = {each.name: each for each in stored.parameters} if stored else {}
+    if name in maintains:
+        for each in maintains[name].parameters:
+            if each.name not in declared:
+                added = Parameter(name=each.name, type=each.type, choices=list(each.choices))
+                if not added.holds_secret:
+                    added.value = each.default
+                elif each.name in before:
+                    added.secret = before[each.name].secret
+                draft.parameters.append(added)
+        return
+    message = _("This project has no public maintain named %s.") % quoted(name)
+    if names.is_administrator:
+        message = " ".join(
+            [message, *([nearest(name, maintains)] if maintains else []), *offered.problems]
+        )
+    was_chosen = stored and stored.task.config == task.config and stored.task.server == task.server
+    is_unreachable = task.server and offered.problems and not offered.maintains
+    if is_unreachable:
+        place.at(MAINTAIN).note(
+            _("Its server did not list its maintains, so the name is unchecked.")
+        )
+    elif was_chosen:
+        place.at(MAINTAIN).note(message)
+    else:
+        place.at(MAINTAIN).refuse(message)
+
+
+def check_use(draft: Draft, names: Names, place: Place) -> None:
+    for index, parameter in enumerate(draft.parameters):
+        if draft.task.config.get("arguments") is True and _is_secret(parameter, names):
+            place.at("parameters", index).refuse(
+                _(
+                    "%s is a secret, and with “arguments” every user of the host could read it. "
+                    "Turn “arguments” off: the command gets it as an environment variable."
+                )
+                % quoted(parameter.name)
+            )
+        if parameter.name != settings.DUELINE_DATABASE_PARAMETER:
+            continue
+        if draft.task.type != MAINTAIN:
+            place.at("parameters", index).note(
+                _("%s is an ordinary parameter here: only maintains are routed to a datasource.")
+                % quoted(parameter.name)
+            )
+        elif not settings.DUELINE_MULTI_DATABASE:
+            place.at("parameters", index).note(
+                _("Multi-database mode is off, so %s is an ordinary parameter.")
+                % quoted(parameter.name)
+            )
+
+
+def _is_secret(parameter: Parameter, names: Names) -> bool:
+    return parameter.type == Parameter.Type.SECRET or (
+        parameter.source == Parameter.Source.PROPERTY and parameter.value in names.secret_properties
+    )

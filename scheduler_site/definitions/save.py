@@ -1,0 +1,111 @@
+"""The one way to create or change a task, for every door."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.db import IntegrityError
+from django.utils.translation import gettext as _
+
+from scheduler_site.definitions.change import TaskChange, compare
+from scheduler_site.definitions.draft import Draft, load_draft
+from scheduler_site.definitions.errors import Place, StaleEdit
+from scheduler_site.definitions.export import definition_of
+from scheduler_site.definitions.graph import check_graph
+from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.rights import check_rights, require_some_right
+from scheduler_site.definitions.shapes import as_typed
+from scheduler_site.definitions.task_reading import read_task
+from scheduler_site.definitions.visibility import censored
+from scheduler_site.definitions.writing import write_tasks
+from tasks.engine.database import engine_transaction
+from tasks.models import Task
+from tasks.models.project import Actor
+
+Result = TypeVar("Result")
+
+_TRIES = 3
+
+
+@dataclass(frozen=True)
+class Saved:
+    task: Task
+    changed: bool
+    #: Sentences for the user about what was accepted but deserves a look.
+    notes: list[str]
+
+
+def save_task(
+    definition: Mapping[str, Any],
+    user: Actor,
+    *,
+    task: Task | None = None,
+    expected_revision: int | None = None,
+) -> Saved:
+    """Create a task or, given `task`, replace its whole definition, its name included.
+
+    Scalars may be text or native. A secret that is left out or blank stays as it is stored.
+    Raises DefinitionError, PermissionDenied, or StaleEdit, which is a Refused.
+    """
+    return retrying(lambda: _save(definition, user, task, expected_revision, whole=True))
+
+
+def change_task(
+    task: Task, keys: Mapping[str, Any], user: Actor, *, expected_revision: int | None = None
+) -> Saved:
+    """As save_task, for some keys only, such as {"schedules": […]}. None removes a key."""
+    return retrying(lambda: _save(keys, user, task, expected_revision, whole=False))
+
+
+def retrying(work: Callable[[], Result]) -> Result:
+    """Checks run before the transaction, to keep it short, so a race means checking again."""
+    for _try in range(_TRIES - 1):
+        try:
+            return work()
+        except (StaleEdit, IntegrityError):
+            continue
+    return work()
+
+
+def plan_task(entry: Any, stored: Draft | None, names: Names, place: Place) -> TaskChange | None:
+    """Check a definition and compare it with the stored one. None if it has a problem."""
+    if stored:
+        require_some_right(names, stored)
+    draft = read_task(entry, stored, names, place)
+    if draft is None:
+        return None
+    change = compare(draft, stored, place)
+    if change.difference:
+        check_rights(change, names)
+    return change
+
+
+def _save(
+    definition: Mapping[str, Any],
+    user: Actor,
+    task: Task | None,
+    expected_revision: int | None,
+    whole: bool,
+) -> Saved:
+    names, place = Names(user), Place()
+    stored = load_draft(task) if task else None
+    if task and not stored:
+        raise StaleEdit(_("This task has been deleted. Nothing was saved."))
+    if stored:
+        require_some_right(names, stored)
+        if expected_revision not in (None, stored.task.revision):
+            raise StaleEdit
+        if not whole:
+            definition = {**censored(definition_of(stored), stored.task, names), **definition}
+    entry = as_typed(definition, place)
+    place.raise_problems()
+    change = plan_task(entry, stored, names, place)
+    place.raise_problems()
+    assert change is not None
+    if change.difference:
+        with engine_transaction():
+            check_graph([change], (), names)
+            place.raise_problems()
+            write_tasks([change], user)
+    saved = Task.with_deleted.get(pk=(task or change.draft.task).pk)
+    return Saved(saved, bool(change.difference), [note.message for note in place.notes])

@@ -1,0 +1,85 @@
+"""What the top-level lists other than `tasks` have in common."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, TypeVar
+
+from django import forms
+from django.db.models import Model
+
+from scheduler_site import audit
+from scheduler_site.definitions.change import Difference, secret_difference
+from scheduler_site.definitions.cleaning import valid_form
+from scheduler_site.definitions.errors import Place
+from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.shapes import Definition
+
+Stored = TypeVar("Stored", bound=Model)
+
+
+@dataclass
+class Row(Generic[Stored]):
+    instance: Stored
+    #: What belongs to it in other tables, by its key in the definition.
+    parts: dict[str, Any] = field(default_factory=dict)
+
+
+class Section(ABC, Generic[Stored]):
+    key: ClassVar[str]
+    noun: ClassVar[str]
+    identifier: ClassVar[str] = "name"
+    #: An entry's keys.
+    keys: ClassVar[tuple[str, ...]]
+    model: type[Stored]
+
+    @abstractmethod
+    def read(
+        self, data: Definition, stored: Row[Stored] | None, names: Names, place: Place
+    ) -> Row[Stored] | None:
+        """The unsaved row, which `names` then knows too."""
+
+    @abstractmethod
+    def definition(self, row: Row[Stored]) -> Definition:
+        """Without secrets."""
+
+    def load(self, instance: Stored) -> Row[Stored]:
+        return Row(instance)
+
+    def secrets(self, row: Row[Stored]) -> dict[str, str]:
+        return {}
+
+    def write(self, row: Row[Stored], stored: Row[Stored] | None) -> None:
+        row.instance.save()
+
+    def difference(self, before: Row[Stored] | None, after: Row[Stored] | None) -> Difference:
+        shown = [self.definition(row) if row else {} for row in (before, after)]
+        secrets = [self.secrets(row) if row else {} for row in (before, after)]
+        return audit.difference(*shown) | secret_difference(*secrets)
+
+    def filled(
+        self,
+        form_class: type[forms.ModelForm[Stored]],
+        data: Definition,
+        stored: Row[Stored] | None,
+        place: Place,
+    ) -> Stored | None:
+        """A copy of the stored instance, or a new one, as the form leaves it."""
+        instance = copy(stored.instance) if stored else self.model()
+        return instance if valid_form(form_class, data, place, instance=instance) else None
+
+
+def unless_given(data: Definition, key: str, stored: Row[Any] | None) -> Definition:
+    """The data, with a switch that it leaves out as it is stored."""
+    if stored and not data.get(key):
+        return data | {key: str(getattr(stored.instance, key))}
+    return data
+
+
+def not_default(instance: Model, keys: tuple[str, ...]) -> Definition:
+    columns: list[Any] = [instance._meta.get_field(key) for key in keys]
+    return {
+        column.name: value
+        for column in columns
+        if (value := getattr(instance, column.name)) != column.get_default()
+    }

@@ -1,0 +1,25 @@
+"""`maintains`: those that are SQL."""
+
+from scheduler_site.definitions.errors import Place
+from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.sections.base import Row, Section, not_default
+from scheduler_site.definitions.shapes import Definition
+from tasks.actions.maintains.forms import SqlMaintainForm
+from tasks.models import SqlMaintain
+
+
+class Maintains(Section[SqlMaintain]):
+    key, noun, model = "maintains", "maintain", SqlMaintain
+    keys = tuple(SqlMaintainForm.base_fields)
+
+    def definition(self, row: Row[SqlMaintain]) -> Definition:
+        return not_default(row.instance, self.keys)
+
+    def read(
+        self, data: Definition, stored: Row[SqlMaintain] | None, names: Names, place: Place
+    ) -> Row[SqlMaintain] | None:
+        maintain = self.filled(SqlMaintainForm, data, stored, place)
+        if maintain is None:
+            return None
+        names.planned_maintains[maintain.name] = maintain
+        return Row(maintain)

@@ -1,0 +1,82 @@
+"""`properties`."""
+
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from scheduler_site.definitions.errors import Place
+from scheduler_site.definitions.fields import validate_one_line
+from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.part_forms import MAX_VALUE
+from scheduler_site.definitions.secrets import given_secret
+from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
+from scheduler_site.definitions.shapes import Definition
+from tasks.models import Property
+
+
+class PropertyForm(forms.ModelForm[Property]):
+    value = forms.CharField(
+        label=gettext_lazy("Value"),
+        required=False,
+        strip=False,
+        max_length=MAX_VALUE,
+        help_text=gettext_lazy("Left blank, a stored secret is kept."),
+    )
+
+    class Meta:
+        model = Property
+        fields = ("key", "value", "secret", "description")
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        if self.instance.secret:
+            self.initial.pop("value", None)
+
+    def clean_key(self) -> str:
+        validate_one_line(self.cleaned_data["key"])
+        return str(self.cleaned_data["key"])
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        data = self.cleaned_data
+        if data.get("value") == "" and self.instance.secret and self.instance.value:
+            data["value"] = self.instance.value
+            if not data.get("secret"):
+                self.add_error("value", _("A stored secret is never shown. Give a new value."))
+        return data
+
+
+class Properties(Section[Property]):
+    key, noun, model = "properties", "property", Property
+    identifier = "key"
+    keys = PropertyForm.Meta.fields
+
+    def definition(self, row: Row[Property]) -> Definition:
+        hidden = self.secrets(row)
+        return not_default(row.instance, tuple(key for key in self.keys if key not in hidden))
+
+    def secrets(self, row: Row[Property]) -> dict[str, str]:
+        return not_default(row.instance, ("value",)) if row.instance.secret else {}
+
+    def read(
+        self, data: Definition, stored: Row[Property] | None, names: Names, place: Place
+    ) -> Row[Property] | None:
+        value = given_secret(data.get("value"), names.user, place.at("value"))
+        if value and isinstance(data["value"], dict):
+            data = {"secret": "true"} | data
+        entry = self.filled(
+            PropertyForm,
+            unless_given(data, "secret", stored) | {"value": value or ""},
+            stored,
+            place,
+        )
+        if entry is None:
+            return None
+        if value == "":
+            entry.value = ""
+        (names.secret_properties.add if entry.secret else names.secret_properties.discard)(
+            entry.key
+        )
+        return Row(entry)

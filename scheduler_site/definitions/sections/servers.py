@@ -1,0 +1,178 @@
+"""`servers`, with their maintenance windows."""
+
+from collections.abc import Collection
+from copy import copy
+from dataclasses import replace
+
+from django.core.exceptions import ValidationError
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from calendars.zones import parse_moment
+from scheduler_site.definitions.change import compare
+from scheduler_site.definitions.cleaning import valid_form
+from scheduler_site.definitions.draft import load_drafts
+from scheduler_site.definitions.errors import Place
+from scheduler_site.definitions.launch import WATCH_SERVERS
+from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.secrets import given_secret
+from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
+from scheduler_site.definitions.shapes import Definition, entries, mapping, name_at, quoted
+from scheduler_site.definitions.writing import write_tasks
+from servers.forms import FIELDS_BY_TYPE, MaintenanceWindowForm, ServerForm
+from servers.models import MaintenanceWindow, Server
+from tasks import plugins
+from tasks.errors import Refused
+from tasks.models import Task
+from tasks.models.project import Actor
+
+_TYPED_KEYS = tuple(dict.fromkeys(key for keys in FIELDS_BY_TYPE.values() for key in keys))
+
+
+class Servers(Section[Server]):
+    key, noun, model = "servers", "server", Server
+    keys = ("name", "type", "active", *_TYPED_KEYS, "maintenance")
+
+    def load(self, instance: Server) -> Row[Server]:
+        return Row(instance, {"maintenance": list(instance.maintenance.all())})
+
+    def definition(self, row: Row[Server]) -> Definition:
+        server = row.instance
+        shown = (key for key in FIELDS_BY_TYPE[server.type] if key not in Server.SECRET_FIELDS)
+        windows = [
+            {
+                "start": timezone.localtime(
+                    window.starts_at, timezone.get_default_timezone()
+                ).isoformat(),
+                "end": timezone.localtime(
+                    window.ends_at, timezone.get_default_timezone()
+                ).isoformat(),
+                **not_default(window, ("reason",)),
+            }
+            for window in sorted(
+                row.parts["maintenance"], key=lambda w: (w.starts_at, w.ends_at, w.reason)
+            )
+        ]
+        return {
+            "name": server.name,
+            "type": server.type,
+            **not_default(server, ("active", *shown)),
+            **({"maintenance": windows} if windows else {}),
+        }
+
+    def secrets(self, row: Row[Server]) -> dict[str, str]:
+        return not_default(row.instance, Server.SECRET_FIELDS)
+
+    def read(
+        self, data: Definition, stored: Row[Server] | None, names: Names, place: Place
+    ) -> Row[Server] | None:
+        known = len(place.problems)
+        kind = name_at(data, "type", place).lower() or Server.Type.SSH
+        for key in data:
+            if key in _TYPED_KEYS and key not in FIELDS_BY_TYPE.get(kind, _TYPED_KEYS):
+                place.at(key).refuse(_("A server of type %s does not take this key.") % kind)
+        secrets = {
+            key: given_secret(data.get(key), names.user, place.at(key))
+            for key in Server.SECRET_FIELDS
+        }
+        windows = _windows(data, place) if "maintenance" in data else None
+        if len(place.problems) > known:
+            return None
+        data = unless_given(data, "active", stored) | {
+            key: text or "" for key, text in secrets.items()
+        }
+        basis = stored and Row(
+            _without(stored.instance, [k for k, v in secrets.items() if v == ""])
+        )
+        server = self.filled(ServerForm, data, basis, place)
+        if server is None:
+            return None
+        names.servers[server.name] = server
+        if stored and has_moved(stored.instance, server):
+            names.moved_servers.add(server.name)
+        if windows is None:
+            windows = stored.parts["maintenance"] if stored else []
+        return Row(server, {"maintenance": windows})
+
+    def write(self, row: Row[Server], stored: Row[Server] | None) -> None:
+        server, windows = row.instance, row.parts["maintenance"]
+        server.save()
+        if "maintenance" in self.difference(stored, row):
+            server.maintenance.all().delete()
+            for window in windows:
+                window.server = server
+            MaintenanceWindow.objects.bulk_create(windows)
+
+
+def has_moved(before: Server, after: Server) -> bool:
+    keys = ("type", "host", "port", "url")
+    return any(
+        str(getattr(before, key)).lower() != str(getattr(after, key)).lower() for key in keys
+    )
+
+
+def after_server_changed(
+    before: Server, server: Server, user: Actor, but: Collection[str] = ()
+) -> list[str]:
+    """Tasks' own secrets do not follow a server to another host. Returns a note on each."""
+    if before.type != server.type:
+        _check_type_fits_uses(server)
+    if not has_moved(before, server):
+        return []
+    changes = []
+    users = Task.objects.filter(Q(server=server) | Q(watch__server=server))
+    for name, stored in load_drafts(users).items():
+        draft = replace(stored, task=copy(stored.task), watch=copy(stored.watch))
+        if draft.task.server == server:
+            draft.task.config_secrets = {}
+        if draft.watch and draft.watch.server == server:
+            draft.watch.password = ""
+        if name not in but and (change := compare(draft, stored, Place())).difference:
+            changes.append(change)
+    write_tasks(changes, user)
+    return [
+        _("%(server)s has a new address, so the task %(task)s needs its password again.")
+        % {"server": quoted(server.name), "task": quoted(change.draft.task.name)}
+        for change in changes
+    ]
+
+
+def _check_type_fits_uses(server: Server) -> None:
+    types = {name for name, each in plugins.actions().items() if server.type in each.server_types}
+    if (
+        server.tasks.exclude(type__in=types).exists()
+        or (server.type not in WATCH_SERVERS and server.watches.exists())
+        or (server.type != Server.Type.SMTP and server.reports.exists())
+    ):
+        raise Refused(
+            _("The server %(name)s is in use in a way that the type %(type)s does not serve.")
+            % {"name": quoted(server.name), "type": server.type}
+        )
+
+
+def _without(server: Server, secrets: list[str]) -> Server:
+    cleared = copy(server)
+    for key in secrets:
+        setattr(cleared, key, "")
+    return cleared
+
+
+def _windows(data: Definition, place: Place) -> list[MaintenanceWindow]:
+    windows = []
+    for entry, here in entries(data, "maintenance", place):
+        known = len(place.problems)
+        given = mapping(entry, ("start", "end", "reason"), here) or {}
+        places = {"starts_at": here.at("start"), "ends_at": here.at("end")}
+        for column, key in [("starts_at", "start"), ("ends_at", "end")]:
+            try:
+                if typed := name_at(given, key, here):
+                    given[column] = parse_moment(typed, timezone.get_default_timezone()).isoformat()
+            except ValidationError as error:
+                places[column].refuse_for(error)
+        window = MaintenanceWindow()
+        if len(place.problems) == known and valid_form(
+            MaintenanceWindowForm, given, here, places, instance=window
+        ):
+            windows.append(window)
+    return windows

@@ -1,0 +1,65 @@
+import json
+from datetime import datetime
+from typing import Any
+
+from django.core.management import CommandParser
+from django.utils import timezone
+from tasks.timetables import timetable_of
+
+from calendars.days import Days, load_days
+from calendars.rules import describe
+from scheduler_site.management.base import DuelineCommand
+from scheduler_site.management.tables import local_time, table
+from tasks.models import Task
+
+
+class Command(DuelineCommand):
+    help = "List the tasks."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--json", action="store_true")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        tasks = Task.objects.defer("config", "config_secrets").select_related("project", "state")
+        tasks = tasks.prefetch_related("schedules").order_by("name")
+        days = load_days({task.calendar_id for task in tasks if task.calendar_id})
+        rows = [_row(task, days.get(task.calendar_id or 0)) for task in tasks]
+        if options["json"]:
+            self.stdout.write(json.dumps(rows, indent=2, default=datetime.isoformat))
+        elif rows:
+            headings = ["NAME", "TYPE", "STATE", "LAST", "NEXT", "SCHEDULE"]
+            self.stdout.write(table(headings, map(_cells, tasks, rows)))
+        else:
+            self.stderr.write("There are no tasks yet. Add some with: dueline apply FILE")
+
+
+def _row(task: Task, days: Days | None) -> dict[str, Any]:
+    now = timezone.now()
+    schedules = task.schedules.all()
+    coming = [
+        due.at.astimezone(task.zone)
+        for schedule in schedules
+        if task.active
+        and not schedule.problem
+        and (due := timetable_of(schedule, task, days).run_after(max(now, schedule.planned_until)))
+    ]
+    return {
+        "name": task.name,
+        "project": task.project.name,
+        "description": task.description,
+        "type": task.type,
+        "launch": task.launch,
+        "active": task.active,
+        "paused": task.is_paused(now),
+        "pause_reason": task.pause_reason if task.is_paused(now) else None,
+        "schedules": [schedule.rule for schedule in schedules],
+        "next_due_at": min(coming, default=None),
+        "last_status": task.state.last_status or None,
+    }
+
+
+def _cells(task: Task, row: dict[str, Any]) -> list[object]:
+    state = "inactive" if not task.active else "paused" if row["paused"] else "active"
+    schedule = "; ".join(map(describe, row["schedules"])) or "manual"
+    next_due = local_time(row["next_due_at"], task.zone)
+    return [task.name, task.type, state, row["last_status"], next_due, schedule]

@@ -1,0 +1,24 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from scheduler_site import operations
+from scheduler_site.management import arguments
+from scheduler_site.management.base import DuelineCommand
+from scheduler_site.management.following import announce_or_follow
+
+
+class Command(DuelineCommand):
+    help = "Queue a task and print the execution's id."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("task", metavar="TASK", type=arguments.typed)
+        arguments.add_variables(parser)
+        parser.add_argument(
+            "--wait", action="store_true", help="Print its output, and exit 1 unless it succeeds."
+        )
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        task = arguments.task_named(options["task"])
+        execution = operations.launch(None, task, dict(options["variables"]))
+        announce_or_follow(execution, options["wait"], self.stdout, self.stderr)

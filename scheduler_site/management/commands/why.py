@@ -1,0 +1,24 @@
+from typing import Any
+
+from django.core.management import CommandParser
+from django.utils import timezone
+from tasks.engine.explanations import why
+
+from calendars.zones import parse_moment
+from scheduler_site.management import arguments
+from scheduler_site.management.base import DuelineCommand
+
+
+class Command(DuelineCommand):
+    help = "Say what happened to a task at a time."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("task", metavar="TASK", type=arguments.typed)
+        parser.add_argument(
+            "--at", metavar="TIME", help="Without an offset, in the task's zone. By default, now."
+        )
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        task = arguments.task_named(options["task"])
+        moment = parse_moment(options["at"], task.zone) if options["at"] else timezone.now()
+        self.stdout.write(why(task, moment))

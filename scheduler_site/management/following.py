@@ -1,0 +1,75 @@
+"""Printing an execution's output, and following it to its end."""
+
+import time
+
+from django.core.management import CommandError
+from django.core.management.base import OutputWrapper
+from tasks.engine.presence import live_workers
+
+from tasks import output
+from tasks.models import Execution, Status, Task
+
+NO_WORKER = "No worker is alive, so it waits in the queue. Start one: dueline worker"
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.25
+_WORKER_CHECK = 5.0
+
+
+def print_output(execution: Execution, attempt: int, after: int, stdout: OutputWrapper) -> int:
+    """All that is stored after this position. Returns the position to go on from."""
+    while (page := output.read(execution, attempt, after)).pieces:
+        stdout.write("".join(piece.text for piece in page.pieces), ending="")
+        stdout.flush()
+        after = page.position
+    return after
+
+
+def announce_or_follow(
+    execution: Execution, wait: bool, stdout: OutputWrapper, stderr: OutputWrapper
+) -> None:
+    if not wait:
+        stdout.write(str(execution.pk))
+        if not live_workers():
+            stderr.write(NO_WORKER)
+        return
+    try:
+        ended = _follow(execution, stdout, stderr)
+    except KeyboardInterrupt:
+        raise CommandError(
+            f"Execution {execution.pk} goes on. To end it: dueline stop {execution.pk}"
+        ) from None
+    if ended is None:
+        return
+    summary = f"Execution {ended.pk} of {ended.task.name} ended as {ended.status}"
+    summary += f": {ended.detail}" if ended.detail else "."
+    step = ended.failed_step
+    if not ended.has_succeeded or step:
+        raise CommandError(summary + (f" The step {step} failed." if step else ""))
+    if ended.status == Status.WARNING:
+        stderr.write(summary)
+
+
+def _follow(execution: Execution, stdout: OutputWrapper, stderr: OutputWrapper) -> Execution | None:
+    """The ended execution, or None for a success that left no record."""
+    rows = Execution.objects.light().select_related("task").filter(pk=execution.pk)
+    attempt, position, pause = 1, 0, _FIRST_PAUSE
+    had_worker, next_check = True, 0.0
+    # The row is read before the output, so that nothing printed before its end is missed.
+    while current := rows.first():
+        position = print_output(current, attempt, position, stdout)
+        if attempt < current.attempt:
+            attempt, position = attempt + 1, 0
+            stderr.write(f"Attempt {attempt}:")
+            continue
+        if not current.is_live:
+            return current
+        if time.monotonic() >= next_check:
+            has_worker = bool(live_workers())
+            if had_worker and not has_worker:
+                stderr.write(NO_WORKER)
+            had_worker, next_check = has_worker, time.monotonic() + _WORKER_CHECK
+        time.sleep(pause)
+        pause = min(pause * 1.2, _LONGEST_PAUSE)
+    if execution.task.log == Task.Log.FAILURES:
+        return None
+    raise CommandError(f"Execution {execution.pk} ended, and was pruned before it could be read.")

@@ -1,0 +1,116 @@
+"""Changing servers, calendars, projects, properties and SQL maintains."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import Model, ProtectedError
+from django.utils.translation import gettext as _
+from tasks.engine.wakeup import wake_workers
+
+from scheduler_site import audit
+from scheduler_site.definitions.apply import Applied, apply_document
+from scheduler_site.definitions.errors import DefinitionError, Problem
+from scheduler_site.definitions.sections import section_of
+from scheduler_site.definitions.sections.base import Row
+from scheduler_site.definitions.sections.servers import after_server_changed
+from servers.models import Server
+from tasks import access
+from tasks.engine.database import engine_transaction
+from tasks.errors import Refused
+from tasks.models import Permission, Project
+from tasks.models.project import Actor
+
+Stored = TypeVar("Stored", bound=Model)
+
+
+@contextmanager
+def editing(user: Actor, *instances: Model) -> Iterator[list[str]]:
+    """Create, change or delete these and their parts inside it, and the difference is audited.
+
+    Afterwards the list that it gives holds notes for the user.
+    """
+    access.require_administrator(user)
+    with _audited(user, instances) as notes:
+        yield notes
+
+
+@contextmanager
+def editing_members(user: Actor, project: Project) -> Iterator[None]:
+    access.require(user, Permission.MANAGE_MEMBERS, project.pk)
+    with _audited(user, [project]):
+        yield
+
+
+def save_entry(user: Actor, key: str, definition: Mapping[str, Any]) -> Applied:
+    """Create or update one entry of a definition file's `servers`, `calendars` and so on."""
+    access.require_administrator(user)
+    try:
+        return apply_document({key: [definition]}, user)
+    except DefinitionError as error:
+        problems = (Problem(each.path[2:], each.message) for each in error.problems)
+        raise DefinitionError(problems) from None
+
+
+def save_form(user: Actor, form: forms.ModelForm[Stored]) -> Stored:
+    with editing(user, form.instance):
+        if not form.is_valid():
+            raise ValidationError(form.errors.as_data())
+        return form.save()
+
+
+def save_server(user: Actor, form: forms.ModelForm[Server]) -> Server:
+    return save_form(user, form)
+
+
+def set_servers_active(user: Actor, servers: Iterable[Server], active: bool) -> None:
+    servers = list(servers)
+    with editing(user, *servers):
+        for server in servers:
+            server.active = active
+            server.save(update_fields=["active"])
+
+
+def delete_servers(user: Actor, servers: Iterable[Server]) -> None:
+    servers = list(servers)
+    with editing(user, *servers):
+        for server in servers:
+            try:
+                Server.objects.filter(pk=server.pk).delete()
+            except ProtectedError as error:
+                owners = (
+                    getattr(each, "task", None) or getattr(each, "project", each)
+                    for each in error.protected_objects
+                )
+                raise Refused(
+                    _("The server %(server)s is in use, by %(users)s.")
+                    % {
+                        "server": server.name,
+                        "users": ", ".join(sorted(set(map(str, owners)))[:10]),
+                    }
+                ) from None
+
+
+@contextmanager
+def _audited(user: Actor, instances: Iterable[Model]) -> Iterator[list[str]]:
+    notes: list[str] = []
+    with engine_transaction():
+        rows = [(instance, _stored(instance)) for instance in instances]
+        yield notes
+        for instance, before in rows:
+            after = _stored(instance)
+            row = after or before
+            if row and (changes := section_of(instance).difference(before, after)):
+                action = "delete" if not after else "update" if before else "create"
+                audit.record(user, action, row.instance, changes)
+            if before and after and isinstance(instance, Server):
+                notes += after_server_changed(before.instance, after.instance, user)
+        # A maintenance window may have ended.
+        wake_workers()
+
+
+def _stored(instance: Model) -> Row[Any] | None:
+    stored = type(instance)._default_manager.filter(pk=instance.pk).first()
+    return section_of(instance).load(stored) if stored else None

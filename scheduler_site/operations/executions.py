@@ -1,0 +1,114 @@
+"""Launching, stopping and resuming."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from scheduler_site import audit
+from scheduler_site.definitions.errors import Place
+from scheduler_site.definitions.shapes import as_typed
+from tasks import access, values
+from tasks.engine import controls
+from tasks.engine.database import engine_transaction
+from tasks.models import Execution, Parameter, Permission, Task
+from tasks.models.project import Actor
+
+Variables = Mapping[str, str] | None
+
+
+def launch(
+    user: Actor,
+    task: Task,
+    variables: Variables = None,
+    due_at: datetime | None = None,
+    request_key: str | None = None,
+) -> Execution:
+    access.require(user, Permission.LAUNCH, task.project_id)
+    with engine_transaction():
+        newest = _newest_id(task)
+        execution = controls.launch(task, access.name_of(user), variables, due_at, request_key)
+        if execution.pk > newest:
+            _record_launch(user, "launch", task, execution, variables)
+    return execution
+
+
+def run_again(
+    user: Actor, execution: Execution, variables: Variables = None, request_key: str | None = None
+) -> Execution:
+    task = execution.task
+    access.require(user, Permission.LAUNCH, task.project_id)
+    with engine_transaction():
+        newest = _newest_id(task)
+        again = controls.run_again(execution, access.name_of(user), variables, request_key)
+        if again.pk > newest:
+            _record_launch(user, "run_again", task, again, variables, of=execution.pk)
+    return again
+
+
+def stop(user: Actor, execution: Execution) -> None:
+    access.require(user, Permission.LAUNCH, execution.task.project_id)
+    with engine_transaction():
+        controls.stop(execution, access.name_of(user))
+        audit.record(user, "stop", execution.task, {"execution": (None, execution.pk)})
+
+
+def resume(
+    user: Actor,
+    execution: Execution,
+    variables: Variables = None,
+    done: Mapping[int, str] | None = None,
+) -> Execution:
+    """`done` holds a note for each step that was put right by hand, by its execution's id."""
+    task = execution.task
+    # Resuming from a step resumes its whole workflow.
+    root = Execution.objects.filter(pk=execution.root_id or execution.pk)
+    access.require(
+        user, Permission.LAUNCH, task.project_id, *root.values_list("task__project_id", flat=True)
+    )
+    place = Place()
+    notes = as_typed(done or {}, place.at("done"))
+    place.raise_problems()
+    with engine_transaction():
+        resumed = controls.resume(execution, access.name_of(user), variables, done)
+        _record_launch(
+            user, "resume", resumed.task, resumed, variables, of=execution.pk, done=notes
+        )
+    return resumed
+
+
+def backfill_times(user: Actor, task: Task, start: datetime, end: datetime) -> list[datetime]:
+    access.require(user, Permission.LAUNCH, task.project_id)
+    return controls.backfill_times(task, start, end)
+
+
+def backfill(user: Actor, task: Task, start: datetime, end: datetime) -> list[Execution]:
+    access.require(user, Permission.LAUNCH, task.project_id)
+    with engine_transaction():
+        executions = controls.backfill(task, start, end, access.name_of(user))
+        facts = {"from": start.isoformat(), "to": end.isoformat(), "executions": len(executions)}
+        audit.record(user, "backfill", task, audit.difference({}, facts))
+    return executions
+
+
+def _newest_id(task: Task) -> int:
+    """A repeated request gets back an execution that is no newer, and is no launch."""
+    return task.executions.order_by("-pk").values_list("pk", flat=True).first() or 0
+
+
+def _record_launch(
+    user: Actor,
+    action: str,
+    task: Task,
+    execution: Execution,
+    variables: Variables,
+    **facts: Any,
+) -> None:
+    facts |= {"execution": execution.pk}
+    if variables:
+        shown = set(
+            task.parameters.exclude(type=Parameter.Type.SECRET).values_list("name", flat=True)
+        )
+        facts["variables"] = {
+            name: text if name in shown else values.MASK for name, text in variables.items()
+        }
+    audit.record(user, action, task, {key: (None, fact) for key, fact in facts.items() if fact})

@@ -1,0 +1,103 @@
+"""Changing a task's state, or the whole scheduler's."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from tasks.engine.bulk import batches
+
+from scheduler_site import audit
+from scheduler_site.definitions.draft import load_drafts
+from scheduler_site.definitions.errors import Place
+from scheduler_site.definitions.shapes import as_typed
+from scheduler_site.definitions.writing import delete_tasks
+from tasks import access
+from tasks.engine import controls
+from tasks.engine.database import engine_transaction
+from tasks.models import Permission, SystemSettings, Task
+from tasks.models.project import Actor
+
+
+def set_active(user: Actor, tasks: Iterable[Task], active: bool) -> None:
+    tasks = list(tasks)
+    editable = set(access.projects_where(user, Permission.EDIT).values_list("pk", flat=True))
+    access.require(user, Permission.SCHEDULE, *({task.project_id for task in tasks} - editable))
+    with engine_transaction():
+        switching = {
+            task_id
+            for some in batches([task.pk for task in tasks])
+            for task_id in Task.objects.filter(pk__in=some, active=not active).values_list(
+                "pk", flat=True
+            )
+        }
+        controls.set_active(tasks, active)
+        action, changes = "activate" if active else "deactivate", {"active": (not active, active)}
+        audit.record_many(user, ((action, task, changes) for task in tasks if task.pk in switching))
+
+
+def pause(
+    user: Actor, tasks: Iterable[Task], reason: str = "", until: datetime | None = None
+) -> None:
+    tasks = _permitted(user, Permission.LAUNCH, tasks)
+    place = Place()
+    reason = as_typed(reason, place.at("reason")).strip()
+    place.raise_problems()
+    changes = audit.difference({}, {"paused": True, "reason": reason or None, "until": until})
+    with engine_transaction():
+        controls.pause(tasks, reason, until)
+        audit.record_many(user, (("pause", task, changes) for task in tasks))
+
+
+def unpause(user: Actor, tasks: Iterable[Task]) -> None:
+    tasks = _permitted(user, Permission.LAUNCH, tasks)
+    paused = [task for task in tasks if task.paused_at or task.skip_next_by]
+    with engine_transaction():
+        controls.unpause(tasks)
+        audit.record_many(user, (("unpause", task, {"paused": (True, False)}) for task in paused))
+
+
+def skip_next(user: Actor, task: Task) -> None:
+    access.require(user, Permission.LAUNCH, task.project_id)
+    with engine_transaction():
+        controls.skip_next(task, access.name_of(user))
+        audit.record(user, "skip_next", task)
+
+
+def acknowledge(user: Actor, tasks: Iterable[Task]) -> None:
+    tasks = _permitted(user, Permission.LAUNCH, tasks)
+    with engine_transaction():
+        controls.acknowledge(tasks)
+        audit.record_many(user, (("acknowledge", task, {}) for task in tasks))
+
+
+def delete(user: Actor, tasks: Iterable[Task]) -> None:
+    tasks = _permitted(user, Permission.EDIT, tasks)
+    drafts = [
+        draft
+        for ids in batches([task.pk for task in tasks])
+        for draft in load_drafts(Task.objects.filter(pk__in=ids)).values()
+    ]
+    with engine_transaction():
+        delete_tasks(drafts, user)
+
+
+def set_standby(user: Actor, on: bool) -> None:
+    access.require_administrator(user)
+    with engine_transaction():
+        system = SystemSettings.load()
+        controls.set_standby(on)
+        if system.standby != on:
+            audit.record(user, "update", system, {"standby": (not on, on)})
+
+
+def rewind_schedules(user: Actor) -> int:
+    access.require_administrator(user)
+    with engine_transaction():
+        count = controls.rewind_schedules()
+        audit.record(user, "rewind_schedules", SystemSettings.load(), {"schedules": (None, count)})
+    return count
+
+
+def _permitted(user: Actor, permission: Permission, tasks: Iterable[Task]) -> list[Task]:
+    tasks = list(tasks)
+    access.require(user, permission, *{task.project_id for task in tasks})
+    return tasks
