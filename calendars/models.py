@@ -4,6 +4,10 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 
+MAX_DATES = 50_000
+MAX_NAME_LENGTH = 200
+
+
 def saturday_and_sunday() -> list[int]:
     return [5, 6]
 
@@ -30,7 +34,7 @@ class Calendar(models.Model):
 class Holiday(models.Model):
     calendar = models.ForeignKey(Calendar, models.CASCADE, related_name="dates")
     date = models.DateField(_("date"))
-    name = models.CharField(_("name"), max_length=200, blank=True)
+    name = models.CharField(_("name"), max_length=MAX_NAME_LENGTH, blank=True)
 
     class Meta:
         ordering = ["date"]

@@ -1,0 +1,143 @@
+"""Changes of calendars. Each says so by `calendar_changed`, inside its transaction."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.dates import WEEKDAYS
+from django.utils.translation import gettext_lazy as _
+
+from calendars.countries import parse_country, parse_region
+from calendars.models import MAX_DATES, MAX_NAME_LENGTH, Calendar, Holiday
+from calendars.signals import calendar_changed
+from calendars.zones import parse_weekdays
+
+
+class WeekdaysField(forms.Field):
+    """Cleans names, ranges or its own checkboxes to numbers, and to None if left out."""
+
+    widget = forms.CheckboxSelectMultiple(choices=list(WEEKDAYS.items()))
+
+    def to_python(self, value: Any) -> list[int] | None:
+        if isinstance(value, list | tuple):
+            value = [int(item) if item in map(str, WEEKDAYS) else item for item in value]
+        return None if value is None else parse_weekdays(value)
+
+
+class CalendarForm(forms.ModelForm[Calendar]):
+    # Longer than the column, since a country may be given by its name.
+    country = forms.CharField(label=_("Country"), required=False, max_length=100)
+    region = forms.CharField(label=_("Region"), required=False, max_length=100)
+    weekend = WeekdaysField(label=_("Weekend"), required=False)
+
+    class Meta:
+        model = Calendar
+        fields = ["name", "description", "active", "country", "region", "weekend", "close_weekends"]
+
+    def clean_country(self) -> str:
+        typed = self.cleaned_data["country"]
+        return parse_country(typed) if typed else ""
+
+    def clean_region(self) -> str:
+        typed, country = self.cleaned_data["region"], self.cleaned_data.get("country")
+        if typed and country == "":
+            raise ValidationError(_("A region needs its country."))
+        return parse_region(typed, country) if typed and country else ""
+
+    def clean_weekend(self) -> list[int]:
+        weekend = self.cleaned_data["weekend"]
+        return list(self.instance.weekend if weekend is None else weekend)
+
+    def clean(self) -> dict[str, Any]:
+        cleaned = self.cleaned_data
+        super().clean()
+        if len(cleaned.get("weekend", ())) == 7:
+            self.add_error("weekend", _("With every day a weekend, no day is left to work on."))
+        return cleaned
+
+
+@transaction.atomic
+def save_calendar(
+    calendar: Calendar | CalendarForm, dates: Iterable[tuple[date, str]] | None = None
+) -> Calendar:
+    """Save a calendar or its valid form. `dates`, if given, replace those that it has."""
+    if isinstance(calendar, CalendarForm):
+        calendar = calendar.save(commit=False)
+    calendar.save()
+    if dates is not None:
+        calendar.dates.all().delete()
+        _write(calendar, new_dates(calendar, dates))
+    _changed([calendar.pk])
+    return calendar
+
+
+def new_dates(calendar: Calendar, dates: Iterable[tuple[date, str]]) -> dict[date, str]:
+    """Those that would add a day or rename one. A blank name replaces none."""
+    stored = dict(calendar.dates.values_list("date", "name")) if calendar.pk else {}
+    wanted = dict(stored)
+    for day, name in dates:
+        if len(name) > MAX_NAME_LENGTH or "\0" in name:
+            raise ValidationError(
+                _("The name of %(day)s must be text of at most %(most)d characters.")
+                % {"day": day, "most": MAX_NAME_LENGTH}
+            )
+        wanted[day] = name or wanted.get(day, "")
+    if len(wanted) > MAX_DATES:
+        raise ValidationError(_("A calendar can have at most %d dates.") % MAX_DATES)
+    return {day: name for day, name in wanted.items() if stored.get(day) != name}
+
+
+@transaction.atomic
+def add_dates(calendar: Calendar, dates: Iterable[tuple[date, str]]) -> int:
+    """Returns how many were added or renamed."""
+    if new := new_dates(calendar, dates):
+        _write(calendar, new)
+        _changed([calendar.pk])
+    return len(new)
+
+
+@transaction.atomic
+def remove_dates(calendar: Calendar, dates: Iterable[date]) -> int:
+    removed, _by_model = calendar.dates.filter(date__in=set(dates)).delete()
+    if removed:
+        _changed([calendar.pk])
+    return removed
+
+
+@transaction.atomic
+def set_active(calendars: Iterable[Calendar], active: bool) -> int:
+    """Returns how many changed."""
+    others = Calendar.objects.filter(pk__in=_ids(calendars)).exclude(active=active)
+    if ids := _ids(others):
+        others.update(active=active)
+        _changed(ids)
+    return len(ids)
+
+
+@transaction.atomic
+def delete_calendars(calendars: Iterable[Calendar]) -> None:
+    ids = _ids(calendars)
+    # Receivers can still find the tasks that use them, and already see those days as open.
+    Calendar.objects.filter(pk__in=ids).update(active=False)
+    _changed(ids)
+    Calendar.objects.filter(pk__in=ids).delete()
+
+
+def _write(calendar: Calendar, dates: dict[date, str]) -> None:
+    Holiday.objects.bulk_create(
+        [Holiday(calendar=calendar, date=day, name=name) for day, name in dates.items()],
+        update_conflicts=True,
+        unique_fields=["calendar", "date"],
+        update_fields=["name"],
+    )
+
+
+def _ids(calendars: Iterable[Calendar]) -> list[int]:
+    return [calendar.pk for calendar in calendars]
+
+
+def _changed(ids: list[int]) -> None:
+    calendar_changed.send(Calendar, calendar_ids=ids)

@@ -1,0 +1,76 @@
+"""Holidays from iCalendar events."""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from calendars.clock import TICK
+from calendars.holiday_files.ranges import each_day
+
+#: A repeating event is expanded from the start of last year to the end of this many years ahead.
+YEARS_AHEAD = 10
+#: Rules are walked from their first date. This bounds the steps of all of a file's together.
+MAX_STEPS = 100_000
+_STEPS_A_YEAR = {"YEARLY": 1, "MONTHLY": 12, "WEEKLY": 53, "DAILY": 366}
+
+
+def read_ics(text: str) -> Iterator[tuple[date, str]]:
+    import icalendar
+
+    try:
+        # Given text of one line, icalendar would take it for a path to open.
+        calendars = icalendar.Calendar.from_ical(text.encode() + b"\n", multiple=True)
+        if not calendars or not text.upper().endswith("END:VCALENDAR"):
+            raise ValueError(_("it does not end with END:VCALENDAR"))
+        for event in _expanded([event for found in calendars for event in found.walk("VEVENT")]):
+            if str(event.get("STATUS", "")).upper() != "CANCELLED":
+                yield from _days(event)
+    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
+        cause = str(error)[:300]
+        raise ValidationError(_("The iCalendar file cannot be read: %s") % cause) from error
+
+
+def _expanded(events: list[Any]) -> list[Any]:
+    import icalendar
+    import recurring_ical_events
+
+    year = timezone.now().year
+    repeating, single, steps = icalendar.Calendar(), [], 0
+    for event in events:
+        if event.errors or "DTSTART" not in event:
+            cause = " ".join(map(str, event.errors[0])) if event.errors else _("no DTSTART")
+            raise ValueError(f"{event.get('SUMMARY', 'VEVENT')}: {cause}")
+        if {"RRULE", "RDATE", "RECURRENCE-ID"} & set(event):
+            steps += _steps_a_year(event) * max(1, year + YEARS_AHEAD - event.start.year)
+            repeating.add_component(event)
+        else:
+            single.append(event)
+    if steps > MAX_STEPS:
+        raise ValueError(_("its events repeat more than %d times") % MAX_STEPS)
+    window = date(year - 1, 1, 1), date(year + YEARS_AHEAD + 1, 1, 1)
+    return [*single, *recurring_ical_events.of(repeating).between(*window)]
+
+
+def _steps_a_year(event: Any) -> int:
+    steps = 0
+    for rule in event["RRULE"] if isinstance(event.get("RRULE"), list) else [event.get("RRULE")]:
+        if rule is None:
+            continue
+        frequency = str(rule["FREQ"][0]).upper()
+        several = any(len(rule.get(key, ())) > 1 for key in ("BYHOUR", "BYMINUTE", "BYSECOND"))
+        if frequency not in _STEPS_A_YEAR or several:
+            raise ValueError(_("%s repeats within a day") % event.get("SUMMARY", "VEVENT"))
+        steps += _STEPS_A_YEAR[frequency]
+    return steps
+
+
+def _days(event: Any) -> Iterator[tuple[date, str]]:
+    """An end is exclusive, and one that equals the start means one day."""
+    start, end = event.start, event.end
+    first = start.date() if isinstance(start, datetime) else start
+    last = (end - TICK).date() if isinstance(end, datetime) else end - end.resolution
+    return each_day(first, max(first, last), str(event.get("SUMMARY", "")))
