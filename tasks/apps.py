@@ -6,6 +6,9 @@ class TasksConfig(AppConfig):
     name = "tasks"
 
     def ready(self) -> None:
+        from calendars.signals import calendar_changed
+        from tasks.engine.edits import on_calendar_changed
         from tasks.seed import seed
 
         post_migrate.connect(seed, sender=self)
+        calendar_changed.connect(on_calendar_changed)

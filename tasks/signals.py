@@ -17,9 +17,12 @@ class Ending:
     recovered: bool
     #: This failure made `pause_after` pause the task.
     paused_task: bool
+    #: Failures in a row before this execution.
+    previous_streak: int = 0
 
 
-#: `endings`: a list of Ending. Not sent again for a skip that grows, or a late result.
+#: `endings`: a list of Ending. A record of missed due times is sent again when it grows;
+#: any other skip that grows is not, and neither is a late result.
 executions_ended = Signal()
 
 #: `task`, `detail`, and `execution`, which is None for a deadline with nothing launched.

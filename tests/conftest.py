@@ -6,7 +6,9 @@ from django.conf import settings
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from tests.support.parts import ON_POSTGRESQL
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.parts import ON_POSTGRESQL  # noqa: E402
 
 # Every fixture in tests/support is at hand in every test.
 pytest_plugins = [

@@ -1,0 +1,76 @@
+"""Sorts a schedule's passed due times into those to run, missed ones and closed days."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from calendars.timetable import DueTime, Timetable
+from tasks.models import Task
+
+MAX_CATCH_UP = 100
+#: More passed due times than this are not walked, and so not counted.
+MAX_COUNTED = 2 * MAX_CATCH_UP
+_INSTANT = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Span:
+    first: datetime
+    last: datetime
+    count: int
+    is_partial: bool = False
+
+
+@dataclass
+class Arrears:
+    #: Oldest first.
+    runs: list[DueTime] = field(default_factory=list)
+    #: Whether the last of `runs` is the newest due time, and still within `start_within`.
+    is_on_time: bool = False
+    missed: Span | None = None
+    closed: list[DueTime] = field(default_factory=list)
+    #: Closed due times beyond those that were walked.
+    more_closed: Span | None = None
+
+
+def sort_out(
+    timetable: Timetable, after: datetime, now: datetime, policy: str, start_within: timedelta
+) -> Arrears:
+    passed, is_all = _walk(timetable, after, now)
+    arrears = Arrears(closed=[due for due in passed if not due.runs])
+    runs = [due for due in passed if due.runs]
+    wanted = MAX_CATCH_UP if policy == Task.Missed.ALL else 1
+    newest = runs[-wanted:] if is_all else _newest_runs(timetable, after, now, wanted)
+    arrears.is_on_time = bool(newest) and now - newest[-1].at <= start_within
+    if arrears.is_on_time or policy != Task.Missed.SKIP:
+        arrears.runs = newest
+    until = arrears.runs[0].at - _INSTANT if arrears.runs else now
+    missed = [due.at for due in runs if due.at <= until]
+    if is_all:
+        arrears.missed = Span(missed[0], missed[-1], len(missed)) if missed else None
+        return arrears
+    first, last = timetable.run_after(after), timetable.run_until(until)
+    if first and last and first.at <= last.at:
+        arrears.missed = Span(first.at, last.at, max(len(missed), 1), last.at > passed[-1].at)
+    latest = timetable.until(now)
+    if latest and not latest.runs:
+        since = timetable.after(max([passed[-1].at, *(due.at for due in newest)]))
+        arrears.more_closed = since and Span(since.at, latest.at, 1, since.at < latest.at)
+    return arrears
+
+
+def _walk(timetable: Timetable, after: datetime, now: datetime) -> tuple[list[DueTime], bool]:
+    passed: list[DueTime] = []
+    while (due := timetable.after(after)) and due.at <= now:
+        if len(passed) == MAX_COUNTED:
+            return passed, False
+        passed.append(due)
+        after = due.at
+    return passed, True
+
+
+def _newest_runs(timetable: Timetable, after: datetime, now: datetime, most: int) -> list[DueTime]:
+    newest: list[DueTime] = []
+    while len(newest) < most and (due := timetable.run_until(now)) and due.at > after:
+        newest.append(due)
+        now = due.at - _INSTANT
+    return newest[::-1]

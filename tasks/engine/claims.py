@@ -1,0 +1,88 @@
+"""The claim: queued becomes running in one statement, committed before anything is started."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db import connection
+
+from tasks.engine.database import is_postgresql, turn_to_write
+from tasks.engine.presence import live_workers
+from tasks.engine.routes import Route
+from tasks.models import Execution, Worker
+
+_CLAIMABLE = """
+    FROM tasks_execution AS e
+    WHERE status = 'queued' AND admitted AND (not_before IS NULL OR not_before <= %(now)s)
+      AND (parent_id IS NOT NULL OR attempt > 0 OR NOT (SELECT standby FROM tasks_systemsettings))
+      AND NOT EXISTS (
+        SELECT 1 FROM servers_maintenancewindow AS w
+        WHERE w.server_id = e.server_id AND starts_at <= %(now)s AND %(now)s < ends_at)
+"""
+
+_CLAIM = """
+    WITH chosen AS MATERIALIZED (
+        SELECT id {claimable} AND {which}
+          AND (SELECT state FROM tasks_worker WHERE id = %(worker)s) = 'running'
+        ORDER BY rank, id LIMIT %(most)s {locking})
+    UPDATE tasks_execution SET
+        status = 'running', attempt = attempt + 1, worker_id = %(worker)s, worker_name = %(name)s,
+        started_at = COALESCE(started_at, %(now)s), attempt_started_at = %(now)s,
+        not_before = NULL, phase = '', detail = '', exit_code = NULL
+    WHERE id IN (SELECT id FROM chosen)
+    RETURNING id, task_id, attempt, rank, due_at, file, given, secret_values, resume_plan,
+        (SELECT revision FROM tasks_task WHERE id = task_id) AS revision
+"""
+
+
+def open_routes(worker: Worker, now: datetime) -> list[str]:
+    """The routes of claimable executions that are this worker's to take."""
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT DISTINCT route {_CLAIMABLE}", _values(now))
+        routes = [route for (route,) in cursor.fetchall()]
+    live = live_workers() if any(routes) else []
+    return [text for text in routes if not text or worker in Route.parse(text).takers(live, now)]
+
+
+def claim(worker: Worker, most: int, routes: Sequence[str], now: datetime) -> list[Execution]:
+    """The most urgent first, each with only the fields that running it needs."""
+    return _claim(worker, most, now, *_on_routes(routes))
+
+
+def claim_attempt(
+    worker: Worker, execution_id: int, attempt: int, now: datetime
+) -> list[Execution]:
+    """That attempt, unless it has been claimed already or is no longer wanted."""
+    values = {"id": execution_id, "before": attempt - 1}
+    return _claim(worker, 1, now, "id = %(id)s AND attempt = %(before)s", values)
+
+
+def next_in_line(most: int, routes: Sequence[str], now: datetime) -> list[tuple[int, int, int]]:
+    """The id, task and attempts so far of what would be claimed next."""
+    which, values = _on_routes(routes)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT id, task_id, attempt {_CLAIMABLE} AND {which}"
+            " ORDER BY rank, id LIMIT %(most)s",
+            _values(now) | values | {"most": most},
+        )
+        return list(cursor.fetchall())
+
+
+def _on_routes(routes: Sequence[str]) -> tuple[str, dict[str, object]]:
+    values: dict[str, object] = {f"route{index}": route for index, route in enumerate(routes)}
+    return f"route IN ({', '.join(f'%({name})s' for name in values)})", values
+
+
+def _values(now: datetime) -> dict[str, object]:
+    return {"now": connection.ops.adapt_datetimefield_value(now)}
+
+
+def _claim(
+    worker: Worker, most: int, now: datetime, which: str, values: dict[str, object]
+) -> list[Execution]:
+    locking = "FOR UPDATE SKIP LOCKED" if is_postgresql() else ""
+    sql = _CLAIM.format(claimable=_CLAIMABLE, which=which, locking=locking)
+    values = values | _values(now) | {"worker": worker.pk, "name": worker.name, "most": most}
+    with turn_to_write():
+        claimed = list(Execution.objects.raw(sql, values))
+    return sorted(claimed, key=lambda execution: (execution.rank, execution.pk))

@@ -1,0 +1,266 @@
+"""What people ask of tasks and executions. The doors have checked who may."""
+
+import hashlib
+import uuid
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from tasks.engine import bulk, drafts, edits, lifecycle
+from tasks.engine.admission import QUEUE_LIMIT
+from tasks.engine.database import engine_transaction
+from tasks.engine.resumption import plan_after
+from tasks.engine.wakeup import wake_workers
+from tasks.errors import Refused
+from tasks.models import (
+    Dependency,
+    Execution,
+    Parameter,
+    Schedule,
+    SystemSettings,
+    Task,
+    TaskState,
+    Trigger,
+    Watch,
+)
+from tasks.timetables import days_by_calendar, timetable_of
+from tasks.values import check_variables
+
+Variables = Mapping[str, str] | None
+
+
+def set_active(tasks: Iterable[Task], active: bool) -> None:
+    with engine_transaction():
+        edits.tasks_saved(_change(tasks, active=active))
+
+
+def pause(tasks: Iterable[Task], reason: str = "", until: datetime | None = None) -> None:
+    now = timezone.now()
+    if until and until <= now:
+        raise ValidationError({"until": _("The end of a pause must be in the future.")})
+    if len(reason) > 500:
+        raise ValidationError({"reason": _("A reason can be at most 500 characters long.")})
+    with engine_transaction():
+        paused = _change(tasks, paused_at=now, paused_until=until, pause_reason=reason)
+        for batch in bulk.batches(paused):
+            TaskState.objects.filter(task__in=batch, attention="").update(
+                attention=TaskState.Attention.PAUSED, attention_at=now, attention_detail=reason
+            )
+
+
+def unpause(tasks: Iterable[Task]) -> None:
+    """Also takes back a request to skip the next due time."""
+    with engine_transaction():
+        going = _change(tasks, paused_at=None, paused_until=None, pause_reason="", skip_next_by="")
+        for batch in bulk.batches(going):
+            states = TaskState.objects.filter(task__in=batch)
+            states.filter(attention=TaskState.Attention.PAUSED).update(attention="")
+
+
+def skip_next(task: Task, by: str) -> None:
+    if task.launch != Task.Launch.SCHEDULED:
+        raise Refused(_("%s has no due time to skip.") % task.name)
+    with engine_transaction():
+        _change([task], skip_next_by=by)
+
+
+def acknowledge(tasks: Iterable[Task]) -> None:
+    with engine_transaction():
+        for batch in bulk.batches(tasks):
+            TaskState.objects.filter(task__in=batch).update(attention="")
+
+
+def delete(tasks: Iterable[Task]) -> None:
+    """What is running finishes, and a workflow that awaits the task records a skip."""
+    with engine_transaction():
+        for batch in bulk.batches(tasks):
+            Schedule.objects.filter(task__in=batch).delete()
+            Watch.objects.filter(task__in=batch).delete()
+            Dependency.objects.filter(Q(parent__in=batch) | Q(child__in=batch)).delete()
+            edits.tasks_saved(_change(batch, active=False))
+            acknowledge(batch)
+            _change(batch, deleted_at=timezone.now(), server=None, calendar=None, paused_at=None)
+
+
+def set_standby(on: bool) -> None:
+    with engine_transaction():
+        changed = SystemSettings.objects.exclude(standby=on)
+        changed.update(standby=on, standby_changed_at=timezone.now())
+        wake_workers()
+
+
+def rewind_schedules() -> int:
+    """After the clock was put right, plan from now again. Returns how many schedules moved."""
+    now = timezone.now()
+    with engine_transaction():
+        ahead = edits.ahead_of_the_clock()
+        tasks = list(Task.objects.filter(pk__in=ahead.values("task")))
+        ahead.filter(anchor__gt=now).update(anchor=now.replace(microsecond=0))
+        count = ahead.update(planned_until=now, counts_from=now)
+        edits.tasks_saved(tasks)
+    return count
+
+
+def launch(
+    task: Task,
+    by: str,
+    variables: Variables = None,
+    due_at: datetime | None = None,
+    request_key: str | None = None,
+) -> Execution:
+    key = _request_key(task, by, request_key)
+    return _launch(task, key, due_at, variables, trigger=Trigger.MANUAL, launched_by=by)
+
+
+def run_again(
+    execution: Execution, by: str, variables: Variables = None, request_key: str | None = None
+) -> Execution:
+    key = _request_key(execution.task, by, request_key)
+    return _launch_like(execution, key, variables, trigger=Trigger.MANUAL, launched_by=by)
+
+
+def resume(
+    execution: Execution,
+    by: str,
+    variables: Variables = None,
+    done: Mapping[int, str] | None = None,
+) -> Execution:
+    """Resumes the workflow that the execution is part of. A second time gives the same one."""
+    with engine_transaction():
+        root = Execution.objects.get(pk=execution.root_id or execution.pk)
+        family = Execution.objects.filter(Q(pk=root.pk) | Q(root=root))
+        if family.live().exists():
+            raise Refused(_("Execution %d has not ended, so it cannot be resumed.") % root.pk)
+        done = done or {}
+        if family.filter(pk__in=done).count() != len(done):
+            raise Refused(_("Only a step of this workflow can be marked as done."))
+        notes = {pk: f"Marked as done by {by}: {note}" for pk, note in done.items()}
+        plan = plan_after(root, notes)
+        if "done" in plan:
+            raise Refused(_("Execution %d succeeded: there is nothing to resume.") % root.pk)
+        return _launch_like(
+            root,
+            f"resume:{root.pk}",
+            variables,
+            trigger=Trigger.RESUME,
+            launched_by=by,
+            resumed_from_id=root.pk,
+            resume_plan=plan,
+        )
+
+
+def stop(execution: Execution, by: str) -> None:
+    """Stops it and every step below it. A lost one gives up its place."""
+    with engine_transaction():
+        below = Q(
+            root=execution.root_id or execution.pk,
+            lineage__startswith=f"{execution.lineage}{execution.pk}/",
+        )
+        family = lifecycle.locked().filter(Q(pk=execution.pk) | below)
+        if not (holding := list(family.filter(Q(finished_at=None) | Q(admitted=True)))):
+            raise Refused(_("Execution %d has already ended.") % execution.pk)
+        lifecycle.stop(holding, by, timezone.now())
+        wake_workers()
+
+
+def backfill_times(task: Task, start: datetime, end: datetime) -> list[datetime]:
+    return sorted(_past_due_times(task, start, end))
+
+
+def backfill(task: Task, start: datetime, end: datetime, by: str) -> list[Execution]:
+    now, request = timezone.now(), uuid.uuid4().hex
+    with engine_transaction():
+        task = _launchable(task)
+        new = [
+            draft
+            for due_at, schedule in sorted(_past_due_times(task, start, end).items())
+            for draft in drafts.runs(
+                task,
+                f"backfill:{request}:{due_at.timestamp()}",
+                due_at,
+                now,
+                trigger=Trigger.BACKFILL,
+                launched_by=by,
+                given=schedule.parameters,
+            )
+        ]
+        lifecycle.enqueue(new, now)
+    return new
+
+
+def _past_due_times(task: Task, start: datetime, end: datetime) -> dict[datetime, Schedule]:
+    if task.launch != Task.Launch.SCHEDULED:
+        raise Refused(_("%s has no due times to backfill.") % task.name)
+    if end < start:
+        raise ValidationError({"end": _("The end is before the start.")})
+    end = min(end, timezone.now())
+    days = days_by_calendar([task]).get(task.calendar_id)
+    times: dict[datetime, Schedule] = {}
+    for schedule in task.schedules.all():
+        timetable = timetable_of(schedule, task, days)
+        moment = start - timedelta(microseconds=1)
+        while (due := timetable.run_after(moment)) and due.at <= end:
+            times.setdefault(moment := due.at, schedule)
+            if len(times) > QUEUE_LIMIT:
+                raise Refused(_("That is over %d due times. Backfill it in parts.") % QUEUE_LIMIT)
+    return times
+
+
+def _change(tasks: Iterable[Task], **fields: Any) -> list[Task]:
+    """Returns the tasks as they are now stored, and changes the given objects too."""
+    stored: list[Task] = []
+    for batch in bulk.batches(tasks):
+        rows = Task.with_deleted.filter(pk__in=[task.pk for task in batch])
+        rows.filter(deleted_at=None).update(**fields)
+        stored += rows
+        for task in batch:
+            for name, value in fields.items():
+                setattr(task, name, value)
+    return stored
+
+
+def _request_key(task: Task, by: str, request_key: str | None) -> str:
+    request = f"{by}\n{request_key or uuid.uuid4()}".encode(errors="replace")
+    return f"request:{task.pk}:{hashlib.sha256(request).hexdigest()[:32]}"
+
+
+def _launchable(task: Task) -> Task:
+    task = Task.with_deleted.get(pk=task.pk)
+    if task.deleted_at:
+        raise Refused(_("%s has been deleted.") % task.name)
+    if not task.active:
+        raise Refused(_("%s is inactive. Activate it first.") % task.name)
+    return task
+
+
+def _launch_like(earlier: Execution, key: str, variables: Variables, **fields: Any) -> Execution:
+    """With the earlier one's due time, file and variables, but for those given now."""
+    declared = earlier.task.parameters.filter(source=Parameter.Source.VARIABLE)
+    names = set(declared.values_list("name", flat=True)) - set(variables or {})
+    secrets = {name: text for name, text in earlier.secret_values.items() if name in names}
+    used = earlier.given | earlier.parameters
+    kept = {name: used[name] for name in names & used.keys() - secrets.keys()}
+    fields |= {"file": earlier.file, "secret_values": secrets}
+    return _launch(earlier.task, key, earlier.due_at, kept | dict(variables or {}), **fields)
+
+
+def _launch(
+    task: Task, key: str, due_at: datetime | None, variables: Variables, **fields: Any
+) -> Execution:
+    with engine_transaction():
+        # With `run_on: every`, each worker's execution has the key, then "@" and its name.
+        keys = Q(launch_key=key) | Q(task=task, launch_key__startswith=f"{key}@")
+        same = keys if task.run_on == Task.RunOn.EVERY else Q(launch_key=key)
+        if earlier := Execution.objects.filter(same).order_by("pk").first():
+            return earlier
+        task, now = _launchable(task), timezone.now()
+        if variables:
+            check_variables(task, variables)
+        new = drafts.runs(task, key, due_at or now, now, given=dict(variables or {}), **fields)
+        lifecycle.enqueue(new, now)
+    return new[0]

@@ -1,0 +1,47 @@
+"""`deadline` and `late_after`: the `late` event."""
+
+from collections.abc import Mapping
+from datetime import datetime, time, timedelta
+
+from calendars.zones import wall_time
+from tasks.engine import records
+from tasks.engine.database import engine_transaction
+from tasks.models import Execution, Task, TaskState
+
+
+def arm(first_passed: Mapping[Task, datetime]) -> None:
+    """Each task has had a due time on an open day: its next deadline now counts."""
+    for task, due_at in first_passed.items():
+        if task.deadline is not None:
+            deadline_at = _on_day_of(due_at, task, task.deadline)
+            if deadline_at <= due_at:
+                deadline_at = _on_day_of(due_at, task, task.deadline, days_later=1)
+            TaskState.objects.filter(task=task, deadline_at=None).update(deadline_at=deadline_at)
+
+
+def check_deadlines(now: datetime) -> None:
+    passed = TaskState.objects.filter(deadline_at__lte=now)
+    if not passed.exists():
+        return
+    with engine_transaction():
+        for state in passed.select_related("task"):
+            task, deadline_at = state.task, state.deadline_at or now
+            TaskState.objects.filter(pk=state.pk).update(deadline_at=None)
+            if task.deadline is None or not task.active:
+                continue
+            previous = _on_day_of(deadline_at, task, task.deadline, days_later=-1)
+            if not state.succeeded_at or state.succeeded_at <= previous:
+                live = Execution.objects.live().filter(task=task).order_by("pk").first()
+                detail = f"It had not succeeded by its deadline, {task.deadline:%H:%M}."
+                records.note_late(task, live, detail, now)
+
+
+def raise_late(execution: Execution, now: datetime) -> None:
+    Execution.objects.filter(pk=execution.pk).update(late=True, late_at=None)
+    detail = f"It was still {execution.status} when it should have ended."
+    records.note_late(execution.task, execution, detail, now)
+
+
+def _on_day_of(moment: datetime, task: Task, at: time, days_later: int = 0) -> datetime:
+    day = moment.astimezone(task.zone).date() + timedelta(days=days_later)
+    return wall_time(datetime.combine(day, at), task.zone)

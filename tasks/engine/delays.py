@@ -1,0 +1,29 @@
+"""A `delay` schedule has one due time, which moves on when its execution has ended."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from calendars.days import Days
+from tasks.engine import bulk
+from tasks.models import Execution, Schedule, Task
+from tasks.timetables import days_by_calendar, timetable_of
+
+
+def rearm(ended: Sequence[Execution], now: datetime) -> None:
+    for ids in bulk.batches({row.schedule_id for row in ended if row.schedule_id}):
+        # A schedule of any other kind has its next due time already, or is over.
+        spent = Schedule.objects.filter(pk__in=ids, next_due_at=None, task__active=True)
+        schedules = list(spent.select_related("task"))
+        days = days_by_calendar(schedule.task for schedule in schedules)
+        for schedule in schedules:
+            move_on(schedule, schedule.task, days.get(schedule.task.calendar_id), now)
+        bulk.update(schedules, ["anchor", "next_due_at"])
+
+
+def move_on(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> None:
+    """Give a spent `delay` schedule its next due time, unless its execution is still live."""
+    anchor = timetable_of(schedule, task, days).delay_after(max(now, schedule.planned_until))
+    if anchor and not task.executions.filter(finished_at=None, schedule_id=schedule.pk).exists():
+        schedule.anchor = anchor
+        due = timetable_of(schedule, task, days).after(schedule.planned_until)
+        schedule.next_due_at = due and due.at

@@ -1,0 +1,70 @@
+"""Claims admitted executions for a worker's free slots."""
+
+import time
+
+from django.utils import timezone
+
+from tasks.engine import claims, lifecycle, recipes
+from tasks.engine.database import engine_transaction
+from tasks.engine.recipes import Recipe
+from tasks.engine.slots import Slots
+from tasks.engine.writer import Writer
+from tasks.models import Execution, Worker
+
+#: While the queue is long, routes and recipes are read ahead, and trusted for so many seconds.
+FRESH_FOR = 1.0
+READ_AHEAD = 200
+
+
+class Dispatcher:
+    def __init__(self, worker: Worker, slots: Slots, writer: Writer) -> None:
+        self._worker, self._slots, self._writer = worker, slots, writer
+        self._routes: list[str] = []
+        self._recipes: dict[int, Recipe] = {}
+        self._read_at = 0.0
+        #: A pass failed, perhaps after its claim was committed.
+        self.is_unsure = False
+
+    def dispatch(self) -> None:
+        self.take_back_claims()
+        # Said first, so that a slot which frees from here on asks for another pass.
+        was_busy, self._writer.busy = self._writer.busy, True
+        if (free := self._slots.free) <= 0:
+            return
+        now = timezone.now()
+        is_fresh = was_busy and time.monotonic() - self._read_at < FRESH_FOR
+        if not is_fresh:
+            self._routes, self._recipes = claims.open_routes(self._worker, now), {}
+            self._read_at = time.monotonic()
+        claimed = []
+        if self._routes:
+            self.is_unsure = True
+            claimed = claims.claim(self._worker, free, self._routes, now)
+            self._start(claimed, read_ahead=len(claimed) == free)
+            self.is_unsure = False
+        if len(claimed) < free:
+            self._writer.hurry()
+            if is_fresh:
+                # Something may be waiting on a route that was not open a moment ago.
+                self.dispatch()
+
+    def take_back_claims(self) -> None:
+        if self.is_unsure:
+            held = self._writer.held()
+            with engine_transaction():
+                lifecycle.requeue(self._worker.pk, held)
+            self.is_unsure = False
+
+    def _start(self, claimed: list[Execution], read_ahead: bool) -> None:
+        if not all(map(self._has_recipe, claimed)):
+            wanted = {execution.task_id for execution in claimed}
+            if read_ahead:
+                coming = claims.next_in_line(READ_AHEAD, self._routes, timezone.now())
+                wanted.update(task_id for _, task_id, _ in coming)
+            self._recipes = recipes.load(wanted)
+        for execution in claimed:
+            self._slots.start(execution, self._recipes[execution.task_id])
+
+    def _has_recipe(self, execution: Execution) -> bool:
+        recipe = self._recipes.get(execution.task_id)
+        return recipe is not None and recipe.task.revision == execution.revision

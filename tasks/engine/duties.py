@@ -1,0 +1,74 @@
+"""A worker's recurring duties, as APScheduler jobs that re-arm themselves."""
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from django.db import InterfaceError, OperationalError, connection
+
+logger = logging.getLogger(__name__)
+
+#: May return when it wants to run next, which counts if that is sooner than usual.
+Duty = Callable[[], datetime | None]
+
+
+class Duties:
+    """Each duty has a thread, and so a database connection, of its own.
+
+    No trigger looks at the database: one that raised would end APScheduler's thread unseen.
+    """
+
+    def __init__(self) -> None:
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC, job_defaults={"misfire_grace_time": None}
+        )
+        self._failing: set[str] = set()
+        self._is_over = False
+
+    def add(self, name: str, duty: Duty, every: float) -> None:
+        self._scheduler.add_executor(ThreadPoolExecutor(1), name)
+        self._arm(name, duty, every, datetime.now(UTC))
+
+    def start(self) -> None:
+        self._scheduler.start()
+
+    def hasten(self) -> None:
+        """After the clock went back, every next pass lies that much further ahead."""
+        for job in self._scheduler.get_jobs():
+            self._scheduler.add_job(
+                job.func, args=job.args, executor=job.executor, id=job.id, replace_existing=True
+            )
+
+    def stop(self) -> None:
+        self._is_over = True
+        self._scheduler.shutdown(wait=False)
+
+    def _arm(self, name: str, duty: Duty, every: float, at: datetime) -> None:
+        self._scheduler.add_job(
+            self._pass, "date", run_date=at, args=[name, duty, every], name=name, executor=name
+        )
+
+    def _pass(self, name: str, duty: Duty, every: float) -> None:
+        wanted = None
+        try:
+            wanted = duty()
+            if name in self._failing:
+                self._failing.discard(name)
+                logger.info("The %s works again.", name)
+        except (OperationalError, InterfaceError) as error:
+            if name not in self._failing:
+                logger.warning("The %s waits for the database: %s", name, str(error).strip())
+            self._failing.add(name)
+            connection.close()
+        except Exception:
+            if name not in self._failing:
+                logger.exception("The %s failed, and will go on trying.", name)
+            self._failing.add(name)
+            connection.close()
+        finally:
+            if not self._is_over:
+                pause = min(every, 1) if name in self._failing else every
+                latest = datetime.now(UTC) + timedelta(seconds=pause)
+                self._arm(name, duty, every, min(wanted or latest, latest))

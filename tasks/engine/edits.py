@@ -1,0 +1,129 @@
+"""Brings the engine's rows in line after tasks or calendars have been changed."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import Greatest
+from django.utils import timezone
+
+from calendars.days import Days
+from tasks.engine import admission, bulk, delays, drafts, lifecycle
+from tasks.engine.database import engine_transaction
+from tasks.engine.wakeup import wake_workers
+from tasks.models import (
+    Execution,
+    InactivePeriod,
+    Reason,
+    Schedule,
+    Status,
+    Task,
+    TaskState,
+    Watch,
+)
+from tasks.timetables import days_by_calendar, timetable_of
+
+#: A step back that is smaller than this is simply waited out.
+CLOCK_TOLERANCE = timedelta(minutes=1)
+
+
+def new_schedule(task: Task, rule: dict[str, Any], now: datetime) -> Schedule:
+    anchor = now.replace(microsecond=0)
+    # Just before the anchor for the kinds whose first due time is "at once".
+    since = anchor - timedelta(microseconds=1) if {"every", "delay"} & rule.keys() else now
+    return Schedule(task=task, rule=rule, anchor=anchor, planned_until=since, counts_from=since)
+
+
+def restart_schedules(task_ids: Collection[int]) -> None:
+    """Count from now, so that new rules bring no past due time into being."""
+    now = timezone.now()
+    for ids in bulk.batches(task_ids):
+        schedules = Schedule.objects.filter(task__in=ids)
+        # A due time that has passed and is not planned yet must still be accounted for.
+        schedules.exclude(next_due_at__lte=now).update(
+            planned_until=Greatest("planned_until", now), counts_from=now
+        )
+
+
+def tasks_saved(tasks: Iterable[Task]) -> None:
+    now = timezone.now()
+    for batch in bulk.batches(tasks):
+        by_id = {task.pk: task for task in batch}
+        TaskState.objects.bulk_create(
+            [TaskState(task=task) for task in batch], ignore_conflicts=True
+        )
+        TaskState.objects.filter(pk__in=by_id).exclude(last_status="").update(needs_pruning=True)
+        _keep_inactive_periods(by_id, now)
+        _replan(by_id, now)
+        _requeue(by_id, now)
+
+
+def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
+    """The planner looks again at once, and so sees the calendar as it is after the commit."""
+    now = timezone.now()
+    with engine_transaction():
+        users = Task.objects.filter(calendar__in=calendar_ids, active=True)
+        restart_schedules(list(users.values_list("pk", flat=True)))
+        schedules = Schedule.objects.filter(task__in=users)
+        schedules.exclude(next_due_at__lte=now).update(next_due_at=now)
+
+
+def ahead_of_the_clock() -> QuerySet[Schedule]:
+    return Schedule.objects.filter(planned_until__gt=timezone.now() + CLOCK_TOLERANCE)
+
+
+def clock_went_back() -> datetime | None:
+    """The latest moment that was planned, if the clock is now well before it."""
+    marks = ahead_of_the_clock().order_by("-planned_until")
+    return marks.values_list("planned_until", flat=True).first()
+
+
+def _keep_inactive_periods(tasks: dict[int, Task], now: datetime) -> None:
+    periods = InactivePeriod.objects.filter(task__in=tasks, ends_at=None)
+    were_inactive = set(periods.values_list("task", flat=True))
+    deactivated = [pk for pk, task in tasks.items() if not task.active and pk not in were_inactive]
+    InactivePeriod.objects.bulk_create(
+        InactivePeriod(task_id=pk, starts_at=now) for pk in deactivated
+    )
+    if deactivated:
+        Watch.objects.filter(task__in=deactivated).update(next_check_at=None, claimed_at=None)
+    if reactivated := [pk for pk in were_inactive if tasks[pk].active]:
+        periods.filter(task__in=reactivated).update(ends_at=now)
+        restart_schedules(reactivated)
+
+
+def _replan(tasks: dict[int, Task], now: datetime) -> None:
+    schedules = list(Schedule.objects.filter(task__in=tasks))
+    days = days_by_calendar(tasks.values())
+    for schedule in schedules:
+        task = tasks[schedule.task_id]
+        schedule.problem, schedule.next_due_at = "", None
+        if task.active:
+            _find_next(schedule, task, days.get(task.calendar_id), now)
+    bulk.update(schedules, ["anchor", "next_due_at", "problem"])
+
+
+def _find_next(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> None:
+    if due := timetable_of(schedule, task, days).after(schedule.planned_until):
+        schedule.next_due_at = due.at
+    else:
+        delays.move_on(schedule, task, days, now)
+
+
+def _requeue(tasks: dict[int, Task], now: datetime) -> None:
+    """What has not started follows the new definition."""
+    queued = Execution.objects.live().filter(task__in=tasks, status=Status.QUEUED)
+    turns = set(queued.values_list("task", "target"))
+    if not turns:
+        return
+    for task_id, target in turns:
+        fields = drafts.queue_fields(tasks[task_id], target)
+        mine = queued.filter(task=task_id, target=target)
+        mine.filter(attempt=0).exclude(locks=fields["locks"]).update(admitted=False, **fields)
+        mine.update(rank=fields["rank"], route=fields["route"], server_id=fields["server_id"])
+    inactive = [task_id for task_id, _ in turns if not tasks[task_id].active]
+    unwanted = lifecycle.locked().filter(finished_at=None, task__in=inactive, status=Status.QUEUED)
+    lifecycle.give_up(list(unwanted), "The task was deactivated.", Reason.INACTIVE, now)
+    admission.admit({task_id for task_id, _ in turns}, now, locks_too=True)
+    wake_workers()

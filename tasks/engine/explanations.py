@@ -1,0 +1,151 @@
+"""In a sentence: what a queued execution waits for, and what became of any moment."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from calendars.timetable import DueTime
+from servers.models import MaintenanceWindow
+from tasks.engine import admission
+from tasks.engine.presence import live_workers
+from tasks.engine.routes import Route
+from tasks.models import Execution, Status, SystemSettings, Task, TaskState, Trigger, Watch, Worker
+from tasks.timetables import timetables
+
+_BY_THE_CLOCK = (Trigger.SCHEDULE, Trigger.CATCH_UP)
+
+
+def waits_for(executions: Iterable[Execution]) -> dict[int, str]:
+    """For each queued one. Other executions are named by id alone: their tasks may be hidden."""
+    queued = [execution for execution in executions if execution.status == Status.QUEUED]
+    if not queued:
+        return {}
+    now, live, standby = timezone.now(), live_workers(), SystemSettings.load().standby
+    locks = admission.lock_holders()
+    admitted = Execution.objects.filter(admitted=True, task__in={row.task_id for row in queued})
+    turns = {row[:2]: row[2:] for row in admitted.values_list("task", "target", "pk", "status")}
+    windows = MaintenanceWindow.objects.filter(starts_at__lte=now, ends_at__gt=now)
+    maintenance = dict(windows.order_by("ends_at").values_list("server", "ends_at"))
+
+    def sentence(execution: Execution) -> str:
+        if not execution.admitted:
+            if lock := admission.blocking_lock(execution.locks, execution.lineage, locks):
+                return _("Waits for the lock %s, which execution %d holds.") % lock
+            holder, status = turns.get((execution.task_id, execution.target), (0, ""))
+            if status == Status.LOST:
+                return _("Waits for the lost execution %d. Stop that one to go on.") % holder
+            return _("Waits for execution %d of the same task to end.") % holder
+        if execution.not_before and execution.not_before > now:
+            return _("Waits to try again at %s.") % _time(execution.not_before)
+        if standby and not execution.parent_id and not execution.attempt:
+            return _("Waits for the scheduler to come off standby.")
+        if until := maintenance.get(execution.server_id):
+            return _("Waits for its server's maintenance to end, at %s.") % _time(until)
+        return _waits_for_worker(Route.parse(execution.route), live, now)
+
+    return {execution.pk: sentence(execution) for execution in queued}
+
+
+def why(task: Task, moment: datetime) -> str:
+    """A moment typed to the minute also stands for a due time within that minute."""
+    is_whole_minute = not moment.second and not moment.microsecond
+    width = timedelta(seconds=60 if is_whole_minute else 1)
+    start = moment.replace(microsecond=0)
+    before = start - timedelta(microseconds=1)
+    tables = timetables(task)
+    within = [due for table in tables if (due := table.after(before)) and due.at < start + width]
+    due = min(within, key=lambda due: due.at, default=None)
+    at = due.at if due else start
+    when = _time(at, task)
+    history = task.executions.all()
+    exact = Q(due_at__gte=at, due_at__lt=at + (timedelta(seconds=1) if due else width))
+    found = history.filter(exact | Q(moved_from=at)).order_by("-pk")
+    by_clock = found.filter(trigger__in=_BY_THE_CLOCK)
+    if execution := by_clock.exclude(status=Status.SKIPPED).first() or by_clock.first():
+        return _account(execution, _time(execution.moved_from or execution.due_at, task))
+    periods = task.inactive_periods.filter(Q(ends_at=None) | Q(ends_at__gt=at), starts_at__lte=at)
+    if period := periods.first():
+        since = _time(period.starts_at, task)
+        return _("At %(when)s it was inactive since %(since)s.") % {"when": when, "since": since}
+    if due and (told := _about_due_time(task, due, when)):
+        return told
+    if execution := found.first():
+        return _account(execution, _time(execution.due_at, task))
+    if not tables:
+        return _("%s has no schedule: it runs only when it is launched.") % task.name
+    earlier = max((d.at for table in tables if (d := table.run_until(before))), default=None)
+    later = min((d.at for table in tables if (d := table.run_after(start))), default=None)
+    nearest = [_time(near, task) for near in (earlier, later) if near]
+    if not nearest:
+        return _("%s is not a due time, and the task has none.") % when
+    return _("%(when)s is not a due time; the nearest are %(nearest)s.") % {
+        "when": when,
+        "nearest": _(" and ").join(nearest),
+    }
+
+
+def _about_due_time(task: Task, due: DueTime, when: str) -> str:
+    """For a due time without a row of its own."""
+    if due.at < task.created_at.replace(microsecond=0):
+        return _("At %s the task did not exist yet.") % when
+    if due.at > timezone.now():
+        if due.runs:
+            return _("%s is a due time that is still to come.") % when
+        return _("%(when)s falls on a closed day: %(why)s.") % {"when": when, "why": due.closed_for}
+    spans = task.executions.filter(due_at__lte=due.at, last_due_at__gte=due.at).order_by("-pk")
+    holidays = spans.filter(reason="holiday")
+    if span := (spans.exclude(reason="holiday") if due.runs else holidays).first():
+        return _account(span, when)
+    if not due.runs:
+        return _("%(when)s was skipped (holiday): %(why)s.") % {"when": when, "why": due.closed_for}
+    if task.schedules.filter(next_due_at__lte=due.at).exists():
+        if SystemSettings.load().standby:
+            return _("%s has not been planned: the scheduler is on standby.") % when
+        return _("%s has not been planned: no worker has run since.") % when
+    if watch := Watch.objects.filter(task=task).first():
+        checked = _time(watch.checked_at, task) if watch.checked_at else _("never")
+        found = watch.problem or _("No new file had settled.")
+        return _("%(when)s was a time to check the folder. %(found)s Last checked: %(last)s.") % {
+            "when": when,
+            "found": found,
+            "last": checked,
+        }
+    if TaskState.objects.filter(task=task, pruned_until__gte=due.at).exists():
+        return _("%s is older than what is kept: only that day's tally remains.") % when
+    return _("%s is a due time by today's schedule and calendar, but was none then.") % when
+
+
+def _account(execution: Execution, when: str) -> str:
+    values = {
+        "when": when,
+        "id": execution.pk,
+        "status": execution.status,
+        "reason": execution.reason,
+        "detail": waits_for([execution]).get(execution.pk, execution.detail),
+    }
+    if execution.status == Status.SKIPPED:
+        text = _("%(when)s was skipped (%(reason)s), as execution %(id)d records. %(detail)s")
+    elif execution.is_live:
+        text = _("%(when)s is execution %(id)d, which is %(status)s. %(detail)s")
+    elif execution.moved_from:
+        text = _("%(when)s was moved, ran as execution %(id)d and ended %(status)s. %(detail)s")
+    else:
+        text = _("%(when)s ran as execution %(id)d and ended %(status)s. %(detail)s")
+    return (text % values).strip()
+
+
+def _waits_for_worker(route: Route, live: list[Worker], now: datetime) -> str:
+    if route.takers(live, now):
+        return _("Waits for a free slot.")
+    if route.permitted(live):
+        return _("Waits for its start delay to pass on a worker.")
+    if route.workers:
+        return _("No live worker may run it. It needs one named %s.") % ", ".join(route.workers)
+    return _("Waits for a worker: none is running.")
+
+
+def _time(moment: datetime, task: Task | None = None) -> str:
+    return f"{timezone.localtime(moment, task.zone if task else None):%Y-%m-%d %H:%M:%S %Z}"

@@ -1,0 +1,189 @@
+"""Checks the folders that tasks watch, and launches once for each settled file."""
+
+import logging
+import posixpath
+import threading
+import uuid
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import connection
+from django.db.models import Q
+from django.utils import timezone
+
+from dueline import Failure, Server
+from servers.folders import Listing, list_files, name_matcher
+from servers.models import MaintenanceWindow
+from tasks import access
+from tasks.engine import bulk, drafts, lifecycle
+from tasks.engine.admission import QUEUE_LIMIT
+from tasks.engine.database import engine_transaction
+from tasks.engine.presence import live_workers
+from tasks.engine.routes import Route
+from tasks.masking import mask, storable
+from tasks.models import Execution, SeenFile, Status, SystemSettings, Trigger, Watch, Worker
+from tasks.models.status import Phase
+
+logger = logging.getLogger(__name__)
+
+CHECKS_PER_SERVER = 4
+#: A check that takes longer than this is taken over, and its result is thrown away.
+CLAIM_EXPIRES = timedelta(minutes=10)
+#: When settled files did not fit in the task's queue.
+LOOK_AGAIN = timedelta(seconds=10)
+
+
+class FileChecks:
+    """Each check has a thread, so that a slow server delays no other."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        #: The server of each watch that is being checked.
+        self._checking: dict[int, int | None] = {}
+
+    def start_due(self) -> None:
+        for watch in claim_due(self._worker, dict(self._checking)):
+            self._checking[watch.pk] = watch.server_id
+            threading.Thread(target=self._check, args=[watch], name="watch", daemon=True).start()
+
+    def _check(self, watch: Watch) -> None:
+        try:
+            check(watch)
+        except Exception:
+            logger.exception("The check for %s could not be stored.", watch.task.name)
+        finally:
+            del self._checking[watch.pk]
+            connection.close()
+
+
+def claim_due(worker: Worker, checking: dict[int, int | None]) -> list[Watch]:
+    now = timezone.now()
+    due = Watch.objects.filter(next_check_at__lte=now).exclude(pk__in=checking)
+    # This worker's own claim, if it is not checking, is of a check that could not be stored.
+    due = due.filter(
+        Q(claimed_at=None) | Q(claimed_at__lt=now - CLAIM_EXPIRES) | Q(claimed_by=worker)
+    )
+    if not due.exists() or SystemSettings.load().standby:
+        return []
+    closed = MaintenanceWindow.objects.filter(starts_at__lte=now, ends_at__gt=now).values("server")
+    servers, claimed = list(checking.values()), []
+    with engine_transaction():
+        live = live_workers()
+        watches = due.exclude(server__in=closed).select_related("task__project", "server")
+        for watch in watches.order_by("next_check_at"):
+            route = Route.of(watch.task)
+            is_mine = not str(route) or worker in route.takers(live, now)
+            if is_mine and servers.count(watch.server_id) < CHECKS_PER_SERVER:
+                servers.append(watch.server_id)
+                watch.claimed_at, watch.claimed_by = now, worker
+                claimed.append(watch)
+        bulk.update(claimed, ["claimed_at", "claimed_by"])
+    return claimed
+
+
+def check(watch: Watch) -> None:
+    listing, problem = None, ""
+    try:
+        listing = list_files(_server(watch), watch.path, name_matcher(watch.pattern, watch.regex))
+    except (Failure, ValidationError) as error:
+        problem = mask(storable(str(error)), [watch.password])
+    with engine_transaction():
+        still_mine = Watch.objects.filter(pk=watch.pk, claimed_at=watch.claimed_at)
+        if not (current := still_mine.select_related("task").first()):
+            return
+        now = timezone.now()
+        current.claimed_at = current.claimed_by = None
+        # An edit during the check leaves it due, and so it is made again.
+        if current.task.revision == watch.task.revision:
+            current.checked_at, current.next_check_at = now, None
+            if listing is not None:
+                _compare(current, listing, now)
+            elif not current.problem:
+                lifecycle.enqueue([_failed_check(current, problem, now)], now)
+            current.problem = problem
+        current.save()
+
+
+def _server(watch: Watch) -> Server | None:
+    project = watch.task.project
+    if watch.server is None:
+        if not access.may_use_worker_host(project):
+            raise Failure(f"The project {project} is not granted the worker's own host.")
+        return None
+    if not access.granted_servers(project).filter(pk=watch.server.pk).exists():
+        raise Failure(f"The project {project} is not granted the server {watch.server}.")
+    server = watch.server.as_data()
+    if watch.user:
+        return replace(server, user=watch.user, password=watch.password, private_key="")
+    return replace(server, password=watch.password or server.password)
+
+
+def _failed_check(watch: Watch, problem: str, now: datetime) -> Execution:
+    return Execution(
+        task=watch.task,
+        launch_key=f"check:{uuid.uuid4().hex}",
+        trigger=Trigger.FILE,
+        due_at=now,
+        finished_at=now,
+        status=Status.ERROR,
+        phase=Phase.PRECONDITION,
+        detail=f"The folder could not be checked: {problem}",
+        revision=watch.task.revision,
+    )
+
+
+def _compare(watch: Watch, listing: Listing, now: datetime) -> None:
+    seen = {row[0]: row for row in watch.files.values_list("name", "pk", "size", "modified")}
+    ignored = not watch.listed and watch.existing == Watch.Existing.IGNORE
+    new = []
+    for file in listing.files:
+        if file.name in seen and seen[file.name][2:] == (file.size, file.modified):
+            del seen[file.name]
+        else:
+            new.append(
+                SeenFile(
+                    watch_id=watch.pk,
+                    name=file.name,
+                    size=file.size,
+                    modified=file.modified,
+                    unchanged_since=now,
+                    launched=ignored,
+                )
+            )
+    # What is left has changed or gone. A name that the pattern no longer takes is not looked at,
+    # and is remembered in case the pattern is changed back.
+    matches = name_matcher(watch.pattern, watch.regex)
+    for ids in bulk.batches(row[1] for name, row in seen.items() if matches(name)):
+        SeenFile.objects.filter(pk__in=ids).delete()
+    bulk.insert(new)
+    watch.listed, watch.note = True, storable(" ".join(listing.notes))[:2000]
+    if not watch.task.is_paused(now):
+        _launch_settled(watch, {file.name for file in listing.files}, now)
+
+
+def _launch_settled(watch: Watch, present: set[str], now: datetime) -> None:
+    """A file is marked in the transaction that stores its execution, so none is dropped."""
+    task, settle = watch.task, timedelta(seconds=watch.settle)
+    waiting = watch.files.filter(launched=False).order_by("modified", "name")
+    room = QUEUE_LIMIT - Execution.objects.live().filter(task=task).count()
+    new: list[Execution] = []
+    launched, later = [], []
+    for pk, name, since in waiting.values_list("pk", "name", "unchanged_since"):
+        if name not in present:
+            continue
+        if since + settle > now:
+            later.append(since + settle)
+            continue
+        path = posixpath.join(watch.path, name)
+        # A changed file gets a new row, so the row stands for the file's version.
+        runs = drafts.runs(task, f"file:{pk}", now, now, trigger=Trigger.FILE, file=path)
+        if len(new) + len(runs) > room:
+            later.append(now + LOOK_AGAIN)
+            break
+        new += runs
+        launched.append(pk)
+    lifecycle.enqueue(new, now)
+    for ids in bulk.batches(launched):
+        SeenFile.objects.filter(pk__in=ids).update(launched=True)
+    watch.next_check_at = min(later, default=None)

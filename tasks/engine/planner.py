@@ -1,0 +1,158 @@
+"""Turns due times into executions, and moves the schedules on, in one transaction.
+
+Any number of workers may plan: whoever comes second finds nothing due.
+"""
+
+import logging
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import InterfaceError, OperationalError
+from django.db.models import Q
+from django.utils import timezone
+
+from calendars.days import Days
+from calendars.timetable import DueTime
+from tasks.engine import bulk, deadlines, delays, drafts, lifecycle
+from tasks.engine.arrears import Arrears, Span, sort_out
+from tasks.engine.database import engine_transaction
+from tasks.models import Execution, Reason, Schedule, SystemSettings, Task, Trigger, Watch
+from tasks.timetables import days_by_calendar, timetable_of
+
+logger = logging.getLogger(__name__)
+
+BATCH = 250
+_PROGRESS = ["planned_until", "next_due_at", "anchor", "problem"]
+
+
+def plan() -> datetime | None:
+    """Plan all that is due. Returns when to look again, if anything is coming."""
+    while (earliest := _earliest()) and earliest <= timezone.now():
+        with engine_transaction():
+            if SystemSettings.objects.filter(standby=True).exists():
+                return None
+            _plan_batch(timezone.now())
+    return earliest
+
+
+def _earliest() -> datetime | None:
+    coming = Schedule.objects.filter(next_due_at__isnull=False).order_by("next_due_at")
+    return coming.values_list("next_due_at", flat=True).first()
+
+
+def _plan_batch(now: datetime) -> None:
+    due = Schedule.objects.filter(next_due_at__lte=now).order_by("next_due_at")
+    schedules = list(due[:BATCH])
+    tasks = Task.with_deleted.in_bulk({schedule.task_id for schedule in schedules})
+    days = days_by_calendar(tasks.values())
+    new: list[Execution] = []
+    first_passed: dict[Task, datetime] = {}
+    checks = []
+    for schedule in schedules:
+        task = schedule.task = tasks[schedule.task_id]
+        try:
+            arrears = _advance(schedule, task, days.get(task.calendar_id), now)
+            new += sorted(_drafts(schedule, task, arrears, now), key=lambda draft: draft.due_at)
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception as error:
+            logger.exception("A schedule of %s cannot be planned.", task.name)
+            schedule.next_due_at, schedule.problem = None, f"{type(error).__name__}: {error}"
+            continue
+        if arrears.missed or arrears.runs:
+            first = arrears.missed.first if arrears.missed else arrears.runs[0].at
+            first_passed.setdefault(task, first)
+            if task.launch == Task.Launch.FILE and not task.is_paused(now):
+                checks.append(task.pk)
+    lifecycle.enqueue(_not_launched_yet(new), now)
+    for schedule in schedules:
+        if not schedule.next_due_at and not schedule.problem:
+            delays.move_on(schedule, schedule.task, days.get(schedule.task.calendar_id), now)
+    bulk.update(schedules, _PROGRESS)
+    deadlines.arm(first_passed)
+    if checks:
+        later = Q(next_check_at=None) | Q(next_check_at__gt=now)
+        Watch.objects.filter(later, task__in=checks).update(next_check_at=now)
+
+
+def _advance(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> Arrears:
+    timetable = timetable_of(schedule, task, days)
+    policy = task.missed or timetable.default_missed
+    if task.launch == Task.Launch.FILE:
+        # One check finds whatever the missed ones would have.
+        policy = Task.Missed.LATEST
+    start_within = timetable.default_start_within
+    if task.start_within is not None:
+        start_within = timedelta(seconds=task.start_within)
+    arrears = sort_out(timetable, schedule.planned_until, now, policy, start_within)
+    schedule.planned_until = max(schedule.planned_until, now)
+    coming = timetable.after(schedule.planned_until)
+    schedule.next_due_at = coming and coming.at
+    return arrears
+
+
+def _drafts(schedule: Schedule, task: Task, arrears: Arrears, now: datetime) -> Iterator[Execution]:
+    def skip(span: Span, reason: Reason, detail: str) -> Execution:
+        fields: dict[str, Any] = {
+            "trigger": Trigger.SCHEDULE,
+            "schedule_id": schedule.pk,
+            "last_due_at": span.last,
+            "skip_count": span.count,
+            "skip_count_is_partial": span.is_partial,
+        }
+        key = f"skip:{schedule.pk}:{span.first.timestamp()}"
+        return drafts.skip(task, key, span.first, now, reason, detail, **fields)
+
+    for due in arrears.closed:
+        yield skip(Span(due.at, due.at, 1), Reason.HOLIDAY, _closed_detail(due, schedule, task))
+    if arrears.more_closed:
+        yield skip(arrears.more_closed, Reason.HOLIDAY, "The calendar was closed.")
+    is_watch = task.launch == Task.Launch.FILE
+    if (missed := arrears.missed) and not is_watch:
+        if _was_paused(task, missed.first) and _was_paused(task, missed.last):
+            yield skip(missed, Reason.PAUSED, drafts.pause_detail(task))
+        else:
+            yield skip(missed, Reason.MISSED, "No worker planned it in time.")
+    for due in arrears.runs:
+        if task.is_paused(now) or _was_paused(task, due.at):
+            yield skip(Span(due.at, due.at, 1), Reason.PAUSED, drafts.pause_detail(task))
+        elif task.skip_next_by and not is_watch:
+            yield skip(Span(due.at, due.at, 1), Reason.PAUSED, f"Skipped by {task.skip_next_by}.")
+            task.skip_next_by = ""
+            task.save(update_fields=["skip_next_by"])
+        elif not is_watch:
+            # After catch-ups, the one that is on time takes its place in their queue.
+            on_time = arrears.is_on_time and len(arrears.runs) == 1
+            yield from drafts.runs(
+                task,
+                f"due:{schedule.pk}:{(due.moved_from or due.at).timestamp()}",
+                due.at,
+                now,
+                trigger=Trigger.SCHEDULE if on_time else Trigger.CATCH_UP,
+                schedule_id=schedule.pk,
+                moved_from=due.moved_from,
+                given=schedule.parameters,
+            )
+
+
+def _was_paused(task: Task, moment: datetime) -> bool:
+    return task.paused_at is not None and task.paused_at <= moment and task.is_paused(moment)
+
+
+def _closed_detail(due: DueTime, schedule: Schedule, task: Task) -> str:
+    if not due.moved_to:
+        return f"{due.closed_for}."
+    day = due.moved_to.astimezone(task.zone).date()
+    if due.moved_to <= schedule.counts_from:
+        return f"{due.closed_for}: it would have moved to {day}, which had passed by then."
+    return f"{due.closed_for}: moved to {day}."
+
+
+def _not_launched_yet(new: list[Execution]) -> list[Execution]:
+    """An edit of a calendar, or a rewind, can bring a due time round a second time."""
+    known: set[str] = set()
+    for keys in bulk.batches(draft.launch_key for draft in new):
+        stored = Execution.objects.filter(launch_key__in=keys)
+        known.update(stored.values_list("launch_key", flat=True))
+    return [draft for draft in new if draft.launch_key not in known]

@@ -1,0 +1,59 @@
+"""Which workers are alive.
+
+A worker holds a lock on a file in the home for as long as its process lives, so on its own host
+its death is known at once, whatever the clocks do. From elsewhere only its heartbeat tells.
+"""
+
+import fcntl
+import socket
+from pathlib import Path
+from typing import TextIO
+
+from django.conf import settings
+
+from tasks.engine.database import is_postgresql
+from tasks.models import Worker
+
+
+def run_folder() -> Path:
+    folder: Path = settings.DUELINE_HOME / "run"
+    return folder
+
+
+def lock_file(token: str) -> Path:
+    return run_folder() / f"{token}.worker"
+
+
+def hold(token: str, text: str) -> TextIO:
+    """Make the worker's file, with a text for others to read, and lock it until it is closed."""
+    run_folder().mkdir(exist_ok=True)
+    file = lock_file(token).open("w")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    file.write(text)
+    file.flush()
+    return file
+
+
+def read_if_held(path: Path) -> str | None:
+    """The file's text, unless its worker is gone."""
+    try:
+        with path.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return file.read()
+    except FileNotFoundError:
+        pass
+    return None
+
+
+def has_died_here(worker: Worker) -> bool:
+    path = lock_file(worker.token)
+    is_here = not is_postgresql() or (worker.host == socket.gethostname() and path.exists())
+    return is_here and read_if_held(path) is None
+
+
+def live_workers() -> list[Worker]:
+    """Running or draining, and heard from within the lease."""
+    heard_from = Worker.objects.heard_from().order_by("name", "pk")
+    return [worker for worker in heard_from if not has_died_here(worker)]

@@ -1,0 +1,133 @@
+"""Keeps each task's history to its `keep`, and removes what nothing needs any more."""
+
+import time
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta
+from statistics import fmean
+
+from django.db.models import Exists, Min, OuterRef, Q
+from django.utils import timezone
+
+from tasks.engine import bulk
+from tasks.engine.database import engine_transaction
+from tasks.models import (
+    Execution,
+    InactivePeriod,
+    Status,
+    SystemSettings,
+    Tally,
+    Task,
+    TaskState,
+    Worker,
+)
+from tasks.models.status import SUCCESSES
+from tasks.signals import pruning
+
+TALLY_KEPT = timedelta(days=400)
+WORKERS_KEPT = timedelta(days=7)
+#: Whoever waits for an execution gets this long to read how it ended.
+GRACE = timedelta(seconds=5)
+TASKS_PER_BATCH = 50
+WORKFLOWS_PER_BATCH = 100
+#: Between transactions, so that due times never wait for pruning.
+PAUSE = 0.05
+
+
+def prune() -> None:
+    due = TaskState.objects.filter(needs_pruning=True).order_by("pk")
+    last = 0
+    while ids := list(due.filter(pk__gt=last).values_list("pk", flat=True)[:TASKS_PER_BATCH]):
+        _prune_tasks(ids, timezone.now())
+        last = ids[-1]
+        time.sleep(PAUSE)
+
+
+def tidy() -> None:
+    """Old tallies and workers, and deleted tasks."""
+    now = timezone.now()
+    old = Tally.objects.filter(day__lt=(now - TALLY_KEPT).date())
+    while ids := list(old.values_list("pk", flat=True)[: bulk.BATCH]):
+        with engine_transaction():
+            Tally.objects.filter(pk__in=ids).delete()
+        time.sleep(PAUSE)
+    with engine_transaction():
+        InactivePeriod.objects.filter(ends_at__lt=now - TALLY_KEPT).delete()
+        gone = Worker.objects.exclude(state__in=Worker.ALIVE)
+        gone.filter(heartbeat_at__lt=now - WORKERS_KEPT).delete()
+        # A workflow that began before the deletion may yet come to the task as a step.
+        oldest = Execution.objects.live().aggregate(at=Min("created_at"))["at"] or now
+        unused = Task.with_deleted.filter(deleted_at__lt=oldest).exclude(
+            Exists(Execution.objects.filter(task=OuterRef("pk")))
+        )
+        Task.with_deleted.filter(pk__in=list(unused.values_list("pk", flat=True)[:500])).delete()
+
+
+def _prune_tasks(task_ids: list[int], now: datetime) -> None:
+    # Cleared first, so that an ending from here on sets it again.
+    with engine_transaction():
+        TaskState.objects.filter(pk__in=task_ids).update(needs_pruning=False)
+    surplus, averages = _sort_out(task_ids)
+    spared = set()
+    for batch in bulk.batches(surplus, WORKFLOWS_PER_BATCH):
+        with engine_transaction():
+            spared |= _delete_workflows({pk: surplus[pk] for pk in batch}, now)
+        time.sleep(PAUSE)
+    with engine_transaction():
+        states = [TaskState(task_id=pk, average_seconds=value) for pk, value in averages.items()]
+        bulk.update(states, ["average_seconds"])
+        TaskState.objects.filter(pk__in=spared).update(needs_pruning=True)
+
+
+def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
+    """The task of each root that is too many; each task's average over the successes that stay."""
+    default = SystemSettings.load().keep
+    allowed: dict[tuple[int, str], int] = {}
+    tasks = Task.with_deleted.filter(pk__in=task_ids)
+    for pk, keep, log, deleted_at in tasks.values_list("pk", "keep", "log", "deleted_at"):
+        keep = 0 if deleted_at else default if keep is None else keep
+        allowed[pk, "success"] = 0 if log == Task.Log.FAILURES else keep
+        allowed[pk, "failure"] = allowed[pk, "skip"] = keep
+    ended = Execution.objects.filter(task__in=task_ids, finished_at__isnull=False)
+    columns = ("pk", "task", "parent", "status", "failed_step", "started_at", "finished_at")
+    counts: Counter[tuple[int, str]] = Counter()
+    surplus, durations = {}, defaultdict(list)
+    rows = ended.order_by("task", "-pk").values_list(*columns)
+    for pk, task_id, parent_id, status, failed_step, started_at, finished_at in rows:
+        kind = "skip" if status == Status.SKIPPED else "failure"
+        # A warning that stands for a failed step holds that failure, and can be resumed.
+        if status in SUCCESSES and not failed_step:
+            kind = "success"
+        if parent_id is None:
+            counts[task_id, kind] += 1
+            if counts[task_id, kind] > allowed[task_id, kind]:
+                surplus[pk] = task_id
+        is_only_tallied = not allowed[task_id, "success"]
+        if status in SUCCESSES and started_at and (pk not in surplus or is_only_tallied):
+            durations[task_id].append(max((finished_at - started_at).total_seconds(), 0))
+    return surplus, {task_id: fmean(seconds) for task_id, seconds in durations.items()}
+
+
+def _delete_workflows(task_of_root: dict[int, int], now: datetime) -> set[int]:
+    """Returns the tasks of the workflows that must stay for now."""
+    family = Execution.objects.filter(Q(pk__in=task_of_root) | Q(root__in=task_of_root))
+    root_of, spared, latest = {}, set(), {}
+    columns = ("pk", "root", "task", "admitted", "finished_at", "due_at", "last_due_at")
+    rows = list(family.values_list(*columns))
+    for pk, root_id, _, admitted, finished_at, _, _ in rows:
+        root_of[pk] = root_id or pk
+        if admitted or not finished_at or now - GRACE < finished_at <= now:
+            spared.add(root_of[pk])
+    for ids in bulk.batches(root_of):
+        for _, wanted in pruning.send(Execution, execution_ids=ids):
+            spared.update(root_of[pk] for pk in wanted or ())
+    doomed = [pk for pk, root_id in root_of.items() if root_id not in spared]
+    for ids in bulk.batches(doomed):
+        Execution.objects.filter(pk__in=ids).only("pk").delete()
+    for pk, _, task_id, _, _, due_at, last_due_at in rows:
+        if root_of[pk] not in spared:
+            latest[task_id] = max(last_due_at or due_at, latest.get(task_id, due_at))
+    states = list(TaskState.objects.in_bulk(latest).values())
+    for state in states:
+        state.pruned_until = max(latest[state.pk], state.pruned_until or latest[state.pk])
+    bulk.update(states, ["pruned_until"])
+    return {task_of_root[pk] for pk in spared}

@@ -1,0 +1,75 @@
+"""Finds dead workers, and accounts for what they were running."""
+
+import logging
+from datetime import datetime
+
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from servers.processes import end_processes
+from tasks.engine import lifecycle, presence
+from tasks.engine.database import engine_transaction, is_postgresql
+from tasks.engine.results import Result
+from tasks.engine.runner import marker_of
+from tasks.models import Execution, Status, Watch, Worker
+from tasks.models.status import Phase
+from tasks.models.worker import LEASE
+
+logger = logging.getLogger(__name__)
+
+
+def recover(by_heartbeat: bool) -> None:
+    """`by_heartbeat`: also judge the silent, which only a long-connected worker may."""
+    # A silent worker's process may be found gone later; until then its file is still there.
+    tokens_here = [path.stem for path in presence.run_folder().glob("*.worker")]
+    for worker in Worker.objects.filter(Q(state__in=Worker.ALIVE) | Q(token__in=tokens_here)):
+        if presence.has_died_here(worker):
+            _bury(worker)
+    if by_heartbeat and is_postgresql():
+        silent = Worker.objects.filter(state__in=Worker.ALIVE, heartbeat_at__lt=Now() - LEASE)
+        if silent.exists():
+            with engine_transaction():
+                for worker in silent.select_for_update():
+                    _declare_dead(worker, "went silent", may_be_running=True, now=timezone.now())
+
+
+def _bury(worker: Worker) -> None:
+    """Its guardian ends its processes. This waits for that, or does it if the guardian died too."""
+    holding = Execution.objects.filter(
+        admitted=True, worker_id=worker.pk, status__in=[Status.RUNNING, Status.LOST]
+    )
+    attempts = holding.values_list("pk", "attempt")
+    if markers := [marker_of(worker.token, *attempt) for attempt in attempts]:
+        end_processes([], markers)
+    with engine_transaction():
+        now = timezone.now()
+        _declare_dead(worker, "died", may_be_running=False, now=now)
+        lost = lifecycle.locked().filter(admitted=True, worker_id=worker.pk, status=Status.LOST)
+        lifecycle.release_lost(list(lost.filter(server_id=None)), now)
+    presence.lock_file(worker.token).unlink(missing_ok=True)
+
+
+def _declare_dead(worker: Worker, how: str, may_be_running: bool, now: datetime) -> None:
+    alive = Worker.objects.filter(pk=worker.pk, state__in=Worker.ALIVE)
+    if alive.update(state=Worker.State.DEAD, runs_system_jobs=False):
+        logger.warning("The worker %s (process %d) %s.", worker.name, worker.pid, how)
+    Watch.objects.filter(claimed_by=worker).update(
+        claimed_by=None, claimed_at=None, next_check_at=now
+    )
+    running = Execution.objects.live().filter(worker_id=worker.pk, status=Status.RUNNING)
+    detail = f"Its worker, {worker.name}, {how}, so the outcome is unknown."
+    results = [
+        Result(
+            pk,
+            attempt,
+            worker.pk,
+            Status.LOST,
+            now,
+            Phase.EXECUTE,
+            detail,
+            may_be_running=may_be_running,
+        )
+        for pk, attempt in running.values_list("pk", "attempt")
+    ]
+    lifecycle.finish(results, now)

@@ -1,0 +1,36 @@
+"""What a running attempt tells the lifecycle."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What an attempt runs with. The fields are the execution's."""
+
+    revision: int
+    run_as: str
+    server_id: int | None
+    server_address: str
+    parameters: dict[str, str]
+    secret_values: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Result:
+    """How an attempt ended. `skipped` stands for an unmet pre-condition."""
+
+    execution_id: int
+    attempt: int
+    worker_id: int
+    status: str
+    finished_at: datetime
+    phase: str = ""
+    detail: str = ""
+    exit_code: int | None = None
+    result: str = ""
+    result_format: str = "text"
+    output_bytes: int = 0
+    setting: Setting | None = None
+    #: For `lost`: its processes may still be running.
+    may_be_running: bool = False

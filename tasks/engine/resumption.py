@@ -1,0 +1,80 @@
+"""What an earlier try of a workflow has done, so that a resume or a group's retry goes on from it.
+
+A plan is a tree, worked out whole beforehand, so the earlier executions may be pruned meanwhile:
+
+    done    the id of the execution in which this step, and all below it, succeeded
+    own     the status of its own work, if that need not run again; with `note`, why
+    steps   the plans of its steps, by key
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from tasks.models import Dependency, Execution, Reason, Status
+from tasks.models.status import SUCCESSES
+
+Plan = dict[str, Any]
+
+
+def step_plans(execution: Execution) -> list[Plan]:
+    """The plan of each of its `steps`, empty where nothing was done."""
+    plans = execution.resume_plan.get("steps")
+    if not plans:
+        return [{}] * len(execution.steps)
+    return [plans.get(key, {}) for key in _keys(execution)]
+
+
+def plan_after(execution: Execution, done_by_hand: Mapping[int, str] | None = None) -> Plan:
+    children: dict[int | None, list[Execution]] = defaultdict(list)
+    family = Execution.objects.filter(root=execution.root_id or execution.pk)
+    for child in family.defer("result", "given", "secret_values").order_by("pk"):
+        children[child.parent_id].append(child)
+    return _plan(execution, children, done_by_hand or {})
+
+
+def _keys(execution: Execution) -> list[str]:
+    """Names for its steps that hold when the definition gains, loses or reorders others."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for step in execution.steps:
+        key = f"{'member' if step['kind'] == Dependency.Kind.MEMBER else 'after'} {step['task']}"
+        seen[key] += 1
+        keys.append(f"{key} {seen[key]}")
+    return keys
+
+
+def _plan(
+    execution: Execution,
+    children: Mapping[int | None, list[Execution]],
+    done_by_hand: Mapping[int, str],
+) -> Plan:
+    keys = _keys(execution)
+    latest: dict[str, list[Execution]] = {}
+    for child in children.get(execution.pk, ()):
+        key = keys[child.step or 0]
+        same_try = [c for c in latest.get(key, []) if c.parent_attempt == child.parent_attempt]
+        latest[key] = [*same_try, child]
+    steps = dict(execution.resume_plan.get("steps", {}))
+    is_whole = execution.status in SUCCESSES
+    for key, tries in latest.items():
+        plans = [_plan(child, children, done_by_hand) for child in tries]
+        # A step that ran on every worker is done only if it is done on each.
+        steps[key] = min(plans, key=lambda plan: ("done" in plan, "own" in plan))
+        is_whole &= "done" in steps[key] or tries[0].reason == Reason.INACTIVE
+    if is_whole:
+        return {"done": execution.pk}
+    return _own(execution, done_by_hand) | {"steps": steps}
+
+
+def _own(execution: Execution, done_by_hand: Mapping[int, str]) -> Plan:
+    if execution.pk in done_by_hand:
+        return {"own": Status.OK, "note": done_by_hand[execution.pk]}
+    if "own" in execution.resume_plan:
+        return {name: execution.resume_plan[name] for name in ("own", "note")}
+    # A group's own work is its members, each of which has a plan.
+    has_members = any(step["kind"] == Dependency.Kind.MEMBER for step in execution.steps)
+    if execution.own_status in SUCCESSES and not has_members:
+        note = f"Its own work was done in execution {execution.pk}."
+        return {"own": execution.own_status, "note": note}
+    return {}

@@ -1,0 +1,103 @@
+"""Drafts of a workflow's steps, with what each inherits from its parent."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from tasks.engine import bulk, drafts
+from tasks.engine.resumption import step_plans
+from tasks.engine.workflow import Child, Children, Move
+from tasks.models import Dependency, Execution, Parameter, Reason, Task, Trigger
+
+
+def list_steps(new: Sequence[Execution]) -> None:
+    """Note each draft's steps as they are now, so that one deleted later is still accounted for."""
+    steps = defaultdict(list)
+    for ids in bulk.batches({execution.task_id for execution in new}):
+        edges = Dependency.objects.filter(parent__in=ids).order_by("position", "pk")
+        for parent, child, name, kind in edges.values_list(
+            "parent", "child", "child__name", "kind"
+        ):
+            steps[parent].append({"task": child, "name": name, "kind": kind})
+    for execution in new:
+        execution.steps = steps.get(execution.task_id, [])
+
+
+def children_of(parents: Sequence[Execution]) -> dict[int, Children]:
+    """The children of each parent's latest attempt."""
+    attempts = {parent.pk: parent.attempt for parent in parents}
+    found: dict[int, dict[int, list[Child]]] = {pk: {} for pk in attempts}
+    columns = ("parent", "parent_attempt", "step", "status", "reason", "failed_step")
+    for ids in bulk.batches(attempts):
+        rows = Execution.objects.filter(parent__in=ids).values_list(*columns)
+        for parent, attempt, step, *child in rows:
+            if attempt == attempts[parent]:
+                found[parent].setdefault(step, []).append(Child(*child))
+    return dict(found.items())
+
+
+def drafts_for(moves: Sequence[tuple[Execution, Move]], now: datetime) -> list[Execution]:
+    wanted = {
+        parent.steps[step]["task"]
+        for parent, move in moves
+        for step in (*move.launch, *move.cancel)
+    }
+    if not wanted:
+        return []
+    tasks = Task.with_deleted.in_bulk(wanted)
+    variables = defaultdict(set)
+    if any(parent.parameters for parent, _ in moves):
+        for ids in bulk.batches(wanted):
+            declared = Parameter.objects.filter(task__in=ids, source=Parameter.Source.VARIABLE)
+            for task_id, name in declared.values_list("task", "name"):
+                variables[task_id].add(name)
+    return [
+        draft for parent, move in moves for draft in _drafts(parent, move, tasks, variables, now)
+    ]
+
+
+def _drafts(
+    parent: Execution,
+    move: Move,
+    tasks: dict[int, Task],
+    variables: dict[int, set[str]],
+    now: datetime,
+) -> Iterator[Execution]:
+    plans = step_plans(parent)
+    for step in sorted([*move.launch, *move.cancel]):
+        task = tasks[parent.steps[step]["task"]]
+        key = f"step:{parent.pk}:{parent.attempt}:{step}"
+        fields: dict[str, Any] = {
+            "trigger": Trigger.PARENT,
+            "launched_by": parent.task.name,
+            "file": parent.file,
+            "parent_id": parent.pk,
+            "root_id": parent.root_id or parent.pk,
+            "lineage": f"{parent.lineage}{parent.pk}/",
+            "step": step,
+            "parent_attempt": parent.attempt,
+            "resume_plan": plans[step],
+        }
+        if obstacle := _obstacle(task, move.cancel.get(step), now):
+            yield drafts.skip(task, key, parent.due_at, now, *obstacle, **fields)
+        else:
+            values = _inherited(parent, variables[task.pk])
+            yield from drafts.runs(task, key, parent.due_at, now, **fields, **values)
+
+
+def _obstacle(task: Task, cancelled: str | None, now: datetime) -> tuple[Reason, str] | None:
+    if cancelled:
+        return Reason.DEPENDENCY, cancelled
+    if not task.active:
+        return Reason.INACTIVE, f"The task was {'deleted' if task.deleted_at else 'inactive'}."
+    if task.is_paused(now):
+        return Reason.PAUSED, drafts.pause_detail(task)
+    return None
+
+
+def _inherited(parent: Execution, names: set[str]) -> dict[str, dict[str, str]]:
+    """Secrets travel apart, and so stay secret whatever type the child gives them."""
+    secrets = {name: text for name, text in parent.secret_values.items() if name in names}
+    plain = names & parent.parameters.keys() - secrets.keys()
+    return {"given": {name: parent.parameters[name] for name in plain}, "secret_values": secrets}

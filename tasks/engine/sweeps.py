@@ -1,0 +1,68 @@
+"""What the passing of time alone does to executions."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from calendars.durations import format_seconds
+from servers.models import MaintenanceWindow
+from tasks.engine import deadlines, lifecycle
+from tasks.engine.bulk import BATCH
+from tasks.engine.database import engine_transaction
+from tasks.models import Execution, Reason, Status, SystemSettings, Trigger
+
+
+def sweep() -> None:
+    now = timezone.now()
+    deadlines.check_deadlines(now)
+    is_idle = not Execution.objects.filter(admitted=True).exists()
+    if is_idle:
+        return
+    late = Execution.objects.live().filter(late_at__lte=now)
+    expired = Execution.objects.filter(admitted=True, expires_at__lte=now)
+    system = SystemSettings.load()
+    starved = _starved(system, now)
+    while late.exists() or starved.exists():
+        with engine_transaction():
+            for execution in _locked(late):
+                deadlines.raise_late(execution, now)
+            detail = f"No worker had a slot for it within {format_seconds(system.slot_wait)}."
+            lifecycle.give_up(_locked(starved), detail, Reason.NO_SLOT, now)
+    if expired.exists():
+        with engine_transaction():
+            lifecycle.release_lost(_locked(expired.filter(status=Status.LOST)), now)
+            for pk in expired.filter(status=Status.WAITING).values_list("pk", flat=True):
+                _time_out(pk, now)
+
+
+def _locked(executions: QuerySet[Execution]) -> list[Execution]:
+    return list(executions.select_related("task").select_for_update(of=["self"])[:BATCH])
+
+
+def _starved(system: SystemSettings, now: datetime) -> QuerySet[Execution]:
+    """Launched by the clock, and free to start for longer than the limit."""
+    since = now - timedelta(seconds=system.slot_wait)
+    was_on_standby = system.standby_changed_at and system.standby_changed_at > since
+    if not system.slot_wait or system.standby or was_on_standby:
+        return Execution.objects.none()
+    in_maintenance = MaintenanceWindow.objects.filter(
+        server=OuterRef("server_id"), starts_at__lte=now, ends_at__gt=since
+    )
+    return Execution.objects.filter(
+        ~Exists(in_maintenance),
+        status=Status.QUEUED,
+        admitted=True,
+        attempt=0,
+        admitted_at__lt=since,
+        trigger__in=[Trigger.SCHEDULE, Trigger.CATCH_UP],
+    )
+
+
+def _time_out(group_id: int, now: datetime) -> None:
+    for group in lifecycle.locked().filter(pk=group_id, status=Status.WAITING):
+        members = lifecycle.locked().filter(
+            Q(root=group.root_id or group.pk, finished_at=None),
+            lineage__startswith=f"{group.lineage}{group.pk}/",
+        )
+        lifecycle.stop(members, f"the timeout of {group.task.name}", now)

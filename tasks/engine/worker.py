@@ -1,0 +1,146 @@
+"""The worker: puts the engine's parts together, keeps them going, and drains them at the end."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from datetime import datetime
+
+from django.db import DatabaseError
+from django.utils import timezone
+
+from tasks.actions.maintains import pool
+from tasks.engine import edits, planner, recovery, sweeps, wakeup
+from tasks.engine.dispatcher import Dispatcher
+from tasks.engine.duties import Duties
+from tasks.engine.file_checks import FileChecks
+from tasks.engine.guardian import Guardian
+from tasks.engine.registration import Registration
+from tasks.engine.slots import Slots
+from tasks.engine.writer import Writer
+from tasks.models import Worker
+from tasks.models.worker import HEARTBEAT
+
+logger = logging.getLogger(__name__)
+
+#: How long a worker that was told to stop at once still waits to store its results.
+LAST_PATIENCE = 40
+
+
+class WorkerProcess:
+    def __init__(self, name: str, slots: int, executor: str = Worker.Executor.LOCAL) -> None:
+        self.guardian = Guardian()
+        self.registration = Registration(name, slots, executor, self.guardian, wakeup.listen())
+        self.worker = self.registration.worker
+        self.duties = Duties()
+        #: Each is called when the wall clock has gone back.
+        self.on_clock_change: list[Callable[[], None]] = [self.duties.hasten]
+        self._writer = Writer()
+        self._slots = Slots(self.registration, self.guardian, self._writer)
+        self._dispatcher = Dispatcher(self.worker, self._slots, self._writer)
+        self.dispatch: Callable[[], None] = self._dispatcher.dispatch
+        self._file_checks = FileChecks(self.worker)
+        self._claiming = threading.Lock()
+        self._planned_at = 0.0
+        #: How often it has been asked to stop. A signal handler may raise it.
+        self.stop_requests = 0
+
+    def run(self) -> None:
+        self._start()
+        logger.info("The worker %s is ready, with %d slots.", self.worker.name, self.worker.slots)
+        offset = time.time() - time.monotonic()
+        while not self.stop_requests:
+            time.sleep(0.25)
+            offset, before = time.time() - time.monotonic(), offset
+            if offset < before - 1:
+                logger.warning("The clock went back by %.0f s.", before - offset)
+                for adjust in self.on_clock_change:
+                    adjust()
+        self._drain()
+        self.duties.stop()
+
+    def close(self) -> None:
+        pool.close()
+        self.guardian.close()
+        logger.info("The worker %s has stopped.", self.worker.name)
+
+    def _start(self) -> None:
+        # First, so that no due time is skipped for the sake of a dead worker's execution, and
+        # nothing is started that has waited too long.
+        recovery.recover(by_heartbeat=False)
+        sweeps.sweep()
+        if planned_until := edits.clock_went_back():
+            logger.warning(
+                "The clock is behind what has been planned, %s. Nothing is due before then,"
+                " unless you run `dueline rewind`.",
+                planned_until.isoformat(timespec="seconds"),
+            )
+        self._plan()
+        self._beat()
+        pool.warm()
+        self._writer.start()
+        self.duties.add("planner", self._plan, every=1)
+        self.duties.add("dispatcher", self._serve_wakeups, every=1)
+        self.duties.add("heartbeat", self._beat, every=HEARTBEAT.total_seconds())
+        self.duties.add("upkeep", self._keep_up, every=1)
+        self.duties.add("recovery", self._recover, every=2)
+        self.duties.start()
+
+    def _plan(self) -> datetime | None:
+        if self.stop_requests:
+            return None
+        earliest = planner.plan()
+        self._planned_at = time.monotonic()
+        return earliest
+
+    def _serve_wakeups(self) -> datetime | None:
+        """Stays for a while, since a pass through APScheduler would delay each launch."""
+        until = time.monotonic() + 10
+        while time.monotonic() < until:
+            wakeup.alarm.clear()
+            with self._claiming:
+                if self.stop_requests:
+                    self._dispatcher.take_back_claims()
+                    return None
+                self.dispatch()
+            wakeup.alarm.wait(1)
+        return timezone.now()
+
+    def _beat(self) -> None:
+        has_planned = time.monotonic() - self._planned_at < HEARTBEAT.total_seconds()
+        self.registration.beat(has_planned)
+
+    def _keep_up(self) -> None:
+        self._slots.supervise()
+        sweeps.sweep()
+        if not self.stop_requests:
+            self._file_checks.start_due()
+
+    def _recover(self) -> None:
+        recovery.recover(self.registration.may_judge_others)
+
+    def _drain(self) -> None:
+        wakeup.alarm.set()
+        with self._claiming:
+            self._writer.hurry()
+        self.worker.state = Worker.State.DRAINING
+        self._tell(self.registration.beat)
+        if count := len(self._slots.runs()):
+            logger.info("Waiting for %d running executions. A second signal stops them.", count)
+        give_up_at = float("inf")
+        while self._writer.held() or self._dispatcher.is_unsure:
+            if self.stop_requests > 1:
+                give_up_at = min(give_up_at, time.monotonic() + LAST_PATIENCE)
+                for run in self._slots.runs():
+                    run.stop()
+            if time.monotonic() > give_up_at:
+                logger.error("Some results could not be stored. Their executions will be lost.")
+                return
+            time.sleep(0.05)
+        self._tell(self.registration.leave)
+
+    def _tell(self, news: Callable[[], None]) -> None:
+        try:
+            news()
+        except DatabaseError as error:
+            logger.warning("The database was not told that the worker is stopping: %s", error)

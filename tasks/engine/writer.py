@@ -1,0 +1,173 @@
+"""The one thread of a worker that stores output and results, in batches.
+
+While the database is away it retries the write, never the command.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.utils import timezone
+
+from tasks.engine import lifecycle
+from tasks.engine.capture import KEPT_BYTES
+from tasks.engine.database import engine_transaction, turn_to_write
+from tasks.engine.results import Result
+from tasks.engine.runner import Run
+from tasks.models import Execution, OutputChunk, Status
+
+logger = logging.getLogger(__name__)
+
+BYTES_PER_TRANSACTION = 1024 * 1024
+RESULTS_PER_TRANSACTION = 250
+#: How far live output may trail, and how long results may gather while the queue is long.
+INTERVAL = 0.25
+
+
+class Writer:
+    def __init__(self) -> None:
+        #: Set while more is queued than there are slots: starting it comes first.
+        self.busy = False
+        self._lock = threading.Lock()
+        self._running: set[Run] = set()
+        self._unannounced: set[Run] = set()
+        self._ended: dict[Run, Result] = {}
+        self._looked_at = 0.0
+        self._has_work = threading.Event()
+        self._has_results = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._work, name="writer", daemon=True).start()
+
+    def add(self, run: Run) -> None:
+        with self._lock:
+            self._running.add(run)
+            self._unannounced.add(run)
+            self._has_work.set()
+
+    def end(self, run: Run, result: Result) -> None:
+        with self._lock:
+            self._running.discard(run)
+            self._unannounced.discard(run)
+            self._ended[run] = result
+        if not self.busy or run.task.is_group:
+            self._has_results.set()
+
+    def hurry(self) -> None:
+        self.busy = False
+        if self._ended:
+            self._has_results.set()
+
+    def held(self) -> set[int]:
+        """The executions that were started here, and whose results are not stored yet."""
+        with self._lock:
+            return {run.execution.pk for run in (*self._running, *self._ended)}
+
+    def write(self) -> None:
+        with self._lock:
+            running, ended = list(self._running), dict(self._ended)
+            unannounced = list(self._unannounced)
+        # A result comes after all of its output, so whoever sees the one has the other.
+        while self._write_output(list(ended)):
+            pass
+        runs = list(ended)
+        for start in range(0, len(runs), RESULTS_PER_TRANSACTION):
+            batch = runs[start : start + RESULTS_PER_TRANSACTION]
+            _write_results([ended[run] for run in batch])
+            with self._lock:
+                for run in batch:
+                    del self._ended[run]
+        if not ended or time.monotonic() - self._looked_at >= INTERVAL:
+            self._looked_at = time.monotonic()
+            if unannounced:
+                _persevere(partial(_write_settings, unannounced))
+                with self._lock:
+                    self._unannounced.difference_update(unannounced)
+            self._write_output(running)
+
+    def _work(self) -> None:
+        while True:
+            self._has_work.wait()
+            self._has_results.wait(INTERVAL)
+            self._has_results.clear()
+            try:
+                self.write()
+            except Exception:
+                logger.exception("Results or output could not be stored.")
+                time.sleep(1)
+            with self._lock:
+                if not self._running and not self._ended:
+                    self._has_work.clear()
+
+    def _write_output(self, runs: Sequence[Run]) -> bool:
+        """One transaction's worth, shared fairly. Returns whether there was any."""
+        talkers = [run.capture for run in runs if run.capture.size]
+        share = BYTES_PER_TRANSACTION // max(len(talkers), 1)
+        chunks = [chunk for capture in talkers for chunk in capture.take(max(share, 1))]
+        if chunks:
+            _persevere(partial(_write_chunks, chunks))
+        return bool(chunks)
+
+
+def _persevere(write: Callable[[], None]) -> None:
+    has_warned = False
+    while True:
+        try:
+            return write()
+        except (OperationalError, InterfaceError) as error:
+            if not has_warned:
+                logger.warning("Results are held until the database takes them: %s", error)
+            has_warned = True
+            connection.close()
+            time.sleep(0.5)
+
+
+def _write_results(results: list[Result]) -> None:
+    def write(results: list[Result]) -> None:
+        with engine_transaction():
+            lifecycle.finish(results, timezone.now())
+
+    try:
+        _persevere(partial(write, results))
+    except Exception as error:
+        if len(results) > 1:
+            for result in results:
+                _write_results([result])
+            return
+        (result,) = results
+        logger.exception("The result of execution %d could not be stored.", result.execution_id)
+        detail = f"It ended {result.status}, but that could not be stored: {type(error).__name__}."
+        bare = replace(result, status=Status.ERROR, detail=detail, exit_code=None, result="")
+        _persevere(partial(write, [replace(bare, setting=None)]))
+
+
+def _write_settings(runs: list[Run]) -> None:
+    with turn_to_write(), transaction.atomic():
+        for run in runs:
+            mine = {"pk": run.execution.pk, "attempt": run.execution.attempt}
+            # A row that the engine has locked is left alone: its result brings the same values.
+            free = Execution.objects.select_for_update(skip_locked=True).filter(**mine)
+            if free.values_list("pk").first():
+                Execution.objects.filter(**mine).update(**asdict(run.setting))
+
+
+def _write_chunks(chunks: list[OutputChunk]) -> None:
+    with turn_to_write(), transaction.atomic():
+        # A lost execution can have been pruned by the time its worker is back.
+        stored = Execution.objects.filter(pk__in={chunk.execution_id for chunk in chunks})
+        known = set(stored.values_list("pk", flat=True))
+        chunks = [chunk for chunk in chunks if chunk.execution_id in known]
+        OutputChunk.objects.bulk_create(chunks, ignore_conflicts=True)
+        ends = {(chunk.execution_id, chunk.attempt): chunk.end for chunk in chunks}
+        for (execution_id, attempt), end in ends.items():
+            if end > 2 * KEPT_BYTES:
+                OutputChunk.objects.filter(
+                    execution=execution_id,
+                    attempt=attempt,
+                    start__gte=KEPT_BYTES,
+                    end__lte=end - KEPT_BYTES,
+                ).delete()

@@ -1,0 +1,41 @@
+"""A task's due times: the one source for the planner, previews, the forecast and `why`."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from calendars.days import Days, load_days
+from calendars.timetable import DueTime, Timetable
+from tasks.models import Schedule, Task
+
+
+def timetable_of(schedule: Schedule, task: Task, days: Days | None) -> Timetable:
+    return Timetable(schedule.rule, task.zone, schedule.anchor, days, task.on_closed_day)
+
+
+def days_by_calendar(tasks: Iterable[Task]) -> dict[int | None, Days]:
+    """To be looked up with `.get(task.calendar_id)`."""
+    calendar_ids = {task.calendar_id for task in tasks if task.calendar_id}
+    return dict(load_days(calendar_ids).items()) if calendar_ids else {}
+
+
+def timetables(task: Task) -> list[Timetable]:
+    days = days_by_calendar([task]).get(task.calendar_id)
+    return [timetable_of(schedule, task, days) for schedule in task.schedules.all()]
+
+
+def coming(task: Task, after: datetime, closed: bool = False) -> Iterator[DueTime]:
+    """The times at which it runs, in order; with `closed`, also those that its calendar takes."""
+
+    def walk(timetable: Timetable) -> Iterator[DueTime]:
+        step = timetable.after if closed else timetable.run_after
+        moment = after
+        while due := step(moment):
+            yield due
+            moment = due.at
+
+    previous = None
+    for due in heapq.merge(*map(walk, timetables(task)), key=lambda due: due.at):
+        if due.at != previous:
+            yield due
+        previous = due.at

@@ -1,0 +1,29 @@
+"""A clock that stands still until a test moves it."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import time_machine
+
+
+def at(text):
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class Clock:
+    def __init__(self, traveller):
+        self._traveller = traveller
+
+    def set(self, moment):
+        self._traveller.move_to((at(moment) if isinstance(moment, str) else moment).timestamp())
+
+    def advance(self, **units):
+        self.set(datetime.now(UTC) + timedelta(**units))
+
+
+@pytest.fixture
+def clock():
+    """It starts on a Monday."""
+    with time_machine.travel(at("2027-01-04 00:00:30").timestamp(), tick=False) as traveller:
+        yield Clock(traveller)

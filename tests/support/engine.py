@@ -1,0 +1,59 @@
+"""The engine, ticked by hand in the test's own thread."""
+
+import pytest
+from django.utils import timezone
+
+from tasks.engine import claims, lifecycle, planner, recipes, sweeps
+from tasks.engine.database import engine_transaction
+from tasks.engine.guardian import Guardian
+from tasks.engine.registration import Registration
+from tasks.engine.results import Result
+from tasks.engine.runner import Run, marker_of
+from tasks.engine.writer import Writer
+
+
+class Engine:
+    plan = staticmethod(planner.plan)
+    sweep = staticmethod(sweeps.sweep)
+
+    def __init__(self, guardian, name="tests"):
+        self.guardian = guardian
+        self.registration = Registration(name, 20, "local", guardian)
+        self.worker = self.registration.worker
+
+    def claim(self, most=1000):
+        now = timezone.now()
+        routes = claims.open_routes(self.worker, now)
+        return claims.claim(self.worker, most, routes, now) if routes else []
+
+    def finish(self, execution, status="ok", **fields):
+        """End a claimed execution's attempt without running it. Returns it as it is then."""
+        now = timezone.now()
+        result = Result(execution.pk, execution.attempt, self.worker.pk, status, now, **fields)
+        with engine_transaction():
+            lifecycle.finish([result], now)
+        return type(execution).objects.get(pk=execution.pk)
+
+    def run_all(self):
+        """Run what can be claimed, for real and one at a time, until nothing is left."""
+        writer = Writer()
+        while claimed := self.claim(1):
+            (execution,) = claimed
+            recipe = recipes.load([execution.task_id])[execution.task_id]
+            run = Run(execution, recipe, self.worker.pk, lambda: True)
+            marker = marker_of(self.worker.token, execution.pk, execution.attempt)
+            with self.guardian.guard(marker, False) as guard:
+                writer.end(run, run.perform(guard))
+            writer.write()
+
+
+@pytest.fixture(scope="session")
+def shared_guardian():
+    guardian = Guardian()
+    yield guardian
+    guardian.close()
+
+
+@pytest.fixture
+def engine(db, shared_guardian):
+    return Engine(shared_guardian)

@@ -1,0 +1,40 @@
+"""Tasks made straight from the models, for tests of what lies below the definitions."""
+
+from django.utils import timezone
+
+from calendars.rules import clean_rule
+from tasks.engine import edits
+from tasks.models import Dependency, Parameter, Project, Task
+
+
+def make_task(
+    name,
+    command="true",
+    *,
+    schedules=(),
+    parameters=(),
+    members=None,
+    blocking=(),
+    non_blocking=(),
+    **fields,
+):
+    if members is not None:
+        fields = {"type": "group", "config": {"mode": "sequential"}} | fields
+    defaults = {
+        "type": "command",
+        "config": {"command": command},
+        "launch": "scheduled" if schedules else "manual",
+    }
+    if "project" not in fields:
+        defaults["project"] = Project.objects.get(name="default")
+    task = Task.objects.create(name=name, **(defaults | fields))
+    for rule in schedules:
+        edits.new_schedule(task, clean_rule(rule, task.zone), timezone.now()).save()
+    for position, parameter in enumerate(parameters):
+        Parameter.objects.create(task=task, position=position, **parameter)
+    kinds = {"member": members or (), "blocking": blocking, "non_blocking": non_blocking}
+    edges = [(kind, child) for kind, children in kinds.items() for child in children]
+    for position, (kind, child) in enumerate(edges):
+        Dependency.objects.create(parent=task, child=child, kind=kind, position=position)
+    edits.tasks_saved([task])
+    return task
