@@ -1,0 +1,3 @@
+from scheduler_site.cli import main
+
+main()

@@ -1,0 +1,114 @@
+import errno
+import os
+import secrets
+import signal
+import socket
+import threading
+import time
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management import CommandError, CommandParser
+from django.core.wsgi import get_wsgi_application
+from django.db import connection
+from waitress import create_server
+
+from scheduler_site import home
+from scheduler_site.management.base import DuelineCommand
+from scheduler_site.supervisor import Supervisor
+from tasks.engine.database import engine_transaction
+
+_EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+class Command(DuelineCommand):
+    help = "Serves the web app, with a worker as a separate process."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="the address (127.0.0.1)")
+        parser.add_argument("--port", type=int, default=8000, help="the port (8000)")
+        parser.add_argument("--demo", action="store_true", help="load harmless example tasks")
+        parser.add_argument("--no-worker", action="store_true", help="start no worker")
+        parser.add_argument("--api-only", action="store_true", help="serve no pages")
+
+    def prepare(self, options: dict[str, Any]) -> None:
+        # First, so that a second `serve` upgrades nothing under the one that is running.
+        self._listener = _listen(options["host"], options["port"])
+        home.prepare(upgrade=True)
+
+    def handle(self, *_: str, host: str, **options: Any) -> None:
+        password = _create_first_administrator()
+        if options["demo"]:
+            from scheduler_site.demo import load_examples
+
+            load_examples()
+        connection.close()
+        if options["api_only"]:
+            settings.ROOT_URLCONF = "scheduler_site.api_only_urls"
+        name = socket.gethostname() if host in _EVERY_ADDRESS else host
+        name = f"[{name}]" if ":" in name else name
+        settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, name]
+        address = f"http://{name}:{self._listener.getsockname()[1]}"
+        # The worker puts it in the links of reports.
+        os.environ.setdefault("DUELINE_URL", address)
+        server = create_server(
+            get_wsgi_application(),
+            sockets=[self._listener],
+            **{"threads": 8} | settings.DUELINE_WAITRESS,
+        )
+        threading.Thread(target=server.run, name="web", daemon=True).start()
+        self._stay(address, password, with_worker=not options["no_worker"])
+
+    def _stay(self, address: str, password: str | None, with_worker: bool) -> None:
+        supervisor, is_stopping = Supervisor(), False
+
+        def ask_to_stop(*_: object) -> None:
+            nonlocal is_stopping
+            is_stopping = True
+            supervisor.ask_to_stop()
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, ask_to_stop)
+        self.stdout.write(f"Dueline is at {address}/\nIts home is {settings.DUELINE_HOME}")
+        if password:
+            self.stdout.write(f"Log in as admin. The password, shown only this once: {password}")
+        self.stdout.flush()
+        while not is_stopping:
+            if with_worker:
+                supervisor.keep_alive()
+            time.sleep(0.25)
+        # The pages stay up while the worker drains, so that one can see and stop what runs.
+        while supervisor.is_running:
+            time.sleep(0.1)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OverflowError:
+        raise CommandError(f"{port} is no port. Use a number up to 65535.") from None
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise CommandError(
+                f"Port {port} is in use. Stop what uses it, or choose another with --port."
+            ) from None
+        raise CommandError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Check --host and --port."
+        ) from None
+
+
+def _create_first_administrator() -> str | None:
+    """Returns the password if it was made up here, and so has to be shown."""
+    given = os.environ.get("DUELINE_ADMIN_PASSWORD")
+    password = given or secrets.token_urlsafe(12)
+    with engine_transaction():
+        if User.objects.filter(is_superuser=True).exists():
+            return None
+        administrator, _ = User.objects.update_or_create(
+            username="admin", defaults={"is_superuser": True, "is_staff": True}
+        )
+        administrator.set_password(password)
+        administrator.save()
+    return None if given else password

@@ -1,0 +1,73 @@
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+from argparse import SUPPRESS, ArgumentTypeError
+from contextlib import suppress
+from typing import Any
+
+from django.core.management import CommandParser
+from django.db import DatabaseError
+
+from reports import outbox
+from scheduler_site.management.base import DuelineCommand
+from scheduler_site.system_jobs import SystemJobs
+from tasks.engine.worker import WorkerProcess
+from tasks.models import Worker
+
+MAX_SLOTS = 500
+
+
+def slot_count(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= MAX_SLOTS:
+        raise ArgumentTypeError(f"must be a number from 1 to {MAX_SLOTS}")
+    return int(text)
+
+
+def worker_name(text: str) -> str:
+    if not 1 <= len(text) <= 100 or not text.isprintable():
+        raise ArgumentTypeError("must be 1 to 100 printable characters")
+    return text
+
+
+class Command(DuelineCommand):
+    help = "Plans and runs tasks. A first TERM or Ctrl-C waits for what runs; a second stops it."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--name",
+            type=worker_name,
+            default=socket.gethostname(),
+            help="the name that tasks' `workers` use (default: the host's name)",
+        )
+        parser.add_argument("--slots", type=slot_count, default=20, help="executions at once (20)")
+        parser.add_argument("--executor", choices=["local", "celery"], default="local")
+        parser.add_argument("--until-stdin-closes", action="store_true", help=SUPPRESS)
+
+    def handle(self, *_: str, name: str, slots: int, executor: str, **options: Any) -> None:
+        process = WorkerProcess(name, slots, Worker.Executor(executor))
+
+        def ask_to_stop(*_: object) -> None:
+            process.stop_requests += 1
+
+        def stop_with_parent() -> None:
+            os.read(sys.stdin.fileno(), 1)
+            process.stop_requests = process.stop_requests or 1
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, ask_to_stop)
+        if options["until_stdin_closes"]:
+            threading.Thread(target=stop_with_parent, daemon=True).start()
+        system_jobs = SystemJobs(process.worker)
+        process.duties.add("outbox", lambda: outbox.deliver_due(process.guardian), every=1)
+        process.duties.add("lease on system jobs", system_jobs.keep_going, every=5)
+        process.on_clock_change.append(system_jobs.stop)
+        # What is loaded by now stays for good: the collector need not walk it in every burst.
+        gc.freeze()
+        process.run()
+        system_jobs.stop()
+        with suppress(DatabaseError):
+            outbox.finish(process.guardian, seconds=10)
+        process.close()

@@ -1,0 +1,43 @@
+"""Keeps a worker process running beside the web app."""
+
+import logging
+import signal
+import subprocess
+import sys
+import time
+
+logger = logging.getLogger(__name__)
+
+LONGEST_PAUSE = 30
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._pause = 1
+        self._started_at = self._restart_at = 0.0
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def keep_alive(self) -> None:
+        now = time.monotonic()
+        if self._process and (code := self._process.poll()) is not None:
+            keeps_dying = now - self._started_at < 10
+            self._pause = min(self._pause * 2, LONGEST_PAUSE) if keeps_dying else 1
+            logger.error("The worker ended with code %d. Restarting it in %d s.", code, self._pause)
+            self._process, self._restart_at = None, now + self._pause
+        if not self._process and now >= self._restart_at:
+            self._started_at = now
+            # In a session of its own, Ctrl-C reaches it once, through `ask_to_stop`. The pipe
+            # closes if this process is killed, and the worker then drains by itself.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "scheduler_site", "worker", "--until-stdin-closes"],
+                stdin=subprocess.PIPE,
+                start_new_session=True,
+            )
+
+    def ask_to_stop(self) -> None:
+        if self._process:
+            self._process.send_signal(signal.SIGTERM)

@@ -1,0 +1,94 @@
+"""Pruning and backups. django-apscheduler stores them and their history.
+
+Its store cannot be shared, so they run in a scheduler of their own, on the one worker that holds
+the lease.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+from django.conf import settings
+from django.db import connection
+from django_apscheduler.jobstores import DjangoJobStore
+from django_apscheduler.models import DjangoJobExecution
+
+from tasks.engine import pruning
+from tasks.engine.database import engine_transaction, is_postgresql
+from tasks.models import Worker
+
+RUNS_KEPT = 100
+
+
+def prune() -> None:
+    try:
+        pruning.prune()
+    finally:
+        connection.close_if_unusable_or_obsolete()
+
+
+def tidy() -> None:
+    try:
+        pruning.tidy()
+        for job_id in _jobs():
+            runs = DjangoJobExecution.objects.filter(job=job_id).order_by("-run_time")
+            runs.exclude(pk__in=runs.values("pk")[:RUNS_KEPT]).delete()
+    finally:
+        connection.close_if_unusable_or_obsolete()
+
+
+def _jobs() -> dict[str, tuple[str, dict[str, Any]]]:
+    jobs: dict[str, tuple[str, dict[str, Any]]] = {
+        "prune": (f"{__name__}:prune", {"trigger": "interval", "seconds": 10}),
+        "tidy": (f"{__name__}:tidy", {"trigger": "interval", "minutes": 15}),
+    }
+    if not is_postgresql():
+        daily = {"trigger": "cron", "hour": 12, "minute": 7}
+        jobs["backup"] = ("scheduler_site.backups:daily_backup", daily)
+    return jobs
+
+
+class SystemJobs:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._scheduler: BackgroundScheduler | None = None
+
+    def keep_going(self) -> None:
+        """Run them here if this worker holds the lease or can take it, and only then."""
+        if not self._holds_lease():
+            self.stop()
+        # A database error can end APScheduler's thread while it still reports that it runs.
+        elif not (self._scheduler and (thread := self._scheduler._thread) and thread.is_alive()):
+            self.stop()
+            self._start()
+
+    def stop(self) -> None:
+        scheduler, self._scheduler = self._scheduler, None
+        if scheduler:
+            with suppress(Exception):
+                scheduler.shutdown(wait=False)
+
+    def _holds_lease(self) -> bool:
+        if self._worker.state != Worker.State.RUNNING:
+            return False
+        holders = Worker.objects.filter(runs_system_jobs=True, state=Worker.State.RUNNING)
+        if (holder := holders.values_list("pk", flat=True).first()) is not None:
+            return bool(holder == self._worker.pk)
+        with engine_transaction():
+            if holders.exists():
+                return False
+            Worker.objects.filter(runs_system_jobs=True).update(runs_system_jobs=False)
+            return bool(Worker.objects.filter(pk=self._worker.pk).update(runs_system_jobs=True))
+
+    def _start(self) -> None:
+        scheduler = BackgroundScheduler(
+            jobstores={"default": DjangoJobStore()},
+            executors={"default": ThreadPoolExecutor(2)},
+            job_defaults={"misfire_grace_time": None, "coalesce": True},
+            timezone=settings.TIME_ZONE,
+        )
+        for job_id, (function, when) in _jobs().items():
+            scheduler.add_job(function, id=job_id, replace_existing=True, **when)
+        scheduler.start()
+        self._scheduler = scheduler
