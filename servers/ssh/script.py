@@ -72,7 +72,8 @@ def mark(token: str) -> bytes:
 
 
 def write_script(command: Command, token: str) -> bytes:
-    environment = {**command.environment, MARKER_VARIABLE: token}
+    # At a lower level, bash takes itself for sshd's own child and reads the rc files once more.
+    environment = {"SHLVL": "2", **command.environment, MARKER_VARIABLE: token}
     for name in environment:
         if not _NAME.fullmatch(name):
             raise Failure(f"A shell cannot have a variable named {name!r}.")

@@ -1,0 +1,38 @@
+import pytest
+
+from tasks.actions.script import ScriptAction
+
+
+def run(context, **data):
+    form = ScriptAction.form(data)
+    assert form.errors == {}
+    return ScriptAction().run(form.cleaned_data, context)
+
+
+def test_python_gets_parameters_arguments_and_standard_input(host_context):
+    host_context.parameters = host_context.environment = {"region": "a b"}
+    text = "import os, sys\r\nprint(os.environ['region'], sys.argv[1:], input())\r\n1 / 0"
+    outcome = run(host_context, interpreter="python", text=text, arguments=True, stdin="in")
+    assert (outcome.status, outcome.exit_code) == ("error", 1)
+    assert host_context.output.text("stdout") == "a b ['a b'] in\n"
+    assert "line 3" in host_context.output.text("stderr")
+
+
+@pytest.mark.parametrize("host_context", ["local", "dash", "bash", "busybox"], indirect=True)
+@pytest.mark.parametrize("line", ["#!/bin/bash", "#!/usr/bin/env bash", "#! /bin/bash -eu"])
+def test_a_shell_script_runs_in_the_shell_of_its_first_line(host_context, line):
+    host_context.parameters = host_context.environment = {"region": "a b"}
+    run(host_context, text=f'{line}\nwords=(x "$1")\necho "${{words[1]}}"\n', arguments=True)
+    assert host_context.output.text() == "a b\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "field"),
+    [
+        ({"text": "#!/usr/bin/python3\nprint(1)"}, "text"),
+        ({"text": "pass", "interpreter": "python", "shell": "bash"}, "shell"),
+        ({"text": "puts 1", "interpreter": "ruby"}, "interpreter"),
+    ],
+)
+def test_a_script_that_does_not_fit_its_interpreter_is_refused(data, field):
+    assert list(ScriptAction.form(data).errors) == [field]
