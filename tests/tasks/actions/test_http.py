@@ -1,0 +1,221 @@
+import json
+import ssl
+import threading
+from base64 import b64encode
+from datetime import date
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+from xml.etree import ElementTree
+
+import pytest
+import trustme
+
+from dueline import ConnectionLost, Context, Failure
+from tasks.actions.http import HttpAction
+from tasks.actions.http_form import HttpForm
+from tests.support.parts import free_port, wait_for
+
+AWKWARD = 'a b&c=d/é?#"\\<x>+%41${other}'
+
+
+class Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        self.server.requests.append(self)
+        route = self.path.split("/")[1]
+        if route == "hang-up":
+            return
+        if route in ("silent", "drip"):
+            self.wait_for_the_client_to_leave(drip=route == "drip")
+            return
+        self.send_response(int(route) if route.isdigit() else 200)
+        self.send_header("Location", self.path)
+        self.send_header("Content-Type", "text/plain; charset=iso-8859-1")
+        self.end_headers()
+        self.wfile.write(f"é {self.path} {self.headers['Authorization']}".encode("latin-1"))
+
+    do_GET = do_POST = answer  # noqa: N815
+
+    def wait_for_the_client_to_leave(self, drip):
+        if drip:
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+        try:
+            while drip and not self.server.left.wait(0.05):
+                self.wfile.write(b".")
+            self.rfile.read(1)
+        except ConnectionError:
+            pass
+        self.server.left.set()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def web():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.left = [], threading.Event()
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def run(context=None, **data):
+    form = HttpForm(data)
+    assert form.errors == {}
+    return HttpAction().run(json.loads(json.dumps(form.cleaned_data)), context or Context())
+
+
+def given(**parameters):
+    return Context(parameters=parameters, environment={"DUELINE_TASK": "publish"})
+
+
+def test_the_response_is_the_output_in_its_own_charset(web):
+    context = Context()
+    outcome = run(context, url=f"{web.url}/a%20b?x=1")
+    assert (outcome.status, outcome.detail) == ("ok", "HTTP 200 OK")
+    assert context.output.text() == "é /a%20b?x=1 None"
+
+
+@pytest.mark.parametrize(
+    ("status", "expected", "outcome"),
+    [
+        (204, "", "ok"),
+        (500, "", "error"),
+        (302, "", "error"),
+        (404, "2XX, 404", "ok"),
+        (200, ["201"], "error"),
+        (302, ["301 - 303"], "ok"),
+    ],
+)
+def test_only_an_expected_status_is_a_success(web, status, expected, outcome):
+    assert run(url=f"{web.url}/{status}", expected_statuses=expected).status == outcome
+    assert len(web.requests) == 1
+
+
+def test_a_value_stays_one_value_in_the_url_and_in_a_header(web):
+    run(
+        given(v=AWKWARD, base=f"{web.url}/"),
+        url="${base}/x/${v}/y?q=${v}&task=${DUELINE_TASK}&t=$${v}",
+        headers={"X-Value": "${v}"},
+    )
+    url = urlsplit(web.requests[0].path)
+    assert [unquote(part) for part in url.path.split("/")] == ["", "x", AWKWARD, "y"]
+    assert parse_qs(url.query) == {"q": [AWKWARD], "task": ["publish"], "t": ["${v}"]}
+    assert web.requests[0].headers["X-Value"].encode("latin-1").decode() == AWKWARD
+
+
+def test_a_value_stays_one_value_in_each_kind_of_body(web):
+    context = given(v=AWKWARD, n=Decimal("1.5"), yes=True, day=date(2027, 1, 2), none=None)
+    for body in (
+        '{"in": "\\"${v}", "bare": ${v}, "more": [${n}, ${yes}, ${day}, ${none}]}',
+        "a=${v}&b=${n}\n",
+        '<a b="${v}">${v}</a>',
+        "Plain ${v}",
+    ):
+        run(context, url=web.url, method="POST", body=body)
+    as_json, as_form, as_xml, as_text = web.requests
+    more = [1.5, True, "2027-01-02", None]
+    assert json.loads(as_json.body) == {"in": f'"{AWKWARD}', "bare": AWKWARD, "more": more}
+    assert as_json.headers["Content-Type"] == "application/json"
+    assert parse_qs(as_form.body) == {"a": [AWKWARD], "b": ["1.5"]}
+    element = ElementTree.fromstring(as_xml.body)
+    assert (element.get("b"), element.text) == (AWKWARD, AWKWARD)
+    assert as_text.body == f"Plain {AWKWARD}"
+
+
+def test_the_content_type_header_decides_the_encoding(web):
+    headers = "content-type: text/plain"
+    run(given(v='"'), url=web.url, method="POST", headers=headers, body="[${v}]")
+    assert web.requests[0].body == '["]'
+    assert web.requests[0].headers.get_all("Content-Type") == ["text/plain"]
+
+
+@pytest.mark.parametrize(
+    ("value", "data", "message"),
+    [
+        ("a\r\nX-Added: 1", {"headers": "X-A: ${v}"}, "line break"),
+        ("..", {"url": "%s/files/${v}/list"}, "out of the URL's path"),
+        ("x@127.0.0.1/", {"url": "http://${v}/"}, "not a part of a host name"),
+        ("1/other", {"url": "http://127.0.0.1:${v}"}, "not a part of a host name"),
+        ("mailto:x", {"url": "${v}"}, "must be a URL"),
+        ("", {"url": "%s/${typo}"}, "no parameter typo"),
+    ],
+)
+def test_a_value_that_cannot_stay_one_is_refused_before_anything_is_sent(web, value, data, message):
+    with pytest.raises(Failure, match=message):
+        run(given(v=value), **data | {"url": data.get("url", "%s").replace("%s", web.url)})
+    assert web.requests == []
+
+
+def test_credentials_are_sent_and_masked_when_echoed(web):
+    context = Context(parameters={"key": "s3 cr/t"}, secret_names=frozenset(["key"]))
+    outcome = run(context, url=web.url + "/302/${key}", user="batch", password="pä${ss}")
+    basic = b64encode("batch:pä${ss}".encode()).decode()
+    assert web.requests[0].headers["Authorization"] == f"Basic {basic}"
+    assert context.output.text() == "é /302/******** Basic ********"
+    assert outcome.detail.endswith("It redirects to /302/********")
+    run(url=web.url, token="abc")
+    assert web.requests[1].headers["Authorization"] == "Bearer abc"
+
+
+def test_a_url_that_fails_is_named_without_its_values():
+    url = f"http://127.0.0.1:{free_port()}/?key=${{key}}"
+    with pytest.raises(Failure, match="Connection refused") as failure:
+        run(given(key="hunter2"), url=url, method="POST")
+    assert url in str(failure.value)
+
+
+def test_an_untrusted_certificate_is_refused(web):
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("127.0.0.1").configure_cert(tls)
+    web.socket = tls.wrap_socket(web.socket, server_side=True)
+    with pytest.raises(Failure, match="CERTIFICATE_VERIFY_FAILED"):
+        run(url=web.url.replace("http", "https"))
+
+
+def test_a_change_without_an_answer_is_lost_and_a_read_is_an_error(web):
+    with pytest.raises(ConnectionLost):
+        run(url=f"{web.url}/hang-up", method="POST")
+    with pytest.raises(Failure, match="disconnected"):
+        run(url=f"{web.url}/hang-up")
+
+
+@pytest.mark.parametrize("route", ["silent", "drip"])
+def test_an_interruption_ends_a_request_to_a_slow_server(web, route):
+    context = Context()
+    context.interrupted = lambda: bool(web.requests if route == "silent" else context.output.text())
+    assert run(context, url=f"{web.url}/{route}").status == "error"
+    wait_for(lambda: web.left.is_set())
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"url": "ftp://example.com"}, "starts with http"),
+        ({"url": "https://me:secret@example.com"}, "their own fields"),
+        ({"url": "https://example.com:99999"}, "host or port"),
+        ({"headers": {"authorization": "Bearer abc"}}, "shown and exported"),
+        ({"headers": "no colon"}, "Name: value"),
+        ({"headers": {"A": "1\r\nB: 2"}}, "one line"),
+        ({"headers": "A: 1\r\na: 2"}, "given twice"),
+        ({"expected_statuses": "ok"}, "such as 200"),
+        ({"body": '{"a": ${a},}'}, "not JSON"),
+        ({"token": "abc", "user": "me"}, "only one of"),
+    ],
+)
+def test_bad_settings_are_refused_on_their_field(data, message):
+    assert message in HttpForm({"url": "https://example.com"} | data).errors[next(iter(data))][0]
+
+
+def test_cleaned_settings_clean_to_themselves_also_through_the_page():
+    typed = {"url": "https://${host}/x", "headers": "Authorization: Key ${key}\r\nB: c:d"}
+    form = HttpForm(typed)
+    assert form.is_valid()
+    shown = HttpForm(initial=form.cleaned_data)
+    for data in (form.cleaned_data, {field.name: field.value() for field in shown}):
+        again = HttpForm(data)
+        assert again.is_valid()
+        assert again.cleaned_data == form.cleaned_data
