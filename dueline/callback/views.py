@@ -23,6 +23,8 @@ View = Callable[[HttpRequest], HttpResponseBase]
 
 _CALL = re.compile("[0-9a-f]{64}")
 _LINES = "application/x-ndjson"
+#: Or nginx and GZipMiddleware would hold the lines back.
+_UNBUFFERED = {"X-Accel-Buffering": "no", "Content-Encoding": "identity"}
 
 
 class _Refused(Exception):
@@ -87,7 +89,7 @@ def run(request: HttpRequest) -> HttpResponseBase:
     }
     lines = running.lines(call, entry)
     content = running.without_blocking(lines) if isinstance(request, ASGIRequest) else lines
-    return StreamingHttpResponse(content, content_type=_LINES, headers={"X-Accel-Buffering": "no"})
+    return StreamingHttpResponse(content, content_type=_LINES, headers=_UNBUFFERED)
 
 
 @_callback("POST")

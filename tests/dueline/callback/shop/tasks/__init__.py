@@ -1,0 +1,1 @@
+"""Named like one of Dueline's own apps, which the client wheel must not bring along."""
