@@ -1,0 +1,39 @@
+"""What each recipient may be told."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.utils.translation import gettext as _
+
+from reports.models import Message
+from tasks import access
+from tasks.models import Permission
+
+
+@dataclass(frozen=True)
+class Sight:
+    """By default everything: an address or a URL has no role, and whoever gave it vouches."""
+
+    commands: bool = True
+    output: bool = True
+    #: Projects whose steps are left out.
+    hidden_projects: frozenset[int] = frozenset()
+
+
+def sights_of_users(
+    message: Message, step_projects: set[int]
+) -> tuple[dict[User, Sight], list[str]]:
+    """The chosen users who may view the task now, and a sentence about each who may not."""
+    project = message.task.project_id
+    sights, left_out = {}, []
+    for user in User.objects.filter(pk__in=message.user_ids).order_by("username"):
+        visible = set(access.projects_where(user, Permission.VIEW).values_list("pk", flat=True))
+        if project not in visible:
+            left_out.append(_("%s may not view this task.") % user.username)
+            continue
+        sights[user] = Sight(
+            commands=access.may(user, Permission.VIEW_COMMANDS, project),
+            output=access.may(user, Permission.VIEW_OUTPUT, project),
+            hidden_projects=frozenset(step_projects - visible),
+        )
+    return sights, left_out

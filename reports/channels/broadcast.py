@@ -1,0 +1,34 @@
+"""A message in the chosen users' inboxes."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from reports import inbox
+from reports.audience import sights_of_users
+from reports.delivery import Delivery, Undeliverable, record
+from reports.models import InboxItem, Message
+from tasks.engine.database import turn_to_write
+from tasks.masking import storable
+
+MAX_TEXT = 20_000
+
+
+def send(delivery: Delivery) -> None:
+    message, letter = delivery.message, delivery.letter
+    sights, delivery.notes = sights_of_users(message, set())
+    if not sights:
+        raise Undeliverable(" ".join(delivery.notes) or "Its users no longer exist.")
+    # Marked as sent in the same transaction, so that a crash cannot deliver it twice.
+    with turn_to_write(), transaction.atomic():
+        record(message, state=Message.State.SENT, sent_at=timezone.now())
+        for user, sight in sights.items():
+            inbox.add(
+                InboxItem(
+                    user=user,
+                    task=message.task,
+                    execution_id=message.execution_id,
+                    event=message.event,
+                    title=letter.title(sight),
+                    text=storable(letter.short_text(sight)[:MAX_TEXT]),
+                )
+            )

@@ -1,0 +1,100 @@
+"""Mail, with the fate of each recipient recorded so that nobody gets it twice."""
+
+import smtplib
+from collections import defaultdict
+from collections.abc import Sequence
+
+from dueline import Failure
+from reports import mail
+from reports.audience import Sight, sights_of_users
+from reports.delivery import Delivery, Undeliverable, record
+from reports.models import Message
+from servers import smtp
+from tasks import access
+from tasks.masking import storable
+
+MAX_ATTACHMENT = 10_000_000
+
+_IN_DOUBT = "The server did not confirm the mail, and may have delivered it."
+
+
+def send(delivery: Delivery) -> None:
+    message = delivery.message
+    audiences = _audiences(delivery)
+    problems: dict[str, str] = {}
+    if audiences:
+        if message.server is None:
+            raise Undeliverable("Its mail server has been deleted.")
+        if not access.granted_servers(message.task.project).filter(pk=message.server_id).exists():
+            raise Undeliverable(f"The project may not use the server {message.server}.")
+        server = message.server.as_data()
+        with smtp.connect(server) as session:
+            for sight, addresses in audiences.items():
+                content = _content(delivery, sight, server.sender, addresses)
+                problems |= _hand_over(session, message, server.sender, addresses, content)
+    problems |= message.given_up
+    if problems:
+        text = " ".join(f"{address}: {problem}" for address, problem in problems.items())
+        raise Failure(text) if problems.keys() - message.given_up else Undeliverable(text)
+    if not message.delivered_to:
+        raise Undeliverable(" ".join(delivery.notes) or "Its users no longer exist.")
+
+
+def _audiences(delivery: Delivery) -> dict[Sight, list[str]]:
+    """The addresses that still lack the mail. Those who may see the same share one."""
+    message = delivery.message
+    sights, delivery.notes = sights_of_users(message, delivery.letter.step_projects)
+    delivery.notes += [f"{user} has no email address." for user in sights if not user.email]
+    recipients = [(address, Sight()) for address in message.to]
+    recipients += [(user.email, sight) for user, sight in sights.items() if user.email]
+    seen = {address.lower() for address in [*message.delivered_to, *message.given_up]}
+    audiences = defaultdict(list)
+    for address, sight in recipients:
+        if address.lower() not in seen:
+            seen.add(address.lower())
+            audiences[sight].append(address)
+    return audiences
+
+
+def _content(delivery: Delivery, sight: Sight, sender: str, addresses: Sequence[str]) -> bytes:
+    letter, execution = delivery.letter, delivery.message.execution
+    content = mail.compose(sender, addresses, letter.title(sight), letter.plain(sight))
+    content.add_alternative(letter.html(sight), subtype="html", cte="quoted-printable")
+    has_rows = execution and execution.result_format == "csv"
+    if execution and has_rows and delivery.message.attach_result and sight.output:
+        rows = execution.result.encode()
+        if len(rows) > MAX_ATTACHMENT:
+            delivery.notes.append("The result was too large to attach.")
+        else:
+            name = f"result-{execution.pk}.csv"
+            content.add_attachment(rows, "text", "csv", filename=name, params={"charset": "utf-8"})
+    return content.as_bytes()
+
+
+def _hand_over(
+    session: smtplib.SMTP, message: Message, sender: str, addresses: Sequence[str], content: bytes
+) -> dict[str, str]:
+    """Send one mail, record who has it, and return why the others do not."""
+
+    def save(in_doubt: Sequence[str] = ()) -> None:
+        given_up = message.given_up | dict.fromkeys(in_doubt, _IN_DOUBT)
+        record(message, delivered_to=message.delivered_to, given_up=given_up)
+
+    try:
+        # Saved first: if the worker dies before the answer, the next try must not repeat it.
+        refusals = mail.transmit(session, sender, addresses, content, before_end=save)
+    except mail.Unconfirmed as unconfirmed:
+        message.given_up |= dict.fromkeys(unconfirmed.addresses, _IN_DOUBT)
+        save()
+        # Not final: the next try serves whoever this connection did not get to.
+        raise Failure(_IN_DOUBT) from None
+    except Failure:
+        save()
+        raise
+    problems = {address: storable(str(refusal)) for address, refusal in refusals.items()}
+    message.delivered_to += [address for address in addresses if address not in refusals]
+    message.given_up |= {
+        address: problems[address] for address in refusals if refusals[address].is_final
+    }
+    save()
+    return problems

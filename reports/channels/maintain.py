@@ -1,0 +1,64 @@
+"""Runs a public maintain. It is no execution, so it sets off no report and no dependency."""
+
+import time
+import uuid
+from dataclasses import replace
+
+from django.conf import settings
+
+from dueline import Context, Failure
+from dueline.output import Stream
+from reports.audience import Sight
+from reports.delivery import Delivery
+from tasks.actions.maintain import MaintainAction
+from tasks.models import SystemSettings
+
+TIMEOUT = 300
+
+
+class _NoOutput:
+    def write(self, data: bytes | str, stream: Stream = "stdout") -> None:
+        """There is no execution to keep it with."""
+
+    def text(self, stream: Stream | None = None) -> str:
+        return ""
+
+
+def send(delivery: Delivery) -> None:
+    give_up = time.monotonic() + TIMEOUT
+    context = replace(_context(delivery), interrupted=lambda: time.monotonic() > give_up)
+    with delivery.guardian.guard(uuid.uuid4().hex, repeatable=True) as guard:
+        outcome = MaintainAction().run(
+            {"name": delivery.message.maintain}, replace(context, guard=guard)
+        )
+    if context.interrupted():
+        raise Failure(f"The maintain did not end within {TIMEOUT} s.")
+    if outcome.status == "error":
+        raise Failure(outcome.detail or "The maintain failed.")
+    delivery.notes += context.warnings
+
+
+def _context(delivery: Delivery) -> Context:
+    message, letter = delivery.message, delivery.letter
+    task, execution = message.task, message.execution
+    report = letter.values(Sight()) | {
+        "title": letter.title(Sight()),
+        "message": letter.short_text(Sight()),
+    }
+    return Context(
+        task=letter.facts.task_name,
+        project=task.project.name,
+        execution=message.execution_id or 0,
+        attempt=message.tries,
+        due_at=(execution.due_at if execution else message.created_at).astimezone(task.zone),
+        file=(execution and execution.file) or None,
+        user=task.run_as or SystemSettings.load().run_as,
+        # By name too, which is how SQL gets them. The task's datasource is not the report's.
+        parameters={
+            name: value
+            for name, value in report.items()
+            if name != settings.DUELINE_DATABASE_PARAMETER
+        },
+        report=report,
+        output=_NoOutput(),
+    )

@@ -1,0 +1,38 @@
+"""How things stood at an event, kept with its messages because they may leave much later."""
+
+import logging
+from dataclasses import dataclass
+
+from tasks import plugins
+from tasks.masking import mask, storable
+from tasks.models import Task
+
+logger = logging.getLogger(__name__)
+
+MAX_COMMAND = 10_000
+
+
+@dataclass(frozen=True)
+class Facts:
+    task_name: str
+    description: str
+    command: str
+    #: The execution's status, or "late".
+    status: str
+    detail: str
+    failure_streak: int = 0
+    recovered: bool = False
+    paused_task: bool = False
+
+
+def command_of(task: Task) -> str:
+    if task.is_group:
+        return ""
+    try:
+        summary = str(plugins.actions()[task.type].summary(task.action_settings))
+    except Exception as error:
+        # A broken or removed plug-in is just when a report is wanted.
+        logger.warning("The task type %s gave no summary: %s", task.type, type(error).__name__)
+        return ""
+    secrets = [value for value in task.config_secrets.values() if isinstance(value, str)]
+    return storable(mask(summary, secrets)[:MAX_COMMAND])

@@ -1,0 +1,157 @@
+"""What an outbox message says, whichever channel carries it."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.template.loader import render_to_string
+from django.urls import NoReverseMatch, reverse
+from django.utils.html import escape
+from django.utils.safestring import mark_safe
+from django.utils.translation import gettext as _
+
+from reports import placeholders
+from reports.audience import Sight
+from reports.facts import Facts
+from reports.forms import DEFAULT_TITLE
+from reports.models import Event, Message
+from tasks import output
+from tasks.models import Execution, Status
+
+OUTPUT_TAIL = 8000
+MAX_STEPS = 200
+
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+
+class Letter:
+    def __init__(self, message: Message) -> None:
+        self.message = message
+        self.facts = Facts(**message.facts)
+        self.parameters = placeholders.parameters_of(message)
+        self._values = placeholders.values_for(message, self.facts, self.parameters)
+
+    def values(self, sight: Sight) -> dict[str, str]:
+        return self._values if sight.commands else self._values | {"command": ""}
+
+    def title(self, sight: Sight) -> str:
+        template = self.message.title or DEFAULT_TITLE
+        return placeholders.one_line(placeholders.substitute(template, self.values(sight)))
+
+    def text(self, sight: Sight, escape: Callable[[str], str] = str) -> str:
+        return placeholders.substitute(self.message.text, self.values(sight), escape)
+
+    def short_text(self, sight: Sight) -> str:
+        """For channels without the fixed block."""
+        return "\n".join(filter(None, [self.text(sight) or self.facts.detail, *self.notices]))
+
+    def plain(self, sight: Sight) -> str:
+        context = self._block(sight) | {"text": self.text(sight)}
+        return _printable(render_to_string("reports/email.txt", context)).strip() + "\n"
+
+    def html(self, sight: Sight) -> str:
+        # The report's own text is its author's HTML; only the values are escaped.
+        context = self._block(sight) | {"text": mark_safe(self.text(sight, escape))}
+        return _printable(render_to_string("reports/email.html", context))
+
+    @property
+    def notices(self) -> list[str]:
+        facts = self.facts
+        notices = []
+        if facts.recovered:
+            notices.append(_("The task has recovered."))
+        if facts.failure_streak > 1:
+            notices.append(_("It has failed %d times in a row.") % facts.failure_streak)
+        if facts.paused_task:
+            notices.append(_("The task is now paused, and stays so until someone unpauses it."))
+        return notices
+
+    @property
+    def link(self) -> str:
+        if not settings.DUELINE_URL:
+            return ""
+        page, number = "execution", self.message.execution_id
+        if number is None:
+            page, number = "task", self.message.task_id
+        try:
+            return settings.DUELINE_URL + reverse(f"admin:tasks_{page}_change", args=[number])
+        except NoReverseMatch:
+            return f"{settings.DUELINE_URL}/"
+
+    @cached_property
+    def steps(self) -> list[dict[str, Any]]:
+        """The members and dependencies of the last attempt, with one more than is shown."""
+        execution = self.message.execution
+        if execution is None:
+            return []
+        steps = Execution.objects.filter(parent=execution, parent_attempt=execution.attempt)
+        columns = ("task__name", "task__project", "status", "detail")
+        return [dict(step) for step in steps.order_by("step").values(*columns)[: MAX_STEPS + 1]]
+
+    @property
+    def step_projects(self) -> set[int]:
+        return {step["task__project"] for step in self.steps}
+
+    @cached_property
+    def _output(self) -> str:
+        if self.message.execution is None:
+            return ""
+        text = output.tail(self.message.execution, OUTPUT_TAIL).text[-OUTPUT_TAIL:]
+        return _TERMINAL_CODES.sub("", text).rstrip()
+
+    def _block(self, sight: Sight) -> dict[str, Any]:
+        # A step's detail can quote its output, which is another project's to show.
+        steps = [
+            {
+                "name": step["task__name"],
+                "status": Status(step["status"]).label,
+                "detail": placeholders.one_line(step["detail"])
+                if step["task__project"] == self.message.task.project_id
+                else "",
+            }
+            for step in self.steps[:MAX_STEPS]
+            if step["task__project"] not in sight.hidden_projects
+        ]
+        return {
+            "title": self.title(sight),
+            "notices": self.notices,
+            "details": [(label, value) for label, value in self._details(sight) if value],
+            "steps": steps,
+            "has_more_steps": len(self.steps) > MAX_STEPS,
+            "output": self._output if sight.output else "",
+            "link": self.link,
+        }
+
+    def _details(self, sight: Sight) -> list[tuple[str, str]]:
+        facts, execution = self.facts, self.message.execution
+        details = [
+            (_("Task"), facts.task_name),
+            (_("Description"), facts.description),
+            (_("Project"), self.message.task.project.name),
+            (_("Command"), self.values(sight)["command"]),
+            (_("Status"), str(Event(facts.status).label)),
+            (_("Detail"), facts.detail),
+        ]
+        if execution is None:
+            return details
+        return [
+            *details,
+            (_("Execution"), str(execution.pk)),
+            (_("Launched by"), execution.launched_by or execution.get_trigger_display()),
+            (_("Due"), self._time(execution.due_at)),
+            (_("Started"), self._time(execution.started_at)),
+            (_("Ended"), self._time(execution.finished_at)),
+            (_("Worker"), execution.worker_name),
+            (_("Exit code"), "" if execution.exit_code is None else str(execution.exit_code)),
+        ]
+
+    def _time(self, moment: datetime | None) -> str:
+        return f"{moment.astimezone(self.message.task.zone):%Y-%m-%d %H:%M:%S %Z}" if moment else ""
+
+
+def _printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub("\ufffd", text)

@@ -1,0 +1,171 @@
+"""Sends the outbox's messages, and tries again when that fails.
+
+Any number of workers may do so: a try claims its message for a lease, which its worker renews.
+Each destination has threads of its own, so a silent server holds up only its own messages.
+"""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Iterable
+from datetime import timedelta
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from django.db import InterfaceError, OperationalError, connection
+from django.db.models import F, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from dueline import Failure
+from reports.delivery import ClaimLost, Delivery, Undeliverable, record
+from reports.letter import Letter
+from reports.models import Message
+from tasks.engine.database import turn_to_write
+from tasks.masking import storable
+
+if TYPE_CHECKING:
+    from tasks.engine.guardian import Guardian
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=40)
+#: Seconds between tries, eight hours in all. After the last, the message has failed.
+BACKOFF = (5, 15, 40, 120, 300, 900, 1800, 3600, 7200, 14_400)
+MAX_COURIERS = 32
+COURIERS_PER_DESTINATION = 3
+MAX_ERROR = 2000
+#: Of the messages that no pruning of executions takes along, how many a task keeps.
+KEPT_WITHOUT_EXECUTION = 20
+
+
+class _Courier(threading.Thread):
+    """Sends one destination's due messages, oldest first, and ends when there are none."""
+
+    def __init__(self, type: str, destination: str, guardian: "Guardian") -> None:
+        super().__init__(name="courier", daemon=True)
+        self.route = {"type": type, "destination": destination}
+        self.message: Message | None = None
+        self.leased_at = 0.0
+        self._guardian = guardian
+
+    def run(self) -> None:
+        try:
+            while message := _claim(_due().filter(**self.route)):
+                self.leased_at, self.message = time.monotonic(), message
+                _deliver(message, self._guardian)
+        except (OperationalError, InterfaceError) as error:
+            logger.warning("A report waits for the database: %s", str(error).partition("\n")[0])
+        finally:
+            connection.close()
+
+
+_couriers: list[_Courier] = []
+_couriers_lock = threading.Lock()
+
+
+def deliver_due(guardian: "Guardian") -> None:
+    """Start sending what is due, and return at once. Call it every second: it renews leases."""
+    with _couriers_lock:
+        _couriers[:] = [courier for courier in _couriers if courier.is_alive()]
+        _renew_leases()
+        for route in _due().values("type", "destination").distinct():
+            on_route = sum(courier.route == route for courier in _couriers)
+            # Most of the threads are kept for destinations that have none yet.
+            limit = MAX_COURIERS // 4 if on_route else MAX_COURIERS
+            if on_route < COURIERS_PER_DESTINATION and len(_couriers) < limit:
+                _couriers.append(_Courier(route["type"], route["destination"], guardian))
+                _couriers[-1].start()
+
+
+def finish(guardian: "Guardian", seconds: float) -> None:
+    """Send what is due and wait for it, at most this long. For a worker that is about to end."""
+    give_up = time.monotonic() + seconds
+    deliver_due(guardian)
+    while _couriers and time.monotonic() < give_up:
+        for courier in list(_couriers)[:1]:
+            courier.join(min(1, give_up - time.monotonic()))
+        deliver_due(guardian)
+
+
+def retry(messages: Iterable[Message]) -> int:
+    """Try these again now, for those recipients who lack them. Returns how many will be."""
+    waiting = _among(messages).exclude(state=Message.State.SENT).filter(claim="")
+    return waiting.update(state=Message.State.PENDING, tries=0, given_up={}, next_try_at=Now())
+
+
+def acknowledge(messages: Iterable[Message]) -> int:
+    """Give up on these: they leave the dashboard, and their executions can be pruned."""
+    unsent = _among(messages).filter(state__in=Message.UNSENT)
+    return unsent.update(state=Message.State.ACKNOWLEDGED)
+
+
+def _among(messages: Iterable[Message]) -> QuerySet[Message]:
+    if isinstance(messages, QuerySet):
+        return Message.objects.filter(pk__in=messages.values("pk"))
+    return Message.objects.filter(pk__in=[message.pk for message in messages])
+
+
+def _due() -> QuerySet[Message]:
+    return Message.objects.filter(state=Message.State.PENDING, next_try_at__lte=Now())
+
+
+def _claim(due: QuerySet[Message]) -> Message | None:
+    claim = uuid.uuid4().hex
+    while pk := due.order_by("next_try_at", "pk").values_list("pk", flat=True).first():
+        with turn_to_write():
+            changes = {"claim": claim, "tries": F("tries") + 1, "next_try_at": Now() + LEASE}
+            won = due.filter(pk=pk).update(**changes)
+        mine = Message.objects.filter(pk=pk, claim=claim)
+        if won and (message := mine.select_related("task__project", "execution").first()):
+            return message
+    return None
+
+
+def _renew_leases() -> None:
+    for courier in _couriers:
+        message = courier.message
+        if message and time.monotonic() - courier.leased_at > LEASE.total_seconds() / 8:
+            with turn_to_write():
+                mine = Message.objects.filter(pk=message.pk, claim=message.claim)
+                mine.update(next_try_at=Now() + LEASE)
+            courier.leased_at = time.monotonic()
+
+
+def _deliver(message: Message, guardian: "Guardian") -> None:
+    try:
+        record(message, claim="", **_try(message, guardian))
+    except ClaimLost:
+        return
+    if message.execution_id is None:
+        settled = Message.objects.filter(task=message.task_id, execution=None)
+        old = settled.exclude(state__in=Message.UNSENT).order_by("-pk")[KEPT_WITHOUT_EXECUTION:]
+        with turn_to_write():
+            Message.objects.filter(pk__in=list(old.values_list("pk", flat=True))).delete()
+
+
+def _try(message: Message, guardian: "Guardian") -> dict[str, Any]:
+    """Send it, and return what that changes in its row."""
+    try:
+        if message.tries > len(BACKOFF) + 1:
+            raise Undeliverable("Its worker ended during the last try.")
+        delivery = Delivery(message, Letter(message), guardian)
+        import_module(f"reports.channels.{message.type}").send(delivery)
+    except (ClaimLost, OperationalError, InterfaceError):
+        raise
+    except Failure as failure:
+        return _failed(message, str(failure), final=isinstance(failure, Undeliverable))
+    except Exception as error:
+        # Only its kind: a library's words can quote a password or a URL.
+        return _failed(message, f"Sending raised {type(error).__name__}.", final=False)
+    notes = " ".join(delivery.notes)[:MAX_ERROR]
+    return {"state": Message.State.SENT, "sent_at": timezone.now(), "error": notes}
+
+
+def _failed(message: Message, error: str, final: bool) -> dict[str, Any]:
+    error = storable(error)[:MAX_ERROR]
+    logger.warning("A report of %s did not reach %s: %s", message.task, message.destination, error)
+    if final or message.tries > len(BACKOFF):
+        return {"error": error, "state": Message.State.FAILED}
+    return {"error": error, "next_try_at": Now() + timedelta(seconds=BACKOFF[message.tries - 1])}

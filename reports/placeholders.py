@@ -1,0 +1,77 @@
+"""`${name}` in a report's title and message."""
+
+import logging
+import re
+from collections.abc import Callable, Mapping
+
+from reports.facts import Facts
+from reports.models import Message
+from tasks.models import Parameter
+from tasks.values import MASK
+
+logger = logging.getLogger(__name__)
+
+MAX_SUBJECT = 150
+#: A message may repeat a placeholder, so its size is no bound on what it becomes.
+MAX_EXPANSION = 1_000_000
+
+_PLACEHOLDER = re.compile(r"\$\{([^${}]*)\}")
+
+
+def values_for(message: Message, facts: Facts, parameters: Mapping[str, str]) -> dict[str, str]:
+    reserved = {
+        "taskName": facts.task_name,
+        "taskId": str(message.task_id),
+        "taskDescription": facts.description,
+        "status": facts.status.upper(),
+        "statusDetail": facts.detail,
+        "executionId": str(message.execution_id or ""),
+        "command": facts.command,
+    }
+    for name in sorted(reserved.keys() & parameters.keys()):
+        logger.warning(
+            "The parameter %s of the task %s has a reserved name, so reports do not show it",
+            name,
+            facts.task_name,
+        )
+    return {**parameters, **reserved}
+
+
+def parameters_of(message: Message) -> dict[str, str]:
+    """As the execution ran with them, secrets masked; for one that never ran, as far as known."""
+    execution = message.execution
+    if execution and execution.parameters:
+        return dict(execution.parameters)
+    given = execution.given if execution else {}
+    # What a parent hands down may be one of its secrets.
+    handed_down = bool(execution and execution.parent_id)
+    values = {}
+    for parameter in message.task.parameters.all():
+        if parameter.type == Parameter.Type.SECRET or (handed_down and parameter.name in given):
+            values[parameter.name] = MASK
+        elif parameter.source == Parameter.Source.PROPERTY:
+            values[parameter.name] = ""
+        else:
+            values[parameter.name] = str(given.get(parameter.name, parameter.value))
+    return values
+
+
+def substitute(template: str, values: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
+    """One pass: what a value holds is never taken for a placeholder."""
+    room = MAX_EXPANSION
+
+    def value_of(found: re.Match[str]) -> str:
+        nonlocal room
+        if found[1] not in values:
+            return found[0]
+        value = values[found[1]][:room]
+        room -= len(value)
+        return escape(value)
+
+    return _PLACEHOLDER.sub(value_of, template)
+
+
+def one_line(text: str) -> str:
+    """Fit for a subject: short, and without anything that could end a header."""
+    line = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+    return line if len(line) <= MAX_SUBJECT else line[: MAX_SUBJECT - 1] + "…"

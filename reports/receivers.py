@@ -1,0 +1,154 @@
+"""Turns the engine's signals into outbox messages, inside the engine's transaction.
+
+So a status and its reports are saved together. Nothing here sends, and the number of queries does
+not depend on the size of a batch.
+"""
+
+import hashlib
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import Q
+
+from reports.facts import Facts, command_of
+from reports.models import Event, Message, Report
+from tasks.masking import storable
+from tasks.models import Execution, Task
+from tasks.models.status import MISSES
+from tasks.signals import Ending
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Occasion:
+    task: Task
+    #: A report that listens to several of these is sent once, for the first.
+    events: Sequence[str]
+    detail: str
+    execution_id: int | None
+    ending: Ending | None = None
+
+    def event_for(self, when: Collection[str], from_failure: int) -> str | None:
+        events = [event for event in self.events if event in when]
+        if ending := self.ending:
+            # A paused task fails no more, so a report that waited for more would never be sent.
+            if 0 < ending.failure_streak < from_failure and not ending.paused_task:
+                return None
+            if from_failure > 1 and ending.previous_streak < from_failure:
+                events = [event for event in events if event != Event.RECOVERED]
+        return events[0] if events else None
+
+
+def report_endings(endings: Sequence[Ending], **_: Any) -> None:
+    _post(
+        [
+            _Occasion(
+                ending.execution.task,
+                list(_events_of(ending)),
+                ending.execution.detail,
+                ending.execution.pk,
+                ending,
+            )
+            for ending in endings
+        ]
+    )
+
+
+def report_lateness(task: Task, detail: str, execution: Execution | None, **_: Any) -> None:
+    _post([_Occasion(task, [Event.LATE], detail, execution.pk if execution else None)])
+
+
+def spare_unsent(execution_ids: Collection[int], **_: Any) -> set[int]:
+    unsent = Message.objects.unsent().filter(execution__in=execution_ids)
+    return set(unsent.values_list("execution_id", flat=True))
+
+
+def _events_of(ending: Ending) -> Iterator[str]:
+    if ending.recovered:
+        yield Event.RECOVERED
+    if ending.execution.reason in MISSES:
+        yield Event.MISSED
+    yield ending.execution.status
+    if ending.execution.output_bytes:
+        yield Event.OUTPUT
+
+
+def _post(occasions: Sequence[_Occasion]) -> None:
+    matches = list(_match(occasions))
+    if not matches:
+        return
+    try:
+        with transaction.atomic():
+            Message.objects.bulk_create(_messages(matches))
+    except (OperationalError, InterfaceError):
+        # The whole transaction is gone. The engine must know, to write both again.
+        raise
+    except Exception:
+        logger.exception("%d reports could not be put in the outbox", len(matches))
+
+
+def _match(occasions: Sequence[_Occasion]) -> Iterator[tuple[_Occasion, int, str]]:
+    """Each occasion with the id of a report that it sends, and the event that sends it."""
+    reports = Report.objects.filter(
+        Q(task__in={occasion.task.pk for occasion in occasions})
+        | Q(project__in={occasion.task.project_id for occasion in occasions})
+    )
+    own, defaults = defaultdict(list), defaultdict(list)
+    for row in reports.values("pk", "task", "project", "when", "from_failure"):
+        (own[row["task"]] if row["task"] else defaults[row["project"]]).append(row)
+    for occasion in occasions:
+        for row in own[occasion.task.pk] or defaults[occasion.task.project_id]:
+            if event := occasion.event_for(row["when"], row["from_failure"]):
+                yield occasion, row["pk"], event
+
+
+def _messages(matches: Sequence[tuple[_Occasion, int, str]]) -> Iterator[Message]:
+    reports = (
+        Report.objects.select_related("server")
+        .prefetch_related("users")
+        .in_bulk({report_id for _, report_id, _ in matches})
+    )
+    # Read again, because the engine may have left out the columns that it does not need.
+    tasks = Task.with_deleted.in_bulk({occasion.task.pk for occasion, _, _ in matches})
+    commands = {task_id: command_of(task) for task_id, task in tasks.items()}
+    for occasion, report_id, event in matches:
+        report, task, ending = reports[report_id], tasks[occasion.task.pk], occasion.ending
+        facts = Facts(
+            task_name=task.name,
+            description=task.description,
+            command=commands[task.pk],
+            status=ending.execution.status if ending else Event.LATE,
+            detail=storable(str(occasion.detail)),
+            failure_streak=ending.failure_streak if ending else 0,
+            recovered=bool(ending and ending.recovered),
+            paused_task=bool(ending and ending.paused_task),
+        )
+        yield Message(
+            task=task,
+            execution_id=occasion.execution_id,
+            event=event,
+            facts=asdict(facts),
+            type=report.type,
+            title=report.title,
+            text=report.message,
+            server=report.server,
+            to=report.to,
+            user_ids=[user.pk for user in report.users.all()],
+            attach_result=report.attach_result,
+            maintain=report.maintain,
+            url=report.url,
+            destination=_destination(report),
+        )
+
+
+def _destination(report: Report) -> str:
+    if report.url:
+        # Tells webhooks apart, and is too short to confirm a guess of the secret.
+        mark = hashlib.sha256(report.url.encode()).hexdigest()[:4]
+        return f"{report.url.partition(':')[0][:20]} {mark}"
+    return report.server.name if report.server else report.maintain or "inbox"

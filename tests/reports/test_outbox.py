@@ -1,0 +1,118 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+from django.db import connection
+from django.db.models.functions import Now
+
+from reports import outbox
+from reports.models import Message
+from reports.rules import replace_reports
+from servers.models import Server
+from tasks.signals import task_late
+from tests.reports.conftest import EMAIL, announce, execution_of, task_with
+from tests.support.parts import wait_for
+
+
+def test_an_idle_pass_is_one_query(db, shared_guardian, django_assert_num_queries):
+    with django_assert_num_queries(1):
+        outbox.deliver_due(shared_guardian)
+
+
+def test_five_failures_among_fifty_successes_are_five_mails_each_about_its_own_run(mail, deliver):
+    task = task_with(EMAIL | {"title": "${executionId} ${number}"})
+    executions = [
+        execution_of(task, "ok" if number % 11 else "error", parameters={"number": str(number)})
+        for number in range(55)
+    ]
+    announce(*executions)
+    deliver()
+    assert sorted(sent["Subject"] for sent in mail.mails) == sorted(
+        f"{executions[number].pk} {number}" for number in range(0, 55, 11)
+    )
+
+
+def test_workers_that_race_claim_each_message_once(mail):
+    task = task_with(EMAIL)
+    announce(*(execution_of(task) for _ in range(40)))
+    start = threading.Barrier(4)
+
+    def claim_all(_):
+        start.wait()
+        claimed = [message.pk for message in iter(lambda: outbox._claim(outbox._due()), None)]
+        connection.close()
+        return claimed
+
+    with ThreadPoolExecutor(4) as workers:
+        claimed = [pk for pks in workers.map(claim_all, range(4)) for pk in pks]
+    assert sorted(claimed) == sorted(Message.objects.values_list("pk", flat=True))
+
+
+def test_a_silent_server_holds_up_no_other_message(mail, new_mail_server, shared_guardian):
+    other = new_mail_server()
+    Server.objects.create(name="other", **other.definition)
+    mail.speaks.clear()
+    stuck = task_with(EMAIL)
+    announce(*(execution_of(stuck) for _ in range(outbox.MAX_COURIERS + 1)))
+    for _ in range(outbox.MAX_COURIERS):
+        outbox.deliver_due(shared_guardian)
+    wait_for(lambda: mail.is_stalling)
+    announce(execution_of(task_with(EMAIL | {"server": "other"}, name="other")))
+    outbox.deliver_due(shared_guardian)
+    wait_for(lambda: other.mails)
+    assert not mail.mails
+
+
+def test_a_slow_try_keeps_its_lease(mail, deliver, shared_guardian):
+    mail.speaks.clear()
+    announce(execution_of(task_with(EMAIL)))
+    outbox.deliver_due(shared_guardian)
+    wait_for(lambda: mail.is_stalling)
+    Message.objects.update(next_try_at=Now())
+    outbox._couriers[0].leased_at -= 30
+    outbox.deliver_due(shared_guardian)
+    assert not outbox._due()
+    mail.speaks.set()
+    assert deliver().tries == len(mail.mails) == 1
+
+
+def test_a_message_passes_from_a_frozen_worker_to_another_and_is_sent_once(
+    mail, deliver, shared_guardian
+):
+    announce(execution_of(task_with(EMAIL)))
+    frozen = outbox._claim(outbox._due())
+    assert deliver().state == "pending"
+    Message.objects.update(next_try_at=Now() - timedelta(seconds=1))
+    assert deliver().state == "sent"
+    outbox._deliver(frozen, shared_guardian)
+    assert len(mail.mails) == 1
+
+
+def test_tries_wait_longer_each_time_and_then_end(mail, deliver):
+    mail.answers["MAIL"] = "421 Later"
+    announce(execution_of(task_with(EMAIL)))
+    for seconds in outbox.BACKOFF[:3]:
+        message = deliver()
+        assert message.next_try_at >= message.created_at + timedelta(seconds=seconds)
+    Message.objects.update(tries=len(outbox.BACKOFF))
+    assert deliver().state == "failed"
+    assert outbox.acknowledge(Message.objects.undelivered()) == 1
+    assert not Message.objects.undelivered()
+
+
+def test_a_message_outlives_an_edit_of_its_report(mail, deliver):
+    task = task_with(EMAIL)
+    announce(execution_of(task))
+    replace_reports({task: []})
+    assert deliver().state == "sent"
+    assert outbox.retry(Message.objects.all()) == 0
+
+
+def test_messages_without_an_execution_do_not_pile_up(mail, deliver, monkeypatch):
+    monkeypatch.setattr(outbox, "KEPT_WITHOUT_EXECUTION", 2)
+    task = task_with(EMAIL | {"when": ["late"]})
+    for _ in range(4):
+        task_late.send(None, task=task, detail="", execution=None)
+        deliver()
+    assert [sent["Subject"] for sent in mail.mails] == ["load: LATE"] * 4
+    assert Message.objects.count() == 2
