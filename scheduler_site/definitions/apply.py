@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
-from tasks.engine.bulk import batches
 
 from scheduler_site import audit
 from scheduler_site.definitions.change import Difference, TaskChange
@@ -24,6 +23,7 @@ from scheduler_site.definitions.shapes import Definition, as_typed, entries, map
 from scheduler_site.definitions.writing import delete_tasks, write_tasks
 from servers.models import Server
 from tasks import access
+from tasks.engine.bulk import batches
 from tasks.engine.database import engine_transaction
 from tasks.models import Permission, Task
 from tasks.models.project import Actor

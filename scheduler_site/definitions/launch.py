@@ -29,7 +29,7 @@ def read_schedules(
     """Unsaved rows. One whose rule is stored already has the stored row's id."""
     if data.get("watch") and not data.get("schedules"):
         data = {"schedules": [DEFAULT_CHECKS]}
-    zone = draft.task.zone
+    task, zone = draft.task, draft.task.zone
     schedules = []
     for entry, here in entries(data, "schedules", place, MAX_SCHEDULES):
         given = mapping(entry, [*RULE_KEYS, "parameters"], here)
@@ -43,7 +43,9 @@ def read_schedules(
         except ValidationError as error:
             here.refuse_for(error)
             continue
-        for flag in flags(rule, zone, timezone.now()):
+        for flag in flags(
+            rule, zone, timezone.now(), names.days(task.calendar), task.on_closed_day
+        ):
             here.note(flag)
         schedules.append(Schedule(rule=rule, parameters=overrides))
     secret_names = draft.secret_names

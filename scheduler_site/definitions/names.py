@@ -8,13 +8,14 @@ from functools import cached_property
 from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
+from calendars.days import Days, days_of
 from calendars.models import Calendar
 from reports.choices import Choices
 from scheduler_site.definitions.errors import Place
 from scheduler_site.definitions.shapes import quoted
 from servers.models import Server
 from tasks import access
-from tasks.actions.maintains import catalog
+from tasks.actions.maintains.catalog import Catalog, MaintainInfo, MaintainParameter, available
 from tasks.actions.maintains.statements import parameter_names
 from tasks.models import Permission, Project, Property, SqlMaintain, Task
 from tasks.models.project import Actor, is_administrator
@@ -33,8 +34,9 @@ class Names:
         #: Servers that are about to lead to another host.
         self.moved_servers: set[str] = set()
         self.planned_maintains: dict[str, SqlMaintain] = {}
+        self.calendar_days: dict[str, Days] = {}
         self._permitted: dict[str, set[int]] = {}
-        self._catalogs: dict[str, catalog.Catalog] = {}
+        self._catalogs: dict[str, Catalog] = {}
         self._report_choices: dict[str, Choices] = {}
 
     @cached_property
@@ -110,29 +112,34 @@ class Names:
             return server
         return None
 
-    def catalog(self, server: Server | None) -> catalog.Catalog:
+    def days(self, calendar: Calendar | None) -> Days | None:
+        if calendar is None or not calendar.active:
+            return None
+        if calendar.name not in self.calendar_days:
+            self.calendar_days[calendar.name] = days_of(
+                calendar, calendar.dates.values_list("date", "name")
+            )
+        return self.calendar_days[calendar.name]
+
+    def catalog(self, server: Server | None) -> Catalog:
         key = server.name if server else ""
         if key not in self._catalogs:
             self._catalogs[key] = self._load_catalog(server)
         return self._catalogs[key]
 
-    def _load_catalog(self, server: Server | None) -> catalog.Catalog:
+    def _load_catalog(self, server: Server | None) -> Catalog:
         if server and not server.active:
-            return catalog.Catalog({}, [_("The server is inactive.")])
+            return Catalog({}, [_("The server is inactive.")])
         if server:
-            return catalog.available(server.as_data())
-        found = catalog.available()
+            return available(server.as_data())
+        found = available()
         maintains = dict(found.maintains)
         for name, maintain in self.planned_maintains.items():
             maintains.pop(name, None)
             if maintain.public:
-                parameters = [
-                    catalog.MaintainParameter(each) for each in parameter_names(maintain.sql)
-                ]
-                maintains[name] = catalog.MaintainInfo(
-                    name, maintain.description, "sql", parameters
-                )
-        return catalog.Catalog(maintains, found.problems)
+                parameters = [MaintainParameter(each) for each in parameter_names(maintain.sql)]
+                maintains[name] = MaintainInfo(name, maintain.description, "sql", parameters)
+        return Catalog(maintains, found.problems)
 
     def report_choices(self, project: Project) -> Choices:
         if project.name not in self._report_choices:

@@ -16,7 +16,7 @@ from scheduler_site.definitions.secrets import given_secret, refuse_to_hand_over
 from scheduler_site.definitions.shapes import Definition, entries, mapping, name_at, nearest, quoted
 from scheduler_site.definitions.visibility import hides_condition, task_named_by, with_hidden
 from tasks import plugins
-from tasks.models import Task
+from tasks.models import Parameter, Task
 from tasks.models.task import GROUP
 
 MAX_CONDITIONS = 100
@@ -81,7 +81,11 @@ def read_settings(
             given, task, action, place, isinstance(data[task.type], dict)
         )
     task.config_secrets = {key: given[key] for key in action.secret_fields if given[key]}
-    if kept and stored and task.config and _leads_elsewhere(draft, stored, names):
+    if task.config_secrets and any(map(_is_free_variable, _parameters_in_address(draft))):
+        _place_of(next(iter(task.config_secrets)), task, action, place).refuse(
+            _("A launch could send this secret to any host. Make the variable a choice.")
+        )
+    elif kept and stored and task.config and _leads_elsewhere(draft, stored, names):
         refuse_to_hand_over(_place_of(kept[0], task, action, place))
 
 
@@ -163,22 +167,22 @@ def _leads_elsewhere(draft: Draft, stored: Draft, names: Names) -> bool:
     return _destination(draft) != _destination(stored)
 
 
+def _address(task: Task) -> str:
+    origin = _ORIGIN.match(str(task.config.get("url", "")))
+    return f"{origin[0] if origin else ''} {task.config.get('host')} {task.config.get('port')}"
+
+
+def _parameters_in_address(draft: Draft) -> list[Parameter]:
+    return [each for each in draft.parameters if f"${{{each.name}}}" in _address(draft.task)]
+
+
 def _destination(draft: Draft) -> list[object]:
-    config = draft.task.config
-    origin = _ORIGIN.match(str(config.get("url", "")))
-    address = f"{origin[0] if origin else ''} {config.get('host', '')} {config.get('port', '')}"
-    # A parameter can stand for the host, and then changing it changes the host.
-    used = [each for each in draft.parameters if f"${{{each.name}}}" in address]
+    parameters = _parameters_in_address(draft)
     return [
-        address.lower(),
-        *((each.source, each.text) for each in used),
-        *(
-            {
-                (name, text)
-                for row in draft.schedules
-                for name, text in row.parameters.items()
-                if name == each.name
-            }
-            for each in used
-        ),
+        _address(draft.task).lower(),
+        *((each.source, each.text, each.choices) for each in parameters),
     ]
+
+
+def _is_free_variable(parameter: Parameter) -> bool:
+    return parameter.source == Parameter.Source.VARIABLE and parameter.type != Parameter.Type.CHOICE

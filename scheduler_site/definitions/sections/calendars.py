@@ -2,20 +2,17 @@
 
 from datetime import date
 
-from calendars.editing import CalendarForm
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from calendars.models import Calendar, Holiday
-from calendars.signals import calendar_changed
-from calendars.zones import parse_date
+from calendars.days import days_of
+from calendars.editing import CalendarForm, save_calendar
+from calendars.models import MAX_DATES, MAX_NAME_LENGTH, Calendar, saturday_and_sunday
+from calendars.zones import parse_date, parse_weekdays
 from scheduler_site.definitions.errors import Place
 from scheduler_site.definitions.names import Names
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
 from scheduler_site.definitions.shapes import Definition, entries, mapping, name_at
-
-MAX_DATES = 100_000
-MAX_HOLIDAY_NAME = 200
 
 _COLUMNS = ("name", "description", "active", "country", "region", "weekend", "close_weekends")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -43,21 +40,24 @@ class Calendars(Section[Calendar]):
         self, data: Definition, stored: Row[Calendar] | None, names: Names, place: Place
     ) -> Row[Calendar] | None:
         dates = stored.parts["dates"] if stored and "dates" not in data else _dates(data, place)
-        calendar = self.filled(CalendarForm, unless_given(data, "active", stored), stored, place)
+        try:
+            # The form would keep a stored weekend, and take numbers, on which people disagree.
+            weekend = (
+                parse_weekdays(data["weekend"]) if "weekend" in data else saturday_and_sunday()
+            )
+        except ValidationError as error:
+            place.at("weekend").refuse_for(error)
+            return None
+        data = unless_given(data, "active", stored) | {"weekend": weekend}
+        calendar = self.filled(CalendarForm, data, stored, place)
         if calendar is None:
             return None
         names.calendars[calendar.name] = calendar
+        names.calendar_days[calendar.name] = days_of(calendar, dates.items())
         return Row(calendar, {"dates": dates})
 
     def write(self, row: Row[Calendar], stored: Row[Calendar] | None) -> None:
-        calendar, dates = row.instance, row.parts["dates"]
-        calendar.save()
-        if not stored or dates != stored.parts["dates"]:
-            calendar.dates.all().delete()
-            Holiday.objects.bulk_create(
-                Holiday(calendar=calendar, date=day, name=name) for day, name in dates.items()
-            )
-        calendar_changed.send(Calendar, calendar_ids=[calendar.pk])
+        save_calendar(row.instance, row.parts["dates"].items())
 
 
 def _dates(data: Definition, place: Place) -> dict[date, str]:
@@ -69,8 +69,8 @@ def _dates(data: Definition, place: Place) -> dict[date, str]:
         if given is None:
             continue
         name = name_at(given, "name", here)
-        if len(name) > MAX_HOLIDAY_NAME:
-            here.at("name").refuse(_("Give at most %d characters.") % MAX_HOLIDAY_NAME)
+        if len(name) > MAX_NAME_LENGTH:
+            here.at("name").refuse(_("Give at most %d characters.") % MAX_NAME_LENGTH)
         try:
             day = parse_date(name_at(given, "date", here))
         except ValidationError as error:
