@@ -34,3 +34,13 @@ def django_db_modify_db_settings(request):
         server = request.getfixturevalue("postgresql")
         settings.DATABASES["default"]["PORT"] = server.port
         os.environ["DUELINE_DATABASE_URL"] = server.url("test_postgres")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`-m database` picks the tests that are run a second time, on PostgreSQL."""
+    for item in items:
+        fixtures = set(item.fixturenames)
+        uses_one = fixtures & {"db", "transactional_db", "new_site"}
+        if (uses_one or item.get_closest_marker("django_db")) and "page" not in fixtures:
+            item.add_marker(pytest.mark.database)

@@ -15,6 +15,7 @@ from tasks.engine.dispatcher import Dispatcher
 from tasks.engine.duties import Duties
 from tasks.engine.file_checks import FileChecks
 from tasks.engine.guardian import Guardian
+from tasks.engine.handover import Handover
 from tasks.engine.registration import Registration
 from tasks.engine.slots import Slots
 from tasks.engine.writer import Writer
@@ -28,7 +29,10 @@ LAST_PATIENCE = 40
 
 
 class WorkerProcess:
-    def __init__(self, name: str, slots: int, executor: str = Worker.Executor.LOCAL) -> None:
+    """With `send`, it offers attempts to Celery's workers instead of running them."""
+
+    def __init__(self, name: str, slots: int, send: Callable[[int, int], object] | None) -> None:
+        executor = Worker.Executor.CELERY if send else Worker.Executor.LOCAL
         self.guardian = Guardian()
         self.registration = Registration(name, slots, executor, self.guardian, wakeup.listen())
         self.worker = self.registration.worker
@@ -38,7 +42,7 @@ class WorkerProcess:
         self._writer = Writer()
         self._slots = Slots(self.registration, self.guardian, self._writer)
         self._dispatcher = Dispatcher(self.worker, self._slots, self._writer)
-        self.dispatch: Callable[[], None] = self._dispatcher.dispatch
+        self._dispatch = (Handover(self.worker, send) if send else self._dispatcher).dispatch
         self._file_checks = FileChecks(self.worker)
         self._claiming = threading.Lock()
         self._planned_at = 0.0
@@ -102,7 +106,7 @@ class WorkerProcess:
                 if self.stop_requests:
                     self._dispatcher.take_back_claims()
                     return None
-                self.dispatch()
+                self._dispatch()
             wakeup.alarm.wait(1)
         return timezone.now()
 

@@ -85,9 +85,9 @@ class Site:
         assert exit_code in (None, done.returncode), done.stdout + done.stderr
         return done
 
-    def start(self, *arguments, **environment):
-        log = self.folder / f"{arguments[0]}-{len(self.processes)}.log"
-        command = [DUELINE, *map(str, arguments)]
+    def start(self, *arguments, program=DUELINE, **environment):
+        log = self.folder / f"process-{len(self.processes)}.log"
+        command = [program, *map(str, arguments)]
         self.processes.append(Process(command, log, self.environment | environment))
         return self.processes[-1]
 

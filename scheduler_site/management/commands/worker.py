@@ -5,17 +5,18 @@ import socket
 import sys
 import threading
 from argparse import SUPPRESS, ArgumentTypeError
+from collections.abc import Callable
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import Any
 
-from django.core.management import CommandParser
+from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 
 from reports import outbox
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.system_jobs import SystemJobs
 from tasks.engine.worker import WorkerProcess
-from tasks.models import Worker
 
 MAX_SLOTS = 500
 
@@ -30,6 +31,14 @@ def worker_name(text: str) -> str:
     if not 1 <= len(text) <= 100 or not text.isprintable():
         raise ArgumentTypeError("must be 1 to 100 printable characters")
     return text
+
+
+def _celery_sender() -> Callable[[int, int], object]:
+    if not find_spec("celery"):
+        raise CommandError("The Celery executor needs Dueline's celery extra.")
+    from scheduler_site.celery import run
+
+    return lambda execution_id, attempt: run.delay(execution_id, attempt)
 
 
 class Command(DuelineCommand):
@@ -47,7 +56,7 @@ class Command(DuelineCommand):
         parser.add_argument("--until-stdin-closes", action="store_true", help=SUPPRESS)
 
     def handle(self, *_: str, name: str, slots: int, executor: str, **options: Any) -> None:
-        process = WorkerProcess(name, slots, Worker.Executor(executor))
+        process = WorkerProcess(name, slots, _celery_sender() if executor == "celery" else None)
 
         def ask_to_stop(*_: object) -> None:
             process.stop_requests += 1

@@ -1,0 +1,70 @@
+"""The Celery executor's receiving side: one for each process of a Celery worker."""
+
+import threading
+import time
+
+from django.db import connection
+from django.utils import timezone
+
+from tasks.actions.maintains import pool
+from tasks.engine import claims, lifecycle, recipes
+from tasks.engine.database import engine_transaction
+from tasks.engine.duties import Duties
+from tasks.engine.guardian import Guardian
+from tasks.engine.registration import Registration
+from tasks.engine.slots import Slots
+from tasks.engine.wakeup import wake_workers
+from tasks.engine.writer import Writer
+from tasks.models import Worker
+from tasks.models.worker import HEARTBEAT
+
+
+class Receiver:
+    """Claims, heartbeats and reports as any worker does, so its death makes executions `lost`."""
+
+    def __init__(self, name: str) -> None:
+        self._guardian = Guardian()
+        self._registration = Registration(name, 1, Worker.Executor.CELERY_WORKER, self._guardian)
+        self._writer = Writer()
+        self._slots = Slots(self._registration, self._guardian, self._writer)
+        self._claiming = threading.Lock()
+        self._is_unsure = False
+        self._writer.start()
+        self._duties = Duties()
+        self._duties.add("heartbeat", self._registration.beat, every=HEARTBEAT.total_seconds())
+        self._duties.add("upkeep", self._keep_up, every=1)
+        self._duties.start()
+
+    def run(self, execution_id: int, attempt: int) -> None:
+        """Returns when the result is stored, or at once if the attempt is not to be had."""
+        with self._claiming:
+            try:
+                worker = self._registration.worker
+                claimed = claims.claim_attempt(worker, execution_id, attempt, timezone.now())
+                for execution in claimed:
+                    wake_workers()
+                    recipe = recipes.load([execution.task_id])[execution.task_id]
+                    self._slots.start(execution, recipe)
+            except Exception:
+                self._is_unsure = True
+                connection.close()
+                raise
+        while claimed and execution_id in self._writer.held():
+            time.sleep(0.01)
+
+    def close(self) -> None:
+        self._duties.stop()
+        pool.close()
+        self._guardian.close()
+        # If anything is unaccounted for, recovery must find this worker dead, not stopped.
+        if not self._writer.held() and not self._is_unsure:
+            self._registration.leave()
+
+    def _keep_up(self) -> None:
+        self._slots.supervise()
+        with self._claiming:
+            if self._is_unsure:
+                held = self._writer.held()
+                with engine_transaction():
+                    lifecycle.requeue(self._registration.worker.pk, held)
+                self._is_unsure = False

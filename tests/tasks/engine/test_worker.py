@@ -1,0 +1,246 @@
+"""Real worker processes, and real signals."""
+
+import signal
+import sqlite3
+import time
+from collections import Counter
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import httpx
+import psutil
+import pytest
+
+from tests.support.parts import ON_POSTGRESQL, wait_for
+from tests.support.postgresql import PostgreSQL
+from tests.support.site import Site
+
+only_on_postgresql = pytest.mark.skipif(not ON_POSTGRESQL, reason="runs in the PostgreSQL pass")
+
+
+def until(path):
+    return f"echo started; until [ -e {path} ]; do sleep 0.1; done; echo done"
+
+
+def started(site, task):
+    execution = site.run(task)
+    wait_for(lambda: "started" in site.log(execution))
+    return execution
+
+
+def sleepers(site):
+    """Processes that a command of the site's noted in a file, and that still live."""
+    alive = []
+    for pid in map(int, (site.folder / "pids").read_text().split()):
+        try:
+            alive += [pid] * (psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+        except psutil.NoSuchProcess:
+            continue
+    return alive
+
+
+def stubborn(site):
+    note = f"sleep 300 & echo $! >> {site.folder}/pids"
+    return f"trap '' TERM; {note}; {note}; echo started; wait"
+
+
+def test_stop_from_another_process_ends_every_process(site):
+    site.apply({"name": "stubborn", "command": stubborn(site)})
+    site.worker()
+    execution = started(site, "stubborn")
+    site.command("stop", execution)
+    assert (site.ended(execution)["status"], sleepers(site)) == ("stopped", [])
+
+
+def test_a_killed_workers_execution_is_lost_and_the_next_due_time_runs(site):
+    site.apply({"name": "long", "command": stubborn(site), "schedules": [{"cron": "* * * * * *"}]})
+    worker = site.worker()
+    running = wait_for(lambda: [row for row in site.history() if row["status"] == "running"])
+    wait_for(lambda: "started" in site.log(running[0]["id"]))
+    worker.kill()
+    wait_for(lambda: not sleepers(site))
+    site.worker()
+    assert site.execution(running[0]["id"])["status"] == "lost"
+    wait_for(lambda: sleepers(site))
+
+
+def test_term_waits_for_what_runs_while_a_new_worker_takes_the_rest(site):
+    site.apply(
+        {"name": "long", "command": until(site.folder / "go")}, {"name": "short", "command": "true"}
+    )
+    old = site.worker("--name", "old")
+    long = started(site, "long")
+    old.terminate()
+    old.wait_for("Waiting for 1 running")
+    site.worker("--name", "new")
+    assert site.ended(site.run("short"))["worker"] == "new"
+    assert site.execution(long)["status"] == "running"
+    (site.folder / "go").touch()
+    assert (old.wait(60), site.execution(long)["status"]) == (0, "ok")
+
+
+def test_a_second_signal_stops_what_runs(site):
+    site.apply({"name": "long", "command": until("/never")})
+    worker = site.worker()
+    long = started(site, "long")
+    worker.terminate()
+    worker.wait_for("Waiting for 1 running").terminate()
+    assert (worker.wait(60), site.execution(long)["status"]) == (0, "stopped")
+
+
+def test_a_workflow_survives_a_restart_between_steps(site):
+    site.apply(
+        {
+            "name": "first",
+            "command": until(site.folder / "go"),
+            "dependencies": [{"task": "second", "blocking": True}],
+        },
+        {"name": "second", "command": "true"},
+    )
+    worker = site.worker("--slots", 1)
+    first = started(site, "first")
+    worker.terminate()
+    worker.wait_for("Waiting for 1 running")
+    (site.folder / "go").touch()
+    worker.wait(60)
+    assert [row["status"] for row in site.history()] == ["queued", "waiting"]
+    site.worker("--slots", 1)
+    assert site.ended(first)["status"] == "ok"
+
+
+def test_three_workers_and_four_web_processes_run_each_due_time_once(site):
+    for name in "abc":
+        site.worker("--name", name)
+    for _ in range(4):
+        site.serve("--no-worker")
+    start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=5)
+    rule = {
+        "every": "1s",
+        "start": start.isoformat(),
+        "end": (start + timedelta(seconds=19)).isoformat(),
+    }
+    ran = site.folder / "ran"
+    task = {
+        "command": f'echo "$DUELINE_TASK $DUELINE_DUE_AT" >> {ran}',
+        "schedules": [rule],
+        "overlap": "allow",
+        "missed": "all",
+        "keep": 100,
+    }
+    site.apply(*(task | {"name": f"task-{number}"} for number in range(50)))
+    wait_for(lambda: ran.exists() and ran.read_text().count("\n") >= 1000, 120)
+    wait_for(lambda: all(row["status"] == "ok" for row in site.history()))
+    starts = Counter(ran.read_text().splitlines())
+    assert (len(starts), max(starts.values()), len(site.history())) == (1000, 1, 1000)
+
+
+def test_a_group_whose_members_end_together_ends_once_each_time(site):
+    ended = site.folder / "ended"
+    site.apply(
+        {"name": "left", "command": "true", "overlap": "allow"},
+        {"name": "right", "command": "true", "overlap": "allow"},
+        {"name": "after", "command": f'echo "$DUELINE_DUE_AT" >> {ended}', "overlap": "allow"},
+        {
+            "name": "both",
+            "group": {"mode": "parallel", "members": ["left", "right"]},
+            "dependencies": [{"task": "after"}],
+            "schedules": [{"every": "1h", "start": "2020-01-01", "end": "2020-01-21 19:00"}],
+            "overlap": "allow",
+            "keep": 1000,
+        },
+    )
+    site.worker("--name", "a")
+    site.worker("--name", "b")
+    site.command("backfill", "both", "--start", "2020-01-01", "--end", "2020-02-01", "--yes")
+    wait_for(lambda: sum(row["status"] == "ok" for row in site.history("both")) == 500, 200)
+    times = ended.read_text().split()
+    assert len(times) == len(set(times)) == 500
+
+
+@pytest.mark.parametrize("fault", ["frozen", "locked"])
+def test_a_worker_held_up_across_a_due_time_runs_it_once_late(site, fault):
+    if fault == "locked" and ON_POSTGRESQL:
+        pytest.skip("runs in the SQLite pass")
+    worker = site.worker()
+    due = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=6)
+    site.apply({"name": "once", "command": "true", "schedules": [{"at": due.isoformat()}]})
+    if fault == "frozen":
+        worker.send_signal(signal.SIGSTOP)
+        time.sleep(8)
+        worker.send_signal(signal.SIGCONT)
+    else:
+        with closing(sqlite3.connect(site.home / "dueline.sqlite3", timeout=30)) as intruder:
+            intruder.execute("BEGIN IMMEDIATE")
+            time.sleep(8)
+    wait_for(lambda: [row["status"] for row in site.history()] == ["ok"])
+
+
+@pytest.mark.skipif(ON_POSTGRESQL, reason="runs in the SQLite pass")
+def test_a_worker_outlives_a_full_disk_and_stores_the_result_late(site):
+    site.apply({"name": "long", "command": until(site.folder / "go")})
+    worker = site.worker()
+    long, process = started(site, "long"), psutil.Process(worker.pid)
+    limits = process.rlimit(psutil.RLIMIT_FSIZE)
+    # No file can be written beyond this, which SQLite meets as it would a full disk.
+    process.rlimit(psutil.RLIMIT_FSIZE, (4096, limits[1]))
+    (site.folder / "go").touch()
+    worker.wait_for("Results are held")
+    process.rlimit(psutil.RLIMIT_FSIZE, limits)
+    assert (site.ended(long)["status"], site.log(long)) == ("ok", "started\ndone\n")
+
+
+@pytest.mark.database
+@only_on_postgresql
+def test_an_outage_of_postgresql_loses_nothing_and_shows_in_the_health_check(tmp_path):
+    with PostgreSQL() as server, Site(tmp_path, server.url("postgres")) as site:
+        site.apply({"name": "long", "command": until(tmp_path / "go")})
+        health = site.serve() + "/healthz"
+        site.worker("--name", "judge")
+        long = started(site, "long")
+        assert httpx.get(health).status_code == 200
+        server.stop()
+        (tmp_path / "go").touch()
+        assert httpx.get(health, timeout=30).status_code == 503
+        time.sleep(40)
+        server.start()
+        row = site.ended(long)
+        assert (row["status"], row["detail"], site.log(long)) == ("ok", "", "started\ndone\n")
+        wait_for(lambda: httpx.get(health).status_code == 200)
+
+
+@only_on_postgresql
+def test_a_frozen_workers_work_is_taken_over_and_its_late_result_counts(site):
+    go, starts = site.folder / "go", site.folder / "pids"
+    site.apply(
+        {"name": "unsafe", "command": until(go)},
+        {"name": "safe", "command": f"echo $$ >> {starts}; {until(go)}", "repeatable": True},
+    )
+    frozen = site.worker("--name", "frozen")
+    unsafe, safe = started(site, "unsafe"), started(site, "safe")
+    site.worker("--name", "judge")
+    frozen.send_signal(signal.SIGSTOP)
+    wait_for(lambda: len(starts.read_text().split()) == 2, 120)
+    assert (site.execution(unsafe)["status"], len(sleepers(site))) == ("lost", 1)
+    go.touch()
+    frozen.send_signal(signal.SIGCONT)
+    wait_for(lambda: site.execution(unsafe)["status"] == "ok")
+    assert (site.ended(safe)["status"], site.execution(safe)["worker"]) == ("ok", "judge")
+
+
+def test_the_worker_prunes_by_itself_and_logs_no_secret(site):
+    secret = {"name": "token", "type": "secret", "value": "hunter2"}
+    rule = {"cron": "* * * * * *"}
+    site.apply(
+        {
+            "name": "tick",
+            "command": "echo $token",
+            "keep": 1,
+            "schedules": [rule],
+            "parameters": [secret],
+        }
+    )
+    worker = site.worker(DUELINE_LOG_LEVEL="debug", DUELINE_LOG_FORMAT="json")
+    first = wait_for(site.history)[-1]["id"]
+    wait_for(lambda: first not in [row["id"] for row in site.history()])
+    assert '"message": "Starting execution' in worker.output
+    assert "hunter2" not in worker.output
