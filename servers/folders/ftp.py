@@ -21,7 +21,7 @@ from servers.folders.ftp_session import WIRE, on_the_wire, open_session
 from servers.folders.listing import Collector
 
 _UNKNOWN_COMMAND = ("500", "502")
-_PARSERS = (ftputil.stat.UnixParser(), ftputil.stat.MSParser())
+_PARSERS: tuple[Any, ...] = (ftputil.stat.UnixParser(), ftputil.stat.MSParser())
 
 
 def collect(server: Server, path: str, collector: Collector) -> None:
