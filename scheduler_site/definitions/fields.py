@@ -49,7 +49,7 @@ class SecondsField(DurationField):
 
 class TimeoutField(SecondsField):
     def clean(self, value: Any) -> int | None:
-        if str(value).strip().lower() == "none":
+        if isinstance(value, str) and value.strip().lower() == "none":
             return NO_TIMEOUT
         seconds = super().clean(value)
         if seconds == NO_TIMEOUT:

@@ -21,7 +21,6 @@ MAX_VALUES = 2_000_000
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-_MERGE = "<<"
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "bool", "seq", "map")}
 _JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _JSON_PAIR = re.compile(rb"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
@@ -36,6 +35,8 @@ class _Node:
     characters: int = 0
     #: In a mapping, the key whose value comes next.
     key: str | None = None
+    #: It is a plain `<<`; for a mapping, its key is.
+    merges: bool = False
     merged: list[Any] = field(default_factory=list)
 
 
@@ -87,6 +88,7 @@ class DefinitionFile:
         if isinstance(event, yaml.ScalarEvent):
             is_null = event.value == "null" and event.implicit[0]
             node = _Node(None if is_null else event.value, line, event.anchor, 1, len(event.value))
+            node.merges = event.value == "<<" and event.implicit[0]
             self._count(node, line)
             self._add(node)
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -132,9 +134,9 @@ class DefinitionFile:
         if isinstance(parent.value, list):
             lines[len(parent.value)] = node.line
             parent.value.append(node.value)
-        elif parent.key == _MERGE:
+        elif parent.merges:
             parent.merged += node.value if isinstance(node.value, list) else [node.value]
-            parent.key = None
+            parent.merges = False
         elif parent.key is not None:
             parent.value[parent.key], parent.key = node.value, None
         elif not isinstance(node.value, str):
@@ -145,10 +147,10 @@ class DefinitionFile:
                 _("The key %(key)s is given twice, first on line %(line)d.")
                 % {"key": quoted(node.value), "line": lines[node.value]},
             )
+        elif node.merges:
+            parent.merges = True
         else:
-            parent.key = node.value
-            if node.value != _MERGE:
-                lines[node.value] = node.line
+            parent.key, lines[node.value] = node.value, node.line
 
     def _merge(self, node: _Node) -> _Node:
         for other in node.merged:

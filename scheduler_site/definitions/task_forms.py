@@ -35,7 +35,7 @@ def _field(kind: type[forms.Field], name: str, help_text: Any, **arguments: Any)
         label=capfirst(column.verbose_name),
         help_text=help_text,
         required=False,
-        initial=column.get_default() or None,
+        initial=column.get_default(),
         **arguments,
     )
 
