@@ -25,7 +25,7 @@ RESERVED_PREFIX = "DUELINE_"
 MAX_VALUE_BYTES = 100_000
 
 _FROM_DUE = re.compile(r"due(?:\s*([+-])\s*(\d{1,6})\s*([a-z]+))?", re.IGNORECASE)
-_STEPS: dict[str, timedelta | relativedelta] = {
+_STEPS: dict[str, Any] = {
     unit: step
     for units, step in [
         ("s second seconds", timedelta(seconds=1)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from django.db import connection
 
@@ -68,17 +69,17 @@ def next_in_line(most: int, routes: Sequence[str], now: datetime) -> list[tuple[
         return list(cursor.fetchall())
 
 
-def _on_routes(routes: Sequence[str]) -> tuple[str, dict[str, object]]:
-    values: dict[str, object] = {f"route{index}": route for index, route in enumerate(routes)}
+def _on_routes(routes: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    values: dict[str, Any] = {f"route{index}": route for index, route in enumerate(routes)}
     return f"route IN ({', '.join(f'%({name})s' for name in values)})", values
 
 
-def _values(now: datetime) -> dict[str, object]:
+def _values(now: datetime) -> dict[str, Any]:
     return {"now": connection.ops.adapt_datetimefield_value(now)}
 
 
 def _claim(
-    worker: Worker, most: int, now: datetime, which: str, values: dict[str, object]
+    worker: Worker, most: int, now: datetime, which: str, values: dict[str, Any]
 ) -> list[Execution]:
     locking = "FOR UPDATE SKIP LOCKED" if is_postgresql() else ""
     sql = _CLAIM.format(claimable=_CLAIMABLE, which=which, locking=locking)

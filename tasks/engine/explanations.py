@@ -42,7 +42,7 @@ def waits_for(executions: Iterable[Execution]) -> dict[int, str]:
             return _("Waits to try again at %s.") % _time(execution.not_before)
         if standby and not execution.parent_id and not execution.attempt:
             return _("Waits for the scheduler to come off standby.")
-        if until := maintenance.get(execution.server_id):
+        if until := maintenance.get(execution.server_id or 0):
             return _("Waits for its server's maintenance to end, at %s.") % _time(until)
         return _waits_for_worker(Route.parse(execution.route), live, now)
 

@@ -110,7 +110,8 @@ def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
 def _delete_workflows(task_of_root: dict[int, int], now: datetime) -> set[int]:
     """Returns the tasks of the workflows that must stay for now."""
     family = Execution.objects.filter(Q(pk__in=task_of_root) | Q(root__in=task_of_root))
-    root_of, spared, latest = {}, set(), {}
+    root_of, spared = {}, set()
+    latest: dict[int, datetime] = {}
     columns = ("pk", "root", "task", "admitted", "finished_at", "due_at", "last_due_at")
     rows = list(family.values_list(*columns))
     for pk, root_id, _, admitted, finished_at, _, _ in rows:

@@ -120,7 +120,7 @@ class Run:
             raise Failure(f"The task type {self.task.type} is not installed on this worker.")
         self._require_grant(self._action, context)
         outcome = context.outcome = self._action.run(self.task.action_settings, context)
-        if outcome.status == Status.ERROR or self._interruption:
+        if outcome.status == "error" or self._interruption:
             return self._result(outcome.status, outcome.detail, outcome)
         self.capture.flush()
         self._phase = Phase.POSTCONDITION

@@ -12,7 +12,7 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
-from waitress import create_server
+from waitress.server import create_server
 
 from scheduler_site import home
 from scheduler_site.management.base import DuelineCommand

@@ -1,0 +1,117 @@
+"""Holds the history against what the commands themselves noted."""
+
+import os
+import time
+from collections import Counter, defaultdict
+from datetime import timedelta
+
+import django
+import psutil
+
+from tests.drill.workload import ADDRESS
+
+
+class Audit:
+    def __init__(self, site, workload, mail):
+        os.environ.update(site.environment, DJANGO_SETTINGS_MODULE="scheduler_site.settings")
+        django.setup()
+        self._workload, self._mail = workload, mail
+
+    def wait_until_quiet(self, seconds=300):
+        """What is still live or unsent after this is a finding."""
+        from tasks.models import Execution, Schedule
+
+        give_up = time.monotonic() + seconds
+        while time.monotonic() < give_up and (
+            Schedule.objects.exclude(next_due_at=None).exists()
+            or Execution.objects.live().exists()
+            or self._unreported()
+        ):
+            time.sleep(1)
+
+    def findings(self, fleet):
+        from tasks.models import Execution
+
+        rows = list(Execution.objects.light().select_related("task"))
+        commands = [row for row in rows if not row.task.is_group]
+        starts, ends = self._workload.noted("start"), self._workload.noted("end")
+        started = {(row.task.name, row.due_at) for row in commands if row.attempt}
+        accounts = self._accounts(row for row in rows if not row.parent_id)
+        due = {(task, at) for task, times in self._workload.due_times().items() for at in times}
+        ok = {(row.task.name, row.due_at) for row in commands if row.own_status == "ok"}
+        logs = fleet.logs()
+        violations = {
+            "started twice": [key for key, count in starts.items() if count > 1],
+            "unaccounted for": list(due - accounts.keys()),
+            "accounted for twice": [key for key, count in accounts.items() if count > 1],
+            "never due": list(accounts.keys() - due),
+            "ran unrecorded": list(starts.keys() - started),
+            "ok but did not run": list(ok - ends.keys()),
+            "never ended": [row.pk for row in rows if row.is_live],
+            "workflows with a step missing": self._broken_workflows(rows),
+            "not reported": list(self._unreported()),
+            "processes left": self._processes(fleet.mark),
+            "tracebacks": [text[:3000] for text in logs.split("Traceback (most recent")[1:]],
+        }
+        outcomes = Counter()
+        for row in rows:
+            if not row.parent_id:
+                outcomes[row.reason or row.status] += row.skip_count or 1
+        return {
+            "due times": len(due),
+            "commands started": sum(starts.values()),
+            "outcomes of due times": dict(outcomes),
+            "corrected by a late result": sum("arrived, late" in row.detail for row in rows),
+            "mails": len(self._mail.mails),
+            "mails sent twice": len(self._mail.mails) - len(self._reported()),
+            "violations": {name: len(found) for name, found in violations.items()},
+            "examples": {
+                name: list(map(str, found[:3])) for name, found in violations.items() if found
+            },
+        }
+
+    def _accounts(self, roots):
+        accounts = Counter()
+        for row in roots:
+            span = int(((row.last_due_at or row.due_at) - row.due_at).total_seconds())
+            accounts.update(
+                (row.task.name, row.due_at + timedelta(seconds=n)) for n in range(span + 1)
+            )
+        return accounts
+
+    def _broken_workflows(self, rows):
+        steps = defaultdict(list)
+        for row in rows:
+            steps[row.parent_id].append(row)
+        parents = [
+            row for row in rows if row.task.name in ("chain", "both") and row.own_status == "ok"
+        ]
+        corrected = {row.pk for row in parents if "arrived, late" in row.detail}
+        return [
+            row.pk for row in parents if len(steps[row.pk]) != (0 if row.pk in corrected else 2)
+        ]
+
+    def _reported(self):
+        return {int(mail["Subject"]) for mail in self._mail.received_by(ADDRESS)}
+
+    def _unreported(self):
+        from tasks.models import Execution
+
+        failed = Execution.objects.filter(
+            status__in=["error", "timeout", "lost"], task__type="command"
+        )
+        return set(failed.values_list("pk", flat=True)) - self._reported()
+
+    def _processes(self, mark):
+        """Guardians get the time that they take to end what a worker left."""
+        give_up = time.monotonic() + 15
+        while True:
+            everyone = psutil.process_iter(["environ", "cmdline"])
+            left = [
+                p.info["cmdline"]
+                for p in everyone
+                if (p.info["environ"] or {}).get("DRILL") == mark
+            ]
+            if not left or time.monotonic() > give_up:
+                return left
+            time.sleep(0.5)

@@ -1,0 +1,35 @@
+"""`dueline` with one guard taken out, to show that the drill notices."""
+
+import os
+import sys
+
+import django
+
+
+def rerun_what_was_lost():
+    from tasks.engine import lifecycle
+
+    lose = lifecycle._lose
+
+    def lose_as_if_repeatable(execution, result):
+        execution.task.repeatable = True
+        lose(execution, result)
+
+    lifecycle._lose = lose_as_if_repeatable
+
+
+def forget_skips():
+    from tasks.engine import skips
+
+    skips.merge = lambda new, now: ([draft for draft in new if draft.is_live], [])
+
+
+GUARDS = {"at-most-once": rerun_what_was_lost, "skip-records": forget_skips}
+
+if __name__ == "__main__":
+    os.environ["DJANGO_SETTINGS_MODULE"] = "scheduler_site.settings"
+    django.setup()
+    GUARDS[sys.argv.pop(1)]()
+    from scheduler_site.cli import main
+
+    main()
