@@ -2,10 +2,12 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 from typing import Literal
 
 from dateutil import parser
+
+from calendars.clock import midnight
 
 DayOrder = Literal["day-first", "month-first"]
 DAY_FIRST: DayOrder = "day-first"
@@ -47,7 +49,7 @@ def _with_month_name(text: str) -> date | None:
     with suppress(ValueError, OverflowError):
         # dateutil fills in what is missing, so a whole date is one that two defaults agree on.
         one, other = (
-            parser.parse(text, datetime.combine(default, datetime.min.time()), ignoretz=True)
+            parser.parse(text, default=midnight(default), ignoretz=True)
             for default in (date(2000, 1, 1), date(2004, 3, 2))
         )
         return one.date() if one == other else None

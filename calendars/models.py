@@ -3,7 +3,6 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-
 MAX_DATES = 50_000
 MAX_NAME_LENGTH = 200
 

@@ -85,19 +85,25 @@ class Timetable:
 
     def run_after(self, moment: datetime) -> DueTime | None:
         """The first that runs; None if only closed days follow for as long as HORIZON."""
-        first = due = self._due(self._recurrence.after(moment))
-        while first and due and not due.runs:
+        due = self._due(self._recurrence.after(moment))
+        limit = (due.at if due else moment) + HORIZON
+        while due and not due.runs:
+            if due.moved_to and due.moved_to > moment:
+                limit = min(limit, due.moved_to)
             day = self._recurrence.wall_of(due.at).date()
             passed = max(due.at, wall_time(midnight(day + _DAY), self.zone) - TICK)
-            due = self._due(self._recurrence.after(passed)) if passed - first.at < HORIZON else None
+            due = self._due(self._recurrence.after(passed)) if passed < limit else None
         return self._or_moved_after(moment, due)
 
     def run_until(self, moment: datetime) -> DueTime | None:
-        first = due = self._due(self._recurrence.until(moment))
-        while first and due and not due.runs:
+        due = self._due(self._recurrence.until(moment))
+        limit = (due.at if due else moment) - HORIZON
+        while due and not due.runs:
+            if due.moved_to and due.moved_to <= moment:
+                limit = max(limit, due.moved_to)
             day = self._recurrence.wall_of(due.at).date()
             before = min(due.at, wall_time(midnight(day), self.zone)) - TICK
-            due = self._due(self._recurrence.until(before)) if first.at - before < HORIZON else None
+            due = self._due(self._recurrence.until(before)) if before >= limit else None
         return self._or_moved_until(moment, due)
 
     def _due(self, at: datetime | None) -> DueTime | None:

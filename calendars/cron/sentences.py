@@ -51,12 +51,12 @@ def _plain(text: str, field: fields.Field) -> str:
     values = fields.expand(text, field)
     if len(values) == field.cycle:
         return "*"
+    if len(values) == 1:
+        return str(values[0])
     if "/" not in text:
         return text
     step = re.fullmatch(r"[^,]*/([0-9]+)", text)
-    if step and (
-        len(values) > 6 or (len(values) > 1 and len(values) * int(step[1]) == field.cycle)
-    ):
+    if step and (len(values) > 6 or len(values) * int(step[1]) == field.cycle):
         return "*" + text if text.startswith("/") else text
     return ",".join(map(str, values))
 

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from calendars.rules import clean_rule
 from calendars.zones import parse_zone
 from scheduler_site.definitions.crontab_lines import Job, read_job, read_variable
+from tasks.values import PARAMETER_NAME, RESERVED_PREFIX
 
 MAX_BYTES = 1_000_000
 MAX_JOBS = 10_000
@@ -23,7 +24,6 @@ MAX_VARIABLES = 100
 #: They steer cron, and become options of the task.
 _OPTIONS = ("SHELL", "CRON_TZ", "MAILTO")
 _UNSUPPORTED = ("MAILFROM", "RANDOM_DELAY", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
-_PARAMETER_NAME = re.compile(r"(?!DUELINE_)[A-Z_][A-Z0-9_]{0,99}", re.I | re.ASCII)
 _SECRET_NAME = re.compile(r"(PASSWORD|PASSWD|_PASS|_PWD|SECRET|TOKEN|_KEY)$", re.I)
 _COLUMN_TITLES = re.compile(r"m\s+h\s+dom\b|(\*\s+){5}(user-name|command)", re.I)
 _DISABLED_JOB = re.compile(r"(@[a-z]+|[\d*][\d*,/-]*\s+[\d*][\d*,/-]*(\s+[\w*,/-]+){3})\s+\S")
@@ -101,7 +101,7 @@ class _Reader:
     def _variable(self, name: str, value: str) -> None:
         if name in _UNSUPPORTED:
             raise ValidationError(_("%s has no counterpart.") % name)
-        if not _PARAMETER_NAME.fullmatch(name):
+        if len(name) > 100 or not PARAMETER_NAME.match(name) or name.startswith(RESERVED_PREFIX):
             raise ValidationError(_("“%s” cannot be the name of a parameter.") % name[:100])
         self.variables[name] = value
         if name == "MAILTO":

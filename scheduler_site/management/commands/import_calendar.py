@@ -1,0 +1,59 @@
+"""`dueline import_calendar`: add a holiday file's dates to a calendar."""
+
+from argparse import ArgumentParser
+from datetime import date
+from typing import Any
+
+from django.core.exceptions import ValidationError
+
+from calendars import editing
+from calendars.dates import DAY_FIRST, MONTH_FIRST
+from calendars.holiday_files import MAX_BYTES, read_holidays
+from calendars.models import Calendar
+from scheduler_site import audit
+from scheduler_site.management.base import DuelineCommand
+from scheduler_site.management.input_files import read_bytes
+from tasks.engine.database import engine_transaction
+
+
+class Command(DuelineCommand):
+    help = "Add the dates of a CSV or ICS file to a calendar, which is created if missing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name", metavar="NAME")
+        parser.add_argument("file", metavar="FILE", help="- is standard input.")
+        order = parser.add_mutually_exclusive_group()
+        for name, day in [(DAY_FIRST, "3 April"), (MONTH_FIRST, "4 March")]:
+            order.add_argument(
+                f"--{name}", dest="order", action="store_const", const=name, help=f"03/04 is {day}."
+            )
+        parser.add_argument("--encoding", default="utf-8-sig", help="Default: UTF-8.")
+        parser.add_argument("--dry-run", action="store_true", help="Only print the dates.")
+
+    def prepare(self, options: dict[str, Any]) -> None:
+        if not options["dry_run"]:
+            super().prepare(options)
+
+    def handle(self, *arguments: Any, **options: Any) -> None:
+        data = read_bytes(options["file"], MAX_BYTES)
+        dates = read_holidays(data, day_order=options["order"], encoding=options["encoding"])
+        summary = "Nothing was saved." if options["dry_run"] else _add(options["name"], dates)
+        for day, name in dates:
+            self.stdout.write(f"{day.isoformat()}\t{name}")
+        self.stderr.write(summary, style_func=str)
+
+
+def _add(name: str, dates: list[tuple[date, str]]) -> str:
+    with engine_transaction():
+        calendar = Calendar.objects.filter(name=name.strip()).first()
+        created = calendar is None
+        if calendar is None:
+            form = editing.CalendarForm({"name": name, "active": True})
+            if not form.is_valid():
+                raise ValidationError(f"The calendar's name: {form.errors['name'][0]}")
+            calendar = editing.save_calendar(form)
+        before = calendar.dates.count()
+        if changed := editing.add_dates(calendar, dates):
+            changes = {"dates": [before, calendar.dates.count()]}
+            audit.record(None, "create" if created else "update", calendar, changes)
+    return f"{'Created' if created else 'Updated'} {calendar.name}: {changed} new or renamed."
