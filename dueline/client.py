@@ -7,22 +7,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from urllib.parse import quote
 
-from dueline.client_errors import ClientError, Invalid, NotAllowed, NotFound, Refused, Unreachable
+from dueline.client_errors import Invalid
 from dueline.client_execution import Execution
 
 if TYPE_CHECKING:
     import ssl
-
-__all__ = [
-    "Client",
-    "ClientError",
-    "Execution",
-    "Invalid",
-    "NotAllowed",
-    "NotFound",
-    "Refused",
-    "Unreachable",
-]
 
 #: A task, and one of its schedules, as a definition file has them.
 Task: TypeAlias = dict[str, Any]

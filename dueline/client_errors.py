@@ -11,7 +11,7 @@ class ClientError(Exception):
     ) -> None:
         super().__init__(message)
         self.status = status
-        #: What is wrong, by field, such as `schedules.0.cron`.
+        #: What is wrong, by field, such as `schedules[0].cron`.
         self.fields = dict(fields or {})
 
 

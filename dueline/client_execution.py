@@ -27,7 +27,7 @@ class Execution:
     started_at: datetime | None
     finished_at: datetime | None
     exit_code: int | None
-    #: None without the permission to view output.
+    #: None in a history, and without the permission to view output.
     result: str | None
     worker: str | None
     parent: int | None

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from scheduler_site import audit
 from scheduler_site.models import Token
 from tasks import access
 from tasks.models.project import Actor
@@ -52,6 +53,8 @@ def create(
     token.full_clean(exclude=["revoked_at"])
     with transaction.atomic():
         token.save()
+        facts = {"user": owner.get_username(), "expires": str(token.expires_at or "never")}
+        audit.record(user, "create", token, audit.difference({}, facts))
     return NewToken(token, text)
 
 
@@ -64,6 +67,7 @@ def revoke(user: Actor, tokens: Iterable[Token]) -> None:
         if token.revoked_at is None:
             token.revoked_at = timezone.now()
             token.save(update_fields=["revoked_at"])
+            audit.record(user, "revoke", token)
 
 
 def owner_of(text: str) -> User | None:

@@ -1,5 +1,6 @@
 """Apps, middleware and templates."""
 
+from importlib.metadata import distribution
 from pathlib import Path
 
 from scheduler_site.settings.environment import HOME, env
@@ -89,3 +90,5 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 # Served from the installed packages, so that no collectstatic step exists.
 WHITENOISE_USE_FINDERS = True
+# The API's docs. As an installed app, ninja would be imported by every worker.
+STATICFILES_DIRS = [str(distribution("django-ninja").locate_file("ninja/static"))]

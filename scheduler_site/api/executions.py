@@ -1,0 +1,159 @@
+"""Executions, their output, and stopping or resuming them."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest
+from django.utils.translation import gettext as _
+from ninja import Field, Header, Query, Router, Schema
+from ninja import Status as Answer
+
+from scheduler_site import operations
+from scheduler_site.api.bodies import Variables
+from scheduler_site.api.errors import REFUSALS
+from scheduler_site.api.paging import MAX_NUMBER, Page, Paging
+from scheduler_site.history import history_row
+from tasks import access, output
+from tasks.models import Execution, Permission, Status
+
+router = Router(tags=["executions"])
+
+#: About how much output one answer holds.
+LOG_PAGE_BYTES = 1_000_000
+
+IdempotencyKey = Annotated[
+    str,
+    Header(
+        alias="Idempotency-Key",
+        max_length=1000,
+        description="Sent again for the same task, it gives the same execution.",
+    ),
+]
+
+
+class ExecutionOut(Schema):
+    id: int
+    task: str
+    status: Status
+    reason: str | None
+    detail: str
+    succeeded: bool = Field(description="It ended `ok` or `warning`, and no step failed.")
+    trigger: str
+    launched_by: str | None
+    due_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    attempt: int
+    exit_code: int | None
+    result: str | None = Field(description="Null in lists, and without the right to view output.")
+    worker: str | None
+    parent: int | None
+    parameters: dict[str, str]
+    phase: str | None
+    file: str | None
+    failed_step: str | None
+    skip_count: int = Field(description="How many due times a skip stands for.")
+    skip_count_is_partial: bool = Field(description="It stands for more than were counted.")
+    last_due_at: datetime | None = Field(description="The last of those due times.")
+
+
+class ExecutionFilter(Paging):
+    task: str | None = None
+    status: Status | None = None
+    parent: int | None = Field(None, ge=0, le=MAX_NUMBER, description="The steps of a workflow.")
+
+
+class LogPosition(Schema):
+    attempt: int | None = Field(None, ge=0, le=2**31 - 1, description="By default the latest.")
+    after: int = Field(0, ge=0, le=MAX_NUMBER, description="An earlier answer's `position`.")
+
+
+class Piece(Schema):
+    stream: Literal["stdout", "stderr", "gap"]
+    text: str
+
+
+class LogOut(Schema):
+    text: str
+    pieces: list[Piece] = Field(description="The same text, by stream.")
+    attempt: int
+    position: int
+    more: bool = Field(description="More is stored already: ask again with `after`.")
+    live: bool = Field(description="The execution has not ended, so more may come.")
+
+
+class Resumption(Variables):
+    done: dict[int, str] = Field({}, description="Steps fixed by hand: a note by execution id.")
+
+
+@router.get("executions", response={200: Page[ExecutionOut], **REFUSALS})
+def list_executions(request: HttpRequest, query: Query[ExecutionFilter]) -> object:
+    """Newest first."""
+    wanted = {"task__name": query.task, "status": query.status, "parent": query.parent}
+    executions = _visible(request).filter(
+        **{key: value for key, value in wanted.items() if value is not None}
+    )
+    return query.page(executions.order_by("-pk"), lambda page: map(_row, page))
+
+
+@router.get("executions/{id}", response={200: ExecutionOut, **REFUSALS})
+def get_execution(request: HttpRequest, id: int) -> object:
+    return described(request, _find(request, id))
+
+
+@router.get("executions/{id}/log", response={200: LogOut, **REFUSALS})
+def get_log(request: HttpRequest, id: int, query: Query[LogPosition]) -> object:
+    execution = _find(request, id)
+    access.require(request.user, Permission.VIEW_OUTPUT, execution.task.project_id)
+    attempt = query.attempt or execution.attempt
+    if attempt > execution.attempt:
+        raise Http404(_("This execution has had no attempt %d.") % attempt)
+    page = output.read(execution, attempt, query.after, LOG_PAGE_BYTES)
+    return {
+        "text": page.text,
+        "pieces": page.pieces,
+        "attempt": attempt,
+        "position": page.position,
+        "more": bool(output.read(execution, attempt, page.position, 1).pieces),
+        "live": execution.is_live,
+    }
+
+
+@router.post("executions/{id}/stop", response={200: ExecutionOut, **REFUSALS})
+def stop(request: HttpRequest, id: int) -> object:
+    """Answers at once; a running execution is `stopped` when its processes are gone."""
+    operations.stop(request.user, _find(request, id))
+    return get_execution(request, id)
+
+
+@router.post("executions/{id}/resume", response={201: ExecutionOut, **REFUSALS})
+def resume(request: HttpRequest, id: int, body: Resumption | None = None) -> object:
+    """Start a new execution that runs what a failed workflow left undone."""
+    body = body or Resumption()
+    execution = operations.resume(request.user, _find(request, id), body.parameters, body.done)
+    return Answer(201, described(request, execution))
+
+
+def described(request: HttpRequest, execution: Execution) -> dict[str, object]:
+    may_read = access.may(request.user, Permission.VIEW_OUTPUT, execution.task.project_id)
+    return _row(execution, with_result=may_read)
+
+
+def _visible(request: HttpRequest) -> QuerySet[Execution]:
+    executions = Execution.objects.visible_to(request.user).light()
+    return executions.select_related("task").defer("task__config", "task__config_secrets")
+
+
+def _find(request: HttpRequest, execution_id: int) -> Execution:
+    execution = _visible(request).filter(pk=execution_id).first()
+    if execution is None:
+        raise Http404(_("There is no such execution."))
+    return execution
+
+
+def _row(execution: Execution, with_result: bool = False) -> dict[str, object]:
+    if not with_result:
+        # This also spares the query for it.
+        execution.result = ""
+    return history_row(execution) | {"succeeded": execution.has_succeeded}

@@ -1,0 +1,28 @@
+"""/healthz: whether due times are being met. It needs no login, and so names nothing."""
+
+from django.db import Error as DatabaseError
+from django.db.models.functions import Now
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_safe
+
+from tasks.engine.presence import live_workers
+from tasks.models import Worker
+from tasks.models.worker import LEASE
+
+
+def is_planning() -> bool:
+    live = Worker.objects.filter(pk__in=[worker.pk for worker in live_workers()])
+    return live.filter(planned_at__gt=Now() - LEASE).exists()
+
+
+@csrf_exempt
+@require_safe
+@never_cache
+def healthz(request: HttpRequest) -> HttpResponse:
+    try:
+        health = {"database": True, "planning": is_planning()}
+    except DatabaseError:
+        health = {"database": False, "planning": False}
+    return JsonResponse(health, status=200 if all(health.values()) else 503)

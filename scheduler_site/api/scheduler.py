@@ -1,0 +1,65 @@
+"""The scheduler as a whole, and its workers."""
+
+from datetime import datetime
+from importlib.metadata import version
+
+from django.conf import settings
+from django.http import HttpRequest
+from ninja import Query, Router, Schema
+
+from scheduler_site import operations
+from scheduler_site.api.errors import REFUSALS
+from scheduler_site.api.health import is_planning
+from scheduler_site.api.paging import Page, Paging
+from tasks.engine.presence import live_workers
+from tasks.models import SystemSettings, Worker
+
+router = Router(tags=["scheduler"])
+
+
+class SchedulerOut(Schema):
+    version: str
+    time_zone: str
+    standby: bool
+    planning: bool
+    workers: int
+
+
+class WorkerOut(Schema):
+    name: str
+    state: Worker.State
+    executor: Worker.Executor
+    slots: int
+    started_at: datetime
+    heartbeat_at: datetime
+
+
+@router.get("scheduler", response={200: SchedulerOut, **REFUSALS})
+def get_scheduler(request: HttpRequest) -> object:
+    return {
+        "version": version("dueline"),
+        "time_zone": settings.TIME_ZONE,
+        "standby": SystemSettings.load().standby,
+        "planning": is_planning(),
+        "workers": len(live_workers()),
+    }
+
+
+@router.post("scheduler/standby", response={200: SchedulerOut, **REFUSALS})
+def stand_by(request: HttpRequest) -> object:
+    """Started workflows finish, and nothing new starts. For administrators."""
+    operations.set_standby(request.user, True)
+    return get_scheduler(request)
+
+
+@router.post("scheduler/resume", response={200: SchedulerOut, **REFUSALS})
+def resume_scheduling(request: HttpRequest) -> object:
+    """End the standby. For administrators."""
+    operations.set_standby(request.user, False)
+    return get_scheduler(request)
+
+
+@router.get("workers", response={200: Page[WorkerOut], **REFUSALS})
+def list_workers(request: HttpRequest, paging: Query[Paging]) -> object:
+    """The live ones."""
+    return paging.page(live_workers(), list)

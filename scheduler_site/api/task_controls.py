@@ -1,0 +1,137 @@
+"""Launching, pausing and activating a task, and how it stands."""
+
+from datetime import datetime
+
+from django.http import HttpRequest
+from django.utils import timezone
+from ninja import Field, Router, Schema, Status
+
+from calendars.zones import parse_moment
+from scheduler_site import operations
+from scheduler_site.api.bodies import Input, Variables, errors_under
+from scheduler_site.api.errors import REFUSALS
+from scheduler_site.api.executions import ExecutionOut, IdempotencyKey, described
+from scheduler_site.api.tasks import visible_task
+from tasks.models import Task
+from tasks.timetables import coming
+
+router = Router(tags=["tasks"])
+
+_MOMENT = "ISO 8601. Without an offset, in the task's time zone."
+
+
+class StateOut(Schema):
+    name: str
+    active: bool
+    paused: bool
+    pause_reason: str | None
+    paused_until: datetime | None
+    skips_next: bool
+    next_due_at: datetime | None
+    last_status: str | None
+    last_execution: int | None
+    succeeded_at: datetime | None
+    failure_streak: int
+
+
+class Pause(Input):
+    reason: str = Field("", max_length=500)
+    until: str | None = Field(None, description=_MOMENT)
+
+
+class Backfill(Input):
+    start: str = Field(description=_MOMENT)
+    end: str = Field(description=_MOMENT)
+    dry_run: bool = Field(False, description="Only list the due times.")
+
+
+class BackfillOut(Schema):
+    due_times: list[datetime]
+    executions: list[int]
+
+
+@router.get("tasks/{name}/state", response={200: StateOut, **REFUSALS})
+def get_state(request: HttpRequest, name: str) -> object:
+    task, now = visible_task(request, name), timezone.now()
+    paused = task.is_paused(now)
+    due_times = (due.at for due in coming(task, now))
+    return {
+        "name": task.name,
+        "active": task.active,
+        "paused": paused,
+        "pause_reason": task.pause_reason if paused else None,
+        "paused_until": task.paused_until if paused else None,
+        "skips_next": bool(task.skip_next_by),
+        "next_due_at": next(due_times, None) if task.active else None,
+        "last_status": task.state.last_status or None,
+        "last_execution": task.state.last_execution_id,
+        "succeeded_at": task.state.succeeded_at,
+        "failure_streak": task.state.failure_streak,
+    }
+
+
+@router.post("tasks/{name}/run", response={201: ExecutionOut, **REFUSALS})
+def run(
+    request: HttpRequest, name: str, body: Variables | None = None, key: IdempotencyKey = ""
+) -> object:
+    task = visible_task(request, name)
+    with errors_under("parameters"):
+        execution = operations.launch(
+            request.user,
+            task,
+            variables=body.parameters if body else None,
+            request_key=key or None,
+        )
+    return Status(201, described(request, execution))
+
+
+@router.post("tasks/{name}/activate", response={200: StateOut, **REFUSALS})
+def activate(request: HttpRequest, name: str) -> object:
+    operations.set_active(request.user, [visible_task(request, name)], True)
+    return get_state(request, name)
+
+
+@router.post("tasks/{name}/deactivate", response={200: StateOut, **REFUSALS})
+def deactivate(request: HttpRequest, name: str) -> object:
+    operations.set_active(request.user, [visible_task(request, name)], False)
+    return get_state(request, name)
+
+
+@router.post("tasks/{name}/pause", response={200: StateOut, **REFUSALS})
+def pause(request: HttpRequest, name: str, body: Pause | None = None) -> object:
+    task, body = visible_task(request, name), body or Pause()
+    until = _moment("until", body.until, task) if body.until else None
+    operations.pause(request.user, [task], body.reason, until)
+    return get_state(request, name)
+
+
+@router.post("tasks/{name}/unpause", response={200: StateOut, **REFUSALS})
+def unpause(request: HttpRequest, name: str) -> object:
+    operations.unpause(request.user, [visible_task(request, name)])
+    return get_state(request, name)
+
+
+@router.post("tasks/{name}/skip_next", response={200: StateOut, **REFUSALS})
+def skip_next(request: HttpRequest, name: str) -> object:
+    operations.skip_next(request.user, visible_task(request, name))
+    return get_state(request, name)
+
+
+@router.post("tasks/{name}/backfill", response={200: BackfillOut, **REFUSALS})
+def backfill(request: HttpRequest, name: str, body: Backfill) -> object:
+    """Queue one execution for each past due time from `start` to `end`."""
+    task = visible_task(request, name)
+    start, end = _moment("start", body.start, task), _moment("end", body.end, task)
+    if body.dry_run:
+        due_times = operations.backfill_times(request.user, task, start, end)
+        return {"due_times": due_times, "executions": []}
+    executions = operations.backfill(request.user, task, start, end)
+    return {
+        "due_times": [execution.due_at for execution in executions],
+        "executions": [execution.pk for execution in executions],
+    }
+
+
+def _moment(field: str, text: str, task: Task) -> datetime:
+    with errors_under(field):
+        return parse_moment(text, task.zone)

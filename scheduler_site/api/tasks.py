@@ -1,0 +1,112 @@
+"""Reading and saving tasks, in the definition file's shape."""
+
+from typing import Annotated, Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from ninja import Body, Header, Query, Router, Status
+
+from scheduler_site import operations
+from scheduler_site.api.bodies import named
+from scheduler_site.api.errors import REFUSALS
+from scheduler_site.api.paging import Page, Paging
+from scheduler_site.definitions.errors import StaleEdit
+from scheduler_site.definitions.save import Saved, change_task, save_task
+from scheduler_site.definitions.shapes import Definition, quoted
+from scheduler_site.definitions.visibility import visible_definition, visible_definitions
+from tasks.models import Task
+
+router = Router(tags=["tasks"])
+
+IfMatch = Annotated[
+    str,
+    Header(
+        alias="If-Match",
+        pattern=r'^(\*|(W/)?"?[0-9]{1,15}"?)?$',
+        description="The task's ETag. If it has changed since, nothing is saved.",
+    ),
+]
+
+
+class TaskFilter(Paging):
+    project: str | None = None
+    active: bool | None = None
+
+
+def visible_task(request: HttpRequest, name: str) -> Task:
+    task = Task.objects.visible_to(request.user).filter(name=name).first()
+    if task is None:
+        raise Http404(_("There is no task %s.") % quoted(name))
+    return task
+
+
+@router.get("tasks", response={200: Page[Definition], **REFUSALS})
+def list_tasks(request: HttpRequest, query: Query[TaskFilter]) -> object:
+    tasks = Task.objects.visible_to(request.user).order_by("name").only("pk")
+    if query.project is not None:
+        tasks = tasks.filter(project__name=query.project)
+    if query.active is not None:
+        tasks = tasks.filter(active=query.active)
+    return query.page(tasks, lambda page: visible_definitions(page, request.user))
+
+
+@router.get("tasks/{name}", response={200: Definition, **REFUSALS})
+def get_task(request: HttpRequest, response: HttpResponse, name: str) -> object:
+    return _definition(request, response, visible_task(request, name))
+
+
+@router.put("tasks/{name}", response={200: Definition, 201: Definition, **REFUSALS})
+def put_task(
+    request: HttpRequest,
+    response: HttpResponse,
+    name: str,
+    definition: Body[dict[str, Any]],
+    if_match: IfMatch = "",
+) -> object:
+    """Create the task, or replace its whole definition. A secret that is left out is kept."""
+    definition = named(definition, name)
+    task = Task.objects.visible_to(request.user).filter(name=name).first()
+    if if_match and task is None:
+        raise StaleEdit(_("There is no task %s to match.") % quoted(name))
+    saved = save_task(definition, request.user, task=task, expected_revision=_revision(if_match))
+    return Status(200 if task else 201, _saved(request, response, saved))
+
+
+@router.delete("tasks/{name}", response={204: None, **REFUSALS})
+def delete_task(request: HttpRequest, name: str) -> object:
+    operations.delete(request.user, [visible_task(request, name)])
+    return Status(204, None)
+
+
+@router.put("tasks/{name}/schedules", response={200: Definition, **REFUSALS})
+def put_schedules(
+    request: HttpRequest,
+    response: HttpResponse,
+    name: str,
+    schedules: Body[list[Any]],
+    if_match: IfMatch = "",
+) -> object:
+    """Replace the task's schedules with this list. The permission to schedule is enough."""
+    task, revision = visible_task(request, name), _revision(if_match)
+    saved = change_task(task, {"schedules": schedules}, request.user, expected_revision=revision)
+    return _saved(request, response, saved)
+
+
+@router.delete("tasks/{name}/schedules", response={204: None, **REFUSALS})
+def delete_schedules(request: HttpRequest, name: str) -> object:
+    change_task(visible_task(request, name), {"schedules": []}, request.user)
+    return Status(204, None)
+
+
+def _revision(if_match: str) -> int | None:
+    return int(digits) if (digits := if_match.strip('W/"*')) else None
+
+
+def _definition(request: HttpRequest, response: HttpResponse, task: Task) -> Definition:
+    response["ETag"] = f'"{task.revision}"'
+    return visible_definition(task, request.user)
+
+
+def _saved(request: HttpRequest, response: HttpResponse, saved: Saved) -> Definition:
+    notes = {"notes": saved.notes} if saved.notes else {}
+    return _definition(request, response, saved.task) | notes

@@ -1,0 +1,42 @@
+"""What programs call: the API, the health check and the metrics."""
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import path, re_path
+from django.utils.translation import gettext as _
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+
+from scheduler_site.api import executions, resources, scheduler, task_controls, tasks
+from scheduler_site.api.authentication import Bearer, token_or_login
+from scheduler_site.api.bodies import TextParser
+from scheduler_site.api.errors import answer_errors_of, refusal
+from scheduler_site.api.health import healthz
+from scheduler_site.api.metrics import metrics
+from scheduler_site.middleware import API_PATH
+
+api = NinjaAPI(
+    title="Dueline",
+    version="1",
+    description="Make a token with `dueline token USER`, and give it under Authorize.",
+    urls_namespace="api",
+    auth=Bearer(),
+    parser=TextParser(),
+    docs_url=None,
+    docs_decorator=token_or_login,
+)
+answer_errors_of(api)
+for module in (tasks, task_controls, executions, resources, scheduler):
+    api.add_router("", module.router)
+
+
+@csrf_exempt
+def _no_such_route(request: HttpRequest) -> HttpResponse:
+    return refusal(404, _("There is no such route. openapi.json lists them."))
+
+
+urlpatterns = [
+    path("healthz", healthz, name="healthz"),
+    path("metrics", metrics, name="metrics"),
+    path(API_PATH, api.urls),
+    re_path(f"^{API_PATH}.", _no_such_route, name="no_such_route"),
+]

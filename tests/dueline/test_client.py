@@ -1,0 +1,135 @@
+"""The client against a real `serve --api-only` and its worker."""
+
+import socket
+import subprocess
+import sys
+from datetime import UTC, date, datetime
+
+import pytest
+
+from dueline import Client, Invalid, NotAllowed, NotFound, Refused, Unreachable
+from tests.support.parts import free_port, wait_for
+
+
+@pytest.fixture(scope="module")
+def served(new_site):
+    with new_site() as site:
+        address = site.serve("--api-only")
+        yield address, site.command("token", "admin").stdout
+
+
+@pytest.fixture
+def client(served):
+    address, token = served
+    with Client(f"{address}/", token=token, timeout=120) as client:
+        yield client
+        for task in client.list():
+            client.delete(task["name"])
+
+
+def test_a_task_is_scheduled_rescheduled_unscheduled_and_deleted(client):
+    task = client.schedule("tick", {"every": "1s"}, command="echo tock")
+    assert client.list() == [task]
+    first = wait_for(lambda: client.history("tick"))[-1]
+    assert first.wait(60).log() == "tock\n"
+
+    rescheduled = client.reschedule("tick", {"at": datetime(2099, 1, 1, tzinfo=UTC)})
+    assert [list(schedule) for schedule in rescheduled["schedules"]] == [["at"]]
+
+    client.unschedule("tick")
+    assert client.task("tick") == {"name": "tick", "project": "default", "command": "echo tock"}
+
+    client.delete("tick")
+    assert client.list() == []
+
+
+def test_a_run_takes_native_values_and_is_launched_once_for_a_key(client):
+    variables = [{"name": "day", "type": "date", "source": "variable"}]
+    client.schedule("close", command='echo "$day"', parameters=variables)
+
+    first, again = (
+        client.run("close", {"day": date(2027, 1, 6)}, idempotency_key="año 7") for _ in range(2)
+    )
+    ended = client.wait(first.id, 60)
+
+    assert again.id == first.id
+    assert (ended.status, ended.succeeded, ended.exit_code) == ("ok", True, 0)
+    assert ended.due_at <= ended.started_at <= ended.finished_at
+    assert client.log(first.id) == "2027-01-06\n"
+
+
+def test_a_long_log_arrives_whole(client):
+    client.schedule("count", command="seq 500000")
+
+    assert client.run("count").wait(120).log().split() == list(map(str, range(1, 500_001)))
+
+
+def test_waiting_can_time_out_and_a_stopped_execution_can_be_resumed(client, tmp_path):
+    client.schedule("slow", command=f"echo begun; test -e {tmp_path}/go || sleep 300")
+    execution = client.run("slow")
+    wait_for(execution.log)
+
+    with pytest.raises(TimeoutError, match=r"slow #.* is still running"):
+        execution.wait(0.1)
+    assert client.stop(execution.id).wait(60).status == "stopped"
+
+    (tmp_path / "go").touch()
+    assert execution.resume().wait(60).status == "ok"
+
+
+@pytest.mark.parametrize("name", ["año nuevo", "50% off?#", "a.b", "..", "%2F"])
+def test_a_name_reaches_its_own_task_whatever_it_holds(client, name):
+    client.schedule(name, command="true")
+
+    assert client.task(name)["name"] == name
+
+
+def test_each_kind_of_refusal_is_an_error_of_its_own(client, served):
+    with pytest.raises(Invalid) as raised:
+        client.schedule("bad", {"cron": "61 * * * *"}, command="true")
+    assert list(raised.value.fields) == ["schedules[0].cron"]
+    with pytest.raises(NotFound, match="no task “bad”"):
+        client.run("bad")
+
+    client.schedule("idle", {"every": "1d"}, command="true", active=False)
+    with pytest.raises(Refused, match="inactive"):
+        client.run("idle")
+    with pytest.raises(Invalid, match="slash"):
+        client.delete("idle/schedules")
+    with Client(served[0], "wrong") as stranger, pytest.raises(NotAllowed, match="token"):
+        stranger.list()
+    with (
+        Client(f"{served[0]}/else", "any") as astray,
+        pytest.raises(NotFound, match="not as Dueline"),
+    ):
+        astray.list()
+
+
+def test_the_list_goes_over_pages(client):
+    names = [f"task-{number:03}" for number in range(101)]
+    for name in names:
+        client.schedule(name, command="true")
+
+    assert [task["name"] for task in client.list()] == names
+
+
+def test_a_closed_or_silent_port_is_unreachable():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for port in (silent.getsockname()[1], free_port()):
+            client = Client(f"http://127.0.0.1:{port}", "token", timeout=0.2)
+            with client, pytest.raises(Unreachable, match=f"127.0.0.1:{port}"):
+                client.list()
+
+
+@pytest.mark.parametrize(
+    ("url", "token"), [("127.0.0.1:8000", "token"), ("http://127.0.0.1", "one\ntwo")]
+)
+def test_a_bad_address_or_token_is_refused_at_once(url, token):
+    with pytest.raises(ValueError, match="must"):
+        Client(url, token)
+
+
+def test_importing_the_client_does_not_import_httpx():
+    code = "import sys; from dueline import Client; print('httpx' in sys.modules)"
+
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,0 +1,58 @@
+from datetime import timedelta
+
+from django.utils import timezone
+from prometheus_client.parser import text_string_to_metric_families
+
+from reports.models import Message
+from tasks.engine import controls
+from tasks.models import Execution, Project, Schedule
+from tests.support.api import Caller, make_member
+from tests.support.factories import make_task
+
+ODD_NAME = 'a "quoted" \\ name'
+
+
+def samples(caller):
+    families = text_string_to_metric_families(caller.client.get("/metrics").text)
+    return {
+        (sample.name.removeprefix("dueline_"), *sample.labels.values()): sample.value
+        for family in families
+        for sample in family.samples
+    }
+
+
+def test_the_metrics_tell_lag_queue_outcomes_and_outbox_of_what_the_user_may_view(api, engine):
+    good, bad = make_task(ODD_NAME), make_task("bad", "exit 1", schedules=[{"every": "1h"}])
+    for task in (good, bad, bad):
+        controls.launch(task, "admin")
+    engine.run_all()
+    waiting = controls.launch(good, "admin")
+    an_hour_ago = timezone.now() - timedelta(hours=1)
+    Execution.objects.filter(pk=waiting.pk).update(admitted_at=an_hour_ago, created_at=an_hour_ago)
+    Schedule.objects.update(next_due_at=an_hour_ago - timedelta(hours=1))
+    Message.objects.create(task=bad, state="failed")
+
+    seen = samples(api)
+
+    assert seen["planning_lag_seconds",] // 3600 == 2
+    assert seen["queue_lag_seconds",] // 3600 == 1
+    assert (
+        seen["task_last_success_timestamp_seconds", "default", ODD_NAME] > an_hour_ago.timestamp()
+    )
+    assert seen.items() >= {
+        (("live_executions", "queued"), 1),
+        (("outcomes_today", "ok"), 1),
+        (("outcomes_today", "error"), 2),
+        (("task_last_success_timestamp_seconds", "default", "bad"), 0),
+        (("task_failure_streak", "default", "bad"), 2),
+        (("outbox_messages", "failed"), 1),
+        (("workers", "running"), 1),
+    }
+
+    Project.objects.create(name="elsewhere")
+    outside = samples(Caller(make_member("viewer", "elsewhere")))
+    assert {key for key, value in outside.items() if value} - {("planning",)} == {
+        ("workers", "running"),
+        ("slots",),
+    }
+    assert not any("default" in key for key in outside)
