@@ -35,8 +35,10 @@ def check_url(url: str, *, may_use_host: bool) -> None:
         _("This is no Apprise URL, or a part of it is missing. A webhook is jsons://host/path.")
     )
     # Parsed first and made last, because making a service can already open its files.
+    if len(url.split()) != 1:
+        raise unknown
     try:
-        parts = url_to_dict(url) if len(url.split()) == 1 else None
+        parts = url_to_dict(url)  # type: ignore[no-untyped-call]
     except (TypeError, ValueError):
         raise unknown from None
     if not parts:

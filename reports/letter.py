@@ -39,8 +39,11 @@ class Letter:
         return self._values if sight.commands else self._values | {"command": ""}
 
     def title(self, sight: Sight) -> str:
-        template = self.message.title or DEFAULT_TITLE
-        return placeholders.one_line(placeholders.substitute(template, self.values(sight)))
+        own, default = (
+            placeholders.one_line(placeholders.substitute(template, self.values(sight)))
+            for template in (self.message.title, DEFAULT_TITLE)
+        )
+        return own or default
 
     def text(self, sight: Sight, escape: Callable[[str], str] = str) -> str:
         return placeholders.substitute(self.message.text, self.values(sight), escape)

@@ -7,14 +7,16 @@ Each destination has threads of its own, so a silent server holds up only its ow
 import logging
 import threading
 import time
+import traceback
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from django.db import InterfaceError, OperationalError, connection
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -33,6 +35,8 @@ logger = logging.getLogger(__name__)
 LEASE = timedelta(seconds=40)
 #: Seconds between tries, eight hours in all. After the last, the message has failed.
 BACKOFF = (5, 15, 40, 120, 300, 900, 1800, 3600, 7200, 14_400)
+#: Seconds. A server that drips its answer passes every time limit on a read, and must still show.
+STALLED_AFTER = 400
 MAX_COURIERS = 32
 COURIERS_PER_DESTINATION = 3
 MAX_ERROR = 2000
@@ -47,13 +51,14 @@ class _Courier(threading.Thread):
         super().__init__(name="courier", daemon=True)
         self.route = {"type": type, "destination": destination}
         self.message: Message | None = None
-        self.leased_at = 0.0
+        self.claimed_at = self.leased_at = 0.0
         self._guardian = guardian
 
     def run(self) -> None:
         try:
             while message := _claim(_due().filter(**self.route)):
-                self.leased_at, self.message = time.monotonic(), message
+                self.claimed_at = self.leased_at = time.monotonic()
+                self.message = message
                 _deliver(message, self._guardian)
         except (OperationalError, InterfaceError) as error:
             logger.warning("A report waits for the database: %s", str(error).partition("\n")[0])
@@ -91,8 +96,10 @@ def finish(guardian: "Guardian", seconds: float) -> None:
 
 def retry(messages: Iterable[Message]) -> int:
     """Try these again now, for those recipients who lack them. Returns how many will be."""
-    waiting = _among(messages).exclude(state=Message.State.SENT).filter(claim="")
-    return waiting.update(state=Message.State.PENDING, tries=0, given_up={}, next_try_at=Now())
+    at_rest = _among(messages).filter(Q(claim="") | Q(next_try_at__lte=Now()))
+    return at_rest.exclude(state=Message.State.SENT).update(
+        state=Message.State.PENDING, tries=0, claim="", given_up={}, next_try_at=Now()
+    )
 
 
 def acknowledge(messages: Iterable[Message]) -> int:
@@ -127,9 +134,11 @@ def _renew_leases() -> None:
     for courier in _couriers:
         message = courier.message
         if message and time.monotonic() - courier.leased_at > LEASE.total_seconds() / 8:
-            with turn_to_write():
-                mine = Message.objects.filter(pk=message.pk, claim=message.claim)
-                mine.update(next_try_at=Now() + LEASE)
+            changes: dict[str, Any] = {"next_try_at": Now() + LEASE}
+            if time.monotonic() - courier.claimed_at > STALLED_AFTER:
+                changes["error"] = "The server has been answering for minutes, without an end."
+            with suppress(ClaimLost):
+                record(message, **changes)
             courier.leased_at = time.monotonic()
 
 
@@ -157,7 +166,8 @@ def _try(message: Message, guardian: "Guardian") -> dict[str, Any]:
     except Failure as failure:
         return _failed(message, str(failure), final=isinstance(failure, Undeliverable))
     except Exception as error:
-        # Only its kind: a library's words can quote a password or a URL.
+        # Only its kind and place: a library's words can quote a password or a URL.
+        logger.error("A report broke at:\n%s", "".join(traceback.format_tb(error.__traceback__)))
         return _failed(message, f"Sending raised {type(error).__name__}.", final=False)
     notes = " ".join(delivery.notes)[:MAX_ERROR]
     return {"state": Message.State.SENT, "sent_at": timezone.now(), "error": notes}

@@ -98,7 +98,8 @@ def _match(occasions: Sequence[_Occasion]) -> Iterator[tuple[_Occasion, int, str
         Q(task__in={occasion.task.pk for occasion in occasions})
         | Q(project__in={occasion.task.project_id for occasion in occasions})
     )
-    own, defaults = defaultdict(list), defaultdict(list)
+    own: dict[int, list[Any]] = defaultdict(list)
+    defaults: dict[int, list[Any]] = defaultdict(list)
     for row in reports.values("pk", "task", "project", "when", "from_failure"):
         (own[row["task"]] if row["task"] else defaults[row["project"]]).append(row)
     for occasion in occasions:

@@ -134,6 +134,8 @@ def _form_value(kind: str, key: str, value: Any) -> Any:
     parts = value if key in _LISTS and isinstance(value, list | tuple) else [value]
     if not all(isinstance(part, str | int | float) for part in parts):
         raise ValidationError(_("Give a list of words.") if key in _LISTS else _("Give one value."))
+    if key == "users" and parts is value:
+        return [str(name) for name in parts]
     if key in _LISTS:
         words = [word for part in parts for word in re.findall(r"[^\s,;]+", str(part))]
         return [word.lower() for word in words] if key == "when" else words
@@ -161,7 +163,7 @@ def report_definition(report: Report) -> Rule:
 
 def stored_rules(owners: Iterable[Owner]) -> dict[Owner, list[Rule]]:
     """Those that have no reports, or are not saved yet, are left out."""
-    saved = {(type(owner), owner.pk): owner for owner in owners if owner.pk}
+    saved: dict[object, Owner] = {(type(owner), owner.pk): owner for owner in owners if owner.pk}
     rules = defaultdict(list)
     for reports in _reports_of(list(saved.values())):
         for report in reports.select_related("server").prefetch_related("users"):

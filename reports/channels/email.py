@@ -25,7 +25,7 @@ def send(delivery: Delivery) -> None:
     if audiences:
         if message.server is None:
             raise Undeliverable("Its mail server has been deleted.")
-        if not access.granted_servers(message.task.project).filter(pk=message.server_id).exists():
+        if not access.granted_servers(message.task.project).filter(pk=message.server.pk).exists():
             raise Undeliverable(f"The project may not use the server {message.server}.")
         server = message.server.as_data()
         with smtp.connect(server) as session:

@@ -63,15 +63,18 @@ def test_a_silent_server_holds_up_no_other_message(mail, new_mail_server, shared
     assert not mail.mails
 
 
-def test_a_slow_try_keeps_its_lease(mail, deliver, shared_guardian):
+def test_a_try_that_drags_on_keeps_its_lease_and_shows(mail, deliver, shared_guardian):
     mail.speaks.clear()
     announce(execution_of(task_with(EMAIL)))
     outbox.deliver_due(shared_guardian)
     wait_for(lambda: mail.is_stalling)
     Message.objects.update(next_try_at=Now())
     outbox._couriers[0].leased_at -= 30
+    outbox._couriers[0].claimed_at -= outbox.STALLED_AFTER
     outbox.deliver_due(shared_guardian)
     assert not outbox._due()
+    assert Message.objects.undelivered()
+    assert outbox.retry(Message.objects.all()) == 0
     mail.speaks.set()
     assert deliver().tries == len(mail.mails) == 1
 

@@ -20,7 +20,7 @@ def test_only_the_chosen_users_get_it_as_far_as_they_may_view(deliver):
     assert [(item.title, item.text) for item in inbox.items(operator)] == [
         ("./load.sh", "Exit code 3")
     ]
-    assert "load.sh" not in inbox.items(viewer).get().title
+    assert inbox.items(viewer).get().title == "load: ERROR"
     assert not outsider.inbox.exists()
     assert not inbox.items(unchosen)
     assert inbox.unread_count(AnonymousUser()) == 0
