@@ -109,7 +109,7 @@ class MaintainProcess:
         """Pass output on until the child has sent a line, or is gone."""
         line = bytearray()
         with selectors.PollSelector() as selector:
-            for source in (*pipes, self._channel):
+            for source in (*pipes, self._channel.fileno()):
                 selector.register(source, selectors.EVENT_READ)
             while not line.endswith(b"\n"):
                 # Asked first, so that all that it sent before it died is still read. Its end of

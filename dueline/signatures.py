@@ -61,6 +61,7 @@ class _Argument:
         self.annotation, self.optional = _plain(annotation, namespace)
         self.is_context = self.name == "context" or self.annotation is Context
         self.choices = _choices(self.annotation)
+        self._parse: Callable[[str], Any] | None
         self.type, self._parse = _TYPES.get(self.annotation, ("text", None))
         if self.choices:
             self.type, self._parse = "choice", self.choices.__getitem__

@@ -51,7 +51,7 @@ class Transfer:
         self.was_sent = False
         self._interrupted = interrupted
         self._certificate = certificate
-        self._request = request | {
+        self._request: dict[str, Any] = request | {
             "method": method,
             "url": url,
             "timeout": httpx.Timeout(silence_seconds, connect=CONNECT_SECONDS),

@@ -1,10 +1,8 @@
 import json
 import ssl
-import threading
 from base64 import b64encode
 from datetime import date
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 from xml.etree import ElementTree
 
@@ -17,49 +15,6 @@ from tasks.actions.http_form import HttpForm
 from tests.support.parts import free_port, wait_for
 
 AWKWARD = 'a b&c=d/é?#"\\<x>+%41${other}'
-
-
-class Handler(BaseHTTPRequestHandler):
-    def answer(self):
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        self.server.requests.append(self)
-        route = self.path.split("/")[1]
-        if route == "hang-up":
-            return
-        if route in ("silent", "drip"):
-            self.wait_for_the_client_to_leave(drip=route == "drip")
-            return
-        self.send_response(int(route) if route.isdigit() else 200)
-        self.send_header("Location", self.path)
-        self.send_header("Content-Type", "text/plain; charset=iso-8859-1")
-        self.end_headers()
-        self.wfile.write(f"é {self.path} {self.headers['Authorization']}".encode("latin-1"))
-
-    do_GET = do_POST = answer  # noqa: N815
-
-    def wait_for_the_client_to_leave(self, drip):
-        if drip:
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
-        try:
-            while drip and not self.server.left.wait(0.05):
-                self.wfile.write(b".")
-            self.rfile.read(1)
-        except ConnectionError:
-            pass
-        self.server.left.set()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def web():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.left = [], threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def run(context=None, **data):
