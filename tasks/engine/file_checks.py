@@ -85,7 +85,7 @@ def claim_due(worker: Worker, checking: dict[int, int | None]) -> list[Watch]:
 def check(watch: Watch) -> None:
     listing, problem = None, ""
     try:
-        listing = list_files(_server(watch), watch.path, name_matcher(watch.pattern, watch.regex))
+        listing = list_files(server_of(watch), watch.path, name_matcher(watch.pattern, watch.regex))
     except (Failure, ValidationError) as error:
         problem = mask(storable(str(error)), [watch.password])
     with engine_transaction():
@@ -105,7 +105,7 @@ def check(watch: Watch) -> None:
         current.save()
 
 
-def _server(watch: Watch) -> Server | None:
+def server_of(watch: Watch) -> Server | None:
     project = watch.task.project
     if watch.server is None:
         if not access.may_use_worker_host(project):

@@ -40,14 +40,20 @@ def drill(arguments, folder, stack):
     stack.callback(mail.controller.stop)
     site = Site(folder, server and server.url("postgres"))
     site.command("migrate")
+    site.adopt()
+    from scheduler_site.definitions.apply import apply_document
+
     fleet = stack.enter_context(Fleet(site, arguments.workers, server, relay, arguments.without))
-    start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=6)
+    start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=8)
     workload = Workload(folder, arguments.tasks, start, arguments.seconds)
-    site.apply(*workload.definitions(), servers=[mail.definition | {"name": "mail"}])
+    servers = [mail.definition | {"name": "mail"}]
+    apply_document({"version": 1, "servers": servers, "tasks": list(workload.definitions())}, None)
+    if datetime.now(UTC) >= start:
+        sys.exit("This machine is too busy: the tasks were not stored before their first due time.")
     time.sleep(max(start.timestamp() + 2 - time.time(), 0))
     fleet.suffer(arguments.faults, arguments.seconds - 2, random.Random(arguments.seed))
     time.sleep(max(workload.end.timestamp() + 2 - time.time(), 0))
-    audit = Audit(site, workload, mail)
+    audit = Audit(workload, mail)
     audit.wait_until_quiet()
     fleet.stop()
     return audit.findings(fleet) | {"faults": dict(fleet.faults)}

@@ -1,20 +1,16 @@
 """Holds the history against what the commands themselves noted."""
 
-import os
 import time
 from collections import Counter, defaultdict
 from datetime import timedelta
 
-import django
 import psutil
 
 from tests.drill.workload import ADDRESS
 
 
 class Audit:
-    def __init__(self, site, workload, mail):
-        os.environ.update(site.environment, DJANGO_SETTINGS_MODULE="scheduler_site.settings")
-        django.setup()
+    def __init__(self, workload, mail):
         self._workload, self._mail = workload, mail
 
     def wait_until_quiet(self, seconds=300):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import django
 import pytest
 import yaml
 
@@ -71,6 +72,11 @@ class Site:
         for process in reversed(self.processes):
             process.end()
             print(process.args, process.output[-5000:], sep="\n")
+
+    def adopt(self):
+        """Let this process, which must not have set Django up yet, use the site's database."""
+        os.environ.update(self.environment, DJANGO_SETTINGS_MODULE="scheduler_site.settings")
+        django.setup()
 
     def command(self, *arguments, exit_code=0, stdin=None, **environment):
         """Run `dueline …` to its end. `exit_code=None` accepts any."""

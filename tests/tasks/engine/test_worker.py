@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import httpx
 import psutil
@@ -113,25 +114,24 @@ def test_three_workers_and_four_web_processes_run_each_due_time_once(site):
         site.worker("--name", name)
     for _ in range(4):
         site.serve("--no-worker")
-    start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=5)
-    rule = {
-        "every": "1s",
-        "start": start.isoformat(),
-        "end": (start + timedelta(seconds=19)).isoformat(),
-    }
     ran = site.folder / "ran"
     task = {
         "command": f'echo "$DUELINE_TASK $DUELINE_DUE_AT" >> {ran}',
-        "schedules": [rule],
+        "schedules": [{"every": "1s"}],
         "overlap": "allow",
         "missed": "all",
-        "keep": 100,
+        "keep": 1000,
     }
     site.apply(*(task | {"name": f"task-{number}"} for number in range(50)))
-    wait_for(lambda: ran.exists() and ran.read_text().count("\n") >= 1000, 120)
-    wait_for(lambda: all(row["status"] == "ok" for row in site.history()))
+    wait_for(lambda: ran.exists() and ran.read_text().count("task-49 ") >= 20, 120)
+    site.command("deactivate", *(f"task-{number}" for number in range(50)))
+    wait_for(lambda: all(row["finished_at"] for row in site.history()))
+    rows = site.history()
+    times = sorted({datetime.fromisoformat(row["due_at"]) for row in rows})
+    assert {later - earlier for earlier, later in pairwise(times)} == {timedelta(seconds=1)}
+    assert len({(row["task"], row["due_at"]) for row in rows}) == len(rows) == 50 * len(times)
     starts = Counter(ran.read_text().splitlines())
-    assert (len(starts), max(starts.values()), len(site.history())) == (1000, 1, 1000)
+    assert (len(starts), max(starts.values())) == (sum(r["status"] == "ok" for r in rows), 1)
 
 
 def test_a_group_whose_members_end_together_ends_once_each_time(site):
@@ -151,28 +151,41 @@ def test_a_group_whose_members_end_together_ends_once_each_time(site):
     )
     site.worker("--name", "a")
     site.worker("--name", "b")
-    site.command("backfill", "both", "--start", "2020-01-01", "--end", "2020-02-01", "--yes")
+    site.command("backfill", "both", "--start", "2020-01-01", "--end", "2020-02-01")
     wait_for(lambda: sum(row["status"] == "ok" for row in site.history("both")) == 500, 200)
     times = ended.read_text().split()
     assert len(times) == len(set(times)) == 500
 
 
 @pytest.mark.parametrize("fault", ["frozen", "locked"])
-def test_a_worker_held_up_across_a_due_time_runs_it_once_late(site, fault):
+def test_a_worker_held_up_across_due_times_lives_and_accounts_for_them(site, fault):
     if fault == "locked" and ON_POSTGRESQL:
         pytest.skip("runs in the SQLite pass")
     worker = site.worker()
-    due = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=6)
-    site.apply({"name": "once", "command": "true", "schedules": [{"at": due.isoformat()}]})
+    site.apply(
+        {"name": "tick", "command": "true", "schedules": [{"cron": "*/2 * * * * *"}], "keep": 1000}
+    )
+    wait_for(site.history)
     if fault == "frozen":
         worker.send_signal(signal.SIGSTOP)
-        time.sleep(8)
+        time.sleep(5)
         worker.send_signal(signal.SIGCONT)
     else:
         with closing(sqlite3.connect(site.home / "dueline.sqlite3", timeout=30)) as intruder:
             intruder.execute("BEGIN IMMEDIATE")
-            time.sleep(8)
-    wait_for(lambda: [row["status"] for row in site.history()] == ["ok"])
+            time.sleep(5)
+    freed = datetime.now(UTC)
+
+    def has_run_since():
+        ran = [row["due_at"] for row in site.history() if row["status"] == "ok"]
+        return any(datetime.fromisoformat(due) > freed for due in ran)
+
+    wait_for(has_run_since)
+    rows = site.history()
+    times = [datetime.fromisoformat(row["last_due_at"] or row["due_at"]) for row in rows]
+    span = max(times) - min(datetime.fromisoformat(row["due_at"]) for row in rows)
+    assert sum(row["skip_count"] or 1 for row in rows) == span.total_seconds() / 2 + 1
+    assert "missed" in [row["reason"] for row in rows]
 
 
 @pytest.mark.skipif(ON_POSTGRESQL, reason="runs in the SQLite pass")
