@@ -1,0 +1,70 @@
+"""The first step: the name, what the task does, its conditions and its options."""
+
+from django import forms
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from calendars.durations import format_seconds
+from scheduler_site.admin.wizard import offers
+from scheduler_site.admin.wizard.conditions import Conditions
+from scheduler_site.admin.wizard.controls import Control
+from scheduler_site.admin.wizard.editing import Editing
+from scheduler_site.admin.wizard.widgets import one_line_or_more
+from scheduler_site.admin.wizard.work import Work
+from scheduler_site.definitions.cleaning import fields_of
+from scheduler_site.definitions.shapes import Definition
+from scheduler_site.definitions.task_forms import BasicsForm, OptionsForm
+from scheduler_site.definitions.visibility import HIDDEN
+from tasks import access
+from tasks.models import Permission, SystemSettings
+
+#: Options that are named here stand under these headings, and all others under a last one.
+_HEADINGS = [
+    (gettext_lazy("Time and retries"), ("timeout", "retries", "retry_delay", "repeatable")),
+    (gettext_lazy("Beside other tasks"), ("overlap", "locks", "priority")),
+    (gettext_lazy("When it is late or keeps failing"), ("late_after", "deadline", "pause_after")),
+    (gettext_lazy("History"), ("keep", "log")),
+]
+
+
+class Basics:
+    key = "basics"
+    title = gettext_lazy("Basic information")
+
+    def __init__(self, editing: Editing) -> None:
+        self.editing = editing
+        projects = access.projects_where(editing.user, Permission.EDIT)
+        names = offers.named(projects.values_list("name", flat=True))
+        self.has_several_projects = len(names) > 1
+        project = {"project": forms.ChoiceField(label=_("Project"), choices=names)}
+        stored = editing.stored | {"project": editing.project.name}
+        self.fields = editing.section("", fields_of(BasicsForm) | project, stored)
+        self.fields["description"].widget = one_line_or_more()
+        is_hidden = editing.task and editing.stored.get(editing.task.type) == HIDDEN
+        self.work = None if is_hidden else Work(editing)
+        self.preconditions = Conditions(editing, "precondition")
+        self.postconditions = Conditions(editing, "postcondition")
+        self.options = editing.section("", fields_of(OptionsForm), editing.stored)
+        system = SystemSettings.load()
+        defaults = {"timeout": format_seconds(system.timeout), "keep": system.keep, "retries": 0}
+        for key, default in defaults.items():
+            self.options[key].widget = forms.TextInput({"placeholder": default})
+
+    @property
+    def option_groups(self) -> list[tuple[object, list[Control]]]:
+        rest = dict(self.options)
+        groups = [(heading, [rest.pop(key) for key in keys]) for heading, keys in _HEADINGS]
+        return [*groups, (_("Where and as whom"), list(rest.values()))]
+
+    def read(self) -> Definition:
+        return {
+            **self.fields.read(()),
+            **(self.work.read() if self.work else self._hidden_work()),
+            **self.preconditions.read(),
+            **self.postconditions.read(),
+            **self.options.read(()),
+        }
+
+    def _hidden_work(self) -> Definition:
+        stored = self.editing.stored
+        return {key: value for key, value in stored.items() if key == "server" or value == HIDDEN}

@@ -1,0 +1,72 @@
+"""Which coming runs an edit of the schedules adds, removes or moves."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from calendars.timetable import DueTime
+
+COMPARED_RUNS = 500
+SHOWN_CHANGES = 6
+
+
+@dataclass(frozen=True)
+class Change:
+    """With both times the run moves; with one it is removed or added."""
+
+    before: datetime | None
+    after: datetime | None
+
+    @property
+    def first(self) -> datetime:
+        return min(at for at in (self.before, self.after) if at)
+
+
+@dataclass(frozen=True)
+class Effect:
+    changes: list[Change]
+    has_more: bool
+    #: How far the comparison went, if runs follow beyond that.
+    until: datetime | None
+
+
+def effect_of(before: list[DueTime], after: list[DueTime], zone: ZoneInfo) -> Effect:
+    """Each list has the next COMPARED_RUNS runs, or all that are left."""
+    until = min(
+        (runs[-1].at for runs in (before, after) if len(runs) == COMPARED_RUNS), default=None
+    )
+    kept = {due.at for due in before} & {due.at for due in after}
+    removed, added = ([due for due in runs if due.at not in kept] for runs in (before, after))
+    changes = []
+    for likeness in (
+        lambda due: due.moved_from or due.at,
+        lambda due: due.at.astimezone(zone).date(),
+    ):
+        moves = _pairs(removed, added, likeness)
+        changes += [Change(old.at, new.at) for old, new in moves.items()]
+        targets = set(moves.values())
+        removed = [due for due in removed if due not in moves]
+        added = [due for due in added if due not in targets]
+    changes += [Change(due.at, None) for due in removed] + [Change(None, due.at) for due in added]
+    known = sorted(
+        (each for each in changes if not until or each.first <= until), key=lambda each: each.first
+    )
+    return Effect(known[:SHOWN_CHANGES], len(known) > SHOWN_CHANGES, until)
+
+
+def _pairs(
+    removed: list[DueTime], added: list[DueTime], likeness: Callable[[DueTime], Hashable]
+) -> dict[DueTime, DueTime]:
+    """Where as many alike runs come as go, they have moved."""
+    alike: dict[Hashable, tuple[list[DueTime], list[DueTime]]] = defaultdict(lambda: ([], []))
+    for side, runs in enumerate((removed, added)):
+        for due in runs:
+            alike[likeness(due)][side].append(due)
+    return {
+        old: new
+        for olds, news in alike.values()
+        if len(olds) == len(news)
+        for old, new in zip(olds, news, strict=True)
+    }

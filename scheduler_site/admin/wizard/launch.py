@@ -1,0 +1,92 @@
+"""The third step: by hand, on schedules, or when a file arrives."""
+
+from django import forms
+from django.conf import settings
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from scheduler_site.admin.wizard import offers
+from scheduler_site.admin.wizard.editing import Editing, Rows
+from scheduler_site.admin.wizard.schedules import ScheduleRow
+from scheduler_site.admin.wizard.widgets import suggesting
+from scheduler_site.definitions.cleaning import fields_of
+from scheduler_site.definitions.launch import WATCH_SERVERS
+from scheduler_site.definitions.part_forms import WatchForm
+from scheduler_site.definitions.shapes import Definition
+from scheduler_site.definitions.task_forms import TimingForm
+from tasks.models import Task
+
+
+class WatchSettings:
+    def __init__(self, editing: Editing) -> None:
+        self.editing = editing
+        server = forms.CharField(label=_("Where"), required=False, widget=forms.Select)
+        fields = {"server": server} | fields_of(WatchForm)
+        self.fields = editing.section("watch", fields, editing.stored.get("watch", {}))
+        project = editing.project
+        self.fields["server"].offer = lambda: offers.servers(
+            project, WATCH_SERVERS, offers.own_host(project)
+        )
+        stored = editing.draft.watch if editing.draft else None
+        self.fields["password"].secret = True
+        self.fields["password"].has_secret = bool(stored and stored.password)
+
+    def read(self) -> Definition:
+        self.editing.places["watch",] = self.fields["path"].name
+        watch = self.fields.read(("watch",))
+        # The page shows no login for a local folder.
+        login = () if watch.get("server") else ("user", "password")
+        return {"path": ""} | {key: value for key, value in watch.items() if key not in login}
+
+
+class Launch:
+    key = "launch"
+    title = gettext_lazy("Launch")
+
+    def __init__(self, editing: Editing, may_edit: bool) -> None:
+        """The permission to schedule, alone, does not reach the watch."""
+        self.editing = editing
+        stored = editing.stored
+        ways = {
+            Task.Launch.MANUAL: _("By hand"),
+            Task.Launch.SCHEDULED: _("On a schedule"),
+            Task.Launch.FILE: _("When a file arrives"),
+        }
+        way = Task.Launch.SCHEDULED if stored.get("schedules") else Task.Launch.MANUAL
+        if stored.get("watch"):
+            way = Task.Launch.FILE
+        if not may_edit:
+            is_file = way == Task.Launch.FILE
+            ways = {key: text for key, text in ways.items() if (key == Task.Launch.FILE) == is_file}
+        fields: dict[str, forms.Field] = {
+            "launch": forms.ChoiceField(
+                label=_("It is launched"), choices=list(ways.items()), widget=forms.RadioSelect
+            )
+        }
+        self.way = editing.section("", fields, {"launch": way.value})["launch"]
+        calendar = forms.CharField(
+            label=_("Calendar"),
+            required=False,
+            widget=forms.Select,
+            help_text=_("Says which days are closed, and which are workdays."),
+        )
+        self.timing = editing.section("", {"calendar": calendar} | fields_of(TimingForm), stored)
+        self.timing["calendar"].offer = offers.calendars
+        self.timing["time_zone"].widget = suggesting("zones", settings.TIME_ZONE)
+        self.schedules = Rows(
+            editing, "schedules", ScheduleRow, stored.get("schedules"), blank_if_empty=True
+        )
+        self.watch = WatchSettings(editing) if may_edit else None
+
+    @property
+    def is_manual(self) -> bool:
+        return bool(self.way.current == Task.Launch.MANUAL)
+
+    def read(self) -> Definition:
+        self.editing.places["schedules",] = self.way.name
+        definition = self.timing.read(())
+        if not self.is_manual:
+            definition["schedules"] = self.schedules.read(("schedules",))
+        if self.watch and self.way.current == Task.Launch.FILE:
+            definition["watch"] = self.watch.read()
+        return definition

@@ -1,0 +1,97 @@
+"""The second step: the task's parameters."""
+
+from django import forms
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from scheduler_site.admin.wizard.controls import Control
+from scheduler_site.admin.wizard.editing import Editing, Rows, RowStart
+from scheduler_site.admin.wizard.widgets import one_line_or_more, suggesting
+from scheduler_site.definitions.cleaning import fields_of
+from scheduler_site.definitions.errors import Path
+from scheduler_site.definitions.part_forms import ParameterForm
+from scheduler_site.definitions.shapes import Definition
+from tasks.actions.maintains.catalog import MaintainInfo
+from tasks.models import Parameter
+
+
+class ParameterRow:
+    """Its value is typed into one of three controls: a text, a secret or a property's key."""
+
+    template = "wizard/rows/parameter.html"
+    plain_types = " ".join(kind for kind in Parameter.Type.values if kind != Parameter.Type.SECRET)
+
+    def __init__(self, editing: Editing, start: RowStart) -> None:
+        self.editing, self.prefix = editing, start.prefix
+        stored = dict(start.stored or {})
+        if stored.get("source") == Parameter.Source.PROPERTY:
+            stored["key"] = stored.pop("value")
+        fields = fields_of(ParameterForm) | {
+            "secret": forms.CharField(label=_("Secret value"), required=False),
+            "key": forms.CharField(label=_("Property"), widget=suggesting("properties")),
+        }
+        self.fields = editing.section(self.prefix, fields, stored)
+        self.fields["value"].widget = one_line_or_more()
+        self.fields["choices"].widget = one_line_or_more()
+        for key in ("value", "source"):
+            self.fields[key].has_help = False
+        self._secret = ""
+        if editing.draft and start.position is not None:
+            self._secret = editing.draft.parameters[start.position].secret
+        self.fields["secret"].secret = True
+        self.fields["secret"].has_secret = bool(self._secret)
+
+    @property
+    def _value(self) -> Control:
+        if self.fields["source"].current == Parameter.Source.PROPERTY:
+            return self.fields["key"]
+        return self.fields["secret" if self.fields["type"].current == "secret" else "value"]
+
+    def read(self, path: Path) -> Definition | None:
+        entry = self.fields.read(path, "name", "type", "source", "description")
+        if entry.get("type") == Parameter.Type.CHOICE:
+            entry |= self.fields.read(path, "choices")
+        self.editing.places[(*path, "value")] = self._value.name
+        if not (entry.get("name") or entry.get("description") or self._value.value):
+            return None
+        if self._value.secret:
+            # By the row and not by the name, so that a secret outlives a renaming.
+            return entry | {"value": self._value.value or self._secret or {"clear": True}}
+        return entry | {"value": self._value.value}
+
+
+class Parameters:
+    key = "parameters"
+    title = gettext_lazy("Parameters")
+
+    def __init__(self, editing: Editing) -> None:
+        self.rows = Rows(editing, "parameters", ParameterRow, editing.stored.get("parameters"))
+
+    def read(self) -> Definition:
+        return {"parameters": self.rows.read(("parameters",))}
+
+    def rows_for(self, maintain: MaintainInfo) -> list[str]:
+        """New rows for those of its parameters that the page lacks."""
+        present = {row.fields["name"].current.strip() for row in self.rows}
+        entries = (
+            {"name": one.name, "type": one.type, "value": one.default, "choices": [*one.choices]}
+            for one in maintain.parameters
+            if one.name not in present
+        )
+        return [self.rows.new_row(entry, suggested=True) for entry in entries]
+
+
+def variables_of(editing: Editing) -> dict[str, bool]:
+    """The variables as the page has them now, and whether each is a secret."""
+    if "parameters" in editing.lists:
+        entries = [
+            {key: row.fields[key].current for key in ("name", "type", "source")}
+            for row in editing.lists["parameters"]
+        ]
+    else:
+        entries = editing.stored.get("parameters", [])
+    return {
+        entry["name"].strip(): entry.get("type") == Parameter.Type.SECRET
+        for entry in entries
+        if entry["name"] and entry.get("source") == Parameter.Source.VARIABLE
+    }

@@ -1,0 +1,135 @@
+"""The schedule editor's preview: a sentence for each schedule, the next times, an edit's effect."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby, islice
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from calendars.clock import TICK
+from calendars.days import Days, load_days
+from calendars.models import Calendar
+from calendars.rules import clean_rule, describe, flags
+from calendars.timetable import DueTime, Timetable
+from calendars.zones import parse_zone
+from scheduler_site.admin.wizard.effect import COMPARED_RUNS, Effect, effect_of
+from scheduler_site.admin.wizard.launch import Launch
+from scheduler_site.admin.wizard.schedules import ScheduleRow
+from scheduler_site.definitions.draft import Draft
+from tasks.timetables import timetable_of
+
+SHOWN_TIMES = 10
+
+
+@dataclass(frozen=True)
+class Sentence:
+    prefix: str
+    text: str
+    tone: str
+
+
+@dataclass(frozen=True)
+class ComingTime:
+    due: DueTime
+    clock_change: str
+
+
+class Preview:
+    def __init__(self, launch: Launch) -> None:
+        self.launch, self.now = launch, timezone.now().replace(microsecond=0)
+        self.sentences: list[Sentence] = []
+        self.timetables: list[Timetable] = []
+        self.problem = ""
+        self.is_complete = True
+        try:
+            self.zone = parse_zone(launch.timing["time_zone"].current or settings.TIME_ZONE)
+        except ValidationError as error:
+            self.problem, self.is_complete = error.messages[0], False
+            return
+        calendar = Calendar.objects.filter(name=launch.timing["calendar"].current).first()
+        self._days = _days_of(calendar.pk if calendar else None)
+        for row in () if launch.is_manual else launch.schedules:
+            self._add(row)
+
+    def _add(self, row: ScheduleRow) -> None:
+        given = row.rule()
+        try:
+            rule = clean_rule(given, self.zone)
+        except ValidationError as error:
+            self.is_complete = False
+            # What has not been typed yet is no fault.
+            if any(str(given.get(key, "-")).strip() for key in error.message_dict):
+                self.sentences.append(Sentence(row.prefix, " ".join(error.messages), "bad"))
+            else:
+                self.sentences.append(Sentence(row.prefix, "", ""))
+            return
+        policy = self.launch.timing["on_closed_day"].current
+        warnings = flags(rule, self.zone, self.now, self._days, policy)
+        text = " ".join([describe(rule).rstrip(".") + ".", *warnings])
+        self.sentences.append(Sentence(row.prefix, text, "warn" if warnings else "good"))
+        draft = self.launch.editing.draft
+        anchors = (
+            (each.anchor for each in draft.schedules if each.rule == rule) if draft else iter(())
+        )
+        anchor = next(anchors, self.now)
+        self.timetables.append(Timetable(rule, self.zone, anchor, self._days, policy))
+
+    @property
+    def has_delay(self) -> bool:
+        return any("delay" in timetable.rule for timetable in self.timetables)
+
+    @property
+    def times(self) -> list[ComingTime]:
+        times, previous = [], self.now
+        for due in islice(_merged(self.timetables, self.now, Timetable.after), SHOWN_TIMES):
+            times.append(ComingTime(due, _clock_change(previous, due.at, self.zone)))
+            previous = due.at
+        return times
+
+    @property
+    def effect(self) -> Effect | None:
+        draft = self.launch.editing.draft
+        if not draft or not self.is_complete or not (draft.schedules or self.timetables):
+            return None
+        before, after = (
+            list(islice(_merged(timetables, self.now, Timetable.run_after), COMPARED_RUNS))
+            for timetables in (_stored_timetables(draft), self.timetables)
+        )
+        return effect_of(before, after, self.zone)
+
+
+def _days_of(calendar_id: int | None) -> Days | None:
+    return load_days([calendar_id]).get(calendar_id) if calendar_id else None
+
+
+def _stored_timetables(draft: Draft) -> list[Timetable]:
+    task, days = draft.task, _days_of(draft.task.calendar_id)
+    return [timetable_of(schedule, task, days) for schedule in draft.schedules]
+
+
+def _merged(
+    timetables: Iterable[Timetable],
+    now: datetime,
+    step: Callable[[Timetable, datetime], DueTime | None],
+) -> Iterator[DueTime]:
+    def walk(timetable: Timetable) -> Iterator[DueTime]:
+        due = step(timetable, now - TICK)
+        while due:
+            yield due
+            due = step(timetable, due.at)
+
+    merged = heapq.merge(*map(walk, timetables), key=lambda due: due.at)
+    return (next(same) for _at, same in groupby(merged, key=lambda due: due.at))
+
+
+def _clock_change(previous: datetime, at: datetime, zone: ZoneInfo) -> str:
+    before, after = (moment.astimezone(zone).utcoffset() for moment in (previous, at))
+    if before is None or after is None or before == after:
+        return ""
+    return _("Clocks have gone forward") if after > before else _("Clocks have gone back")

@@ -1,0 +1,139 @@
+"""The steps together: from a request to a page, and from what it posts to save_task."""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
+
+from scheduler_site.admin.wizard.basics import Basics
+from scheduler_site.admin.wizard.dependencies import Dependencies
+from scheduler_site.admin.wizard.editing import Editing
+from scheduler_site.admin.wizard.launch import Launch
+from scheduler_site.admin.wizard.parameters import Parameters
+from scheduler_site.admin.wizard.reporting import Reporting
+from scheduler_site.definitions.cleaning import fields_of
+from scheduler_site.definitions.draft import load_draft
+from scheduler_site.definitions.errors import DefinitionError, Problem
+from scheduler_site.definitions.export import definition_of
+from scheduler_site.definitions.rights import SCHEDULING_KEYS
+from scheduler_site.definitions.save import Saved, change_task, save_task
+from scheduler_site.definitions.shapes import Definition
+from scheduler_site.definitions.task_forms import BasicsForm
+from scheduler_site.definitions.visibility import visible_definition
+from tasks import access
+from tasks.engine.database import engine_transaction
+from tasks.models import Permission, Project, Task
+from tasks.models.project import DEFAULT_PROJECT, Actor
+from tasks.models.task import GROUP
+
+
+class Wizard:
+    def __init__(self, request: HttpRequest, pk: int | None) -> None:
+        user = request.user
+        task = None if pk is None else _visible_task(user, pk)
+        self.group = None if task else _group(user, request.GET.get("group"))
+        self.original = None if task else _original(user, request.GET.get("copy"))
+        self.may_edit = not task or access.may(user, Permission.EDIT, task.project_id)
+        draft, stored = None, {}
+        if task:
+            if not self.may_edit:
+                access.require(user, Permission.SCHEDULE, task.project_id)
+            if (draft := load_draft(task)) is None:
+                raise Http404
+            stored = visible_definition(draft.task, user, definition_of(draft))
+        elif self.original:
+            stored = visible_definition(self.original, user)
+            stored["name"] = _("%s copy") % self.original.name
+        posted = request.POST if request.method == "POST" else None
+        if task and not self.may_edit:
+            project = task.project
+        else:
+            project = _project(
+                user, request.POST.get("project"), task or self.group or self.original
+            )
+        self.editing = editing = Editing(user, draft, stored, posted, project)
+
+        self.basics = Basics(editing) if self.may_edit else None
+        self.parameters = Parameters(editing) if self.may_edit else None
+        self.launch = Launch(editing, self.may_edit)
+        self.steps: list[Any] = [self.launch]
+        if self.may_edit:
+            later = [Dependencies(editing), Reporting(editing)]
+            self.steps = [self.basics, self.parameters, self.launch, *later]
+        else:
+            editing.section("", {"active": fields_of(BasicsForm)["active"]}, stored)
+
+    def save(self) -> Saved:
+        editing = self.editing
+        assert editing.posted is not None
+        definition: Definition = {"active": editing.controls["active"].value}
+        for step in self.steps:
+            definition |= step.read()
+        if editing.task is None:
+            return self._create(definition)
+        # It may have been activated or deactivated from the list since the page was drawn.
+        if editing.posted.get("was_active") == str(definition["active"]):
+            definition["active"] = None
+        revision = editing.posted.get("revision", "")
+        expected = int(revision) if _is_id(revision) else 0
+        if self.may_edit:
+            return save_task(
+                definition, editing.user, task=editing.task, expected_revision=expected
+            )
+        keys = {key: definition.get(key) for key in SCHEDULING_KEYS}
+        return change_task(editing.task, keys, editing.user, expected_revision=expected)
+
+    def _create(self, definition: Definition) -> Saved:
+        user = self.editing.user
+        if self.group is None:
+            return save_task(definition, user)
+        with engine_transaction():
+            saved = save_task(definition, user)
+            settings = visible_definition(self.group, user).get(GROUP, {})
+            members = [*settings.get("members", []), saved.task.name]
+            try:
+                change_task(self.group, {GROUP: settings | {"members": members}}, user)
+            except DefinitionError as error:
+                # Their paths are in the group's definition, not in this task's.
+                raise DefinitionError(
+                    Problem((), each.message) for each in error.problems
+                ) from None
+        return saved
+
+
+def _is_id(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 19
+
+
+def _visible_task(user: Actor, pk: int | str) -> Task:
+    if not _is_id(str(pk)):
+        raise Http404
+    return get_object_or_404(Task.objects.visible_to(user), pk=pk)
+
+
+def _group(user: Actor, pk: str | None) -> Task | None:
+    if not pk:
+        return None
+    group = _visible_task(user, pk)
+    access.require(user, Permission.EDIT, group.project_id)
+    if not group.is_group:
+        raise Http404
+    return group
+
+
+def _original(user: Actor, pk: str | None) -> Task | None:
+    if not pk:
+        return None
+    original = _visible_task(user, pk)
+    access.require(user, Permission.VIEW_COMMANDS, original.project_id)
+    return original
+
+
+def _project(user: Actor, chosen: str | None, near: Task | None) -> Project:
+    editable = {project.name: project for project in access.projects_where(user, Permission.EDIT)}
+    for name in (chosen, near.project.name if near else None, DEFAULT_PROJECT, *editable):
+        if name in editable:
+            return editable[name]
+    raise PermissionDenied(_("There is no project in which you may edit tasks."))
