@@ -1,7 +1,7 @@
 """Running a command for real, without the engine: on this host, or on an sshd."""
 
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -10,8 +10,6 @@ from dueline import Context
 from servers.local import LocalHost
 from servers.ssh import SshHost
 from tasks.engine.guardian import Guardian
-from tests.support.parts import program
-from tests.support.sshd import Sshd
 
 
 def is_alive(pid):
@@ -30,20 +28,6 @@ def shared_guardian():
     guardian = Guardian()
     yield guardian
     guardian.close()
-
-
-@pytest.fixture(scope="session")
-def sshd_with_shell(tmp_path_factory):
-    servers = {}
-
-    def get(shell):
-        if shell not in servers:
-            server = Sshd(tmp_path_factory.mktemp(shell), shell=program(shell, shell))
-            servers[shell] = stack.enter_context(server)
-        return servers[shell]
-
-    with ExitStack() as stack:
-        yield get
 
 
 @pytest.fixture(params=["local", "ssh"])

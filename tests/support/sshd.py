@@ -3,7 +3,7 @@
 import getpass
 import os
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
@@ -121,3 +121,17 @@ def sshd(tmp_path_factory):
     """Shared by all tests. One that stops or changes it makes its own: `with Sshd(tmp_path)`."""
     with Sshd(tmp_path_factory.mktemp("sshd")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def sshd_with_shell(tmp_path_factory):
+    servers = {}
+
+    def get(shell):
+        if shell not in servers:
+            server = Sshd(tmp_path_factory.mktemp(shell), shell=program(shell, shell))
+            servers[shell] = stack.enter_context(server)
+        return servers[shell]
+
+    with ExitStack() as stack:
+        yield get
