@@ -11,8 +11,10 @@ from auditlog.models import LogEntry
 from django.contrib.auth.models import User
 from django.contrib.contenttypes.models import ContentType
 from django.db.models import Model
+from django.utils import timezone
 
 from tasks.access import name_of
+from tasks.engine import bulk
 from tasks.models.project import Actor
 
 #: (before, after) by key.
@@ -31,21 +33,24 @@ def record(user: Actor, action: str, instance: Model, changes: Changes | None = 
 
 def record_many(user: Actor, events: Iterable[tuple[str, Model, Changes]]) -> None:
     actor_id = user.pk if isinstance(user, User) else None
-    by = name_of(user)
-    LogEntry.objects.bulk_create(
-        LogEntry(
-            content_type_id=ContentType.objects.get_for_model(instance).pk,
-            object_pk=str(instance.pk),
-            object_id=instance.pk,
-            object_repr=str(instance),
-            action=_CODES.get(action, LogEntry.Action.UPDATE),
-            changes={key: [as_text(old), as_text(new)] for key, (old, new) in changes.items()},
-            actor_id=actor_id,
-            # The name outlives the user, and the verb says more than auditlog's four codes.
-            additional_data={"action": action, "by": by},
-        )
-        for action, instance, changes in events
-    )
+    by, now = name_of(user), timezone.now()
+    for some in bulk.batches(events):
+        entries = [
+            LogEntry(
+                content_type_id=ContentType.objects.get_for_model(instance).pk,
+                object_pk=str(instance.pk),
+                object_id=instance.pk,
+                object_repr=str(instance),
+                action=_CODES.get(action, LogEntry.Action.UPDATE),
+                changes={key: [as_text(old), as_text(new)] for key, (old, new) in changes.items()},
+                actor_id=actor_id,
+                timestamp=now,
+                # The name outlives the user, and the verb says more than auditlog's four codes.
+                additional_data={"action": action, "by": by},
+            )
+            for action, instance, changes in some
+        ]
+        bulk.insert(entries)
 
 
 def difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:

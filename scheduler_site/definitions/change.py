@@ -1,6 +1,7 @@
 """A draft beside its stored self."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from scheduler_site import audit
@@ -23,7 +24,7 @@ class TaskChange:
     #: Empty if nothing changes. It says which secrets change, and never to what.
     difference: Difference
 
-    @property
+    @cached_property
     def keys(self) -> set[str]:
         """The definition's keys under which something changes."""
         return {key.partition(".")[0] for key in self.difference}

@@ -1,10 +1,10 @@
 """Storing changed tasks in bulk, inside the engine's transaction."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from copy import copy
 
+from django.db import connection
 from django.utils import timezone
-from tasks.engine.bulk import batches
 
 from reports.rules import replace_reports
 from scheduler_site import audit
@@ -16,11 +16,10 @@ from scheduler_site.definitions.export import PHASES, definition_of
 from scheduler_site.definitions.part_forms import WatchForm
 from scheduler_site.definitions.task_forms import TaskForm
 from tasks.access import name_of
-from tasks.engine import controls, edits
+from tasks.engine import bulk, controls, edits
 from tasks.models import Dependency, Parameter, Revision, Schedule, Task, Watch
 from tasks.models.project import Actor
 
-_BATCH = 500
 #: What a definition decides. The other columns, such as a pause, are left as they are.
 _DEFINED = [
     *fields_of(TaskForm),
@@ -28,40 +27,30 @@ _DEFINED = [
     *("project", "revision", "type", "config", "config_secrets", "server", "calendar", "launch"),
 ]
 _KEPT = ("paused_at", "paused_until", "pause_reason", "skip_next_by")
-_TIMING_KEYS = {"time_zone", "calendar", "on_closed_day"}
 
 
 def write_tasks(changes: Sequence[TaskChange], user: Actor) -> None:
-    """StaleEdit if one of them has changed since it was read."""
-    if not changes:
-        return
-    _write_rows(changes)
-    _write_parameters([change for change in changes if "parameters" in change.keys])
-    _write_schedules([change for change in changes if "schedules" in change.keys])
-    _write_watches([change for change in changes if "watch" in change.keys])
-    _write_links([change for change in changes if change.keys & {"group", "dependencies"}])
-    replace_reports(
-        {each.draft.task: each.draft.reports for each in changes if "reports" in each.keys}
-    )
-    Revision.objects.bulk_create(
-        Revision(
-            task_id=change.draft.task.pk,
-            number=change.draft.task.revision,
-            definition=change.definition,
-            author=name_of(user),
+    """StaleEdit if one of them has changed since it was read.
+
+    It goes batch by batch, since PostgreSQL ends a transaction that falls silent for long.
+    """
+    for some in bulk.batches(changes):
+        _update_rows([(each.draft.task, each.stored.task) for each in some if each.stored])
+        _insert_rows([each.draft.task for each in some if not each.stored])
+    for some in bulk.batches(changes):
+        _write_parameters(_touching(some, "parameters"))
+        _write_schedules(_touching(some, "schedules"))
+        _write_watches(_touching(some, "watch"))
+        _write_links(_touching(some, "group", "dependencies"))
+        replace_reports(
+            {each.draft.task: each.draft.reports for each in _touching(some, "reports")}
         )
-        for change in changes
-    )
-    audit.record_many(
-        user,
-        (
-            ("update" if each.stored else "create", each.draft.task, each.difference)
-            for each in changes
-        ),
-    )
-    for ids in batches(_stored_ids([each for each in changes if each.keys & _TIMING_KEYS])):
-        edits.restart_schedules(list(ids))
-    edits.tasks_saved([change.draft.task for change in changes])
+        _record(some, user)
+    for some in bulk.batches(changes):
+        edits.restart_schedules(
+            _stored_ids(_touching(some, "time_zone", "calendar", "on_closed_day"))
+        )
+        edits.tasks_saved([each.draft.task for each in some])
 
 
 def delete_tasks(drafts: Sequence[Draft], user: Actor) -> None:
@@ -76,43 +65,78 @@ def _stored_ids(changes: Sequence[TaskChange]) -> list[int]:
     return [change.stored.task.pk for change in changes if change.stored]
 
 
-def _write_rows(changes: Sequence[TaskChange]) -> None:
-    current = {
-        task_id: columns
-        for ids in batches(_stored_ids(changes))
-        for task_id, *columns in Task.objects.filter(pk__in=ids).values_list(
-            "pk", "revision", "active", *_KEPT
-        )
+def _touching(changes: list[TaskChange], *keys: str) -> list[TaskChange]:
+    return [change for change in changes if not change.keys.isdisjoint(keys)]
+
+
+def _update_rows(pairs: list[tuple[Task, Task]]) -> None:
+    rows = Task.objects.filter(pk__in=[stored.pk for _task, stored in pairs])
+    current = {pk: rest for pk, *rest in rows.values_list("pk", "revision", "active", *_KEPT)}
+    for task, stored in pairs:
+        if current.get(stored.pk, [])[:2] != [stored.revision, stored.active]:
+            raise StaleEdit
+        task.pk, task.revision = stored.pk, stored.revision + 1
+        for column, value in zip(_KEPT, current[stored.pk][2:], strict=True):
+            setattr(task, column, value)
+    bulk.update([_as_row(task) for task, _stored in pairs], _DEFINED)
+
+
+def _insert_rows(tasks: list[Task]) -> None:
+    now = timezone.now()
+    for task in tasks:
+        task.created_at = now
+    bulk.insert([_as_row(task) for task in tasks])
+    ids = _ids_by_name([task.name for task in tasks])
+    for task in tasks:
+        task.pk = ids[task.name]
+
+
+def _as_row(task: Task) -> Task:
+    # What it names may have been saved, and so given an id, after it was chosen.
+    task.project, task.server, task.calendar = task.project, task.server, task.calendar
+    if task.deadline is None:
+        return task
+    row = copy(task)
+    row.deadline = connection.ops.adapt_timefield_value(task.deadline)
+    return row
+
+
+def _ids_by_name(names: Iterable[str]) -> dict[str, int]:
+    return {
+        name: task_id
+        for some in bulk.batches(names)
+        for name, task_id in Task.objects.filter(name__in=some).values_list("name", "pk")
     }
-    for change in changes:
-        if change.stored:
-            task, stored = change.draft.task, change.stored.task
-            if current.get(stored.pk, [])[:2] != [stored.revision, stored.active]:
-                raise StaleEdit
-            task.pk, task.revision = stored.pk, stored.revision + 1
-            for column, value in zip(_KEPT, current[stored.pk][2:], strict=True):
-                setattr(task, column, value)
-    _upsert(Task, [change.draft.task for change in changes if change.stored], _DEFINED)
-    created = [change.draft.task for change in changes if not change.stored]
-    Task.objects.bulk_create(created, batch_size=_BATCH)
 
 
-def _upsert(model: Any, rows: Sequence[Any], columns: list[str]) -> None:
-    """Several times faster than bulk_update."""
-    model.objects.bulk_create(
-        rows, _BATCH, update_conflicts=True, unique_fields=["pk"], update_fields=columns
+def _record(changes: list[TaskChange], user: Actor) -> None:
+    now, author = timezone.now(), name_of(user)
+    revisions = [
+        Revision(
+            task_id=change.draft.task.pk,
+            number=change.draft.task.revision,
+            definition=change.definition,
+            author=author,
+            created_at=now,
+        )
+        for change in changes
+    ]
+    bulk.insert(revisions)
+    audit.record_many(
+        user,
+        (
+            ("update" if each.stored else "create", each.draft.task, each.difference)
+            for each in changes
+        ),
     )
 
 
 def _write_parameters(changes: list[TaskChange]) -> None:
-    for ids in batches(_stored_ids(changes)):
-        Parameter.objects.filter(task__in=ids).delete()
+    Parameter.objects.filter(task__in=_stored_ids(changes)).delete()
     for change in changes:
         for position, parameter in enumerate(change.draft.parameters):
             parameter.task_id, parameter.position = change.draft.task.pk, position
-    Parameter.objects.bulk_create(
-        [parameter for change in changes for parameter in change.draft.parameters], _BATCH
-    )
+    bulk.insert([parameter for change in changes for parameter in change.draft.parameters])
 
 
 def _write_schedules(changes: list[TaskChange]) -> None:
@@ -128,44 +152,38 @@ def _write_schedules(changes: list[TaskChange]) -> None:
                 created.append(row := edits.new_schedule(change.draft.task, given.rule, now))
             row.position, row.parameters = position, given.parameters
         gone += stored
-    for ids in batches(gone):
+    for ids in bulk.batches(gone):
         Schedule.objects.filter(pk__in=ids).delete()
-    _upsert(Schedule, kept, ["position", "parameters"])
-    Schedule.objects.bulk_create(created, _BATCH)
+    bulk.update(kept, ["position", "parameters"])
+    bulk.insert(created)
 
 
 def _write_watches(changes: list[TaskChange]) -> None:
-    for ids in batches(_stored_ids([change for change in changes if not change.draft.watch])):
-        Watch.objects.filter(pk__in=ids).delete()
+    Watch.objects.filter(
+        pk__in=_stored_ids([each for each in changes if not each.draft.watch])
+    ).delete()
     watches = []
     for change in changes:
         if watch := change.draft.watch:
             watch.task_id = change.draft.task.pk
             watches.append(watch)
-    _upsert(Watch, watches, ["server", *fields_of(WatchForm)])
+    columns = ["server", *fields_of(WatchForm)]
+    Watch.objects.bulk_create(
+        watches, update_conflicts=True, unique_fields=["task"], update_fields=columns
+    )
 
 
 def _write_links(changes: list[TaskChange]) -> None:
-    for ids in batches(_stored_ids(changes)):
-        Dependency.objects.filter(parent__in=ids).delete()
-    children = list({link.child for change in changes for link in change.draft.links})
-    task_ids = {
-        name: task_id
-        for names in batches(children)
-        for name, task_id in Task.objects.filter(name__in=names).values_list("name", "pk")
-    }
-    if len(task_ids) < len(children):
+    Dependency.objects.filter(parent__in=_stored_ids(changes)).delete()
+    children = {link.child for change in changes for link in change.draft.links}
+    ids = _ids_by_name(children)
+    if len(ids) < len(children):
         raise StaleEdit
-    Dependency.objects.bulk_create(
-        [
-            Dependency(
-                parent_id=change.draft.task.pk,
-                child_id=task_ids[child],
-                kind=kind,
-                position=position,
-            )
-            for change in changes
-            for position, (child, kind) in enumerate(change.draft.links)
-        ],
-        _BATCH,
-    )
+    edges = [
+        Dependency(
+            parent_id=change.draft.task.pk, child_id=ids[child], kind=kind, position=position
+        )
+        for change in changes
+        for position, (child, kind) in enumerate(change.draft.links)
+    ]
+    bulk.insert(edges)

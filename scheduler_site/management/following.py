@@ -1,13 +1,14 @@
 """Printing an execution's output, and following it to its end."""
 
-import time
+from time import monotonic, sleep
 
 from django.core.management import CommandError
 from django.core.management.base import OutputWrapper
-from tasks.engine.presence import live_workers
 
 from tasks import output
+from tasks.engine.presence import live_workers
 from tasks.models import Execution, Status, Task
+from tasks.models.status import FAILURES
 
 NO_WORKER = "No worker is alive, so it waits in the queue. Start one: dueline worker"
 
@@ -42,7 +43,7 @@ def announce_or_follow(
         return
     summary = f"Execution {ended.pk} of {ended.task.name} ended as {ended.status}"
     summary += f": {ended.detail}" if ended.detail else "."
-    step = ended.failed_step
+    step = ended.failed_step or _failed_step(ended)
     if not ended.has_succeeded or step:
         raise CommandError(summary + (f" The step {step} failed." if step else ""))
     if ended.status == Status.WARNING:
@@ -61,15 +62,28 @@ def _follow(execution: Execution, stdout: OutputWrapper, stderr: OutputWrapper) 
             attempt, position = attempt + 1, 0
             stderr.write(f"Attempt {attempt}:")
             continue
-        if not current.is_live:
+        # A parent need not wait for its dependencies, but the exit code does.
+        if not current.is_live and not Execution.objects.live().filter(root=current).exists():
             return current
-        if time.monotonic() >= next_check:
+        if monotonic() >= next_check:
             has_worker = bool(live_workers())
             if had_worker and not has_worker:
                 stderr.write(NO_WORKER)
-            had_worker, next_check = has_worker, time.monotonic() + _WORKER_CHECK
-        time.sleep(pause)
+            had_worker, next_check = has_worker, monotonic() + _WORKER_CHECK
+        sleep(pause)
         pause = min(pause * 1.2, _LONGEST_PAUSE)
     if execution.task.log == Task.Log.FAILURES:
         return None
     raise CommandError(f"Execution {execution.pk} ended, and was pruned before it could be read.")
+
+
+def _failed_step(root: Execution) -> str:
+    """Of those that their parent did not warn of. The steps of earlier attempts do not count."""
+    steps = Execution.objects.filter(root=root).order_by("pk")
+    latest = {root.pk: root.attempt}
+    for step in steps.values("pk", "parent", "parent_attempt", "attempt", "status", "task__name"):
+        if latest.get(step["parent"]) == step["parent_attempt"]:
+            latest[step["pk"]] = step["attempt"]
+            if step["status"] in FAILURES:
+                return step["task__name"]
+    return ""

@@ -8,7 +8,6 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import Model, ProtectedError
 from django.utils.translation import gettext as _
-from tasks.engine.wakeup import wake_workers
 
 from scheduler_site import audit
 from scheduler_site.definitions.apply import Applied, apply_document
@@ -19,8 +18,9 @@ from scheduler_site.definitions.sections.servers import after_server_changed
 from servers.models import Server
 from tasks import access
 from tasks.engine.database import engine_transaction
+from tasks.engine.wakeup import wake_workers
 from tasks.errors import Refused
-from tasks.models import Permission, Project
+from tasks.models import Permission, Project, Task
 from tasks.models.project import Actor
 
 Stored = TypeVar("Stored", bound=Model)
@@ -80,10 +80,7 @@ def delete_servers(user: Actor, servers: Iterable[Server]) -> None:
             try:
                 Server.objects.filter(pk=server.pk).delete()
             except ProtectedError as error:
-                owners = (
-                    getattr(each, "task", None) or getattr(each, "project", each)
-                    for each in error.protected_objects
-                )
+                owners = map(_owner, error.protected_objects)
                 raise Refused(
                     _("The server %(server)s is in use, by %(users)s.")
                     % {
@@ -91,6 +88,16 @@ def delete_servers(user: Actor, servers: Iterable[Server]) -> None:
                         "users": ", ".join(sorted(set(map(str, owners)))[:10]),
                     }
                 ) from None
+
+
+def _owner(user_of_server: Any) -> Task | Project:
+    """Of a task, a watch or a report."""
+    owner: Task | Project = (
+        user_of_server
+        if isinstance(user_of_server, Task)
+        else user_of_server.task or user_of_server.project
+    )
+    return owner
 
 
 @contextmanager
