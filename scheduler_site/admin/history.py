@@ -1,11 +1,144 @@
-from django.http import HttpRequest, HttpResponse
-from django.utils.translation import gettext as _
+"""The history: all executions, newest first, with filters and a search in output."""
 
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import Exists, OuterRef, Q, TextField
+from django.db.models.fields.json import KeyTextTransform
+from django.db.models.functions import Cast
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext_lazy as _
+
+from scheduler_site.admin.filters import PAGE_SIZE, FilterForm, IdField
+from scheduler_site.admin.moments import MomentField
 from scheduler_site.admin.pages import page
-from tasks.models import Execution
+from scheduler_site.hidden_steps import hide_steps
+from tasks.engine.capture import KEPT_BYTES
+from tasks.models import Execution, OutputChunk, Permission, Status, Task
+from tasks.models.execution import ExecutionQuerySet
+from tasks.models.project import Actor
+from tasks.models.status import FAILURES, LIVE
+from tasks.values import PARAMETER_NAME
+
+#: How far one request looks where no index helps. The page then offers to go on.
+MAX_SEARCHED = 100_000
+MAX_OUTPUTS_SEARCHED = 10_000
+MAX_OUTPUT_BYTES_SEARCHED = 100_000_000
+
+
+class HistoryFilter(FilterForm):
+    name = forms.CharField(label=_("Task name"), max_length=200, widget=forms.SearchInput)
+    status = forms.ChoiceField(
+        label=_("Status"),
+        choices=[
+            ("", _("Any")),
+            ("failed", _("Any failure")),
+            ("live", _("Not ended yet")),
+            *Status.choices,
+        ],
+    )
+    since = MomentField(label=_("Due from"))
+    until = MomentField(label=_("Due until"))
+    parameter = forms.CharField(
+        label=_("Parameter"),
+        max_length=1000,
+        widget=forms.SearchInput({"placeholder": _("name=value")}),
+    )
+    output = forms.CharField(label=_("Text in output"), max_length=200, widget=forms.SearchInput)
+    task = IdField()
+    before = IdField()
+
+    def clean_parameter(self) -> tuple[str, str] | None:
+        if not self.cleaned_data["parameter"]:
+            return None
+        name, equals, value = (
+            part.strip() for part in self.cleaned_data["parameter"].partition("=")
+        )
+        if not equals or not PARAMETER_NAME.fullmatch(name):
+            raise ValidationError(_("Write a name and a value, such as region=south."))
+        return name, value
+
+
+@dataclass
+class Found:
+    executions: list[Execution]
+    #: The oldest one looked at, if there may be more beyond it.
+    last: Execution | None
+    #: The page is not full: the search stopped at its limit.
+    is_cut: bool = False
+
+
+def search(user: Actor, chosen: dict[str, Any], size: int = PAGE_SIZE) -> Found:
+    candidates = _candidates(user, chosen).order_by("-pk")
+    matching = _matching(candidates, chosen)
+    edge = None
+    if "output" in chosen:
+        edge = _edge_of_output_search(candidates)
+    elif matching is not candidates:
+        edge = candidates.values_list("pk", flat=True)[MAX_SEARCHED - 1 :].first()
+    ids = list(matching.filter(pk__gte=edge or 0).values_list("pk", flat=True)[: size + 1])
+    rows = Execution.objects.light().select_related("task")
+    rows = rows.defer("task__config", "task__config_secrets")
+    executions = list(rows.filter(pk__in=ids[:size]).order_by("-pk"))
+    hide_steps(user, executions)
+    if len(ids) > size and executions:
+        return Found(executions, executions[-1])
+    return Found(executions, rows.filter(pk=edge).first() if edge else None, is_cut=bool(edge))
+
+
+def _candidates(user: Actor, chosen: dict[str, Any]) -> ExecutionQuerySet:
+    permission = Permission.VIEW_OUTPUT if "output" in chosen else Permission.VIEW
+    executions = Execution.objects.visible_to(user, permission)
+    if "task" in chosen:
+        executions = executions.filter(task=chosen["task"])
+    if "name" in chosen:
+        named = Task.with_deleted.filter(name__icontains=chosen["name"])
+        executions = executions.filter(task__in=named.values("pk"))
+    if "before" in chosen:
+        executions = executions.filter(pk__lt=chosen["before"])
+    if "since" in chosen:
+        since = chosen["since"]
+        executions = executions.filter(Q(due_at__gte=since) | Q(last_due_at__gte=since))
+    if "until" in chosen:
+        executions = executions.filter(due_at__lte=chosen["until"])
+    if chosen.get("status") in ("live", *LIVE):
+        executions = executions.live()
+    return executions
+
+
+def _matching(executions: ExecutionQuerySet, chosen: dict[str, Any]) -> ExecutionQuerySet:
+    if (status := chosen.get("status", "live")) != "live":
+        executions = executions.filter(status__in=FAILURES if status == "failed" else [status])
+    if "parameter" in chosen:
+        name, value = chosen["parameter"]
+        text = Cast(KeyTextTransform(name, "parameters"), TextField())
+        executions = executions.alias(value=text).filter(value=value)
+    if "output" in chosen:
+        chunks = OutputChunk.objects.filter(execution=OuterRef("pk"))
+        executions = executions.filter(Exists(chunks.filter(text__icontains=chosen["output"])))
+    return executions
+
+
+def _edge_of_output_search(candidates: ExecutionQuerySet) -> int | None:
+    sizes = list(candidates.values_list("pk", "output_bytes")[:MAX_OUTPUTS_SEARCHED])
+    totals = accumulate(min(size, 2 * KEPT_BYTES) for _pk, size in sizes)
+    for (pk, _size), total in zip(sizes, totals, strict=True):
+        if total >= MAX_OUTPUT_BYTES_SEARCHED:
+            return pk
+    return sizes[-1][0] if len(sizes) == MAX_OUTPUTS_SEARCHED else None
 
 
 def history(request: HttpRequest) -> HttpResponse:
-    executions = Execution.objects.visible_to(request.user).light().select_related("task")
-    context = {"title": _("History"), "executions": executions.order_by("-pk")[:50]}
+    form = HistoryFilter(request)
+    chosen = form.chosen
+    context = {
+        "title": _("History"),
+        "form": form,
+        "chosen": chosen,
+        "found": search(request.user, chosen),
+        "task": Task.objects.visible_to(request.user).filter(pk=chosen.get("task")).first(),
+    }
     return page(request, "screens/history.html", context)

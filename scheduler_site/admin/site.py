@@ -1,5 +1,6 @@
 """The admin site: open to every active user, with screens in place of an index of models."""
 
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.forms import AuthenticationForm as AnyUserForm
@@ -8,6 +9,8 @@ from django.http import HttpRequest
 from django.urls import URLPattern, URLResolver, include, path
 from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
+
+from scheduler_site.admin.pulse import pulse_of
 
 _KEPT_FROM_DJANGO = {
     "login",
@@ -32,6 +35,10 @@ class DuelineSite(UnfoldAdminSite):
 
     def has_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        # Left uncalled, so that only a page with a header pays for it.
+        return super().each_context(request) | {"pulse": partial(pulse_of, request)}
 
     def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
         return []

@@ -23,6 +23,7 @@ UNFOLD = {
     "SHOW_HISTORY": False,
     "SHOW_VIEW_ON_SITE": False,
     "COLORS": {"primary": _BLUE},
-    "STYLES": ["/static/dueline/dueline.css"],
+    "STYLES": ["/static/dueline/dueline.css", "/static/dueline/screens.css"],
+    "SCRIPTS": ["/static/dueline/live.js"],
     "SIDEBAR": {"navigation": "scheduler_site.admin.navigation.sidebar"},
 }

@@ -1,17 +1,22 @@
 """Icons, statuses, times and durations, the same on every screen."""
 
+import secrets
 from datetime import datetime, tzinfo
 
 from django import template
+from django.forms import BoundField
+from django.template import RequestContext
+from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
-from tasks.models import Status, TaskState
+from reports.models import Event
+from tasks.models import Execution, Status, Task, TaskState
 
 register = template.Library()
 
-#: The tone and the icon of each status, and of each reason for attention.
+#: The tone and the icon of each status, each reason for attention, and each event.
 LOOKS: dict[str, tuple[str, str]] = {
     Status.QUEUED: ("plain", "hourglass_empty"),
     Status.RUNNING: ("info", "play_circle"),
@@ -27,8 +32,10 @@ LOOKS: dict[str, tuple[str, str]] = {
     TaskState.Attention.LATE: ("warn", "alarm"),
     TaskState.Attention.MISSED: ("warn", "event_busy"),
     TaskState.Attention.PAUSED: ("warn", "pause_circle"),
+    Event.RECOVERED: ("good", "check_circle"),
+    Event.OUTPUT: ("plain", "terminal"),
 }
-_WORDS = dict(TaskState.Attention.choices) | dict(Status.choices)
+_WORDS = dict(Event.choices) | dict(TaskState.Attention.choices) | dict(Status.choices)
 
 
 @register.simple_tag
@@ -50,6 +57,48 @@ def badge(text: str, tone: str = "plain", symbol: str = "") -> str:
 @register.simple_tag
 def status(value: str) -> str:
     return badge(str(_WORDS[value]), *LOOKS[value]) if value else ""
+
+
+@register.filter
+def word(value: str) -> str:
+    return str(_WORDS[value])
+
+
+@register.filter
+def is_paused(task: Task) -> bool:
+    return task.is_paused(timezone.now())
+
+
+@register.filter
+def message(execution: Execution) -> str:
+    """Its detail; for a skip, with the reason and the due times that it stands for."""
+    if not execution.reason:
+        return execution.detail
+    text = ": ".join(filter(None, [execution.get_reason_display(), execution.detail])).rstrip(".")
+    if execution.skip_count < 2 or not execution.last_due_at:
+        return f"{text}."
+    count = f"{execution.skip_count:,}{'+' if execution.skip_count_is_partial else ''}"
+    span = _("%(count)s due times, up to %(last)s.")
+    return f"{text}. " + span % {"count": count, "last": clock(execution.last_due_at)}
+
+
+@register.simple_tag(takes_context=True)
+def live(context: RequestContext, seconds: int) -> str:
+    """The attributes of a region that the page's own view refreshes."""
+    return format_html(
+        'data-live hx-get="{}" hx-trigger="every {}s"', context.request.get_full_path(), seconds
+    )
+
+
+@register.simple_tag
+def launches(view: str, pk: int, has_variables: bool) -> str:
+    """The attributes of a button that asks for the variables, or without any launches at once."""
+    address = reverse(view, args=[pk])
+    if has_variables:
+        return format_html('type="button" hx-get="{}" hx-target="#dialog"', address)
+    return format_html(
+        'form="post" formaction="{}" name="request_key" value="{}"', address, secrets.token_hex(16)
+    )
 
 
 @register.filter
@@ -124,3 +173,8 @@ def ago(at: datetime | None) -> str:
         clock(at),
         relative(at),
     )
+
+
+@register.filter
+def as_input(field: BoundField) -> str:
+    return field.as_widget(attrs={"class": "dl-input"})

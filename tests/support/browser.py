@@ -6,7 +6,6 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.parts import program
-from tests.support.site import ADMIN_PASSWORD
 
 PATIENCE_MS = 60_000
 _OWN_HOSTS = ("127.0.0.1", "localhost")
@@ -44,10 +43,13 @@ def watched_page(browser, **options):
     return page, faults
 
 
-def log_in(page, address, user="admin", password=ADMIN_PASSWORD):
+def log_in(page, address, user="admin", password=None):
+    # Imported here, so that pytest loads it first, as a plug-in.
+    from tests.support.site import ADMIN_PASSWORD
+
     page.goto(f"{address}/login/?next=/")
     page.fill("[name=username]", user)
-    page.fill("[name=password]", password)
+    page.fill("[name=password]", password or ADMIN_PASSWORD)
     page.get_by_role("button", name="Log in").click()
     page.wait_for_url(f"{address}/")
 

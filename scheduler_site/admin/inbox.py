@@ -1,0 +1,30 @@
+"""A user's broadcasts."""
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from reports import inbox
+from scheduler_site.admin.buttons import button
+from scheduler_site.admin.filters import PagedForm, page_of
+from scheduler_site.admin.pages import live_page
+
+
+def inbox_page(request: HttpRequest) -> HttpResponse:
+    page = page_of(inbox.items(request.user), PagedForm(request))
+    return live_page(request, "inbox", {"title": _("Inbox"), "page": page})
+
+
+@button
+def read_all(request: HttpRequest, pk: int) -> None:
+    """Up to the newest that the page showed: one that has arrived since stays unread."""
+    seen = inbox.unread(request.user).filter(pk__lte=pk)
+    inbox.mark_read(request.user, seen.values_list("pk", flat=True))
+
+
+@require_POST
+def dismiss(request: HttpRequest, pk: int) -> HttpResponse:
+    inbox.mark_read(
+        request.user, inbox.unread(request.user).filter(pk=pk).values_list("pk", flat=True)
+    )
+    return HttpResponse()

@@ -1,0 +1,119 @@
+"""The graph of a task's workflow, and of an execution's, as far as the user may view it."""
+
+from collections import defaultdict, deque
+from typing import Any
+
+from django.db.models import Case, Q, QuerySet, When
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from scheduler_site.admin.graph import MAX_NODES, Graph, Node, lay_out
+from scheduler_site.admin.task_rows import type_label
+from scheduler_site.templatetags.screens import duration
+from tasks.models import Dependency, Execution, Project, Task
+from tasks.models.dependency import MAX_DEPTH
+from tasks.models.project import Actor
+
+
+def task_graph(task: Task, user: Actor) -> Graph | None:
+    """One query for each level of the workflow."""
+    root = Node(task.name, "", note=type_label(task.type), is_current=True)
+    root.status = task.state.last_status
+    level = [(task.pk, root)]
+    room = MAX_NODES - 1
+    while level:
+        edges = _edges_from({pk for pk, _node in level}, user)
+        parents, level = level, []
+        for parent_id, parent in parents:
+            for child_id, name, kind, type_name, status, active in edges[parent_id]:
+                if not room:
+                    return lay_out(root, is_cut=True)
+                room -= 1
+                note = type_label(type_name) if active else _("Inactive")
+                node = Node(name, reverse("admin:task", args=[child_id]), kind, status or "", note)
+                parent.children.append(node)
+                level.append((child_id, node))
+    return lay_out(root, is_cut=False)
+
+
+def _edges_from(parent_ids: set[int], user: Actor) -> dict[int, list[Any]]:
+    rows = Dependency.objects.filter(
+        parent__in=parent_ids, child__project__in=Project.objects.visible_to(user)
+    ).values_list(
+        "parent",
+        "child",
+        "child__name",
+        "kind",
+        "child__type",
+        "child__state__last_status",
+        "child__active",
+    )
+    edges = defaultdict(list)
+    members_first = Case(When(kind=Dependency.Kind.MEMBER, then=0), default=1)
+    for parent_id, *edge in rows.order_by(members_first, "position")[: MAX_NODES + 1]:
+        edges[parent_id].append(edge)
+    return edges
+
+
+def execution_graph(current: Execution, user: Actor) -> Graph | None:
+    """The whole workflow; or, where that is too large or partly hidden, `current` downwards."""
+    if not current.steps and not current.root_id:
+        return None
+    visible = Execution.objects.visible_to(user)
+    root_id = current.root_id or current.pk
+    workflow = visible.filter(Q(pk=root_id) | Q(root=root_id))
+    executions = _read(workflow)
+    is_whole = {current.pk, *current.ancestor_ids} <= executions.keys()
+    if not is_whole:
+        below = Q(pk=current.pk) | Q(lineage__startswith=f"{current.lineage}{current.pk}/")
+        executions = _read(workflow.filter(below))
+    top = executions.get(root_id if is_whole else current.pk)
+    return _grow(top, executions, current, user) if top else None
+
+
+def _read(executions: QuerySet[Execution]) -> dict[int, Execution]:
+    columns = ["task__name", "status", "reason", "steps", "parent", "step", "started_at"]
+    rows = executions.select_related("task").only(*columns, "finished_at").order_by("pk")
+    return {execution.pk: execution for execution in rows[: MAX_NODES + 1]}
+
+
+def _grow(
+    top: Execution, executions: dict[int, Execution], current: Execution, user: Actor
+) -> Graph | None:
+    # Of a step that ran in several of its parent's attempts, the latest stays.
+    launched = {(each.parent_id, each.step): each for each in executions.values()}
+    is_cut = len(executions) > MAX_NODES
+    to_come = [step["task"] for each in executions.values() if each.is_live for step in each.steps][
+        : MAX_NODES * MAX_DEPTH
+    ]
+    viewable = set(
+        Task.objects.visible_to(user).filter(pk__in=to_come).values_list("pk", flat=True)
+    )
+    root = _node(top, "", current)
+    queue = deque([(top, root)])
+    room = MAX_NODES - 1
+    while queue:
+        parent, node = queue.popleft()
+        for index, step in enumerate(parent.steps):
+            if not room:
+                return lay_out(root, is_cut=True)
+            if child := launched.get((parent.pk, index)):
+                node.children.append(_node(child, step["kind"], current))
+                queue.append((child, node.children[-1]))
+                room -= 1
+            elif parent.is_live and step["task"] in viewable and not is_cut:
+                url = reverse("admin:task", args=[step["task"]])
+                node.children.append(Node(step["name"], url, step["kind"], note=_("Not started")))
+                room -= 1
+    return lay_out(root, is_cut=is_cut)
+
+
+def _node(execution: Execution, kind: str, current: Execution) -> Node:
+    return Node(
+        execution.task.name,
+        reverse("admin:execution", args=[execution.pk]),
+        kind,
+        execution.status,
+        execution.get_reason_display() or duration(execution.seconds),
+        is_current=execution.pk == current.pk,
+    )

@@ -1,0 +1,102 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from reports.models import Message
+from tasks.engine import controls
+from tasks.models import Schedule, Task, TaskState
+from tests.support.factories import make_task
+from tests.support.screens import HTMX, words
+
+pytestmark = pytest.mark.django_db
+
+
+def end(engine, task, status, **fields):
+    controls.launch(task, "operator")
+    return engine.finish(engine.claim(1)[0], status, **fields)
+
+
+def test_an_empty_dashboard_offers_three_ways_in(admin_client):
+    text = words(admin_client.get("/"))
+    assert all(way in text for way in ["Create a task", "Import a crontab", "Load the examples"])
+
+
+def test_only_an_administrator_loads_the_examples(admin_client, client_with, settings, tmp_path):
+    settings.DUELINE_HOME = tmp_path
+    assert client_with("owner").post("/examples/").status_code == 403
+    assert not Task.objects.exists()
+    assert "shop-nightly" in words(admin_client.post("/examples/", follow=True))
+    assert "there already" in admin_client.post("/examples/", follow=True).text
+
+
+def test_a_failure_stays_until_it_is_acknowledged(admin_client, engine):
+    task = make_task("load")
+    failed = end(engine, task, "error", detail="Disk full.")
+    response = admin_client.get("/")
+    assert "1 thing needs attention" in words(response)
+    assert "Failing load Disk full." in words(response)
+    assert f'href="/executions/{failed.pk}/"' in response.text
+    assert "All is well" in words(
+        admin_client.post("/tasks/acknowledge/", {"task": task.pk}, follow=True)
+    )
+
+
+def test_all_is_not_well_without_a_worker(admin_client):
+    make_task("load")
+    assert "Nothing is being started" in words(admin_client.get("/"))
+
+
+def test_an_undelivered_report_needs_attention_until_it_is_given_up(admin_client, client_with):
+    task = make_task("load")
+    message = Message.objects.create(task=task, type="email", destination="mail", error="Refused")
+    assert "Undelivered load Email: mail. Refused" in words(admin_client.get("/"))
+    form = {"task": task.pk}
+    assert client_with("viewer").post("/tasks/acknowledge-reports/", form).status_code == 403
+    admin_client.post("/tasks/acknowledge-reports/", form)
+    message.refresh_from_db()
+    assert message.state == "acknowledged"
+
+
+def test_a_schedule_that_cannot_be_planned_needs_attention(admin_client):
+    make_task("load", schedules=[{"every": "1h"}])
+    Schedule.objects.update(problem="The zone is unknown.")
+    assert "Not planned load The zone is unknown." in words(admin_client.get("/"))
+
+
+def test_it_shows_what_runs_against_its_average_and_what_waits(admin_client, engine):
+    task = make_task("load")
+    TaskState.objects.update(average_seconds=7200)
+    first = controls.launch(task, "operator")
+    controls.launch(task, "operator")
+    engine.claim()
+    text = words(admin_client.get("/", headers=HTMX))
+    assert "usually 2 h" in text
+    assert f"Waits for execution {first.pk} of the same task" in text
+    assert "1 of 20 slots busy" in text
+
+
+def test_the_next_hours_leave_out_paused_tasks_and_later_ones(admin_client):
+    soon, later = (str(timezone.now() + timedelta(hours=hours))[:16] for hours in (2, 50))
+    make_task("soon", schedules=[{"at": soon}])
+    make_task("later", schedules=[{"at": later}])
+    controls.pause([make_task("paused", schedules=[{"at": soon}])])
+    coming = admin_client.get("/").context["coming"]
+    assert [run["task"].name for run in coming] == ["soon"]
+
+
+def test_the_charts_count_outcomes_and_durations(admin_client, client_with, engine, other_project):
+    task = make_task("load")
+    for status in ("ok", "ok", "timeout"):
+        end(engine, task, status)
+    end(engine, make_task("wages", project=other_project), "error")
+
+    def today(client):
+        return {row["label"]: row["data"][-1] for row in client.get("/outcomes/").json()["series"]}
+
+    assert today(admin_client) == {"OK": 2, "Failed": 2}
+    assert today(client_with("viewer")) == {"OK": 2, "Failed": 1}
+    each = admin_client.get(f"/tasks/{task.pk}/durations/").json()
+    assert ([row["label"] for row in each["series"]], len(each["labels"])) == (["OK", "Timeout"], 3)
+    (daily,) = admin_client.get(f"/tasks/{task.pk}/durations/?daily").json()["series"]
+    assert [value is not None for value in daily["data"]] == [False] * 29 + [True]

@@ -1,0 +1,89 @@
+"""Pictures of the screens, taken of a real site with a real worker."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import django
+
+from tests.support.browser import chromium, log_in, watched_page
+from tests.support.site import Site
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+LOOKS = {
+    "light": {},
+    "dark": {"color_scheme": "dark"},
+    "phone": {"viewport": {"width": 390, "height": 844}},
+}
+
+
+def prepare(site):
+    """Returns the site's address, and each screen's path by its name."""
+    site.command("migrate")
+    os.environ.clear()
+    os.environ.update(site.environment, DJANGO_SETTINGS_MODULE="scheduler_site.settings")
+    django.setup()
+    from tasks.models import Execution, Task
+    from tests.screenshots.sample import fill
+
+    fill()
+    address = site.serve("--no-worker")
+    site.worker("--name", "batch-1")
+    batch = site.ended(site.run("shop-nightly"))["id"]
+    running = site.run("backup-database")
+    site.run("backup-database")
+    step = Execution.objects.get(root=batch, task__name="shop-reconcile-till").pk
+    task = dict(Task.objects.values_list("name", "pk"))
+    return address, {
+        "dashboard": "/",
+        "execution": f"/executions/{step}/",
+        "workflow": f"/executions/{batch}/",
+        "running": f"/executions/{running}/",
+        "resume": f"/executions/{batch}/resume/",
+        "tasks": "/tasks/",
+        "group": f"/tasks/{task['shop-nightly']}/",
+        "task": f"/tasks/{task['sync-catalogue']}/",
+        "history": "/history/",
+        "forecast": "/forecast/",
+        "week": "/forecast/?span=week",
+        "inbox": "/inbox/",
+        "workers": "/workers/",
+    }
+
+
+def shoot(browser, address, pictures, **options):
+    page, faults = watched_page(browser, **options)
+    log_in(page, address)
+    for file, path in pictures.items():
+        page.goto(address + path)
+        page.wait_for_selector(
+            ".dl-chart:not([data-state]), [data-screen]:not([data-empty])", state="detached"
+        )
+        page.evaluate("document.fonts.ready")
+        page.screenshot(path=file, full_page=True)
+        print(file)
+    page.close()
+    if faults:
+        raise SystemExit("\n".join(faults))
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/screenshots")
+    parser.add_argument("--all", metavar="FOLDER", type=Path, help="every screen, in every look")
+    folder = parser.parse_args().all
+    with tempfile.TemporaryDirectory() as scratch, Site(Path(scratch)) as site:
+        address, paths = prepare(site)
+        with chromium() as browser:
+            for look, options in LOOKS.items() if folder else ():
+                pictures = {folder / f"{name}-{look}.png": path for name, path in paths.items()}
+                shoot(browser, address, pictures, **options)
+            if not folder:
+                pictures = {
+                    IMAGES / f"{name}.png": paths[name] for name in ("dashboard", "execution")
+                }
+                shoot(browser, address, pictures)
+
+
+if __name__ == "__main__":
+    main()
