@@ -1,12 +1,14 @@
 """Between wall time, which is naive, and moments, which are in UTC."""
 
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 #: The least step between two datetimes.
 TICK = timedelta(microseconds=1)
 _SECOND = timedelta(seconds=1)
+_LAST_TIME = time.max.replace(fold=1)
 
 
 class ClockChange(NamedTuple):
@@ -30,6 +32,8 @@ class ClockChange(NamedTuple):
 
 def clock_change(wall: datetime, zone: ZoneInfo) -> ClockChange | None:
     """The change that skips or repeats this wall time, if one does."""
+    if _steady_offset(wall.date(), zone) is not None:
+        return None
     before, after = zone.utcoffset(wall.replace(fold=0)), zone.utcoffset(wall.replace(fold=1))
     if before == after or before is None or after is None:
         return None
@@ -45,6 +49,8 @@ def clock_change(wall: datetime, zone: ZoneInfo) -> ClockChange | None:
 
 def wall_time(wall: datetime, zone: ZoneInfo) -> datetime:
     """When a fixed time comes: at the end of a skipped hour, in a repeated one's first pass."""
+    if (offset := _steady_offset(wall.date(), zone)) is not None:
+        return at_offset(wall, offset)
     change = clock_change(wall, zone)
     if change and change.skips:
         return change.at
@@ -53,7 +59,8 @@ def wall_time(wall: datetime, zone: ZoneInfo) -> datetime:
 
 def wall_of(moment: datetime, zone: ZoneInfo) -> datetime:
     """What the clock shows. Its `fold` is 1 in the second pass of a repeated hour."""
-    return moment.astimezone(zone).replace(tzinfo=None)
+    shown = moment.astimezone(zone)
+    return datetime.combine(shown.date(), shown.time())
 
 
 def wall_reached(moment: datetime, zone: ZoneInfo) -> datetime:
@@ -64,7 +71,14 @@ def wall_reached(moment: datetime, zone: ZoneInfo) -> datetime:
 
 
 def at_offset(wall: datetime, offset: timedelta) -> datetime:
-    return (wall - offset).replace(tzinfo=UTC)
+    return datetime.combine(wall.date(), wall.time(), UTC) - offset
+
+
+@lru_cache(maxsize=1024)
+def _steady_offset(day: date, zone: ZoneInfo) -> timedelta | None:
+    """The offset of a day without a clock change: most days, and the planner's quick way."""
+    offset = zone.utcoffset(midnight(day))
+    return offset if offset == zone.utcoffset(datetime.combine(day, _LAST_TIME)) else None
 
 
 def midnight(day: date) -> datetime:

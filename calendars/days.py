@@ -40,9 +40,13 @@ class Days:
     def is_workday(self, day: date) -> bool:
         return day.weekday() not in self.weekend and not self.holiday(day)
 
+    @property
+    def always_closed(self) -> bool:
+        return self.close_weekends and len(self.weekend) == 7
+
     def open_day(self, day: date, step: int) -> date | None:
         """The nearest open day after `day` (step 1) or before it (step -1), within MAX_MOVE."""
-        if self.close_weekends and len(self.weekend) == 7:
+        if self.always_closed:
             return None
         if (day, step) not in self._open_days:
             others = (day + timedelta(step * count) for count in range(1, MAX_MOVE + 1))

@@ -127,4 +127,4 @@ def _second_of_day(wall: datetime) -> int:
 
 
 def _wall(year: int, month: int, day: int, second: int) -> datetime:
-    return midnight(date(year, month, day)) + timedelta(seconds=second)
+    return midnight(date(year, month, day)) + timedelta(0, second)

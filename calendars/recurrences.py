@@ -46,7 +46,9 @@ class Recurrence(ABC):
 
     def wall_after(self, wall: datetime) -> datetime | None:
         change = clock_change(wall, self.zone)
-        found = [self.after(change.at - TICK if change and change.skips else self._first(wall))]
+        found = [
+            self.after(change.at - TICK if change and change.skips else wall_time(wall, self.zone))
+        ]
         # The second pass of a repeated hour can hold an earlier wall time than the first.
         if found[0] and (change := clock_change(self.wall_of(found[0]), self.zone)):
             found.append(self.after(max(change.at - TICK, at_offset(wall, change.offset_after))))
@@ -55,16 +57,16 @@ class Recurrence(ABC):
 
     def wall_until(self, wall: datetime) -> datetime | None:
         change = clock_change(wall, self.zone)
-        found = [self.until(change.at - TICK if change and change.skips else self._last(wall))]
+        found = [
+            self.until(change.at - TICK if change and change.skips else self._second_pass(wall))
+        ]
         if found[0] and (change := clock_change(self.wall_of(found[0]), self.zone)):
             found.append(self.until(min(change.at - TICK, at_offset(wall, change.offset_before))))
         walls = (self.wall_of(due) for due in found if due)
         return max((other for other in walls if other <= wall), default=None)
 
-    def _first(self, wall: datetime) -> datetime:
-        return wall.replace(tzinfo=self.zone, fold=0).astimezone(UTC)
-
-    def _last(self, wall: datetime) -> datetime:
+    def _second_pass(self, wall: datetime) -> datetime:
+        """For a wall time that is not repeated, its only pass."""
         return wall.replace(tzinfo=self.zone, fold=1).astimezone(UTC)
 
 
@@ -139,27 +141,27 @@ class RealTimes(Recurrence):
         wall = self.pattern.after(shown)
         if change := clock_change(shown, self.zone):
             if wall and wall <= change.last_wall:
-                return self._last(wall) if shown.fold else self._first(wall)
+                return self._second_pass(wall) if shown.fold else wall_time(wall, self.zone)
             again = None if shown.fold else self.pattern.after(change.first_wall - TICK)
             if again and again <= change.last_wall:
-                return self._last(again)
+                return self._second_pass(again)
         limit = shown.year + HORIZON_YEARS
         while wall and (change := clock_change(wall, self.zone)) and change.skips:
             wall = self.pattern.after(change.last_wall) if wall.year < limit else None
-        return self._first(wall) if wall else None
+        return wall_time(wall, self.zone) if wall else None
 
     def _until(self, moment: datetime) -> datetime | None:
         shown = wall_of(moment, self.zone)
         wall = self.pattern.until(shown)
         if change := clock_change(shown, self.zone):
             if wall and wall >= change.first_wall:
-                return self._last(wall) if shown.fold else self._first(wall)
+                return self._second_pass(wall) if shown.fold else wall_time(wall, self.zone)
             earlier = self.pattern.until(change.last_wall) if shown.fold else None
             if earlier and earlier >= change.first_wall:
-                return self._first(earlier)
+                return wall_time(earlier, self.zone)
         while wall and (change := clock_change(wall, self.zone)) and change.skips:
             wall = self.pattern.until(change.first_wall - TICK)
-        return self._last(wall) if wall else None
+        return self._second_pass(wall) if wall else None
 
 
 def recurrence_of(rule: Rule, zone: ZoneInfo, anchor: datetime, days: Days | None) -> Recurrence:

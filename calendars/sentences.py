@@ -30,7 +30,7 @@ def _recurring(rule: Rule) -> str:
     if "delay" in rule:
         return _("%s after the previous execution ends") % parse_period(rule["delay"]).in_words()
     if "at" in rule:
-        return _("Once, at %s") % rule["at"]
+        return _("Once, at %s") % str(rule["at"])
     times = get_text_list(rule["times"], _("and"))
     return _("At %(times)s %(days)s") % {"times": times, "days": _days(rule)}
 

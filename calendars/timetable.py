@@ -85,6 +85,8 @@ class Timetable:
 
     def run_after(self, moment: datetime) -> DueTime | None:
         """The first that runs; None if only closed days follow for as long as HORIZON."""
+        if self.days and self.days.always_closed:
+            return None
         due = self._due(self._recurrence.after(moment))
         limit = (due.at if due else moment) + HORIZON
         while due and not due.runs:
@@ -96,6 +98,8 @@ class Timetable:
         return self._or_moved_after(moment, due)
 
     def run_until(self, moment: datetime) -> DueTime | None:
+        if self.days and self.days.always_closed:
+            return None
         due = self._due(self._recurrence.until(moment))
         limit = (due.at if due else moment) - HORIZON
         while due and not due.runs:

@@ -54,7 +54,9 @@ def _plain(text: str, field: fields.Field) -> str:
     if len(values) == 1:
         return str(values[0])
     if "/" not in text:
-        return text
+        # The times of `58-1` are :00, :01, :58 and :59 of one hour, and no span between them.
+        wraps = field in _TIME_FIELDS[:2] and {0, 59} <= set(values) and "-" in text
+        return ",".join(map(str, values)) if wraps and len(values) <= 12 else text
     step = re.fullmatch(r"[^,]*/([0-9]+)", text)
     if step and (len(values) > 6 or len(values) * int(step[1]) == field.cycle):
         return "*" + text if text.startswith("/") else text

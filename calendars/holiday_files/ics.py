@@ -1,14 +1,16 @@
 """Holidays from iCalendar events."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
 
+from dateutil.rrule import rrulestr
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from calendars.clock import TICK
+from calendars.clock import TICK, midnight
 from calendars.holiday_files.ranges import each_day
 
 #: A repeating event is expanded from the start of last year to the end of this many years ahead.
@@ -22,8 +24,9 @@ def read_ics(text: str) -> Iterator[tuple[date, str]]:
     import icalendar
 
     try:
-        # Given text of one line, icalendar would take it for a path to open.
-        calendars = icalendar.Calendar.from_ical(text.encode() + b"\n", multiple=True)
+        unfolded = re.sub(r"(?:\r\n?|\n)[ \t]", "", text)
+        lines = [f"{line.rstrip()}\n" for line in re.split(r"[\r\n]+", unfolded)]
+        calendars = icalendar.Calendar.from_ical("".join(lines).encode(), multiple=True)
         if not calendars or not text.upper().endswith("END:VCALENDAR"):
             raise ValueError(_("it does not end with END:VCALENDAR"))
         for event in _expanded([event for found in calendars for event in found.walk("VEVENT")]):
@@ -64,8 +67,20 @@ def _steps_a_year(event: Any) -> int:
         several = any(len(rule.get(key, ())) > 1 for key in ("BYHOUR", "BYMINUTE", "BYSECOND"))
         if frequency not in _STEPS_A_YEAR or several:
             raise ValueError(_("%s repeats within a day") % event.get("SUMMARY", "VEVENT"))
+        if not _has_a_date(rule, event.start):
+            raise ValueError(_("no date fits the rule of %s") % event.get("SUMMARY", "VEVENT"))
         steps += _STEPS_A_YEAR[frequency]
     return steps
+
+
+def _has_a_date(rule: Any, start: date) -> bool:
+    """A rule without one is searched until the year 9999, so it is tried near there first."""
+    if int(rule.get("INTERVAL", [1])[0]) < 1:
+        return False
+    endless = re.sub(r";(UNTIL|COUNT)=[^;]*", "", rule.to_ical().decode())
+    # The calendar repeats every 400 years.
+    late_start = midnight(date(9200 + start.year % 400, start.month, start.day))
+    return any(rrulestr(endless, dtstart=late_start))
 
 
 def _days(event: Any) -> Iterator[tuple[date, str]]:

@@ -127,8 +127,12 @@ class _Reader:
             raise ValidationError(_("@reboot has no due time. Leave it to cron or to systemd."))
         zone = parse_zone(self.variables.get("CRON_TZ") or settings.TIME_ZONE)
         clean_rule({"cron": job.expression, "dialect": "unix"}, zone)
-        report = {"type": "email", "when": ["output"], "server": self.mail_server}
-        optional = {
+        report: dict[str, object] = {
+            "type": "email",
+            "when": ["output"],
+            "server": self.mail_server,
+        }
+        optional: dict[str, object] = {
             "stdin": job.stdin,
             "shell": self.variables.get("SHELL"),
             "server": self.server,

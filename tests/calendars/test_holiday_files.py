@@ -3,6 +3,7 @@ from datetime import date
 import pytest
 import time_machine
 from django.core.exceptions import ValidationError
+from django.utils import timezone
 
 from calendars.holiday_files import MAX_BYTES, read_holidays
 
@@ -61,6 +62,19 @@ def test_an_event_covers_its_days(event, days):
     assert read_holidays(ics(event, cancelled)) == [(date(2027, 12, day), "Off") for day in days]
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r", b" \r\n"])
+def test_line_ends_and_trailing_spaces_change_no_event(line_end):
+    clean = ics("DTSTART;VALUE=DATE:20271224")
+    assert read_holidays(clean.replace(b"\r\n", line_end)) == [(date(2027, 12, 24), "Off")]
+
+
+def test_a_rule_ends_at_its_count_or_its_last_day():
+    year = timezone.now().year
+    for end in ("COUNT=2", f"UNTIL={year}1225"):
+        found = read_holidays(ics(f"DTSTART:{year}1224\nRRULE:{end};FREQ=DAILY"))
+        assert [day.day for day, _name in found] == [24, 25]
+
+
 @time_machine.travel("2027-06-01")
 def test_a_yearly_event_is_expanded_from_last_year_to_ten_years_ahead():
     event = "DTSTART;VALUE=DATE:20001225\nRRULE:FREQ=YEARLY\nEXDATE;VALUE=DATE:20301225"
@@ -84,6 +98,8 @@ def test_a_yearly_event_is_expanded_from_last_year_to_ten_years_ahead():
         (ics("DTSTART:20271224")[:-20], "cannot be read"),
         (ics("DTSTART:tomorrow"), "cannot be read"),
         (ics("DTSTART:20271224T000000\nRRULE:FREQ=SECONDLY"), "repeats within a day"),
+        (ics("DTSTART:20271224\nRRULE:FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30"), "no date fits"),
+        (ics("DTSTART:20271224\nRRULE:FREQ=YEARLY;INTERVAL=0"), "cannot be read"),
         (ics("DTSTART:10001224\nRRULE:FREQ=DAILY"), "repeat more than"),
         (ics("DTSTART:20271224\nDTEND:99991224"), "at most 50000 dates"),
     ],

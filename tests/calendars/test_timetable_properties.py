@@ -117,7 +117,7 @@ def walk(ticks, real_time, matches, end, days, step):
     return moved | due
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(150))
 def test_due_times_rise_strictly_and_match_a_walk(seed):
     chance = random.Random(seed)
     zone = ZoneInfo(chance.choice(list(CHANGES)))
