@@ -10,6 +10,9 @@ from cryptography.fernet import Fernet
 for name in [name for name in os.environ if name.startswith("DUELINE_")]:
     del os.environ[name]
 
+# Tests start hundreds of processes, which must not each compile the source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 _home = tempfile.mkdtemp(prefix="dueline-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 os.environ.update(

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import django
@@ -64,11 +65,14 @@ class Site:
         if database_url:
             self.environment["DUELINE_DATABASE_URL"] = database_url
         self.processes = []
+        self._reader = None
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
+        if self._reader:
+            self._reader.communicate()
         for process in reversed(self.processes):
             process.end()
             print(process.args, process.output[-5000:], sep="\n")
@@ -117,7 +121,7 @@ class Site:
         return int(self.command("run", task, *arguments).stdout)
 
     def history(self, *task):
-        return json.loads(self.command("history", *task, "--json", "--limit", 100_000).stdout)
+        return json.loads(self._read("history", *task, "--json", "--limit", 100_000))
 
     def execution(self, execution_id):
         return next(row for row in self.history() if row["id"] == execution_id)
@@ -127,7 +131,19 @@ class Site:
         return wait_for(lambda: (row := self.execution(execution_id))["finished_at"] and row)
 
     def log(self, execution_id):
-        return self.command("log", execution_id).stdout
+        return self._read("log", execution_id)
+
+    def _read(self, *arguments):
+        self._reader = self._reader or subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("reader.py")],
+            env=self.environment | {"DJANGO_SETTINGS_MODULE": "scheduler_site.settings"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        print(json.dumps(list(map(str, arguments))), file=self._reader.stdin, flush=True)
+        time.sleep(0.1)
+        return json.loads(self._reader.stdout.readline())
 
 
 @pytest.fixture(scope="session")
