@@ -30,6 +30,8 @@ def read_schedules(
     if data.get("watch") and not data.get("schedules"):
         data = {"schedules": [DEFAULT_CHECKS]}
     task, zone = draft.task, draft.task.zone
+    # A cron whose years have run out since must not block every edit of its task.
+    since = stored.task.created_at if stored else None
     schedules = []
     for entry, here in entries(data, "schedules", place, MAX_SCHEDULES):
         given = mapping(entry, [*RULE_KEYS, "parameters"], here)
@@ -39,7 +41,7 @@ def read_schedules(
             given.pop("parameters", None) or {}, draft, names, here.at("parameters")
         )
         try:
-            rule = clean_rule(given, zone)
+            rule = clean_rule(given, zone, since)
         except ValidationError as error:
             here.refuse_for(error)
             continue
