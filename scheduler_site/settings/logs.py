@@ -36,6 +36,7 @@ LOGGING = {
         "django": {"handlers": [], "level": "ERROR"},
         "apscheduler": {"level": "ERROR"},
         "paramiko": {"level": "CRITICAL"},
+        "urllib3": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
     },
 }
