@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
@@ -30,6 +32,8 @@ from tasks.models.project import Actor
 
 VERSION = 1
 MAX_TASKS = 100_000
+#: A file may name this user before the first `serve` gives it its password and its rights.
+FIRST_ADMINISTRATOR = "admin"
 
 #: Told how many of how many tasks have been checked.
 Progress = Callable[[int, int], None]
@@ -104,6 +108,8 @@ class _Plan:
         data = mapping(typed, ["version", "tasks", *(each.key for each in SECTIONS)], place) or {}
         if data.get("version", str(VERSION)) != str(VERSION):
             place.at("version").refuse(_("This Dueline reads version %d only.") % VERSION)
+        if not User.objects.filter(is_superuser=True).exists():
+            self.names.users.add(FIRST_ADMINISTRATOR)
         for section in SECTIONS:
             self._read_section(section, data)
         # A task that names a refused server would only add a false problem.
@@ -118,6 +124,9 @@ class _Plan:
         with engine_transaction():
             check_graph(self.tasks, self.deleted, self.names)
             self.place.raise_problems()
+            if FIRST_ADMINISTRATOR in self._users_named():
+                no_login = {"password": make_password(None)}
+                User.objects.get_or_create(username=FIRST_ADMINISTRATOR, defaults=no_login)
             for section, row, stored, change in self.rows:
                 section.write(row, stored)
                 audit.record(user, change.action, row.instance, change.difference)
@@ -129,6 +138,14 @@ class _Plan:
                         stored.instance, row.instance, user, self.task_names
                     ):
                         self.place.note(note)
+
+    def _users_named(self) -> set[str]:
+        parts = [row.parts for _section, row, _stored, _change in self.rows]
+        rules = [rule for change in self.tasks for rule in change.draft.reports]
+        rules += [rule for each in parts for rule in each.get("reports", ())]
+        members = [member for each in parts for member in each.get("members", ())]
+        recipients = {name for rule in rules for name in rule.get("users", ())}
+        return recipients | {name for kind, name, _role in members if kind == "user"}
 
     def _named(
         self, data: Definition, key: str, identifier: str

@@ -64,8 +64,8 @@ class Names:
         return set(Property.objects.filter(secret=True).values_list("key", flat=True))
 
     @cached_property
-    def users(self) -> dict[str, int]:
-        return dict(User.objects.values_list("username", "pk"))
+    def users(self) -> set[str]:
+        return set(User.objects.values_list("username", flat=True))
 
     @cached_property
     def tasks(self) -> dict[str, int | None]:
@@ -150,6 +150,10 @@ class Names:
 @dataclass(kw_only=True)
 class _ReportChoices(Choices):
     names: Names
+
+    @cached_property
+    def users(self) -> list[str]:
+        return sorted(self.names.users) if self.names.is_administrator else super().users
 
     @cached_property
     def servers(self) -> list[str]:

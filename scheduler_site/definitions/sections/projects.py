@@ -116,7 +116,7 @@ class Projects(Section[Project]):
 
 def _members(data: Definition, names: Names, place: Place) -> set[Member]:
     roles = list(Role.objects.values_list("name", flat=True))
-    known = {"user": names.users.keys(), "group": set(Group.objects.values_list("name", flat=True))}
+    known = {"user": names.users, "group": set(Group.objects.values_list("name", flat=True))}
     members = set()
     for entry, here in entries(data, "members", place):
         given = mapping(entry, ("user", "group", "role"), here)

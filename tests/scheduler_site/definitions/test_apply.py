@@ -128,6 +128,14 @@ def test_one_bad_task_stops_everything_and_is_named_by_file_line_and_path(people
     assert not any(model.objects.exists() for model in (Task, Server, Calendar, LogEntry))
 
 
+def test_a_file_may_name_the_administrator_before_the_first_start():
+    apply(task("a"))
+    assert not User.objects.exists()
+    apply(task("a", reports=[{"type": "broadcast", "users": ["admin"]}]))
+    admin = Task.objects.get().reports.get().users.get(username="admin")
+    assert (admin.has_usable_password(), admin.is_superuser) == (False, False)
+
+
 def test_the_difference_shows_the_lines_that_change():
     apply(task("a", retries=1), task("b"))
     assert apply(task("a", retries=2), task("b"), task("c")).splitlines() == [
