@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.parts import wait_for
+
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
@@ -26,15 +28,21 @@ def test_an_outside_package_is_validated_and_run_like_the_built_in_types(site, i
     assert "greater than or equal to 1" in refusal
     assert "Enter a whole number" in refusal
 
-    limit = {"postconditions": [{"lines_at_most": 2}]}
+    now = {"schedules": [{"every": "1d"}]}
+    limit = {"postconditions": [{"lines_at_most": 2}], **now}
     site.apply(
         {"name": "once", "greet": "world", **limit},
         {"name": "thrice", "greet": {"whom": "all", "times": 3}, **limit},
-        {"name": "double", "maintain": "double", "parameters": [{"name": "number", "value": 21}]},
+        {
+            "name": "double",
+            "maintain": "double",
+            "parameters": [{"name": "number", "value": 21}],
+            **now,
+        },
     )
     site.worker()
-    ids = [site.run(name) for name in ("once", "thrice", "double")]
-    once, thrice, double = map(site.ended, ids)
+    wait_for(lambda: sum(bool(row["finished_at"]) for row in site.history()) == 3, 180)
+    double, once, thrice = sorted(site.history(), key=lambda row: row["task"])
     assert (once["status"], once["result"]) == ("ok", "greeted")
     assert site.log(once["id"]) == "Hello, world\n"
     assert (thrice["status"], thrice["detail"]) == ("error", "It printed 3 lines.")

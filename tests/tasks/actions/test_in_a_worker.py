@@ -40,15 +40,14 @@ def test_each_type_ends_as_its_work_did(site, web, application):
         "unmet": {"http": web.url, "preconditions": [{"task_succeeded": "slow-http"}]},
     }
     site.apply(
-        *({"name": name, **task} for name, task in tasks.items()),
+        *({"name": name, "schedules": [{"every": "1d"}], **task} for name, task in tasks.items()),
         servers=[{"name": "shop", "type": "app", "url": application.url, "token": TOKEN}],
         maintains=[
             {"name": "names", "sql": "select name from tasks_task where name like :prefix || '%'"}
         ],
     )
     worker = site.worker()
-    ids = {name: site.run(name) for name in tasks}
-    wait_for(lambda: all(row["finished_at"] for row in site.history()))
+    wait_for(lambda: sum(bool(row["finished_at"]) for row in site.history()) == len(tasks), 180)
     rows = site.history()
     ended = {row["task"]: row for row in rows}
     assert {name: row["status"] for name, row in ended.items()} == {
@@ -63,8 +62,8 @@ def test_each_type_ends_as_its_work_did(site, web, application):
     }
     assert json.loads(ended["python"]["result"]) == {"days": 30, "task": "python"}
     assert ended["sql"]["result"] == "name\r\nsql\r\n"
-    assert site.log(ids["python"]) == "using ********\n"
-    assert site.log(ids["http"]) == "é /500/******** Basic ********"
+    assert site.log(ended["python"]["id"]) == "using ********\n"
+    assert site.log(ended["http"]["id"]) == "é /500/******** Basic ********"
     assert "hunter2" not in json.dumps(rows) + worker.output + site.command("export").stdout
 
 

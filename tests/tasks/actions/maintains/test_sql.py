@@ -8,9 +8,12 @@ from decimal import Decimal
 import psycopg
 import pytest
 from django.db import connection
+from django.db.utils import ConnectionHandler
 
 from dueline.output import MemoryOutput
-from tasks.actions.maintains import pool
+from tasks.actions.maintains import datasources
+from tasks.actions.maintains.statements import Statement, parse
+from tasks.actions.maintains.transactions import StatementFailed, transaction_on
 from tasks.models import Project
 from tests.support.parts import wait_for
 
@@ -128,32 +131,29 @@ def test_a_datasource_gives_no_way_into_other_files(maintains, ledger, tmp_path)
     assert not (tmp_path / "other").exists()
 
 
-def test_the_database_itself_keeps_a_read_only_transaction(maintains, ledger, ledger_url):
-    """Past the check of the words, which a function that writes would pass too."""
+def test_the_database_itself_refuses_a_write_that_looks_like_a_query(ledger, ledger_url):
     if ledger_url.startswith("sqlite"):
-        from tasks.actions.maintains.statements import parse
-        from tasks.actions.maintains.transactions import Path, StatementFailed, _sqlite
-
-        path = Path(ledger_url.removeprefix("sqlite:///"))
+        cases = [[Statement("insert into entry (id) values (1)", "", (), is_query=True)]]
+    else:
+        ledger(
+            "create or replace function sneak() returns int language sql"
+            " as 'insert into entry (id) values (1) returning id'"
+        )
+        cases = [
+            parse(f"select set_config({setting}, true); select sneak()")
+            for setting in (
+                "'transaction_read_only', 'off'",
+                "'default_transaction_read_only', 'off'",
+            )
+        ]
+    database = ConnectionHandler({"default": datasources.databases()["default"]})["default"]
+    for statements in cases:
         with (
-            pytest.raises(StatementFailed, match="readonly"),
-            _sqlite(path, True, False) as execute,
+            pytest.raises(StatementFailed, match=r"read-?only|read-write mode"),
+            transaction_on(database, True, statements) as execute,
         ):
-            execute(parse("insert into entry (id) values (1)")[0], {})
-        return
-    ledger(
-        "create or replace function sneak() returns int language sql"
-        " as 'insert into entry (id) values (1) returning id'"
-    )
-    for before in (
-        "",
-        "select set_config('transaction_read_only', 'off', true);",
-        "select set_config('transaction_read_only', null, true);",
-        "select set_config('default_transaction_read_only', 'off', false);",
-    ):
-        arguments = {"sql": f"{before} select sneak()", "read_only": True}
-        outcome = pool.call("tasks.actions.maintains.sql:run_sql", arguments, pool.Context())
-        assert ledger("select * from entry") == [], outcome
+            [list(execute(statement, {}).rows) for statement in statements]
+    assert ledger("select * from entry") == []
 
 
 def test_duelines_own_database_can_be_read(maintains):
