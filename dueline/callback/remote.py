@@ -17,7 +17,7 @@ from dueline.transfer import Abandoned, Broken, Transfer
 LIST_SECONDS = 10
 #: The application sends a line every second, so this much silence is a lost connection.
 SILENCE_SECONDS = 60
-#: Time for the application's TERM, the KILL after it, and its answer.
+#: For the application to take a stop, and as long again for its TERM, its KILL and its answer.
 STOP_SECONDS = 10
 #: A result of the largest size, with every byte escaped.
 MAX_LINE_CHARACTERS = 40 * 1024 * 1024
@@ -81,14 +81,14 @@ class _Stopper:
 
     def __call__(self) -> bool:
         if self._is_overdue is None and self._context.interrupted():
-            self._is_overdue = _after(STOP_SECONDS)
-            body = {"call": self._call}
+            body, patience = {"call": self._call}, _after(STOP_SECONDS)
             # Should this not arrive, the application ends the maintain when the connection goes.
             with (
                 suppress(Abandoned, Broken),
-                _request(self._server, "POST", "stop", _after(2), json=body) as transfer,
+                _request(self._server, "POST", "stop", patience, json=body) as transfer,
             ):
                 transfer.response()
+            self._is_overdue = _after(STOP_SECONDS)
         return self._is_overdue is not None and self._is_overdue()
 
 
