@@ -183,7 +183,7 @@ class _Plan:
         named = list(self._named(data, "tasks", "name"))
         self.task_names = {name for name, _entry, _here in named if name}
         visible = Task.objects.visible_to(names.user)
-        stored = {}
+        stored: dict[str, Draft] = {}
         for some in batches(sorted(self.task_names & names.tasks.keys())):
             stored |= load_drafts(visible.filter(name__in=some))
         names.expect_tasks(self.task_names - stored.keys())

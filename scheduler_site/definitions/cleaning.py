@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.errors import Place
 from scheduler_site.definitions.shapes import Definition, nearest, quoted, text, yes_or_no
 
-FormClass = type[forms.BaseForm]
+FormClass = type[forms.Form] | type[forms.ModelForm[Any]]
 
 _MANY = (forms.MultipleChoiceField, forms.ModelMultipleChoiceField)
 
@@ -78,7 +78,7 @@ def through_json(value: Any) -> Any:
 
 
 @cache
-def defaults_of(form_class: FormClass) -> Definition:
+def defaults_of(form_class: type) -> Definition:
     """What each field that can be left out then cleans to."""
     defaults = {}
     for key, field in fields_of(form_class).items():

@@ -168,9 +168,12 @@ class DefinitionFile:
         )
         if error.context_mark and error.context_mark.line + 1 != line:
             message += " " + _("That began on line %d.") % (error.context_mark.line + 1)
-        typed = data.split(b"\n", line)[line - 1 : line]
-        if typed and re.match(rb" *(\t|\xc2\xa0)", typed[0]):
-            message += " " + _("Indent with plain spaces, not tabs or non-breaking spaces.")
+        # The parser may notice a line late.
+        typed = b"\n".join(data.split(b"\n", line)[max(line - 2, 0) : line])
+        if re.search(rb"(?m)^ *\t|\xc2\xa0", typed):
+            message += " " + _("Use plain spaces, not tabs or non-breaking spaces.")
+        elif b"```" in typed:
+            message += " " + _("Remove the lines with ```.")
         elif "mapping values" in str(error.problem):
             message += " " + _("Check the indentation, and put quotes around a text with “: ”.")
         self._refuse(line, message)

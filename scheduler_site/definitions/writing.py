@@ -142,7 +142,8 @@ def _write_parameters(changes: list[TaskChange]) -> None:
 def _write_schedules(changes: list[TaskChange]) -> None:
     """A rule that did not change keeps its row, and with it how far it has been planned."""
     now = timezone.now()
-    kept, created, gone = [], [], []
+    kept, created = [], []
+    gone: list[int] = []
     for change in changes:
         stored = {row.pk: row for row in change.stored.schedules} if change.stored else {}
         for position, given in enumerate(change.draft.schedules):

@@ -80,7 +80,7 @@ def _follow(execution: Execution, stdout: OutputWrapper, stderr: OutputWrapper) 
 def _failed_step(root: Execution) -> str:
     """Of those that their parent did not warn of. The steps of earlier attempts do not count."""
     steps = Execution.objects.filter(root=root).order_by("pk")
-    latest = {root.pk: root.attempt}
+    latest: dict[int | None, int] = {root.pk: root.attempt}
     for step in steps.values("pk", "parent", "parent_attempt", "attempt", "status", "task__name"):
         if latest.get(step["parent"]) == step["parent_attempt"]:
             latest[step["pk"]] = step["attempt"]

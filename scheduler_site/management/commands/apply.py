@@ -93,7 +93,7 @@ def _lines(change: Change) -> Iterator[str]:
 def _summary(applied: Applied, dry_run: bool) -> str:
     if not applied.changes:
         return "No changes."
-    counts = Counter(change.action for change in applied.changes)
+    counts = Counter[str](change.action for change in applied.changes)
     parts = [
         f"{counts[action]} {f'to {action}' if dry_run else f'{action}d'}"
         for action in _SIGNS

@@ -71,6 +71,8 @@ def doubling(first):
         ("a: 1\nb: 2\na: 3", "f.yaml:3: The key “a” is given twice, first on line 1"),
         ("a:\n\tb: 1", "f.yaml:2: .*not tabs"),
         ("a: 1\ncommand: echo a: b", "f.yaml:2: .*quotes"),
+        ("version:\xa01\ntasks: []", "f.yaml:2: .*non-breaking"),
+        ("```yaml\nversion: 1\n```", "f.yaml:1: .*Remove the lines"),
         ("command: ! grep x", "f.yaml:1: .*“!”"),
         ("a: !!python/object:os.system x", "“!”"),
         ("a: 1\n---\nb: 2", "f.yaml:3: A second document"),

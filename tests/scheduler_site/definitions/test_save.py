@@ -277,6 +277,14 @@ def test_a_past_time_is_flagged_and_not_refused():
     assert "has passed" in note
 
 
+def test_a_cron_whose_years_have_run_out_blocks_no_edit():
+    task = TASK | {"schedules": [{"cron": "0 0 2 * * ? 2027"}]}
+    with time_machine.travel(datetime(2027, 1, 4, tzinfo=UTC)):
+        save(task)
+    with time_machine.travel(datetime(2028, 1, 4, tzinfo=UTC)):
+        assert "no due time left" in save(task | {"retries": 1}).notes[0]
+
+
 def test_a_calendar_that_closes_every_due_time_is_flagged():
     apply(calendars=[{"name": "Office", "close_weekends": True}])
     (note,) = save(TASK | {"calendar": "Office", "schedules": [{"cron": "0 9 * * SUN"}]}).notes
