@@ -54,7 +54,9 @@ class Process(subprocess.Popen):
 
 
 class Site:
-    def __init__(self, folder, database_url=None):
+    def __init__(self, folder, database_url=None, echo=True):
+        """`echo`: print what its processes logged when it closes."""
+        self._echo = echo
         self.folder = folder
         self.home = folder / "home"
         self.environment = {
@@ -75,7 +77,8 @@ class Site:
             self._reader.communicate()
         for process in reversed(self.processes):
             process.end()
-            print(process.args, process.output[-5000:], sep="\n")
+            if self._echo:
+                print(process.args, process.output[-5000:], sep="\n")
 
     def adopt(self):
         """Let this process, which must not have set Django up yet, use the site's database."""
