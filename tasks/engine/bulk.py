@@ -16,7 +16,13 @@ Row = TypeVar("Row")
 #: Well under the number of variables that either database takes in one statement.
 BATCH = 500
 
-_NEEDS_ADAPTING = (models.DateTimeField, models.JSONField, EncryptedDictField, EncryptedTextField)
+_NEEDS_ADAPTING = (
+    models.DateTimeField,
+    models.TimeField,
+    models.JSONField,
+    EncryptedDictField,
+    EncryptedTextField,
+)
 
 
 def batches(rows: Iterable[Row], size: int = BATCH) -> Iterator[list[Row]]:
@@ -56,9 +62,9 @@ def _execute(
             previous = adapted = None
             for cells in table:
                 # In a burst, most rows have the same times and the same empty lists.
-                if cells[index] != previous:
-                    previous = cells[index]
-                    adapted = field.get_db_prep_save(previous, connection)
+                value = cells[index]
+                if value is not previous and (value or value != previous):
+                    previous, adapted = value, field.get_db_prep_save(value, connection)
                 cells[index] = adapted
     with connection.cursor() as cursor:
         cursor.executemany(sql, table)

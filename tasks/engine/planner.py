@@ -4,6 +4,7 @@ Any number of workers may plan: whoever comes second finds nothing due.
 """
 
 import logging
+import time
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
@@ -23,6 +24,8 @@ from tasks.timetables import days_by_calendar, timetable_of
 logger = logging.getLogger(__name__)
 
 BATCH = 250
+#: After long downtime a batch is cut short, so that others get their turn at the engine's lock.
+BATCH_SECONDS = 0.25
 _PROGRESS = ["planned_until", "next_due_at", "anchor", "problem"]
 
 
@@ -43,13 +46,18 @@ def _earliest() -> datetime | None:
 
 def _plan_batch(now: datetime) -> None:
     due = Schedule.objects.filter(next_due_at__lte=now).order_by("next_due_at")
-    schedules = list(due[:BATCH])
-    tasks = Task.with_deleted.in_bulk({schedule.task_id for schedule in schedules})
+    waiting = list(due[:BATCH])
+    schedules: list[Schedule] = []
+    tasks = Task.with_deleted.in_bulk({schedule.task_id for schedule in waiting})
     days = days_by_calendar(tasks.values())
     new: list[Execution] = []
     first_passed: dict[Task, datetime] = {}
     checks = []
-    for schedule in schedules:
+    enough_at = time.monotonic() + BATCH_SECONDS
+    for schedule in waiting:
+        if schedules and time.monotonic() > enough_at:
+            break
+        schedules.append(schedule)
         task = schedule.task = tasks[schedule.task_id]
         try:
             arrears = _advance(schedule, task, days.get(task.calendar_id), now)
@@ -113,7 +121,7 @@ def _drafts(schedule: Schedule, task: Task, arrears: Arrears, now: datetime) -> 
         if _was_paused(task, missed.first) and _was_paused(task, missed.last):
             yield skip(missed, Reason.PAUSED, drafts.pause_detail(task))
         else:
-            yield skip(missed, Reason.MISSED, "No worker planned it in time.")
+            yield skip(missed, Reason.MISSED, _missed_detail(missed))
     for due in arrears.runs:
         if task.is_paused(now) or _was_paused(task, due.at):
             yield skip(Span(due.at, due.at, 1), Reason.PAUSED, drafts.pause_detail(task))
@@ -138,6 +146,12 @@ def _drafts(schedule: Schedule, task: Task, arrears: Arrears, now: datetime) -> 
 
 def _was_paused(task: Task, moment: datetime) -> bool:
     return task.paused_at is not None and task.paused_at <= moment and task.is_paused(moment)
+
+
+def _missed_detail(missed: Span) -> str:
+    if SystemSettings.objects.filter(standby_changed_at__gt=missed.first).exists():
+        return "The scheduler was on standby."
+    return "No worker planned it in time."
 
 
 def _closed_detail(due: DueTime, schedule: Schedule, task: Task) -> str:

@@ -5,15 +5,17 @@ import threading
 from queue import SimpleQueue
 
 from django.db import connections
+from django.utils import timezone
 
-from tasks.engine import wakeup
+from tasks.engine import lifecycle, wakeup
+from tasks.engine.database import engine_transaction
 from tasks.engine.guardian import Guardian
 from tasks.engine.recipes import Recipe
 from tasks.engine.registration import Registration
 from tasks.engine.results import Result
 from tasks.engine.runner import Run, marker_of
 from tasks.engine.writer import Writer
-from tasks.models import Execution
+from tasks.models import Execution, Status
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +39,20 @@ class Slots:
         with self._lock:
             return list(self._runs)
 
-    def start(self, execution: Execution, recipe: Recipe) -> Run:
-        run = Run(execution, recipe, self._registration.worker.pk, self._registration.lease())
+    def start(self, execution: Execution, recipe: Recipe) -> None:
+        worker_id = self._registration.worker.pk
+        try:
+            run = Run(execution, recipe, worker_id, self._registration.lease())
+        except Exception as error:
+            # Queued again, it would fail here again, and hold up all that is behind it.
+            logger.exception("Execution %d could not be prepared.", execution.pk)
+            now, detail = timezone.now(), f"It could not be prepared: {type(error).__name__}."
+            result = Result(
+                execution.pk, execution.attempt, worker_id, Status.ERROR, now, detail=detail
+            )
+            with engine_transaction():
+                lifecycle.finish([result], now)
+            return
         with self._lock:
             if self._idle_threads:
                 self._idle_threads -= 1
@@ -48,7 +62,6 @@ class Slots:
             self._runs.add(run)
         self._writer.add(run)
         self._inbox.put(run)
-        return run
 
     def supervise(self) -> None:
         """Pass on Stop, and take back the slots of attempts that ignore it or their timeout."""

@@ -170,6 +170,7 @@ def test_nothing_is_planned_on_standby_and_then_the_missed_policy_applies(plan_a
     controls.set_standby(False)
     plan_at("04 02:11")
     assert history(task) == [("04 01:00", "missed", 1), ("04 02:00", "ok")]
+    assert "was on standby" in why(task, at("2027-01-04 01:00"))
 
 
 def test_a_holiday_is_skipped_with_its_name(plan_at):
