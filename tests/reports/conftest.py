@@ -13,7 +13,6 @@ from reports.rules import replace_reports
 from servers.models import Server
 from tasks.engine.database import engine_transaction
 from tasks.models import Execution, Membership, OutputChunk, Project, Role, Task
-from tasks.seed import seed
 from tasks.signals import Ending, executions_ended
 
 OPS = "ops@example.com"
@@ -56,7 +55,6 @@ def member(name, role):
 @pytest.fixture
 def deliver(transactional_db, shared_guardian):
     """Sends everything that is pending, whatever its backoff, and gives the newest message."""
-    seed()
 
     def deliver():
         Message.objects.filter(claim="").update(next_try_at=Now())
