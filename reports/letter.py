@@ -8,7 +8,6 @@ from typing import Any
 
 from django.conf import settings
 from django.template.loader import render_to_string
-from django.urls import NoReverseMatch, reverse
 from django.utils.html import escape
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
@@ -77,13 +76,10 @@ class Letter:
     def link(self) -> str:
         if not settings.DUELINE_URL:
             return ""
-        page, number = "execution", self.message.execution_id
-        if number is None:
-            page, number = "task", self.message.task_id
-        try:
-            return settings.DUELINE_URL + reverse(f"admin:tasks_{page}_change", args=[number])
-        except NoReverseMatch:
-            return f"{settings.DUELINE_URL}/"
+        # Spelled out, because reversing would load every screen into the worker.
+        if self.message.execution_id is None:
+            return f"{settings.DUELINE_URL}/tasks/{self.message.task_id}/"
+        return f"{settings.DUELINE_URL}/executions/{self.message.execution_id}/"
 
     @cached_property
     def steps(self) -> list[dict[str, Any]]:
