@@ -12,6 +12,7 @@ from scheduler_site.definitions.part_forms import ParameterForm, check_parameter
 from scheduler_site.definitions.secrets import given_secret
 from scheduler_site.definitions.shapes import Definition, entries, mapping, nearest, quoted
 from tasks import access
+from tasks.actions.maintains.catalog import MaintainInfo
 from tasks.models import Parameter
 
 MAX_PARAMETERS = 200
@@ -66,39 +67,42 @@ def add_those_of_maintain(draft: Draft, stored: Draft | None, names: Names, plac
     task = draft.task
     if task.type != MAINTAIN or not (name := task.config.get("name")):
         return
+    place = place.at(MAINTAIN)
+    if stored and (stored.task.config, stored.task.server) != (task.config, task.server):
+        stored = None
     offered = names.catalog(task.server)
-    maintains = {
-        key: maintain
-        for key, maintain in offered.maintains.items()
-        if names.is_administrator or access.is_granted(task.project, "maintains", key)
-    }
-    declared = {parameter.name for parameter in draft.parameters}
-    before = {each.name: each for each in stored.parameters} if stored else {}
-    if name in maintains:
-        for each in maintains[name].parameters:
-            if each.name not in declared:
-                added = Parameter(name=each.name, type=each.type, choices=list(each.choices))
-                if not added.holds_secret:
-                    added.value = each.default
-                elif each.name in before:
-                    added.secret = before[each.name].secret
-                draft.parameters.append(added)
-        return
-    message = _("This project has no public maintain named %s.") % quoted(name)
-    if names.is_administrator:
-        message = " ".join(
-            [message, *([nearest(name, maintains)] if maintains else []), *offered.problems]
-        )
-    was_chosen = stored and stored.task.config == task.config and stored.task.server == task.server
-    is_unreachable = task.server and offered.problems and not offered.maintains
-    if is_unreachable:
-        place.at(MAINTAIN).note(
-            _("Its server did not list its maintains, so the name is unchecked.")
-        )
-    elif was_chosen:
-        place.at(MAINTAIN).note(message)
+    if name in offered.maintains and (
+        names.is_administrator or access.is_granted(task.project, "maintains", name)
+    ):
+        _add_missing(offered.maintains[name], draft, stored, place)
+    elif task.server and offered.problems and not offered.maintains:
+        place.note(_("Its server did not list its maintains, so the name is unchecked."))
     else:
-        place.at(MAINTAIN).refuse(message)
+        sentences = [_("This project has no public maintain named %s.") % quoted(name)]
+        if names.is_administrator:
+            sentences += [nearest(name, offered.maintains)] if offered.maintains else []
+            sentences += offered.problems
+        # One that has gone since it was chosen must not block every edit of the task.
+        (place.note if stored else place.refuse)(" ".join(sentences))
+
+
+def _add_missing(maintain: MaintainInfo, draft: Draft, stored: Draft | None, place: Place) -> None:
+    """`stored` is the task as it was, if it had chosen this maintain already."""
+    declared = {parameter.name for parameter in draft.parameters}
+    before = {each.name: each.secret for each in stored.parameters} if stored else {}
+    for each in (each for each in maintain.parameters if each.name not in declared):
+        if stored and each.name not in before:
+            # Adding it unasked would make an export, or a new schedule, change what runs.
+            place.note(
+                _("The maintain now has a parameter %s, which the task lacks.") % quoted(each.name)
+            )
+            continue
+        added = Parameter(name=each.name, type=each.type, choices=list(each.choices))
+        if added.holds_secret:
+            added.secret = before.get(each.name, "")
+        else:
+            added.value = each.default
+        draft.parameters.append(added)
 
 
 def check_use(draft: Draft, names: Names, place: Place) -> None:

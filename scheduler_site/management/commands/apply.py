@@ -32,9 +32,9 @@ class Command(DuelineCommand):
         )
 
     def handle(self, *_: Any, **options: Any) -> None:
-        file = _read(options["file"])
         try:
             with self._progress() as progress:
+                file = _read(options["file"])
                 applied = apply_document(
                     file.document, None, options["dry_run"], options["prune"], progress
                 )

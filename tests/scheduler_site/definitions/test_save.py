@@ -316,6 +316,15 @@ def test_choosing_a_maintain_adds_its_parameters_and_keeps_those_given():
     assert apply(task, maintains=maintains) == "No changes.\n"
 
 
+def test_a_parameter_that_the_maintain_gains_later_is_noted_and_not_added():
+    task = {"name": "tidy", "maintain": "purge"}
+    apply(task, maintains=[{"name": "purge", "sql": "SELECT :day"}])
+    apply(maintains=[{"name": "purge", "sql": "SELECT :day, :side"}])
+    saved = save(task)
+    assert not saved.changed
+    assert "“side”" in saved.notes[0]
+
+
 def test_a_maintain_that_is_not_public_cannot_be_chosen():
     apply(maintains=[{"name": "purge", "sql": "SELECT 1", "public": False}])
     assert list(problems({"name": "tidy", "maintain": "purge"})) == ["maintain"]
