@@ -1,9 +1,9 @@
 """Listing a folder: on the worker's host, or over SFTP, FTP or FTPS."""
 
 import fnmatch
-import re
 from collections.abc import Callable
 
+import regex as expressions
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
@@ -12,6 +12,9 @@ from servers.folders import local
 from servers.folders.listing import Collector, FileInfo, Listing
 
 __all__ = ["FileInfo", "Listing", "list_files", "name_matcher"]
+
+#: For one name. Python's own `re` has no limit, and would hold up every thread of the worker.
+MATCH_SECONDS = 1
 
 
 def list_files(server: Server | None, path: str, matches: Callable[[str], bool]) -> Listing:
@@ -42,8 +45,15 @@ def name_matcher(pattern: str, regex: str) -> Callable[[str], bool]:
         # As in a shell, which keeps out the hidden files of an upload in progress.
         regex = ("" if pattern.startswith(".") else r"(?!\.)") + fnmatch.translate(pattern)
     try:
-        compiled = re.compile(regex or "(?s).*")
-    except (re.error, OverflowError, RecursionError) as error:
+        compiled = expressions.compile(regex or "(?s).*")
+    except (expressions.error, OverflowError, RecursionError) as error:
         message = _("This is not a regular expression: %(cause)s.") % {"cause": error}
         raise ValidationError({"regex": message}) from None
-    return lambda name: compiled.fullmatch(name) is not None
+
+    def matches(name: str) -> bool:
+        try:
+            return compiled.fullmatch(name, timeout=MATCH_SECONDS, concurrent=True) is not None
+        except TimeoutError:
+            raise Failure(f"The expression takes too long on the name {name[:100]}.") from None
+
+    return matches

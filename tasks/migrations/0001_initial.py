@@ -3,6 +3,7 @@
 import django.core.serializers.json
 import django.db.models.deletion
 import django.db.models.functions.datetime
+import django.db.models.functions.text
 import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
@@ -1303,6 +1304,15 @@ class Migration(migrations.Migration):
             model_name="seenfile",
             constraint=models.UniqueConstraint(
                 models.F("watch"), models.F("name"), name="one_row_a_file"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                django.db.models.functions.text.Lower("name"),
+                models.F("id"),
+                condition=models.Q(("deleted_at", None)),
+                name="tasks_by_name",
             ),
         ),
     ]

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.db.models.functions import Lower
 from django.utils.translation import gettext_lazy as _
 
 from servers.fields import EncryptedDictField
@@ -148,6 +149,9 @@ class Task(models.Model):
             )
         ]
         indexes = [
+            models.Index(
+                Lower("name"), "id", condition=models.Q(deleted_at=None), name="tasks_by_name"
+            ),
             models.Index(
                 fields=["deleted_at"],
                 condition=models.Q(deleted_at__isnull=False),

@@ -145,3 +145,9 @@ def test_a_bad_pattern_is_refused(pattern, regex, field):
     with pytest.raises(ValidationError) as refusal:
         name_matcher(pattern, regex)
     assert list(refusal.value.message_dict) == [field]
+
+
+def test_an_expression_that_would_take_for_ever_fails_the_listing(tmp_path):
+    (tmp_path / ("a" * 100)).touch()
+    with pytest.raises(Failure, match="takes too long"):
+        list_files(None, str(tmp_path), name_matcher("", r"(a|aa)+\1[bc]"))
