@@ -46,6 +46,7 @@ class Audit:
             "never ended": [row.pk for row in rows if row.is_live],
             "workflows with a step missing": self._broken_workflows(rows),
             "not reported": list(self._unreported()),
+            "reported twice": [pk for pk, count in self._mails().items() if count > 1],
             "processes left": self._processes(fleet.mark),
             "tracebacks": [text[:3000] for text in logs.split("Traceback (most recent")[1:]],
         }
@@ -59,7 +60,8 @@ class Audit:
             "outcomes of due times": dict(outcomes),
             "corrected by a late result": sum("arrived, late" in row.detail for row in rows),
             "mails": len(self._mail.mails),
-            "mails sent twice": len(self._mail.mails) - len(self._reported()),
+            "mails shown as in doubt": len(self._in_doubt()),
+            "of those, never received": len(self._in_doubt() - self._reported()),
             "violations": {name: len(found) for name, found in violations.items()},
             "examples": {
                 name: list(map(str, found[:3])) for name, found in violations.items() if found
@@ -87,8 +89,11 @@ class Audit:
             row.pk for row in parents if len(steps[row.pk]) != (0 if row.pk in corrected else 2)
         ]
 
+    def _mails(self):
+        return Counter(int(mail["Subject"]) for mail in self._mail.received_by(ADDRESS))
+
     def _reported(self):
-        return {int(mail["Subject"]) for mail in self._mail.received_by(ADDRESS)}
+        return set(self._mails())
 
     def _unreported(self):
         from tasks.models import Execution
@@ -96,7 +101,14 @@ class Audit:
         failed = Execution.objects.filter(
             status__in=["error", "timeout", "lost"], task__type="command"
         )
-        return set(failed.values_list("pk", flat=True)) - self._reported()
+        return set(failed.values_list("pk", flat=True)) - self._reported() - self._in_doubt()
+
+    def _in_doubt(self):
+        """A fault at the very end of a mail: it shows as failed, rather than going out twice."""
+        from reports.models import Message
+
+        doubtful = Message.objects.filter(state="failed", error__contains="may have delivered")
+        return set(doubtful.values_list("execution", flat=True))
 
     def _processes(self, mark):
         """Guardians get the time that they take to end what a worker left."""
