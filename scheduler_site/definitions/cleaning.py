@@ -61,12 +61,26 @@ def valid_form(
         posted[key] = _as_posted(fields_of(form_class)[key], data[key], here)
     if len(place.problems) > known:
         return None
-    form = form_class(data=posted, **arguments)
+    form = _bound(form_class, posted, place, arguments)
     if form.is_valid():
         return form
     for key, errors in form.errors.as_data().items():
         (elsewhere.get(key) or place.at(key)).refuse_for(ValidationError(errors))
     return None
+
+
+def _bound(
+    form_class: FormClass, posted: Definition, place: Place, arguments: Definition
+) -> forms.BaseForm:
+    """Making a form costs twice as much as checking it, so one serves a whole file if it can."""
+    if arguments or form_class.__init__ is not forms.BaseForm.__init__:
+        return form_class(data=posted, **arguments)
+    if form_class not in place.forms:
+        place.forms[form_class] = form_class(data=posted)
+    form = place.forms[form_class]
+    form.data = posted
+    form.full_clean()
+    return form
 
 
 def initial_of(field: forms.Field) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.forms import BaseForm
 from django.utils.translation import gettext as _
 
 from tasks.errors import Refused
@@ -51,13 +52,14 @@ class StaleEdit(Refused):
 class Place:
     """A position in a definition. All places that descend from one share its findings."""
 
-    __slots__ = ("notes", "path", "problems")
+    __slots__ = ("forms", "notes", "path", "problems")
 
     def __init__(self, parent: Place | None = None, steps: Path = ()) -> None:
         self.path: Path = (*parent.path, *steps) if parent else steps
         self.problems: list[Problem] = parent.problems if parent else []
         #: What deserves a look but stops nothing.
         self.notes: list[Problem] = parent.notes if parent else []
+        self.forms: dict[type, BaseForm] = parent.forms if parent else {}
 
     def at(self, *steps: str | int) -> Place:
         return Place(self, steps)

@@ -1,3 +1,4 @@
+import gc
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ class Command(DuelineCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         try:
-            with self._progress() as progress:
+            with _fewer_collections(), self._progress() as progress:
                 file = _read(options["file"])
                 applied = apply_document(
                     file.document, None, options["dry_run"], options["prune"], progress
@@ -65,6 +66,17 @@ class Command(DuelineCommand):
                 total=total,
                 description="Checking" if done < total else "Saving",
             )
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Nearly all that a big file allocates stays alive, so searching it for garbage is waste."""
+    before = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _read(name: str) -> DefinitionFile:
