@@ -1,5 +1,5 @@
 """Calendars, servers, imports and the other administration pages."""
 
-from django.urls import URLPattern
+from scheduler_site.admin.manage.urls import urlpatterns
 
-urlpatterns: list[URLPattern] = []
+__all__ = ["urlpatterns"]

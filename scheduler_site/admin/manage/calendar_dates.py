@@ -1,0 +1,147 @@
+"""A calendar's own dates: one by a click, or many from a file."""
+
+from collections.abc import Mapping
+from datetime import date
+
+from django import forms
+from django.contrib import messages
+from django.core import signing
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils import dateformat
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from calendars.dates import DAY_FIRST, MONTH_FIRST
+from calendars.days import days_of
+from calendars.holiday_files import MAX_BYTES, read_holidays
+from calendars.models import MAX_NAME_LENGTH, Calendar
+from scheduler_site import operations
+from scheduler_site.admin.buttons import button
+from scheduler_site.admin.manage import editing
+from scheduler_site.admin.manage.calendar_effect import CalendarEffect, effect_on_runs
+from scheduler_site.admin.pages import go_to, page
+
+#: A file's further dates are imported without a tick box each.
+DATES_PREVIEWED = 5_000
+_SALT = "holiday import"
+
+
+class DayForm(forms.Form):
+    name = forms.CharField(label=gettext_lazy("Name"), required=False, max_length=MAX_NAME_LENGTH)
+
+
+class FileForm(forms.Form):
+    file = forms.FileField(
+        label=gettext_lazy("File"),
+        help_text=gettext_lazy("CSV with a date and a name in each row, or ICS. At most 5 MB."),
+    )
+    day_order = forms.ChoiceField(
+        label=gettext_lazy("03/04 means"),
+        required=False,
+        choices=[
+            ("", gettext_lazy("Tell from the file")),
+            (DAY_FIRST, gettext_lazy("3 April")),
+            (MONTH_FIRST, gettext_lazy("4 March")),
+        ],
+    )
+    encoding = forms.ChoiceField(
+        label=gettext_lazy("Encoding"),
+        required=False,
+        choices=[("", "UTF-8"), ("cp1252", "Windows (cp1252)"), ("utf-16", "UTF-16")],
+    )
+
+    def clean(self) -> None:
+        data = self.cleaned_data
+        if not self.errors:
+            data["dates"] = read_holidays(
+                data["file"].read(MAX_BYTES + 1),
+                day_order=data["day_order"] or None,
+                encoding=data["encoding"] or "utf-8-sig",
+            )
+
+
+def _effect(
+    calendar: Calendar, before: Mapping[date, str], after: Mapping[date, str]
+) -> CalendarEffect:
+    if not calendar.active:
+        return CalendarEffect([])
+    return effect_on_runs(
+        calendar, days_of(calendar, before.items()), days_of(calendar, after.items())
+    )
+
+
+def day_dialog(request: HttpRequest, pk: int, day: str) -> HttpResponse:
+    calendar = get_object_or_404(Calendar, pk=pk)
+    try:
+        chosen = date.fromisoformat(day)
+    except ValueError:
+        raise Http404 from None
+    own = dict(calendar.dates.values_list("date", "name"))
+    form = DayForm(editing.posted(request), initial={"name": own.get(chosen)})
+    back = f"{reverse('admin:calendar', args=[pk])}?year={chosen.year}"
+
+    def save() -> None:
+        if "remove" in request.POST:
+            operations.remove_dates(request.user, calendar, [chosen])
+        else:
+            operations.add_dates(request.user, calendar, [(chosen, form.cleaned_data["name"])])
+
+    if editing.succeeds(form, save):
+        return go_to(request, back)
+    toggled = {each: own.get(each, "") for each in own.keys() ^ {chosen}}
+    return editing.ask(
+        request,
+        "manage/day.html",
+        back,
+        title=dateformat.format(chosen, "l, j F Y"),
+        form=form,
+        is_own=chosen in own,
+        closed_anyway=days_of(calendar, ()).closed_for(chosen),
+        effect=_effect(calendar, own, toggled),
+    )
+
+
+def import_file(request: HttpRequest, pk: int) -> HttpResponse:
+    calendar = get_object_or_404(Calendar, pk=pk)
+    form = FileForm(request.POST, request.FILES) if request.method == "POST" else FileForm()
+    back = reverse("admin:calendar", args=[pk])
+    context = {
+        "title": _("Import dates"),
+        "crumbs": [(_("Calendars"), reverse("admin:calendars")), (calendar.name, back)],
+        "back": back,
+    }
+    if not form.is_valid():
+        return page(request, "manage/form.html", context | {"form": form, "submit": _("Preview")})
+    dates = form.cleaned_data["dates"]
+    own = dict(calendar.dates.values_list("date", "name"))
+    carried = [(day.isoformat(), name) for day, name in dates]
+    preview = {
+        "calendar": calendar,
+        "dates": [(day, name, day in own) for day, name in dates[:DATES_PREVIEWED]],
+        "count": len(dates),
+        "further": max(0, len(dates) - DATES_PREVIEWED),
+        "carried": signing.dumps(carried, salt=_SALT, compress=True),
+        "effect": _effect(calendar, own, own | dict(dates)),
+    }
+    return page(request, "manage/dates_preview.html", context | preview)
+
+
+@button
+def add_previewed(request: HttpRequest, pk: int) -> str:
+    calendar = get_object_or_404(Calendar, pk=pk)
+    try:
+        carried = signing.loads(request.POST.get("dates", ""), salt=_SALT)
+    except signing.BadSignature:
+        raise ValidationError(_("This preview no longer holds. Choose the file again.")) from None
+    kept = set(request.POST.getlist("keep"))
+    dates = [
+        (date.fromisoformat(day), name)
+        for index, (day, name) in enumerate(carried)
+        if day in kept or index >= DATES_PREVIEWED
+    ]
+    count = operations.add_dates(request.user, calendar, dates)
+    messages.success(request, _("Dates added or renamed: %d.") % count)
+    return reverse("admin:calendar", args=[pk]) + (f"?year={dates[0][0].year}" if dates else "")

@@ -1,0 +1,174 @@
+"""Calendars: their list, their form, and a year at a glance."""
+
+from calendar import Calendar as Months
+from datetime import date
+from typing import Any
+
+from django import forms
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.dates import WEEKDAYS_ABBR
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.http import require_POST
+
+from calendars.countries import countries, regions
+from calendars.days import days_of, load_days
+from calendars.editing import CalendarForm
+from calendars.models import Calendar
+from scheduler_site import operations
+from scheduler_site.admin.buttons import button
+from scheduler_site.admin.filters import FilterForm
+from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.manage.calendar_effect import effect_on_runs
+from scheduler_site.admin.pages import page
+
+FIRST_YEAR, LAST_YEAR = 1900, 2200
+TASKS_SHOWN = 100
+
+
+class YearForm(FilterForm):
+    year = forms.IntegerField(label=gettext_lazy("Year"), min_value=FIRST_YEAR, max_value=LAST_YEAR)
+
+
+def calendar_list(request: HttpRequest) -> HttpResponse:
+    used = Count("tasks", filter=Q(tasks__deleted_at=None))
+    columns = {
+        _("Name"): lambda calendar: lists.link("admin:calendar", calendar),
+        _("Public holidays"): _place,
+        _("Own dates"): lambda calendar: str(calendar.dates.count()),
+        _("Weekends"): lambda calendar: _("Closed") if calendar.close_weekends else _("Open"),
+        _("Tasks"): lambda calendar: str(calendar.task_count),
+        _("Status"): lambda calendar: lists.activity(calendar.active),
+    }
+    return lists.list_page(
+        request,
+        Calendar.objects.annotate(task_count=used).order_by("name"),
+        columns,
+        ["name", "description"],
+        title=_("Calendars"),
+        empty=_("Add a calendar, so that tasks skip its holidays or move to a working day."),
+        add=(_("New calendar"), "admin:add_calendar"),
+        actions=[
+            (_("Activate"), "admin:activate_calendars"),
+            (_("Deactivate"), "admin:deactivate_calendars"),
+        ],
+        delete="admin:delete_calendars",
+    )
+
+
+def _place(calendar: Calendar) -> str:
+    if not calendar.country:
+        return ""
+    region = regions(calendar.country).get(calendar.region)
+    return ", ".join(filter(None, [region, countries().get(calendar.country)]))
+
+
+def calendar_page(request: HttpRequest, pk: int) -> HttpResponse:
+    calendar = get_object_or_404(Calendar, pk=pk)
+    year = YearForm(request).chosen.get("year", timezone.localdate().year)
+    own = dict(calendar.dates.filter(date__year=year).values_list("date", "name"))
+    days = days_of(calendar, own.items())
+
+    def cell(day: date) -> dict[str, Any]:
+        holiday = days.holiday(day)
+        kind = (
+            "own" if day in own else "public" if holiday else "weekend" * bool(days.closed_for(day))
+        )
+        return {"date": day, "kind": kind, "name": days.closed_for(day), "holiday": holiday}
+
+    months = [
+        (
+            date(year, month, 1),
+            [it and cell(date(year, month, it)) for it in Months().itermonthdays(year, month)],
+        )
+        for month in range(1, 13)
+    ]
+    context = {
+        "title": calendar.name,
+        "crumbs": [(_("Calendars"), reverse("admin:calendars"))],
+        "calendar": calendar,
+        "place": _place(calendar),
+        "year": str(year),
+        "earlier": str(max(year - 1, FIRST_YEAR)),
+        "later": str(min(year + 1, LAST_YEAR)),
+        "today": timezone.localdate(),
+        "weekdays": WEEKDAYS_ABBR.values(),
+        "months": months,
+        "holidays": [it for _first, cells in months for it in cells if it and it["holiday"]],
+        "tasks": calendar.tasks.only("name", "calendar").order_by("name")[:TASKS_SHOWN],
+        "task_count": calendar.tasks.count(),
+    }
+    return page(request, "manage/calendar.html", context)
+
+
+def _region_options(country: str) -> list[tuple[str, str]]:
+    known = regions(country) if country in countries() else {}
+    return [("", _("The whole country")), *sorted(known.items(), key=lambda item: item[1])]
+
+
+def region_options(request: HttpRequest) -> HttpResponse:
+    options = _region_options(request.GET.get("country", ""))
+    return render(request, "manage/options.html", {"options": options})
+
+
+def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    calendar = editing.stored_or_new(Calendar, pk)
+    title = calendar.name or _("New calendar")
+    form = CalendarForm(editing.posted(request), instance=calendar)
+    asks_for_regions = {
+        "hx-get": reverse("admin:calendar_regions"),
+        "hx-target": "#id_region",
+        "data-resets": "region",
+    }
+    form.fields["country"].widget = forms.Select(
+        asks_for_regions, [("", _("None")), *countries().items()]
+    )
+    form.fields["region"].widget = forms.Select(choices=_region_options(form["country"].value()))
+    editing.shorten(form, ["description"])
+    editing.explain(
+        form,
+        active=_("An inactive calendar closes no day."),
+        country=_("Its public holidays are closed, in every year."),
+        weekend=_("These never count as working days."),
+        close_weekends=_("Treat the weekend like a holiday."),
+    )
+    if editing.succeeds(form, lambda: operations.save_calendar(request.user, form)):
+        return editing.saved(request, calendar, "admin:calendar", calendar.pk)
+    within = (_("Calendars"), "admin:calendars")
+    return editing.form_page(request, form, title, within, "manage/calendar_form.html", pk=pk)
+
+
+@require_POST
+def preview_edit(request: HttpRequest, pk: int) -> HttpResponse:
+    calendar = get_object_or_404(Calendar, pk=pk)
+    if not CalendarForm(request.POST, instance=calendar).is_valid():
+        return HttpResponse()
+    after = days_of(calendar, calendar.dates.values_list("date", "name"))
+    effect = effect_on_runs(calendar, load_days([pk]).get(pk), after if calendar.active else None)
+    return render(request, "manage/effect.html", {"effect": effect})
+
+
+@button
+def set_active(request: HttpRequest, active: bool) -> str:
+    calendars = lists.ticked(request, Calendar.objects.all())
+    operations.set_calendars_active(request.user, calendars, active)
+    return reverse("admin:calendars")
+
+
+def delete(request: HttpRequest) -> HttpResponse:
+    def losers(calendar: Calendar) -> str:
+        listed = lists.names(calendar.tasks.order_by("name").values_list("name", flat=True))
+        text = _("These tasks lose %(calendar)s, and will run on its closed days: %(tasks)s.")
+        return listed and text % {"calendar": calendar, "tasks": listed}
+
+    return editing.deletion(
+        request,
+        Calendar.objects.all(),
+        "admin:calendars",
+        lambda calendars: operations.delete_calendars(request.user, calendars),
+        losers,
+    )
