@@ -1,4 +1,4 @@
-"""An execution's texts name other steps of its workflow, which its reader may not be able to view."""
+"""An execution's texts name other steps of its workflow, which may be hidden from its reader."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -36,7 +36,7 @@ class DialogForm(forms.Form):
 
     @contextmanager
     def showing_refusals(self) -> Iterator[None]:
-        """What an operation refuses becomes an error of the form, beside its field if it has one."""
+        """What an operation refuses becomes the form's error, beside its field if it has one."""
         try:
             yield
         except Refused as refusal:

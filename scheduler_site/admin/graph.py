@@ -1,6 +1,7 @@
 """Laying out a workflow. It is a tree, since a task that two paths reach runs twice."""
 
 from dataclasses import dataclass, field
+from itertools import count
 
 from django.utils.translation import gettext as _
 
@@ -22,6 +23,7 @@ class Node:
     status: str = ""
     note: str = ""
     is_current: bool = False
+    is_parallel: bool = False
     children: list["Node"] = field(default_factory=list)
     x: int = 0
     y: int = 0
@@ -46,7 +48,6 @@ def lay_out(root: Node, *, is_cut: bool) -> Graph | None:
         return None
     nodes: list[Node] = []
     labels: dict[str, str] = {
-        Dependency.Kind.MEMBER: _("member"),
         Dependency.Kind.BLOCKING: _("then"),
         Dependency.Kind.NON_BLOCKING: _("sets off"),
     }
@@ -56,9 +57,12 @@ def lay_out(root: Node, *, is_cut: bool) -> Graph | None:
         node.x, node.y = x, y
         nodes.append(node)
         below = y
+        member_numbers = count(1)
         for child in node.children:
             child.edge = _edge(node, below)
-            child.edge_label = labels[child.kind]
+            child.edge_label = labels.get(child.kind) or (
+                _("together") if node.is_parallel else _("step %d") % next(member_numbers)
+            )
             below = place(child, x + _COLUMN, below)
         return max(below, y + _ROW)
 

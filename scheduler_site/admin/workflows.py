@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from typing import Any
 
-from django.db.models import Case, Q, QuerySet, When
+from django.db.models import Case, F, Q, QuerySet, When
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
@@ -25,7 +25,8 @@ def task_graph(task: Task, user: Actor) -> Graph | None:
         edges = _edges_from({pk for pk, _node in level}, user)
         parents, level = level, []
         for parent_id, parent in parents:
-            for child_id, name, kind, type_name, status, active in edges[parent_id]:
+            for child_id, name, kind, type_name, status, active, mode in edges[parent_id]:
+                parent.is_parallel = mode == "parallel"
                 if not room:
                     return lay_out(root, is_cut=True)
                 room -= 1
@@ -47,6 +48,7 @@ def _edges_from(parent_ids: set[int], user: Actor) -> dict[int, list[Any]]:
         "child__type",
         "child__state__last_status",
         "child__active",
+        "parent__config__mode",
     )
     edges = defaultdict(list)
     members_first = Case(When(kind=Dependency.Kind.MEMBER, then=0), default=1)
@@ -74,6 +76,7 @@ def execution_graph(current: Execution, user: Actor) -> Graph | None:
 def _read(executions: QuerySet[Execution]) -> dict[int, Execution]:
     columns = ["task__name", "status", "reason", "steps", "parent", "step", "started_at"]
     rows = executions.select_related("task").only(*columns, "finished_at").order_by("pk")
+    rows = rows.annotate(mode=F("task__config__mode"))
     return {execution.pk: execution for execution in rows[: MAX_NODES + 1]}
 
 
@@ -116,4 +119,5 @@ def _node(execution: Execution, kind: str, current: Execution) -> Node:
         execution.status,
         execution.get_reason_display() or duration(execution.seconds),
         is_current=execution.pk == current.pk,
+        is_parallel=getattr(execution, "mode", None) == "parallel",
     )

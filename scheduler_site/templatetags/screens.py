@@ -12,7 +12,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
 from reports.models import Event
-from tasks.models import Execution, Status, Task, TaskState
+from tasks.models import Execution, Reason, Status, Task, TaskState
 
 register = template.Library()
 
@@ -72,7 +72,7 @@ def is_paused(task: Task) -> bool:
 @register.filter
 def message(execution: Execution) -> str:
     """Its detail; for a skip, with the reason and the due times that it stands for."""
-    if not execution.reason:
+    if execution.reason in ("", Reason.DEPENDENCY):
         return execution.detail
     text = ": ".join(filter(None, [execution.get_reason_display(), execution.detail])).rstrip(".")
     if execution.skip_count < 2 or not execution.last_due_at:
@@ -155,7 +155,8 @@ def moment(at: datetime | None, zone: tzinfo | None = None) -> str:
     if not at:
         return "—"
     return format_html(
-        '<time class="dl-nowrap" datetime="{}">{}</time> <span class="dl-muted dl-nowrap">{}</span>',
+        '<time class="dl-nowrap" datetime="{}">{}</time> '
+        '<span class="dl-muted dl-nowrap">· {}</span>',
         at.isoformat(),
         clock(at, zone),
         relative(at),

@@ -20,7 +20,7 @@ LOOKS = {
 
 def prepare(site):
     """Returns the site's address, and each screen's path by its name."""
-    site.command("migrate")
+    address = site.serve("--no-worker")
     os.environ.clear()
     os.environ.update(site.environment, DJANGO_SETTINGS_MODULE="scheduler_site.settings")
     django.setup()
@@ -28,7 +28,6 @@ def prepare(site):
     from tests.screenshots.sample import fill
 
     fill()
-    address = site.serve("--no-worker")
     site.worker("--name", "batch-1")
     batch = site.ended(site.run("shop-nightly"))["id"]
     running = site.run("backup-database")
@@ -61,7 +60,11 @@ def shoot(browser, address, pictures, **options):
             ".dl-chart:not([data-state]), [data-screen]:not([data-empty])", state="detached"
         )
         page.evaluate("document.fonts.ready")
-        page.screenshot(path=file, full_page=True)
+        # The window grows to the page, so that the sidebar does too.
+        size = page.viewport_size
+        page.set_viewport_size(size | {"height": page.evaluate("document.body.scrollHeight")})
+        page.screenshot(path=file)
+        page.set_viewport_size(size)
         print(file)
     page.close()
     if faults:

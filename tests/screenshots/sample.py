@@ -12,7 +12,7 @@ from scheduler_site.definitions.save import change_task
 from scheduler_site.demo import load_examples
 from tasks.engine import controls, pruning
 from tasks.engine.guardian import Guardian
-from tasks.models import Schedule, Task
+from tasks.models import Execution, Schedule, Task
 from tests.support.engine import Engine
 
 BACKUP = r"""for table in customers orders order_lines invoices payments stock; do
@@ -27,7 +27,7 @@ TASKS = [
     {"name": "rotate-logs", "command": "true", "schedules": [{"times": ["04:00"]}]},
     {"name": "send-newsletter", "command": "true", "schedules": [{"cron": "0 9 * * MON,THU"}]},
 ]
-USUAL_SECONDS = {"backup-database": 25, "sync-catalogue": 200, "rotate-logs": 40}
+USUAL_SECONDS = {"backup-database": 45, "sync-catalogue": 200, "rotate-logs": 40}
 
 
 def fill():
@@ -43,6 +43,10 @@ def fill():
     engine.registration.leave()
     guardian.close()
     pruning.prune()
+    Execution.objects.exclude(started_at=None).update(run_as="admin")
+    Execution.objects.filter(task__name="shop-reconcile-till").update(
+        parameters={"tolerance": "10"}
+    )
     controls.set_active(frequent, True)
     change_task(Task.objects.get(name="shop-reconcile-till"), {"timeout": "10m"}, None)
     controls.pause(Task.objects.filter(name="send-newsletter"), "Until the sale has begun")

@@ -58,7 +58,7 @@ def log_in(page, address, user="admin", password=None):
 def page(site):
     """Use it with `site.serve()`: Playwright's event loop keeps the ORM out of the test's thread.
 
-    It ends with each test for that reason, and before the site, so that no poll meets a closed port.
+    It ends with each test for that reason, and before the site, so that no poll fails.
     """
     with chromium() as browser:
         page, faults = watched_page(browser)

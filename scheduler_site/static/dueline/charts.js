@@ -4,6 +4,8 @@ addEventListener("load", () => {
   const colour = (name) => getComputedStyle(document.body).getPropertyValue(name).trim();
   const TONES = { good: "#22a55b", warn: "#f0a726", bad: "#e5484d", odd: "#a855f7", plain: "#9ca3af" };
 
+  Chart.defaults.font.family = "Inter";
+
   for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
     const axis = { stacked: true, border: { display: false } };
     const chart = new Chart(canvas, {
@@ -11,7 +13,6 @@ addEventListener("load", () => {
       options: {
         animation: false,
         maintainAspectRatio: false,
-        font: { family: "Inter" },
         interaction: { mode: "index", intersect: false },
         datasets: { bar: { maxBarThickness: 28, borderRadius: 2 } },
         plugins: {

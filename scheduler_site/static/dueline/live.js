@@ -114,6 +114,23 @@
     dialog.close();
   });
 
+  // Unfold's folding menus in the sidebar answer only to a mouse.
+  addEventListener("DOMContentLoaded", () => {
+    for (const toggle of document.querySelectorAll("#nav-sidebar :is(div, h2)[x-on\\:click]")) {
+      Object.assign(toggle, { tabIndex: 0, role: "button" });
+      toggle.addEventListener("keydown", ({ key }) => ["Enter", " "].includes(key) && toggle.click());
+    }
+  });
+
+  addEventListener("load", () => {
+    const step = document.querySelector("#graph [aria-current]");
+    const box = step?.closest("#graph");
+    box?.scrollTo(
+      step.offsetLeft + step.offsetWidth + 32 - box.clientWidth,
+      step.offsetTop + step.offsetHeight + 32 - box.clientHeight,
+    );
+  });
+
   addEventListener("pageshow", () => {
     leaving = false;
     countSelection();

@@ -64,6 +64,7 @@ def test_a_huge_workflow_is_drawn_in_part_and_says_so(admin_client):
     for address in (f"/executions/{execution.pk}/", f"/tasks/{group.pk}/"):
         response = admin_client.get(address)
         assert len(nodes(response)) == MAX_NODES
+        assert response.context["graph"].nodes[1].edge_label == "together"
         assert "Only the first steps are drawn" in words(response)
 
 

@@ -76,8 +76,8 @@ def test_a_group_lists_its_members_in_order_and_adds_one_in_place(admin_client):
     assert f"/tasks/add/?group={group.pk}" in response.text
     assert [(node.name, node.edge_label) for node in response.context["graph"].nodes] == [
         ("nightly", ""),
-        ("second", "member"),
-        ("first", "member"),
+        ("second", "step 1"),
+        ("first", "step 2"),
         ("tidy", "then"),
         ("tidy", "sets off"),
     ]
