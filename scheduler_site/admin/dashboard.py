@@ -15,7 +15,7 @@ from reports.models import Message
 from scheduler_site import demo
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.pages import live_page
-from scheduler_site.admin.rights import Rights
+from scheduler_site.admin.rights import Rights, viewable
 from scheduler_site.admin.upcoming import next_runs
 from scheduler_site.admin.workers import with_busy_slots
 from scheduler_site.hidden_steps import hide_steps, without_hidden_steps
@@ -25,14 +25,13 @@ from tasks.errors import Refused
 from tasks.models import (
     Execution,
     Permission,
-    Project,
     Schedule,
     Status,
     SystemSettings,
     Task,
     TaskState,
 )
-from tasks.models.project import Actor, is_administrator
+from tasks.models.project import Actor
 
 ROWS = 8
 ATTENTION_ROWS = 20
@@ -50,16 +49,16 @@ class Concern:
     may_acknowledge: bool = False
 
 
-def _flagged(user: Actor) -> tuple[list[Concern], int]:
-    states = TaskState.objects.exclude(attention="").filter(_viewable(user))
+def _flagged(user: Actor, shown: Q) -> tuple[list[Concern], int]:
+    states = TaskState.objects.exclude(attention="").filter(shown)
     pauses_last = Case(When(attention=TaskState.Attention.PAUSED, then=1), default=0)
     first = states.order_by(pauses_last, "-attention_at").values("pk")[:ATTENTION_ROWS]
-    shown = list(
+    listed = list(
         TaskState.objects.filter(pk__in=first)
         .select_related("task")
         .order_by(pauses_last, "-attention_at")
     )
-    details = without_hidden_steps(user, [state.attention_detail for state in shown])
+    details = without_hidden_steps(user, [state.attention_detail for state in listed])
     concerns = [
         Concern(
             state.attention,
@@ -69,7 +68,7 @@ def _flagged(user: Actor) -> tuple[list[Concern], int]:
             state.attention_execution_id,
             state.failure_streak,
         )
-        for state, detail in zip(shown, details, strict=True)
+        for state, detail in zip(listed, details, strict=True)
     ]
     return concerns, states.count()
 
@@ -86,24 +85,19 @@ def _undelivered(user: Actor) -> list[Concern]:
     ]
 
 
-def _unplanned(user: Actor) -> list[Concern]:
-    broken = Schedule.objects.exclude(problem="").filter(_viewable(user), task__active=True)
+def _unplanned(shown: Q) -> list[Concern]:
+    broken = Schedule.objects.exclude(problem="").filter(shown, task__active=True)
     return [
         Concern("unplanned", schedule.task, schedule.problem)
         for schedule in broken.select_related("task").order_by("task")[:ATTENTION_ROWS]
     ]
 
 
-def _viewable(user: Actor) -> Q:
-    """For a model with a `task`."""
-    return Q() if is_administrator(user) else Q(task__project__in=Project.objects.visible_to(user))
-
-
-def _coming(user: Actor) -> list[dict[str, Any]]:
+def _coming(shown: Q) -> list[dict[str, Any]]:
     """The schedules' index gives the candidates; their calendars and pauses may then delay some."""
     horizon = timezone.now() + timedelta(hours=HOURS_AHEAD)
     due = Schedule.objects.filter(
-        _viewable(user), next_due_at__lte=horizon, task__launch=Task.Launch.SCHEDULED
+        shown, next_due_at__lte=horizon, task__launch=Task.Launch.SCHEDULED
     )
     ids = list(due.order_by("next_due_at").values_list("task", flat=True)[: 4 * ROWS])
     tasks = Task.objects.select_related("state").prefetch_related("schedules").in_bulk(ids)
@@ -145,9 +139,9 @@ def _under_way(user: Actor, rights: Rights) -> dict[str, Any]:
 
 
 def dashboard(request: HttpRequest) -> HttpResponse:
-    user, rights = request.user, Rights(request.user)
-    flagged, flagged_count = _flagged(user)
-    others = _unplanned(user) + _undelivered(user)
+    user, rights, shown = request.user, Rights(request.user), viewable(request.user)
+    flagged, flagged_count = _flagged(user, shown)
+    others = _unplanned(shown) + _undelivered(user)
     concerns = sorted(flagged + others, key=lambda it: it.kind == TaskState.Attention.PAUSED)
     for concern in concerns:
         concern.may_acknowledge = Permission.LAUNCH in rights.of(concern.task.project_id)
@@ -158,7 +152,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "concerns": concerns,
         "concern_count": flagged_count + len(others),
         "is_grave": any(it.kind != TaskState.Attention.PAUSED for it in concerns),
-        "coming": _coming(user),
+        "coming": _coming(shown),
         "workers": with_busy_slots(live_workers(), user),
         "standby": SystemSettings.load().standby,
         **_under_way(user, rights),

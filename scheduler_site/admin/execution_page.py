@@ -1,5 +1,6 @@
 """An execution's page."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db.models import Q
@@ -57,7 +58,7 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
     return live_page(request, "execution", context, settled=settled)
 
 
-def _result(execution: Execution) -> dict[str, Any] | None:
+def _result(execution: Execution) -> Mapping[str, Any] | None:
     stored = Execution.objects.filter(pk=execution.pk).exclude(result="")
     return stored.values(text=Substr("result", 1, RESULT_SHOWN), length=Length("result")).first()
 
@@ -65,7 +66,7 @@ def _result(execution: Execution) -> dict[str, Any] | None:
 def _relatives(execution: Execution, user: Actor, rights: Rights, is_going: bool) -> dict[str, Any]:
     visible = Execution.objects.visible_to(user).light().select_related("task")
     root = visible.filter(pk=execution.root_id).first() if execution.root_id else execution
-    found: dict[str, Any] = {"parent": visible.filter(pk=execution.parent_id).first()}
+    found: dict[str, Any] = {"parent": visible.filter(pk=execution.parent_id or 0).first()}
     if root and not is_going and not root.has_succeeded and (execution.root_id or execution.steps):
         later = root.task.executions.filter(pk__gt=root.pk, resumed_from_id=root.pk)
         found["resumed_as"] = later.values_list("pk", flat=True).first()

@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from scheduler_site.admin.filters import PAGE_SIZE, FilterForm, IdField
 from scheduler_site.admin.moments import MomentField
 from scheduler_site.admin.pages import page
+from scheduler_site.admin.rights import viewable
 from scheduler_site.hidden_steps import hide_steps
 from tasks.engine.capture import KEPT_BYTES
 from tasks.models import Execution, OutputChunk, Permission, Status, Task
@@ -91,7 +92,7 @@ def search(user: Actor, chosen: dict[str, Any], size: int = PAGE_SIZE) -> Found:
 
 def _candidates(user: Actor, chosen: dict[str, Any]) -> ExecutionQuerySet:
     permission = Permission.VIEW_OUTPUT if "output" in chosen else Permission.VIEW
-    executions = Execution.objects.visible_to(user, permission)
+    executions = Execution.objects.filter(viewable(user, permission))
     if "task" in chosen:
         executions = executions.filter(task=chosen["task"])
     if "name" in chosen:
@@ -139,6 +140,6 @@ def history(request: HttpRequest) -> HttpResponse:
         "form": form,
         "chosen": chosen,
         "found": search(request.user, chosen),
-        "task": Task.objects.visible_to(request.user).filter(pk=chosen.get("task")).first(),
+        "task": Task.objects.visible_to(request.user).filter(pk=chosen.get("task", 0)).first(),
     }
     return page(request, "screens/history.html", context)

@@ -2,9 +2,29 @@
 
 from collections import defaultdict
 
+from django.db.models import Exists, OuterRef, Q
+
 from tasks.access import projects_where
-from tasks.models import Permission
+from tasks.models import Permission, Project, Task
 from tasks.models.project import Actor, is_administrator
+
+#: Up to this many, it is quicker to start from a user's tasks than to test each row.
+FEW_TASKS = 2000
+
+
+def viewable(user: Actor, permission: str = Permission.VIEW, task: str = "task") -> Q:
+    """`visible_to` for the rows of any model with a `task`, put so that the plan is quick.
+
+    Given a join, SQLite starts from the user's tasks however many they are, and passes over
+    the index that would find the few rows wanted.
+    """
+    if is_administrator(user):
+        return Q()
+    projects = list(Project.objects.visible_to(user, permission).values_list("pk", flat=True))
+    tasks = Task.with_deleted.filter(project__in=projects)
+    if tasks[FEW_TASKS:].exists():
+        return Q(Exists(tasks.filter(pk=OuterRef(task))))
+    return Q(**{f"{task}__in": tasks.values("pk")})
 
 
 class Rights:

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 from django.contrib.auth.forms import AuthenticationForm as AnyUserForm
-from django.contrib.auth.models import AbstractBaseUser
 from django.http import HttpRequest
 from django.urls import URLPattern, URLResolver, include, path
 from unfold.forms import AuthenticationForm
@@ -25,7 +24,7 @@ _KEPT_FROM_DJANGO = {
 class LoginForm(AuthenticationForm):
     error_messages = AnyUserForm.error_messages
 
-    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
+    def confirm_login_allowed(self, user: Any) -> None:
         """Roles decide what a user may do; the staff flag means nothing."""
         AnyUserForm.confirm_login_allowed(self, user)
 

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from scheduler_site.admin.filters import PagedForm, page_of
 from scheduler_site.admin.pages import live_page
-from scheduler_site.admin.rights import Rights
+from scheduler_site.admin.rights import Rights, viewable
 from scheduler_site.admin.task_rows import task_rows, type_label
 from tasks import plugins
 from tasks.models import Execution, Project, Schedule, Task, TaskState
@@ -101,7 +101,9 @@ def task_list(request: HttpRequest) -> HttpResponse:
     form = TaskFilter(request)
     chosen = form.chosen
     sort = chosen.get("sort", "name")
-    tasks = _filtered(Task.objects.visible_to(request.user), chosen).order_by(*_ordering(sort))
+    tasks = _filtered(Task.objects.filter(viewable(request.user, task="pk")), chosen).order_by(
+        *_ordering(sort)
+    )
     page = page_of(tasks.values_list("pk", flat=True), form)
     rights = Rights(request.user)
     context = {

@@ -60,7 +60,7 @@ def task_rows(ids: list[int], user: Actor, rights: Rights) -> list[TaskRow]:
     """In the order of `ids`, less those that the user may not view."""
     variables = Parameter.objects.filter(task=OuterRef("pk"), source=Parameter.Source.VARIABLE)
     ended = Execution.objects.filter(task=OuterRef("pk"), finished_at__isnull=False)
-    tasks = (
+    tasks: dict[int, Any] = (
         Task.objects.visible_to(user)
         .select_related("state")
         .defer("config", "config_secrets")
@@ -108,9 +108,9 @@ def _member_counts(ids: list[int], user: Actor) -> dict[int, int]:
 
 def _strips(first_ids: dict[int, int]) -> dict[int, list[Any]]:
     """One range of each task's index, so that a long history costs nothing."""
-    ranges = Q(pk__in=[])
-    for task_id, first in first_ids.items():
-        ranges |= Q(task=task_id, pk__gte=first)
+    whole = Q(task__in=[task_id for task_id, first in first_ids.items() if not first])
+    parts = [Q(task=task_id, pk__gte=first) for task_id, first in first_ids.items() if first]
+    ranges = Q(whole, *parts, _connector=Q.OR)
     ended = Execution.objects.filter(ranges, finished_at__isnull=False).values_list(
         "id", "task_id", "status", "due_at", named=True
     )

@@ -1,14 +1,16 @@
 """Icons, statuses, times and durations, the same on every screen."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
+from typing import Any
 
 from django import template
 from django.forms import BoundField
 from django.template import RequestContext
 from django.urls import reverse
 from django.utils import dateformat, timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 
 from reports.models import Event
@@ -62,6 +64,27 @@ def status(value: str) -> str:
 @register.filter
 def word(value: str) -> str:
     return str(_WORDS[value])
+
+
+@register.simple_tag
+def strip(executions: Sequence[Any]) -> str:
+    """A bar for each outcome. A list draws 500, so nothing is looked up for each."""
+    folder = reverse("admin:execution", args=[0]).removesuffix("0/")
+    words = {status: word(status) for status in {each.status for each in executions}}
+    zone = timezone.get_current_timezone()
+    bars = format_html_join(
+        "",
+        '<a class="dl-{}" href="{}" tabindex="-1" title="{}"></a>',
+        (
+            (
+                tone(each.status),
+                f"{folder}{each.id}/",
+                f"{words[each.status]}, {each.due_at.astimezone(zone):%Y-%m-%d %H:%M %Z}",
+            )
+            for each in executions
+        ),
+    )
+    return format_html('<span class="dl-strip">{}</span>', bars)
 
 
 @register.filter
@@ -126,7 +149,7 @@ def duration(seconds: float | None) -> str:
 @register.filter
 def clock(at: datetime, zone: tzinfo | None = None) -> str:
     """The time with its zone, as plain text."""
-    local = timezone.localtime(at, zone)  # type: ignore[arg-type]
+    local = timezone.localtime(at, zone)
     year = "" if local.year == timezone.now().year else " Y"
     seconds = ":s" if local.second else ""
     return f"{dateformat.format(local, f'D j M{year}, H:i{seconds}')} {local.tzname()}"

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from calendars.models import Calendar
 from reports.models import InboxItem, Message
+from scheduler_site.admin import rights
 from scheduler_site.definitions.save import save_task
 from servers.models import Server
 from tasks.engine import controls
@@ -93,7 +94,11 @@ def test_what_users_wrote_stays_text(admin_client, admin_user, engine):
         assert "<img src=x" not in page, address
 
 
-def test_steps_in_other_projects_are_named_nowhere(client_with, engine, other_project):
+@pytest.mark.parametrize("few", [0, rights.FEW_TASKS])
+def test_steps_in_other_projects_are_named_nowhere(
+    client_with, engine, other_project, monkeypatch, few
+):
+    monkeypatch.setattr(rights, "FEW_TASKS", few)
     hidden = make_task("wages", project=other_project, schedules=[{"every": "1h"}])
     after = make_task("after")
     group = make_task("nightly", members=[hidden, after], schedules=[{"every": "1h"}])
@@ -110,6 +115,7 @@ def test_steps_in_other_projects_are_named_nowhere(client_with, engine, other_pr
     addresses = {f"/tasks/{group.pk}/?at={root.due_at:%Y-%m-%dT%H:%M:%S}", *pages_of(group, root)}
     for execution in after.executions.all():
         addresses |= set(pages_of(after, execution))
+    assert all("nightly" in client.get(address).text for address in LISTS[:4])
     for address in addresses:
         assert "wages" not in client.get(address).text, address
     for address in set(pages_of(hidden, failed)) - set(LISTS):
