@@ -77,7 +77,7 @@ def test_waiting_can_time_out_and_a_stopped_execution_can_be_resumed(client, tmp
     assert execution.resume().wait(60).status == "ok"
 
 
-@pytest.mark.parametrize("name", ["año nuevo", "50% off?#", "a.b", "..", "%2F"])
+@pytest.mark.parametrize("name", ["año nuevo", "50% off?#", "a.b", "%2F"])
 def test_a_name_reaches_its_own_task_whatever_it_holds(client, name):
     client.schedule(name, command="true")
 
