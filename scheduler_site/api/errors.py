@@ -24,7 +24,7 @@ class Error(Schema):
 
 
 #: What any route may answer besides its own result.
-REFUSALS = {frozenset({400, 401, 403, 404, 409, 412, 413, 422, 503}): Error}
+REFUSALS: dict[object, object] = {frozenset({400, 401, 403, 404, 409, 412, 413, 422, 503}): Error}
 
 _STATUSES = {Http404: 404, PermissionDenied: 403, StaleEdit: 412, Refused: 409, Failure: 409}
 

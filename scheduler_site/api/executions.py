@@ -61,12 +61,18 @@ class ExecutionOut(Schema):
 class ExecutionFilter(Paging):
     task: str | None = None
     status: Status | None = None
-    parent: int | None = Field(None, ge=0, le=MAX_NUMBER, description="The steps of a workflow.")
+    parent: int | None = Field(
+        default=None, ge=0, le=MAX_NUMBER, description="The steps of a workflow."
+    )
 
 
 class LogPosition(Schema):
-    attempt: int | None = Field(None, ge=0, le=2**31 - 1, description="By default the latest.")
-    after: int = Field(0, ge=0, le=MAX_NUMBER, description="An earlier answer's `position`.")
+    attempt: int | None = Field(
+        default=None, ge=0, le=2**31 - 1, description="By default the latest."
+    )
+    after: int = Field(
+        default=0, ge=0, le=MAX_NUMBER, description="An earlier answer's `position`."
+    )
 
 
 class Piece(Schema):
@@ -84,7 +90,9 @@ class LogOut(Schema):
 
 
 class Resumption(Variables):
-    done: dict[int, str] = Field({}, description="Steps fixed by hand: a note by execution id.")
+    done: dict[int, str] = Field(
+        default={}, description="Steps fixed by hand: a note by execution id."
+    )
 
 
 @router.get("executions", response={200: Page[ExecutionOut], **REFUSALS})

@@ -20,8 +20,8 @@ class Page(BaseModel, Generic[Item]):
 
 
 class Paging(Schema):
-    limit: int = Field(100, ge=1, le=MAX_PAGE)
-    offset: int = Field(0, ge=0, le=MAX_NUMBER)
+    limit: int = Field(default=100, ge=1, le=MAX_PAGE)
+    offset: int = Field(default=0, ge=0, le=MAX_NUMBER)
 
     def page(
         self,

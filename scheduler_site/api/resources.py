@@ -32,7 +32,7 @@ _DELETED = {204: None, **REFUSALS}
 
 
 class MaintainFilter(Paging):
-    server: str | None = Field(None, description="An application server, to list its own.")
+    server: str | None = Field(default=None, description="An application server, to list its own.")
 
 
 class MaintainsOut(Schema):

@@ -35,14 +35,14 @@ class StateOut(Schema):
 
 
 class Pause(Input):
-    reason: str = Field("", max_length=500)
-    until: str | None = Field(None, description=_MOMENT)
+    reason: str = Field(default="", max_length=500)
+    until: str | None = Field(default=None, description=_MOMENT)
 
 
 class Backfill(Input):
     start: str = Field(description=_MOMENT)
     end: str = Field(description=_MOMENT)
-    dry_run: bool = Field(False, description="Only list the due times.")
+    dry_run: bool = Field(default=False, description="Only list the due times.")
 
 
 class BackfillOut(Schema):
