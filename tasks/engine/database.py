@@ -13,7 +13,7 @@ from django.db import connection, transaction
 
 _ADVISORY_LOCK = 0x4475656C696E65
 #: PostgreSQL ends the session of a holder that froze, so that the other workers go on.
-_FROZEN_AFTER = "10s"
+_LIMIT_IDLING = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
 _sqlite_writer = threading.RLock()
 
@@ -28,15 +28,20 @@ def turn_to_write() -> AbstractContextManager[object]:
     return nullcontext() if is_postgresql() or connection.in_atomic_block else _sqlite_writer
 
 
-@contextmanager
-def engine_transaction() -> Iterator[None]:
+def engine_transaction() -> AbstractContextManager[None]:
     """A transaction during which nothing else changes tasks or ends executions. It nests."""
+    return _transaction(f"{_LIMIT_IDLING}; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
+
+
+def side_transaction() -> AbstractContextManager[None]:
+    """For what needs no turn at the engine's lock, but may lock rows that the engine wants."""
+    return _transaction(_LIMIT_IDLING)
+
+
+@contextmanager
+def _transaction(on_postgresql: str) -> Iterator[None]:
     with turn_to_write(), transaction.atomic():
         if is_postgresql():
             with connection.cursor() as cursor:
-                cursor.execute(
-                    "SELECT set_config('idle_in_transaction_session_timeout', %s, true),"
-                    " pg_advisory_xact_lock(%s)",
-                    [_FROZEN_AFTER, _ADVISORY_LOCK],
-                )
+                cursor.execute(on_postgresql)
         yield

@@ -7,6 +7,7 @@ from calendars.zones import wall_time
 from tasks.engine import records
 from tasks.engine.database import engine_transaction
 from tasks.models import Execution, Task, TaskState
+from tasks.timetables import days_by_calendar, timetable_of
 
 
 def arm(first_passed: Mapping[Task, datetime]) -> None:
@@ -34,6 +35,16 @@ def check_deadlines(now: datetime) -> None:
                 live = Execution.objects.live().filter(task=task).order_by("pk").first()
                 detail = f"It had not succeeded by its deadline, {task.deadline:%H:%M}."
                 records.note_late(task, live, detail, now)
+            # A due time that was planned while this deadline stood could not set its own.
+            days = days_by_calendar([task]).get(task.calendar_id)
+            since = [
+                due.at
+                for schedule in task.schedules.filter(problem="")
+                if (due := timetable_of(schedule, task, days).run_until(schedule.planned_until))
+                and due.at >= deadline_at
+            ]
+            if since:
+                arm({task: max(since)})
 
 
 def raise_late(execution: Execution, now: datetime) -> None:

@@ -12,7 +12,7 @@ from tasks.timetables import days_by_calendar, timetable_of
 def rearm(ended: Sequence[Execution], now: datetime) -> None:
     for ids in bulk.batches({row.schedule_id for row in ended if row.schedule_id}):
         # A schedule of any other kind has its next due time already, or is over.
-        spent = Schedule.objects.filter(pk__in=ids, next_due_at=None, task__active=True)
+        spent = Schedule.objects.filter(pk__in=ids, next_due_at=None, problem="", task__active=True)
         schedules = list(spent.select_related("task"))
         days = days_by_calendar(schedule.task for schedule in schedules)
         for schedule in schedules:

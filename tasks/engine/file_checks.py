@@ -4,11 +4,12 @@ import logging
 import posixpath
 import threading
 import uuid
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
-from django.db import connection
+from django.db import InterfaceError, OperationalError, connection
 from django.db.models import Q
 from django.utils import timezone
 
@@ -41,19 +42,29 @@ class FileChecks:
         self._worker = worker
         #: The server of each watch that is being checked.
         self._checking: dict[int, int | None] = {}
+        self._lock = threading.Lock()
 
     def start_due(self) -> None:
-        for watch in claim_due(self._worker, dict(self._checking)):
-            self._checking[watch.pk] = watch.server_id
-            threading.Thread(target=self._check, args=[watch], name="watch", daemon=True).start()
+        with self._lock:
+            if self._worker.state != Worker.State.RUNNING:
+                return
+            for watch in claim_due(self._worker, dict(self._checking)):
+                self._checking[watch.pk] = watch.server_id
+                threading.Thread(target=self._check, args=[watch], daemon=True).start()
 
     def _check(self, watch: Watch) -> None:
         try:
-            check(watch)
+            try:
+                check(watch)
+            finally:
+                del self._checking[watch.pk]
+            # The next in line need not wait for the next second.
+            self.start_due()
+        except (OperationalError, InterfaceError) as error:
+            logger.warning("The check for %s waits for the database: %s", watch.task.name, error)
         except Exception:
             logger.exception("The check for %s could not be stored.", watch.task.name)
         finally:
-            del self._checking[watch.pk]
             connection.close()
 
 
@@ -67,19 +78,21 @@ def claim_due(worker: Worker, checking: dict[int, int | None]) -> list[Watch]:
     if not due.exists() or SystemSettings.load().standby:
         return []
     closed = MaintenanceWindow.objects.filter(starts_at__lte=now, ends_at__gt=now).values("server")
-    servers, claimed = list(checking.values()), []
+    servers, chosen = Counter(checking.values()), []
     with engine_transaction():
         live = live_workers()
-        watches = due.exclude(server__in=closed).select_related("task__project", "server")
-        for watch in watches.order_by("next_check_at"):
-            route = Route.of(watch.task)
-            is_mine = not str(route) or worker in route.takers(live, now)
-            if is_mine and servers.count(watch.server_id) < CHECKS_PER_SERVER:
-                servers.append(watch.server_id)
-                watch.claimed_at, watch.claimed_by = now, worker
-                claimed.append(watch)
-        bulk.update(claimed, ["claimed_at", "claimed_by"])
-    return claimed
+        waiting = due.exclude(server__in=closed).order_by("next_check_at")
+        columns = ("pk", "server", "task__workers", "task__start_delay")
+        for pk, server_id, workers, start_delay in waiting.values_list(*columns):
+            route = Route(workers, start_delay)
+            if servers[server_id] < CHECKS_PER_SERVER and (
+                not str(route) or worker in route.takers(live, now)
+            ):
+                servers[server_id] += 1
+                chosen.append(pk)
+        claimed = Watch.objects.filter(pk__in=chosen)
+        claimed.update(claimed_at=now, claimed_by=worker)
+        return list(claimed.select_related("task__project", "server"))
 
 
 def check(watch: Watch) -> None:

@@ -85,9 +85,15 @@ def stop(executions: Iterable[Execution], by: str, now: datetime) -> None:
 
 
 def give_up(executions: Sequence[Execution], detail: str, reason: Reason, now: datetime) -> None:
-    """Skip queued executions."""
+    """Skip queued executions. One that awaits a retry ends as its last attempt did."""
     for execution in executions:
-        drafts.turn_into_skip(execution, reason, detail, now)
+        last = execution.earlier_attempts.last() if execution.attempt else None
+        if last is None:
+            drafts.turn_into_skip(execution, reason, detail, now)
+        elif last.status == Status.SKIPPED:
+            drafts.turn_into_skip(execution, Reason.CONDITION, f"{last.detail} {detail}", now)
+        else:
+            _end(execution, last.status, now, f"{last.detail} {detail}")
         execution.admitted = False
     _settle(list(executions), now)
 
@@ -271,6 +277,10 @@ def _correct(execution: Execution, result: Result, now: datetime) -> None:
         execution.earlier_attempts.filter(number=result.attempt, status=Status.LOST).update(
             status=result.status, detail=result.detail, exit_code=result.exit_code
         )
+        return
+    if execution.task.is_group:
+        # All that its attempt did was to ask for its members, and they were never launched.
+        release_lost([execution], now)
         return
     records.tally([(execution, -1)])
     _take(execution, result)

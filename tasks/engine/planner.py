@@ -5,6 +5,7 @@ Any number of workers may plan: whoever comes second finds nothing due.
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
@@ -45,43 +46,60 @@ def _earliest() -> datetime | None:
 
 
 def _plan_batch(now: datetime) -> None:
-    due = Schedule.objects.filter(next_due_at__lte=now).order_by("next_due_at")
-    waiting = list(due[:BATCH])
-    schedules: list[Schedule] = []
-    tasks = Task.with_deleted.in_bulk({schedule.task_id for schedule in waiting})
+    due = Schedule.objects.filter(next_due_at__lte=now)
+    task_ids = list(due.order_by("next_due_at").values_list("task", flat=True)[:BATCH])
+    tasks = Task.with_deleted.in_bulk(task_ids)
     days = days_by_calendar(tasks.values())
+    for_task = defaultdict(list)
+    for schedule in due.filter(task__in=task_ids):
+        schedule.task = tasks[schedule.task_id]
+        for_task[schedule.task].append(schedule)
+    schedules: list[Schedule] = []
     new: list[Execution] = []
     first_passed: dict[Task, datetime] = {}
-    checks = []
     enough_at = time.monotonic() + BATCH_SECONDS
-    for schedule in waiting:
-        if schedules and time.monotonic() > enough_at:
+    for task, its_schedules in for_task.items():
+        schedules += its_schedules
+        planned, passed = _plan_task(task, its_schedules, days.get(task.calendar_id), now)
+        new += planned
+        if passed:
+            first_passed[task] = min(passed)
+        if time.monotonic() > enough_at:
             break
-        schedules.append(schedule)
-        task = schedule.task = tasks[schedule.task_id]
-        try:
-            arrears = _advance(schedule, task, days.get(task.calendar_id), now)
-            new += sorted(_drafts(schedule, task, arrears, now), key=lambda draft: draft.due_at)
-        except (OperationalError, InterfaceError):
-            raise
-        except Exception as error:
-            logger.exception("A schedule of %s cannot be planned.", task.name)
-            schedule.next_due_at, schedule.problem = None, f"{type(error).__name__}: {error}"
-            continue
-        if arrears.missed or arrears.runs:
-            first = arrears.missed.first if arrears.missed else arrears.runs[0].at
-            first_passed.setdefault(task, first)
-            if task.launch == Task.Launch.FILE and not task.is_paused(now):
-                checks.append(task.pk)
     lifecycle.enqueue(_not_launched_yet(new), now)
     for schedule in schedules:
         if not schedule.next_due_at and not schedule.problem:
             delays.move_on(schedule, schedule.task, days.get(schedule.task.calendar_id), now)
     bulk.update(schedules, _PROGRESS)
     deadlines.arm(first_passed)
-    if checks:
+    watching = (task for task in first_passed if task.launch == Task.Launch.FILE)
+    if checks := [task.pk for task in watching if not task.is_paused(now)]:
         later = Q(next_check_at=None) | Q(next_check_at__gt=now)
         Watch.objects.filter(later, task__in=checks).update(next_check_at=now)
+
+
+def _plan_task(
+    task: Task, schedules: list[Schedule], days: Days | None, now: datetime
+) -> tuple[list[Execution], list[datetime]]:
+    """Its drafts in order, and some of the due times that have passed on open days."""
+    new: list[Execution] = []
+    passed: list[datetime] = []
+    taken: list[tuple[datetime, dict[str, str]]] = []
+    for schedule in schedules:
+        try:
+            arrears = _advance(schedule, task, days, now)
+            # Schedules that ask for the same thing at the same time make one run.
+            arrears.runs = [d for d in arrears.runs if (d.at, schedule.parameters) not in taken]
+            new += _drafts(schedule, task, arrears, now)
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception as error:
+            logger.exception("A schedule of %s cannot be planned.", task.name)
+            schedule.next_due_at, schedule.problem = None, f"{type(error).__name__}: {error}"
+            continue
+        taken += [(due.at, schedule.parameters) for due in arrears.runs]
+        passed += [arrears.missed.first] if arrears.missed else [due.at for due in arrears.runs]
+    return sorted(new, key=lambda draft: draft.due_at), passed
 
 
 def _advance(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> Arrears:

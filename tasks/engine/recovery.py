@@ -68,8 +68,9 @@ def _declare_dead(worker: Worker, how: str, may_be_running: bool, now: datetime)
             now,
             Phase.EXECUTE,
             detail,
-            may_be_running=may_be_running,
+            # A process on a server is out of sight, whatever became of the worker.
+            may_be_running=may_be_running or server_id is not None,
         )
-        for pk, attempt in running.values_list("pk", "attempt")
+        for pk, attempt, server_id in running.values_list("pk", "attempt", "server_id")
     ]
     lifecycle.finish(results, now)

@@ -56,7 +56,9 @@ def _plan(
         same_try = [c for c in latest.get(key, []) if c.parent_attempt == child.parent_attempt]
         latest[key] = [*same_try, child]
     steps = dict(execution.resume_plan.get("steps", {}))
-    is_whole = execution.status in SUCCESSES
+    # An `ok` that arrived late has launched none of its steps.
+    has_gaps = execution.own_status == Status.OK and not {*steps, *latest} >= set(keys)
+    is_whole = execution.status in SUCCESSES and not has_gaps
     for key, tries in latest.items():
         plans = [_plan(child, children, done_by_hand) for child in tries]
         # A step that ran on every worker is done only if it is done on each.

@@ -57,7 +57,8 @@ class Run:
             self.task.server_id,
             _address(self.task),
             self._values.masked,
-            self._values.secrets,
+            # With those that it was given, which a retry needs even if they did not fit.
+            execution.secret_values | self._values.secrets,
         )
         self.capture = Capture(
             execution.pk,

@@ -10,7 +10,7 @@ from servers.models import MaintenanceWindow
 from tasks.engine import deadlines, lifecycle
 from tasks.engine.bulk import BATCH
 from tasks.engine.database import engine_transaction
-from tasks.models import Execution, Reason, Status, SystemSettings, Trigger
+from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Worker
 
 
 def sweep() -> None:
@@ -41,7 +41,7 @@ def _locked(executions: QuerySet[Execution]) -> list[Execution]:
 
 
 def _starved(system: SystemSettings, now: datetime) -> QuerySet[Execution]:
-    """Launched by the clock, and free to start for longer than the limit."""
+    """Free to start for longer than the limit: launched by the clock, or for a worker now gone."""
     since = now - timedelta(seconds=system.slot_wait)
     was_on_standby = system.standby_changed_at and system.standby_changed_at > since
     if not system.slot_wait or system.standby or was_on_standby:
@@ -49,13 +49,14 @@ def _starved(system: SystemSettings, now: datetime) -> QuerySet[Execution]:
     in_maintenance = MaintenanceWindow.objects.filter(
         server=OuterRef("server_id"), starts_at__lte=now, ends_at__gt=since
     )
+    by_the_clock = Q(attempt=0, trigger__in=[Trigger.SCHEDULE, Trigger.CATCH_UP])
+    its_worker = Worker.objects.filter(name=OuterRef("target"), heartbeat_at__gt=since)
     return Execution.objects.filter(
+        by_the_clock | (~Q(target="") & ~Exists(its_worker)),
         ~Exists(in_maintenance),
         status=Status.QUEUED,
         admitted=True,
-        attempt=0,
         admitted_at__lt=since,
-        trigger__in=[Trigger.SCHEDULE, Trigger.CATCH_UP],
     )
 
 
@@ -65,4 +66,4 @@ def _time_out(group_id: int, now: datetime) -> None:
             Q(root=group.root_id or group.pk, finished_at=None),
             lineage__startswith=f"{group.lineage}{group.pk}/",
         )
-        lifecycle.stop(members, f"the timeout of {group.task.name}", now)
+        lifecycle.stop(members, f"the timeout of {group.task.name:.150}", now)

@@ -117,8 +117,7 @@ class WorkerProcess:
     def _keep_up(self) -> None:
         self._slots.supervise()
         sweeps.sweep()
-        if not self.stop_requests:
-            self._file_checks.start_due()
+        self._file_checks.start_due()
 
     def _recover(self) -> None:
         recovery.recover(self.registration.may_judge_others)

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
 from tasks.engine import lifecycle
 from tasks.engine.capture import KEPT_BYTES
-from tasks.engine.database import engine_transaction, turn_to_write
+from tasks.engine.database import engine_transaction, side_transaction
 from tasks.engine.results import Result
 from tasks.engine.runner import Run
 from tasks.models import Execution, OutputChunk, Status
@@ -77,10 +77,11 @@ class Writer:
         runs = list(ended)
         for start in range(0, len(runs), RESULTS_PER_TRANSACTION):
             batch = runs[start : start + RESULTS_PER_TRANSACTION]
-            _write_results([ended[run] for run in batch])
+            unstored = _write_results([ended[run] for run in batch])
             with self._lock:
                 for run in batch:
-                    del self._ended[run]
+                    if ended[run] not in unstored:
+                        del self._ended[run]
         if not ended or time.monotonic() - self._looked_at >= INTERVAL:
             self._looked_at = time.monotonic()
             if unannounced:
@@ -126,27 +127,37 @@ def _persevere(write: Callable[[], None]) -> None:
             time.sleep(0.5)
 
 
-def _write_results(results: list[Result]) -> None:
-    def write(results: list[Result]) -> None:
+def _write_results(results: list[Result]) -> list[Result]:
+    """Returns those that could not be stored in any form, to be tried again."""
+    if not (error := _try_to_write(results)):
+        return []
+    if len(results) > 1:
+        return [unstored for result in results for unstored in _write_results([result])]
+    (result,) = results
+    logger.error(
+        "The result of execution %d cannot be stored.", result.execution_id, exc_info=error
+    )
+    detail = f"It ended {result.status}, but that could not be stored: {type(error).__name__}."
+    bare = replace(
+        result, status=Status.ERROR, detail=detail, exit_code=None, result="", setting=None
+    )
+    return results if _try_to_write([bare]) else []
+
+
+def _try_to_write(results: list[Result]) -> Exception | None:
+    def write() -> None:
         with engine_transaction():
             lifecycle.finish(results, timezone.now())
 
     try:
-        _persevere(partial(write, results))
+        _persevere(write)
     except Exception as error:
-        if len(results) > 1:
-            for result in results:
-                _write_results([result])
-            return
-        (result,) = results
-        logger.exception("The result of execution %d could not be stored.", result.execution_id)
-        detail = f"It ended {result.status}, but that could not be stored: {type(error).__name__}."
-        bare = replace(result, status=Status.ERROR, detail=detail, exit_code=None, result="")
-        _persevere(partial(write, [replace(bare, setting=None)]))
+        return error
+    return None
 
 
 def _write_settings(runs: list[Run]) -> None:
-    with turn_to_write(), transaction.atomic():
+    with side_transaction():
         for run in runs:
             mine = {"pk": run.execution.pk, "attempt": run.execution.attempt}
             # A row that the engine has locked is left alone: its result brings the same values.
@@ -156,7 +167,7 @@ def _write_settings(runs: list[Run]) -> None:
 
 
 def _write_chunks(chunks: list[OutputChunk]) -> None:
-    with turn_to_write(), transaction.atomic():
+    with side_transaction():
         # A lost execution can have been pruned by the time its worker is back.
         stored = Execution.objects.filter(pk__in={chunk.execution_id for chunk in chunks})
         known = set(stored.values_list("pk", flat=True))

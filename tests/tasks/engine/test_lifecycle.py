@@ -272,3 +272,60 @@ def test_a_deadline_is_late_even_if_nothing_was_launched(engine, clock, outcome,
     clock.set("2027-01-05 06:00")
     engine.sweep()
     assert TaskState.objects.get(task=task).attention == attention
+
+
+def test_a_remote_execution_keeps_its_place_when_its_worker_dies(engine):
+    other = Engine(engine.guardian, "other")
+    remote = launch(make_task("remote", server=Server.objects.create(name="db1")))
+    other.claim()
+    other.registration._lock_file.close()
+    recovery.recover(by_heartbeat=False)
+    assert (now_is(remote).status, now_is(remote).admitted) == ("lost", True)
+
+
+def test_deactivating_a_task_between_retries_keeps_its_failure(engine):
+    task = make_task("flaky", retries=1)
+    execution = launch(task)
+    engine.finish(*engine.claim(), "error")
+    controls.set_active([task], False)
+    assert now_is(execution).status == "error"
+
+
+def test_a_late_result_does_not_make_a_group_ok_whose_members_never_ran(engine):
+    launch(make_task("group", members=[make_task("member")]))
+    (running,) = engine.claim()
+    engine.finish(running, "lost", may_be_running=True)
+    late = engine.finish(running, "ok")
+    assert (late.status, late.admitted) == ("lost", False)
+
+
+def test_the_steps_that_a_late_result_did_not_launch_can_be_resumed(engine):
+    after = make_task("after")
+    launch(make_task("first", "exit 1", blocking=[after]))
+    (running,) = engine.claim()
+    engine.finish(running, "lost", may_be_running=True)
+    resumed = controls.resume(engine.finish(running, "ok"), "operator")
+    engine.run_all()
+    assert (now_is(resumed).status, after.executions.get().status) == ("ok", "ok")
+
+
+def test_what_is_queued_for_a_worker_that_has_left_is_given_up(engine):
+    gone = Engine(engine.guardian, "gone")
+    launch(make_task("everywhere", run_on="every"))
+    long_ago = timezone.now() - timedelta(hours=2)
+    Worker.objects.filter(pk=gone.worker.pk).update(heartbeat_at=long_ago)
+    Execution.objects.update(admitted_at=long_ago)
+    engine.sweep()
+    assert dict(Execution.objects.values_list("target", "reason")) == {
+        "gone": "no_slot",
+        "tests": "",
+    }
+
+
+def test_a_deadline_that_passed_during_downtime_does_not_hide_the_next(engine, clock, heard):
+    make_task("nightly", schedules=[{"cron": "0 2 * * *"}], deadline=time(6))
+    for moment in ("05 03:00", "05 06:00", "05 07:00"):
+        clock.set(f"2027-01-{moment}")
+        engine.plan()
+        engine.sweep()
+    assert sum("deadline" in event for event in heard if isinstance(event, str)) == 2

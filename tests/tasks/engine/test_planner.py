@@ -328,3 +328,15 @@ def test_a_planner_that_stops_and_starts_accounts_for_each_due_time_once(
         if not any(row.skip_count_is_partial for row in rows):
             assert sum(row.skip_count or 1 for row in rows) == len(expected)
         transaction.set_rollback(True)
+
+
+def test_a_due_time_that_moves_onto_another_schedules_makes_one_run(plan_at):
+    task = make_task(
+        "twice",
+        schedules=[{"cron": "0 9 * * MON"}, {"cron": "0 9 * * TUE"}],
+        calendar=calendar_with(4),
+        on_closed_day="next",
+        overlap="allow",
+    )
+    plan_at("04 09:00", "05 09:00")
+    assert history(task) == [("04 09:00", "holiday", 1), ("05 09:00", "ok")]

@@ -135,3 +135,13 @@ def test_a_withdrawn_grant_stops_the_task(run):
 
 def test_a_type_that_is_not_installed_fails_only_its_execution(run):
     assert "not installed" in run("", type="vanished").detail
+
+
+def test_a_retry_does_not_swap_an_inherited_secret_for_the_default(run):
+    variable = {"name": "token", "type": "integer", "source": "variable", "value": "1"}
+    child = make_task("child", parameters=[variable], retries=1, retry_delay=0)
+    run("true", parameters=[secret("hunter2")], blocking=[child])
+    assert (
+        child.executions.get().detail
+        == "The parameter token: Its secret value does not fit its type."
+    )

@@ -122,7 +122,7 @@ def test_stop_ends_the_whole_workflow(engine):
 
 
 def test_a_groups_timeout_stops_its_members(engine, clock):
-    root = controls.launch(make_task("group", members=tasks("ab"), timeout=60), "operator")
+    root = controls.launch(make_task("g" * 200, members=tasks("ab"), timeout=60), "operator")
     engine.finish(*engine.claim())
     clock.advance(seconds=61)
     engine.sweep()
