@@ -181,16 +181,18 @@ document.addEventListener("DOMContentLoaded", () => {
     // Once saved, the button stays off until the next page is there: a double click saves once.
     if (detail.xhr.getResponseHeader("HX-Redirect")) return;
     form.elements.save.disabled = false;
-    document.getElementById("unsent").hidden = !!detail.successful;
+    const unsent = document.getElementById("unsent");
+    unsent.hidden = !!detail.successful;
+    if (!unsent.hidden) unsent.scrollIntoView({ block: "center" });
   });
 
-  form.addEventListener("htmx:beforeOnLoad", (event) => {
+  document.addEventListener("htmx:beforeOnLoad", (event) => {
     const { xhr } = event.detail;
     if (xhr.getResponseHeader("HX-Redirect")) unsaved = false;
-    // After the login has run out, the answer is the login page, which belongs in no part of this.
-    if (new URL(xhr.responseURL).searchParams.has("next")) {
-      event.preventDefault();
-    }
+    // Other pages go to the login when it has run out. This one would lose what was typed.
+    if (new URL(xhr.responseURL).pathname !== "/login/") return;
+    event.preventDefault();
+    document.getElementById("unsent").hidden = false;
   });
 
   form.addEventListener("redrawn", showWhatApplies);

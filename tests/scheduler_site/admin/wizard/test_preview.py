@@ -1,0 +1,118 @@
+import re
+from datetime import UTC, datetime
+
+import pytest
+import time_machine
+
+from calendars.models import Calendar
+from scheduler_site.definitions.save import save_task
+from tests.scheduler_site.admin.wizard.form import WizardForm, words
+
+pytestmark = pytest.mark.django_db
+
+
+@pytest.fixture(autouse=True)
+def _a_monday_in_march():
+    with time_machine.travel(datetime(2027, 3, 22, 12, tzinfo=UTC), tick=False):
+        yield
+
+
+@pytest.fixture
+def calendar():
+    Calendar.objects.create(name="Office").dates.create(date="2027-03-24", name="Stocktaking")
+
+
+def scheduled(client, **picked):
+    return WizardForm(client).fill(launch="scheduled").fill("schedules-first", **picked)
+
+
+def stored(client, *schedules):
+    definition = {"name": "job", "command": "date", "schedules": list(schedules)}
+    return WizardForm(client, save_task(definition, None).task)
+
+
+def lines(form, section):
+    found = re.search(f'id="{section}".*?</section>', form.part("preview"), re.S)
+    return [words(line) for line in re.findall("<li>(.*?)</li>", found[0], re.S)] if found else []
+
+
+def test_a_schedule_is_told_in_a_sentence_with_its_next_ten_times(admin_client):
+    form = scheduled(admin_client, times__first__time="06:30")
+    assert "At 06:30 every day." in form.text_of("preview")
+    times = lines(form, "coming")
+    assert times[0] == "Tue 23 Mar, 06:30 UTC in 18 h"
+    assert times[9:] == ["Thu 1 Apr, 06:30 UTC"]
+
+
+def test_several_schedules_share_one_list_without_repeats(admin_client):
+    form = scheduled(admin_client, kind="cron", cron="0 6,18 * * *")
+    form.add("schedules", kind="cron", cron="0 6,7 * * *")
+    hours = [re.search(r"\d\d:\d\d", line)[0] for line in lines(form, "coming")]
+    assert hours[:4] == ["18:00", "06:00", "07:00", "18:00"]
+
+
+def test_a_holiday_is_struck_out_and_a_moved_run_says_so(admin_client, calendar):
+    form = scheduled(admin_client, kind="cron", cron="0 6 * * WED")
+    form.fill(calendar="Office", on_closed_day="next")
+    assert "<s><time>Wed 24 Mar, 06:00 UTC</time></s>" in form.part("preview")
+    assert lines(form, "coming")[:2] == [
+        "Wed 24 Mar, 06:00 UTC Stocktaking",
+        "Thu 25 Mar, 06:00 UTC Moved from Wed 24 Mar, 06:00 UTC",
+    ]
+
+
+def test_a_clock_change_is_flagged(admin_client):
+    form = scheduled(admin_client, times__first__time="02:30").fill(time_zone="Europe/Madrid")
+    flagged = [line for line in lines(form, "coming") if "Clocks" in line]
+    assert flagged == ["Sun 28 Mar, 03:00 CEST Clocks have gone forward"]
+
+
+@pytest.mark.parametrize(
+    ("picked", "said"),
+    [
+        ({}, "They show here as you fill in a schedule."),
+        ({"kind": "cron", "cron": "0 0 30 2 *"}, "never fires"),
+        ({"kind": "every", "every": "x"}, "is not a duration"),
+        ({"kind": "at", "at": "2020-01-01", "at_time": "06:00"}, "has passed"),
+    ],
+)
+def test_a_schedule_without_coming_times_says_why(admin_client, picked, said):
+    form = scheduled(admin_client, **picked)
+    assert said in form.text_of("preview")
+    assert lines(form, "coming") == []
+
+
+def test_an_unknown_zone_is_named(admin_client):
+    form = scheduled(admin_client, times__first__time="06:30").fill(time_zone="Madrid")
+    assert "Use a name such as Europe/Madrid" in form.text_of("preview")
+
+
+def test_an_untouched_interval_keeps_its_rhythm(admin_client):
+    form = stored(admin_client, {"every": "1h"})
+    with time_machine.travel(datetime(2027, 3, 22, 12, 20, tzinfo=UTC), tick=False):
+        assert lines(form, "coming")[0].startswith("Mon 22 Mar, 13:00")
+        assert "Saving changes no run until" in form.text_of("preview")
+
+
+def test_an_edit_shows_the_runs_that_it_moves_adds_and_removes(admin_client):
+    form = stored(admin_client, {"times": ["06:30"], "weekdays": ["tue", "wed"]})
+    form.fill("schedules-0", times__0__time="07:00", weekdays=["tue", "thu"])
+    assert lines(form, "effect")[:3] == [
+        "Moved Tue 23 Mar, 06:30 UTC Tue 23 Mar, 07:00 UTC",
+        "Removed Wed 24 Mar, 06:30 UTC",
+        "Added Thu 25 Mar, 07:00 UTC",
+    ]
+    assert "More changes follow." in form.text_of("preview")
+
+
+def test_a_calendar_shows_only_the_run_that_it_moves(admin_client, calendar):
+    form = stored(admin_client, {"cron": "0 6 * * WED"})
+    form.fill(calendar="Office", on_closed_day="previous")
+    assert lines(form, "effect") == ["Moved Wed 24 Mar, 06:00 UTC Tue 23 Mar, 06:00 UTC"]
+    form.fill(on_closed_day="skip")
+    assert lines(form, "effect") == ["Removed Wed 24 Mar, 06:00 UTC"]
+
+
+def test_making_a_task_manual_removes_its_runs(admin_client):
+    form = stored(admin_client, {"at": "2027-04-01 06:00"}).fill(launch="manual")
+    assert lines(form, "effect") == ["Removed Thu 1 Apr, 06:00 UTC"]
