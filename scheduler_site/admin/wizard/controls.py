@@ -84,6 +84,10 @@ class Control:
         return str(self.field.label or pretty_name(self.name.rpartition("-")[2]))
 
     @property
+    def first_id(self) -> str:
+        return f"id_{self.name}" + ("_0" if isinstance(self._widget, forms.MultiWidget) else "")
+
+    @property
     def layout(self) -> str:
         if isinstance(self._widget, forms.CheckboxInput):
             return "tick"
