@@ -1,9 +1,7 @@
 """Storing changed tasks in bulk, inside the engine's transaction."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 
-from django.db import connection
 from django.utils import timezone
 
 from reports.rules import replace_reports
@@ -94,11 +92,7 @@ def _insert_rows(tasks: list[Task]) -> None:
 def _as_row(task: Task) -> Task:
     # What it names may have been saved, and so given an id, after it was chosen.
     task.project, task.server, task.calendar = task.project, task.server, task.calendar
-    if task.deadline is None:
-        return task
-    row = copy(task)
-    row.deadline = connection.ops.adapt_timefield_value(task.deadline)
-    return row
+    return task
 
 
 def _ids_by_name(names: Iterable[str]) -> dict[str, int]:
