@@ -8,6 +8,8 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from django.db import connection
+
 from tests.drill.audit import Audit
 from tests.drill.faults import Fleet
 from tests.drill.unguarded import GUARDS
@@ -48,15 +50,20 @@ def drill(arguments, folder, stack):
     workload = Workload(folder, arguments.tasks, start, arguments.seconds)
     servers = [mail.definition | {"name": "mail"}]
     apply_document({"version": 1, "servers": servers, "tasks": list(workload.definitions())}, None)
+    connection.close()
     if datetime.now(UTC) >= start:
         sys.exit("This machine is too busy: the tasks were not stored before their first due time.")
     time.sleep(max(start.timestamp() + 2 - time.time(), 0))
     fleet.suffer(arguments.faults, arguments.seconds - 2, random.Random(arguments.seed))
+    overran = max(time.time() - workload.end.timestamp(), 0)
     time.sleep(max(workload.end.timestamp() + 2 - time.time(), 0))
     audit = Audit(workload, mail)
     audit.wait_until_quiet()
     fleet.stop()
-    return audit.findings(fleet) | {"faults": dict(fleet.faults)}
+    return audit.findings(fleet) | {
+        "faults": dict(fleet.faults),
+        "seconds of faults after the last due time": round(overran),
+    }
 
 
 def main():
