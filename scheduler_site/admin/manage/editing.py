@@ -13,11 +13,27 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from scheduler_site import operations
 from scheduler_site.admin.manage.lists import names, ticked
 from scheduler_site.admin.pages import go_to, is_partial, page
 from tasks.errors import Refused
 
 Row = TypeVar("Row", bound=Model)
+
+
+class TickedField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
+    """Any number of rows, each with a tick box."""
+
+    widget = forms.CheckboxSelectMultiple
+
+    def __init__(self, rows: QuerySet[Any], label: Any, help_text: Any = "") -> None:
+        super().__init__(rows, label=label, help_text=help_text, required=False)
+
+    def clean(self, value: Any) -> Any:
+        # The database cannot even be asked for such an id.
+        if any(len(str(each)) > 18 for each in value or ()):
+            raise ValidationError(_("Choose from the list."))
+        return super().clean(value)
 
 
 def posted(request: HttpRequest) -> QueryDict | None:
@@ -91,6 +107,19 @@ def deletion(
     except Refused as refusal:
         messages.error(request, str(refusal))
     return go_to(request, reverse(list_view))
+
+
+def entry_deletion(
+    request: HttpRequest, model: type[Model], list_view: str, warning: str
+) -> HttpResponse:
+    """For what tasks name in their text, so that nothing keeps it from going."""
+    among = model._default_manager.all()
+
+    def delete(rows: list[Model]) -> None:
+        with operations.editing(request.user, *rows):
+            among.filter(pk__in=[row.pk for row in rows]).delete()
+
+    return deletion(request, among, list_view, delete, lambda row: warning % row)
 
 
 def show_by_type(form: forms.BaseForm, fields_by_type: dict[str, Any]) -> None:

@@ -2,10 +2,26 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django.contrib.auth.models import Group, User
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
-from scheduler_site.admin.manage import calendar_dates, calendars, servers
+from scheduler_site.admin.manage import (
+    accounts,
+    audit_log,
+    calendar_dates,
+    calendars,
+    crontab,
+    default_reports,
+    maintains,
+    outbox,
+    projects,
+    properties,
+    roles,
+    servers,
+    system,
+    tokens,
+)
 from tasks.access import require_administrator
 
 
@@ -42,4 +58,54 @@ urlpatterns: list[URLPattern] = [
     _admin("calendars/<int:pk>/days/<str:day>/", calendar_dates.day_dialog, "calendar_day"),
     _admin("calendars/<int:pk>/import/", calendar_dates.import_file, "import_dates"),
     _admin("calendars/<int:pk>/import/add/", calendar_dates.add_previewed, "add_dates"),
+    path("import/crontab/", crontab.import_crontab, name="import_crontab"),
+    path("projects/", projects.project_list, name="projects"),
+    _admin("projects/add/", projects.project_page, "add_project"),
+    _admin("projects/delete/", projects.delete, "delete_projects"),
+    path("projects/<int:pk>/", projects.project_page, name="project"),
+    path("projects/<int:pk>/members/add/", projects.add_member, name="add_member"),
+    path(
+        "projects/<int:pk>/members/<int:member>/remove/",
+        projects.remove_member,
+        name="remove_member",
+    ),
+    _admin("projects/<int:pk>/reports/add/", default_reports.report_page, "add_default_report"),
+    _admin(
+        "projects/<int:pk>/reports/<int:report>/", default_reports.report_page, "default_report"
+    ),
+    _admin(
+        "projects/<int:pk>/reports/<int:report>/remove/",
+        default_reports.remove,
+        "remove_default_report",
+    ),
+    path("tokens/", tokens.token_list, name="tokens"),
+    path("tokens/add/", tokens.add, name="add_token"),
+    path("tokens/revoke/", tokens.revoke, name="revoke_tokens"),
+    _admin("users/", accounts.user_list, "users"),
+    _admin("users/add/", accounts.user_page, "add_user"),
+    _admin("users/delete/", accounts.delete, "delete_users", model=User, list_view="admin:users"),
+    _admin("users/<int:pk>/", accounts.user_page, "user"),
+    _admin("groups/", accounts.group_list, "groups"),
+    _admin("groups/add/", accounts.group_page, "add_group"),
+    _admin(
+        "groups/delete/", accounts.delete, "delete_groups", model=Group, list_view="admin:groups"
+    ),
+    _admin("groups/<int:pk>/", accounts.group_page, "group"),
+    _admin("roles/", roles.role_list, "roles"),
+    _admin("roles/add/", roles.role_page, "add_role"),
+    _admin("roles/delete/", roles.delete, "delete_roles"),
+    _admin("roles/<int:pk>/", roles.role_page, "role"),
+    _admin("properties/", properties.property_list, "properties"),
+    _admin("properties/add/", properties.property_page, "add_property"),
+    _admin("properties/delete/", properties.delete, "delete_properties"),
+    _admin("properties/<int:pk>/", properties.property_page, "property"),
+    _admin("maintains/", maintains.maintain_list, "maintains"),
+    _admin("maintains/add/", maintains.maintain_page, "add_maintain"),
+    _admin("maintains/delete/", maintains.delete, "delete_maintains"),
+    _admin("maintains/<int:pk>/", maintains.maintain_page, "maintain"),
+    _admin("settings/", system.settings_page, "settings"),
+    _admin("system-jobs/", system.system_jobs, "system_jobs"),
+    _admin("audit/", audit_log.audit_log, "audit"),
+    _admin("outbox/", outbox.outbox, "outbox"),
+    _admin("outbox/retry/", outbox.retry, "retry_messages"),
 ]

@@ -1,0 +1,101 @@
+"""The audit log, with each difference in words."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from auditlog.models import LogEntry
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html, format_html_join
+from django.utils.text import Truncator, capfirst
+from django.utils.translation import gettext as _
+
+from scheduler_site import audit
+from scheduler_site.admin.manage import lists
+from scheduler_site.templatetags.screens import moment
+
+MAX_SHOWN = 1000
+_MAX_DEPTH = 6
+
+
+def _stored_value(text: str) -> Any:
+    """Anything but text was stored as JSON."""
+    if text in ("true", "false") or text.startswith(("[", "{")):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            pass
+    return text
+
+
+def _words(value: Any, depth: int = 0) -> str:
+    if isinstance(value, bool):
+        return _("yes") if value else _("no")
+    if depth > _MAX_DEPTH:
+        return "…"
+    if isinstance(value, dict):
+        return ", ".join(f"{_label(key)} {_words(it, depth + 1)}" for key, it in value.items())
+    if isinstance(value, list):
+        return (", " if depth else "; ").join(_words(it, depth + 1) for it in value)
+    return str(value)
+
+
+def _label(key: str) -> str:
+    return key.replace("_", " ").replace(".", " ")
+
+
+def _short(value: Any) -> str:
+    return Truncator(_words(value)).chars(MAX_SHOWN)
+
+
+def _sentences(old_text: str, new_text: str) -> Iterator[str]:
+    old, new = _stored_value(old_text), _stored_value(new_text)
+    if (old, new) == audit.SECRET_CHANGED:
+        yield _("changed (secret)")
+    elif isinstance(old, list) and isinstance(new, list):
+        before, after = (dict.fromkeys(_words(it, 1) for it in side) for side in (old, new))
+        if added := [it for it in after if it not in before]:
+            yield _("added %s") % _short(added)
+        if removed := [it for it in before if it not in after]:
+            yield _("removed %s") % _short(removed)
+        if not added and not removed:
+            yield _("reordered")
+    elif old == "":
+        yield _short(new)
+    elif new == "":
+        yield _("was %s") % _short(old)
+    else:
+        yield _("from %(old)s to %(new)s") % {"old": _short(old), "new": _short(new)}
+
+
+def _difference(entry: LogEntry) -> str:
+    lines = (
+        (capfirst(_label(key)), "; ".join(_sentences(*map(audit.as_text, pair))))
+        for key, pair in (entry.changes or {}).items()
+    )
+    return format_html_join("", '<p><span class="dl-muted">{}:</span> {}</p>', lines)
+
+
+def audit_log(request: HttpRequest) -> HttpResponse:
+    def fact(entry: LogEntry, key: str) -> str:
+        return str((entry.additional_data or {}).get(key, ""))
+
+    columns = {
+        _("When"): lambda entry: moment(entry.timestamp),
+        _("Who"): lambda entry: fact(entry, "by"),
+        _("Action"): lambda entry: capfirst(_label(fact(entry, "action"))),
+        _("On"): lambda entry: format_html(
+            '<span class="dl-muted">{}</span> <span class="dl-name">{}</span>',
+            capfirst(entry.content_type.name),
+            entry.object_repr,
+        ),
+        _("Difference"): _difference,
+    }
+    return lists.list_page(
+        request,
+        LogEntry.objects.select_related("content_type").order_by("-pk"),
+        columns,
+        ["object_repr", "additional_data__by", "additional_data__action"],
+        title=_("Audit log"),
+        empty=_("Change or launch something, and it is recorded here."),
+    )

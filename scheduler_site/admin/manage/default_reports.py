@@ -1,0 +1,64 @@
+"""The reports of a project, which serve those of its tasks that have none."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from reports.choices import Choices
+from reports.forms import FIELDS_BY_TYPE, ReportForm
+from reports.models import Report
+from reports.rules import (
+    MAX_REPORTS,
+    Rule,
+    replace_reports,
+    rule_of,
+    stored_rules,
+    without_secrets,
+)
+from scheduler_site import operations
+from scheduler_site.admin.buttons import button
+from scheduler_site.admin.manage import editing
+from scheduler_site.admin.pages import page
+from tasks.errors import Refused
+from tasks.models import Project
+
+
+def report_page(request: HttpRequest, pk: int, report: int | None = None) -> HttpResponse:
+    project = get_object_or_404(Project, pk=pk)
+    stored = {} if report is None else rule_of(get_object_or_404(Report, project=pk, pk=report))
+    form = ReportForm(
+        editing.posted(request),
+        choices=Choices(project, request.user),
+        stored=stored,
+        initial=without_secrets(stored),
+    )
+    users = form.fields["users"]
+    users.widget = forms.CheckboxSelectMultiple(choices=users.widget.choices)
+    editing.show_by_type(form, FIELDS_BY_TYPE)
+    if editing.succeeds(form, lambda: _replace(request, project, report, [form.rule()])):
+        return editing.saved(request, project, "admin:project", pk)
+    back = reverse("admin:project", args=[pk])
+    crumbs = [(_("Projects"), reverse("admin:projects")), (project.name, back)]
+    context = {"title": _("Default report"), "crumbs": crumbs, "back": back, "form": form}
+    return page(request, "manage/form.html", context)
+
+
+@button
+def remove(request: HttpRequest, pk: int, report: int) -> str:
+    _replace(request, get_object_or_404(Project, pk=pk), report, [])
+    return reverse("admin:project", args=[pk])
+
+
+def _replace(request: HttpRequest, project: Project, report: int | None, new: list[Rule]) -> None:
+    with operations.editing(request.user, project):
+        rules = stored_rules([project]).get(project, [])
+        ids = [*project.default_reports.values_list("pk", flat=True), None]
+        if report not in ids:
+            raise Refused(_("The reports have changed since you opened the page. Try again."))
+        position = ids.index(report)
+        rules[position : position + 1] = new
+        if len(rules) > MAX_REPORTS:
+            raise Refused(_("At most %d reports fit.") % MAX_REPORTS)
+        replace_reports({project: rules})

@@ -1,0 +1,48 @@
+"""SQL maintains, and the list of those written in Python."""
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from scheduler_site import operations
+from scheduler_site.admin.manage import editing, lists
+from tasks.actions.maintains import catalog
+from tasks.actions.maintains.forms import SqlMaintainForm
+from tasks.models import SqlMaintain
+
+
+def maintain_list(request: HttpRequest) -> HttpResponse:
+    known = catalog.available()
+    columns = {
+        _("Name"): lambda row: lists.link("admin:maintain", row),
+        _("Description"): lambda row: row.description,
+        _("Tasks may use it"): lambda row: _("Yes") if row.public else _("No"),
+    }
+    return lists.list_page(
+        request,
+        SqlMaintain.objects.all(),
+        columns,
+        ["name", "description", "sql"],
+        "manage/maintains.html",
+        title=_("SQL maintains"),
+        empty=_("Add SQL statements under a name, and tasks can run them on a datasource."),
+        add=(_("New SQL maintain"), "admin:add_maintain"),
+        delete="admin:delete_maintains",
+        python=[each for each in known.maintains.values() if each.kind == "python"],
+        problems=known.problems,
+    )
+
+
+def maintain_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    row = editing.stored_or_new(SqlMaintain, pk)
+    title = row.name or _("New SQL maintain")
+    form = SqlMaintainForm(editing.posted(request), instance=row)
+    editing.shorten(form, ["description"])
+    if editing.succeeds(form, lambda: operations.save_form(request.user, form)):
+        return editing.saved(request, row, "admin:maintains")
+    return editing.form_page(request, form, title, (_("SQL maintains"), "admin:maintains"))
+
+
+def delete(request: HttpRequest) -> HttpResponse:
+    return editing.entry_deletion(
+        request, SqlMaintain, "admin:maintains", _("A task that still runs %s will fail.")
+    )

@@ -1,0 +1,101 @@
+"""The system settings, and the system jobs with their runs."""
+
+from django import forms
+from django.contrib.auth.models import Group, User
+from django.db.models import Max, Q
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django_apscheduler.models import DjangoJob, DjangoJobExecution
+
+from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.pages import page
+from scheduler_site.definitions.fields import TimeoutField
+from scheduler_site.definitions.task_forms import MAX_KEEP
+from scheduler_site.operations.accounts import changing
+from scheduler_site.templatetags.screens import badge, duration, moment, status
+from tasks.models import Status, SystemSettings
+
+_SETTINGS = ("timeout", "keep", "run_as", "slot_wait")
+_JOBS = {
+    "prune": gettext_lazy("Removes the executions that tasks no longer keep."),
+    "tidy": gettext_lazy("Clears away other old records."),
+    "backup": gettext_lazy("Makes the daily backup."),
+}
+_RUN_STATUSES = {
+    DjangoJobExecution.SUCCESS: Status.OK,
+    DjangoJobExecution.ERROR: Status.ERROR,
+    DjangoJobExecution.SENT: Status.RUNNING,
+}
+
+
+class SettingsForm(forms.ModelForm[SystemSettings]):
+    timeout = TimeoutField(
+        label=gettext_lazy("Default timeout"),
+        help_text=gettext_lazy("For tasks that set none of their own. Such as 15m or 3h, or none."),
+    )
+    keep = forms.IntegerField(
+        label=gettext_lazy("Executions kept by default"),
+        help_text=gettext_lazy("For each task. Successes, failures and skips count apart."),
+        min_value=1,
+        max_value=MAX_KEEP,
+    )
+    slot_wait = TimeoutField(
+        label=gettext_lazy("Longest wait for a slot"),
+        help_text=gettext_lazy("How long work waits for a free worker. Such as 1h, or none."),
+    )
+    allowed_users = editing.TickedField(
+        User.objects.order_by("username"), gettext_lazy("Only these users may schedule and edit")
+    )
+    allowed_groups = editing.TickedField(
+        Group.objects.order_by("name"),
+        gettext_lazy("And the members of these groups"),
+        gettext_lazy("With nobody ticked, roles alone decide. Administrators always may."),
+    )
+
+    class Meta:
+        model = SystemSettings
+        fields = (*_SETTINGS, "allowed_users", "allowed_groups")
+
+
+def settings_page(request: HttpRequest) -> HttpResponse:
+    system = SystemSettings.load()
+    form = SettingsForm(editing.posted(request), instance=system)
+
+    def save() -> None:
+        with changing(request.user, system):
+            # Standby is in the same row, and may have changed meanwhile.
+            form.save(commit=False).save(update_fields=_SETTINGS)
+            form.save_m2m()
+
+    if editing.succeeds(form, save):
+        return editing.saved(request, system, "admin:settings")
+    return page(request, "manage/form.html", {"title": _("System settings"), "form": form})
+
+
+def _outcome(run: DjangoJobExecution) -> str:
+    if run.status in _RUN_STATUSES:
+        return status(_RUN_STATUSES[run.status])
+    return badge(run.status, "warn", "warning")
+
+
+def system_jobs(request: HttpRequest) -> HttpResponse:
+    succeeded = Q(djangojobexecution__status=DjangoJobExecution.SUCCESS)
+    jobs = DjangoJob.objects.annotate(last=Max("djangojobexecution__run_time", filter=succeeded))
+    columns = {
+        _("Job"): lambda run: run.job_id,
+        _("Due"): lambda run: moment(run.run_time),
+        _("Outcome"): _outcome,
+        _("Took"): lambda run: duration(None if run.duration is None else float(run.duration)),
+        _("Error"): lambda run: run.exception,
+    }
+    return lists.list_page(
+        request,
+        DjangoJobExecution.objects.order_by("-run_time"),
+        columns,
+        ["job__id", "exception"],
+        "manage/system_jobs.html",
+        title=_("System jobs"),
+        empty=_("None has run yet. A worker runs them by itself: start one with dueline worker."),
+        jobs=[(job, _JOBS.get(job.id, "")) for job in jobs.order_by("id")],
+    )

@@ -1,0 +1,46 @@
+from django.contrib.auth.models import Group, User
+
+from tasks.models import Role, SystemSettings
+from tests.support.screens import words
+
+PASSWORD = "a long way round 7"
+
+
+def test_a_blank_password_keeps_the_stored_one_and_the_log_has_neither(admin_client):
+    fields = {"username": "operator", "is_active": "on"}
+    admin_client.post("/users/add/", fields | {"new_password": PASSWORD})
+    user = User.objects.get(username="operator")
+    admin_client.post("/groups/add/", {"name": "night", "members": user.pk})
+    admin_client.post(f"/users/{user.pk}/", {"username": "operator"})
+    user.refresh_from_db()
+    assert user.check_password(PASSWORD)
+    log = words(admin_client.get("/audit/"))
+    assert "Active: from yes to no Groups: was night" in log
+    assert "Password: changed (secret)" in log
+    assert user.password not in log
+    assert PASSWORD not in log
+
+
+def test_administrators_cannot_lock_themselves_out(admin_client, admin_user):
+    demoted = {"username": "admin", "is_active": "on"}
+    assert "your own access" in words(admin_client.post(f"/users/{admin_user.pk}/", demoted))
+    admin_client.post("/users/delete/", {"id": admin_user.pk})
+    assert User.objects.get().is_superuser
+
+
+def test_deleting_the_last_allowed_group_does_not_open_scheduling_to_all(admin_client):
+    group = Group.objects.create(name="night")
+    SystemSettings.load().allowed_groups.add(group)
+    assert (
+        "lift its limit" in admin_client.post("/groups/delete/", {"id": group.pk}, follow=True).text
+    )
+    assert Group.objects.exists()
+
+
+def test_a_role_is_deleted_only_while_nobody_holds_it(admin_client, client_with):
+    client_with("viewer")
+    admin_client.post("/roles/add/", {"name": "starter", "can_view": "on", "can_launch": "on"})
+    assert "starter View tasks, Launch and stop" in words(admin_client.get("/roles/"))
+    for role in Role.objects.all():
+        admin_client.post("/roles/delete/", {"id": role.pk})
+    assert Role.objects.get().name == "viewer"
