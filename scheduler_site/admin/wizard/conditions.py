@@ -18,7 +18,8 @@ class ConditionRow:
     def __init__(self, editing: Editing, start: RowStart) -> None:
         self.editing, self.prefix = editing, start.prefix
         posted = editing.posted.get(self.prefix, "") if editing.posted else start.choice
-        self.kind, value = next(iter(start.stored.items())) if start.stored else (posted, None)
+        entry: Definition = start.stored or {str(posted): None}
+        ((self.kind, value),) = entry.items()
         condition = plugins.conditions().get(self.kind)
         self.label = condition.label if condition else self.kind
         self.description = condition.description if condition else _("It is not installed.")

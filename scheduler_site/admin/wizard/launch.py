@@ -1,5 +1,7 @@
 """The third step: by hand, on schedules, or when a file arrives."""
 
+from functools import partial
+
 from django import forms
 from django.conf import settings
 from django.utils.translation import gettext as _
@@ -7,6 +9,7 @@ from django.utils.translation import gettext_lazy
 
 from scheduler_site.admin.wizard import offers
 from scheduler_site.admin.wizard.editing import Editing, Rows
+from scheduler_site.admin.wizard.parameters import variables_of
 from scheduler_site.admin.wizard.schedules import ScheduleRow
 from scheduler_site.admin.wizard.widgets import suggesting
 from scheduler_site.definitions.cleaning import fields_of
@@ -73,8 +76,9 @@ class Launch:
         self.timing = editing.section("", {"calendar": calendar} | fields_of(TimingForm), stored)
         self.timing["calendar"].offer = offers.calendars
         self.timing["time_zone"].widget = suggesting("zones", settings.TIME_ZONE)
+        make = partial(ScheduleRow, variables=variables_of(editing))
         self.schedules = Rows(
-            editing, "schedules", ScheduleRow, stored.get("schedules"), blank_if_empty=True
+            editing, "schedules", make, stored.get("schedules"), blank_if_empty=True
         )
         self.watch = WatchSettings(editing) if may_edit else None
 

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from calendars.models import Calendar
 from scheduler_site.admin.wizard.controls import Options
 from scheduler_site.definitions.names import Names
+from servers.models import Server
 from tasks import access
 from tasks.actions.maintains.catalog import Catalog
 from tasks.models import Permission, Project, Property, Task
@@ -44,7 +45,8 @@ def _marking_inactive(rows: Iterable[tuple[str, bool]]) -> Options:
 
 def maintains(user: Actor, project: Project, server_name: str) -> Catalog:
     """Those of the application server, or without one Dueline's own."""
-    server = access.granted_servers(project).filter(name=server_name, type="app").first()
+    applications = access.granted_servers(project).filter(type=Server.Type.APP)
+    server = next((each for each in applications if each.name == server_name), None)
     if server_name and not server:
         return Catalog({}, [])
     found = Names(user).catalog(server)

@@ -14,7 +14,6 @@ from django.utils.translation import gettext as _
 
 from calendars.clock import TICK
 from calendars.days import Days, load_days
-from calendars.models import Calendar
 from calendars.rules import clean_rule, describe, flags
 from calendars.timetable import DueTime, Timetable
 from calendars.zones import parse_zone
@@ -22,6 +21,8 @@ from scheduler_site.admin.wizard.effect import COMPARED_RUNS, Effect, effect_of
 from scheduler_site.admin.wizard.launch import Launch
 from scheduler_site.admin.wizard.schedules import ScheduleRow
 from scheduler_site.definitions.draft import Draft
+from scheduler_site.definitions.launch import MAX_SCHEDULES
+from scheduler_site.definitions.names import Names
 from tasks.timetables import timetable_of
 
 SHOWN_TIMES = 10
@@ -52,15 +53,15 @@ class Preview:
         except ValidationError as error:
             self.problem, self.is_complete = error.messages[0], False
             return
-        calendar = Calendar.objects.filter(name=launch.timing["calendar"].current).first()
+        calendar = Names(launch.editing.user).calendars.get(launch.timing["calendar"].current)
         self._days = _days_of(calendar.pk if calendar else None)
-        for row in () if launch.is_manual else launch.schedules:
+        for row in () if launch.is_manual else islice(launch.schedules, MAX_SCHEDULES):
             self._add(row)
 
     def _add(self, row: ScheduleRow) -> None:
-        given = row.rule()
+        given, draft = row.rule(), self.launch.editing.draft
         try:
-            rule = clean_rule(given, self.zone)
+            rule = clean_rule(given, self.zone, draft.task.created_at if draft else None)
         except ValidationError as error:
             self.is_complete = False
             # What has not been typed yet is no fault.
@@ -73,11 +74,8 @@ class Preview:
         warnings = flags(rule, self.zone, self.now, self._days, policy)
         text = " ".join([describe(rule).rstrip(".") + ".", *warnings])
         self.sentences.append(Sentence(row.prefix, text, "warn" if warnings else "good"))
-        draft = self.launch.editing.draft
-        anchors = (
-            (each.anchor for each in draft.schedules if each.rule == rule) if draft else iter(())
-        )
-        anchor = next(anchors, self.now)
+        stored = draft.schedules if draft else []
+        anchor = next((each.anchor for each in stored if each.rule == rule), self.now)
         self.timetables.append(Timetable(rule, self.zone, anchor, self._days, policy))
 
     @property

@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from calendars.rules import kind_of
 from calendars.zones import WEEKDAYS
 from scheduler_site.admin.wizard.editing import Editing, Rows, RowStart
-from scheduler_site.admin.wizard.parameters import variables_of
 from scheduler_site.admin.wizard.widgets import (
     PeriodWidget,
     moment_picker,
@@ -99,7 +98,8 @@ class OverrideRow:
     def __init__(self, editing: Editing, start: RowStart, variables: dict[str, bool]) -> None:
         self.prefix = start.prefix
         posted = editing.posted.get(self.prefix, "") if editing.posted else start.choice
-        self.variable, text, was_secret = start.stored or (posted, None, False)
+        entry: tuple[str, str | None, bool] = start.stored or (str(posted), None, False)
+        self.variable, text, was_secret = entry
         field = forms.CharField(label=self.variable, required=False, widget=one_line_or_more())
         stored = {} if was_secret else {"value": text}
         self.value = editing.section(self.prefix, {"value": field}, stored)["value"]
@@ -116,8 +116,8 @@ class OverrideRow:
 class ScheduleRow:
     template = "wizard/rows/schedule.html"
 
-    def __init__(self, editing: Editing, start: RowStart) -> None:
-        self.editing, self.prefix = editing, start.prefix
+    def __init__(self, editing: Editing, start: RowStart, variables: dict[str, bool]) -> None:
+        self.editing, self.prefix, self.variables = editing, start.prefix, variables
         stored = start.stored or {}
         pickers = {
             "kind": kind_of(stored) if stored else None,
@@ -128,7 +128,6 @@ class ScheduleRow:
         name = f"{self.prefix}-times"
         self.times = Rows(editing, name, TimeRow, stored.get("times"), blank_if_empty=True)
 
-        self.variables = variables_of(editing)
         texts, secrets = stored.get("parameters", {}), set()
         if editing.draft and start.position is not None:
             texts = editing.draft.schedules[start.position].parameters

@@ -160,12 +160,12 @@ def test_a_browser_saves_any_task_untouched_and_shows_an_edits_effect(site, page
     expect(page.locator("#effect")).to_contain_text("Removed")
 
 
-def test_a_login_that_runs_out_loses_nothing(site, page, address):
+def test_a_login_that_runs_out_loses_nothing(site, page, address, settings):
     wizard = WizardPage(page, address)
     wizard.box("Name").fill("patient")
     wizard.box("Command").fill("date")
     cookies = page.context.cookies()
-    page.context.clear_cookies(name="sessionid")
+    page.context.clear_cookies(name=settings.SESSION_COOKIE_NAME)
     wizard.button("Create task").click()
     expect(page.locator("#unsent")).to_contain_text("your login has run out")
     expect(page.locator("#unsent")).to_be_visible()
