@@ -8,6 +8,7 @@ from statistics import median
 
 from tests.benchmarks import burst
 from tests.support.postgresql import PostgreSQL
+from tests.support.site import Site
 
 
 def fsync_milliseconds():
@@ -21,12 +22,8 @@ def fsync_milliseconds():
     return median(times) * 1000
 
 
-def main():
-    parser = argparse.ArgumentParser("scripts/benchmark")
-    parser.add_argument("--tasks", type=int, default=1000, help="how many are due at once")
-    parser.add_argument("--runs", type=int, default=3)
-    arguments = parser.parse_args()
-    count, seconds = arguments.tasks, defaultdict(list)
+def compare_bursts(count, runs):
+    seconds = defaultdict(list)
     with PostgreSQL(durable=True) as server:
         contenders = {
             "Bare thread pool": lambda folder: burst.thread_pool(folder, count),
@@ -36,18 +33,35 @@ def main():
             ),
         }
         # In turns, so that a change in the machine's load falls on all alike.
-        for _ in range(arguments.runs):
+        for _ in range(runs):
             for name, measure in contenders.items():
                 with tempfile.TemporaryDirectory() as folder:
                     seconds[name].append(measure(Path(folder)))
     floor = median(seconds["Bare thread pool"])
-    fsync, load = fsync_milliseconds(), os.getloadavg()[0]
-    print(f"{os.cpu_count()} cores, fsync {fsync:.2f} ms, load {load:.1f}")
     print(f"| {count:,} due at once, to the last start | Median | Range | Times the floor |")
     print("|---|---|---|---|")
-    for name, runs in seconds.items():
-        middle, spread = median(runs), f"{min(runs):.2f} to {max(runs):.2f} s"
+    for name, times in seconds.items():
+        middle, spread = median(times), f"{min(times):.2f} to {max(times):.2f} s"
         print(f"| {name} | {middle:.2f} s | {spread} | {middle / floor:.1f} |")
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/benchmark")
+    parser.add_argument("what", choices=["burst", "folder", "history"], nargs="?", default="burst")
+    parser.add_argument("--tasks", type=int, default=1000, help="how many are due in a burst")
+    parser.add_argument("--runs", type=int, default=3, help="how many bursts")
+    arguments = parser.parse_args()
+    fsync, load = fsync_milliseconds(), os.getloadavg()[0]
+    print(f"{os.cpu_count()} cores, fsync {fsync:.2f} ms, load {load:.1f}")
+    if arguments.what == "burst":
+        compare_bursts(arguments.tasks, arguments.runs)
+        return
+    with tempfile.TemporaryDirectory() as folder, Site(Path(folder), echo=False) as site:
+        site.command("migrate")
+        site.adopt()
+        from tests.benchmarks import scale
+
+        getattr(scale, arguments.what)(site)
 
 
 main()

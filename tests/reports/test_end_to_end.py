@@ -50,14 +50,14 @@ def test_a_pruned_execution_takes_its_messages_along_once_they_are_sent(
     monkeypatch.setattr(pruning, "GRACE", timedelta(0))
     task = make_task("load", keep=10, log=log, config={"command": "echo hello"})
     replace_reports({task: [EMAIL | {"when": ["output"]}]})
-    for _ in range(25):
+    for _ in range(200):
         controls.launch(task, "operator")
     engine.run_all()
     pruning.prune()
-    assert Execution.objects.count() == 25
+    assert Execution.objects.count() == 200
     deliver()
     pruning.prune()
-    assert len(mail.mails) == 25
+    assert len(mail.mails) == 200
     assert [model.objects.count() for model in (Execution, OutputChunk, Message)] == [kept] * 3
 
 

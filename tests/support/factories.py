@@ -1,5 +1,6 @@
 """Tasks made straight from the models, for tests of what lies below the definitions."""
 
+from django.db import connection
 from django.utils import timezone
 
 from calendars.rules import clean_rule
@@ -38,3 +39,17 @@ def make_task(
         Dependency.objects.create(parent=task, child=child, kind=kind, position=position)
     edits.tasks_saved([task])
     return task
+
+
+def multiply(execution, copies):
+    """Store copies of an ended execution: a long history in no time."""
+    fields = [f for f in execution._meta.concrete_fields if f.name not in ("id", "launch_key")]
+    columns = ", ".join(f'"{field.column}"' for field in fields)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"""WITH RECURSIVE copies (n) AS
+                (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < %s)
+            INSERT INTO tasks_execution (launch_key, {columns})
+            SELECT launch_key || ':' || n, {columns} FROM tasks_execution, copies WHERE id = %s""",
+            [copies, execution.pk],
+        )
