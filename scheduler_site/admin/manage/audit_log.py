@@ -1,7 +1,7 @@
 """The audit log, with each difference in words."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from auditlog.models import LogEntry
@@ -16,6 +16,8 @@ from scheduler_site.templatetags.screens import moment
 
 MAX_SHOWN = 1000
 _MAX_DEPTH = 6
+#: What people type freely is shown as typed, even if it reads as JSON, as the command `true` does.
+_FREE_TEXT = {"command", "script", "stdin", "body", "sql", "value", "name", "description", "reason"}
 
 
 def _stored_value(text: str) -> Any:
@@ -48,8 +50,8 @@ def _short(value: Any) -> str:
     return Truncator(_words(value)).chars(MAX_SHOWN)
 
 
-def _sentences(old_text: str, new_text: str) -> Iterator[str]:
-    old, new = _stored_value(old_text), _stored_value(new_text)
+def _sentences(key: str, texts: Iterable[str]) -> Iterator[str]:
+    old, new = texts if key in _FREE_TEXT else map(_stored_value, texts)
     if (old, new) == audit.SECRET_CHANGED:
         yield _("changed (secret)")
     elif isinstance(old, list) and isinstance(new, list):
@@ -70,7 +72,7 @@ def _sentences(old_text: str, new_text: str) -> Iterator[str]:
 
 def _difference(entry: LogEntry) -> str:
     lines = (
-        (capfirst(_label(key)), "; ".join(_sentences(*map(audit.as_text, pair))))
+        (capfirst(_label(key)), "; ".join(_sentences(key, map(audit.as_text, pair))))
         for key, pair in (entry.changes or {}).items()
     )
     return format_html_join("", '<p><span class="dl-muted">{}:</span> {}</p>', lines)
@@ -97,5 +99,6 @@ def audit_log(request: HttpRequest) -> HttpResponse:
         columns,
         ["object_repr", "additional_data__by", "additional_data__action"],
         title=_("Audit log"),
+        has_tall_rows=True,
         empty=_("Change or launch something, and it is recorded here."),
     )
