@@ -113,7 +113,7 @@ def _coming(shown: Q) -> list[dict[str, Any]]:
 
 
 def _under_way(user: Actor, rights: Rights) -> dict[str, Any]:
-    live = Execution.objects.visible_to(user).live()
+    live = Execution.objects.filter(viewable(user)).live()
     ids: dict[bool, list[int]] = {False: [], True: []}
     # Sorted here: asked to, the database would walk the whole history in the order of its ids.
     for pk, status in sorted(live.values_list("pk", "status")):

@@ -5,20 +5,13 @@ from typing import Any
 
 from django.contrib.auth.forms import AuthenticationForm as AnyUserForm
 from django.http import HttpRequest
-from django.urls import URLPattern, URLResolver, include, path
+from django.urls import URLPattern, URLResolver
 from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
 from scheduler_site.admin.pulse import pulse_of
 
-_KEPT_FROM_DJANGO = {
-    "login",
-    "logout",
-    "password_change",
-    "password_change_done",
-    "autocomplete",
-    "jsi18n",
-}
+_KEPT_FROM_DJANGO = {"login", "logout", "password_change", "password_change_done"}
 
 
 class LoginForm(AuthenticationForm):
@@ -43,17 +36,12 @@ class DuelineSite(UnfoldAdminSite):
         return []
 
     def get_urls(self) -> list[Any]:
-        # Importing the screens registers their ModelAdmins, which needs this site to exist.
+        # Not at the top: the screens need this site to exist.
         from scheduler_site.admin.urls import urlpatterns
 
         return [
             *map(self._behind_login, urlpatterns),
             *(url for url in super().get_urls() if getattr(url, "name", "") in _KEPT_FROM_DJANGO),
-            *(
-                path(model_admin.url_path, include(model_admin.urls))
-                for model_admin in self._registry.values()
-                if hasattr(model_admin, "url_path")
-            ),
         ]
 
     def _behind_login(self, url: URLPattern | URLResolver) -> URLPattern | URLResolver:

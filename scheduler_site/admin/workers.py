@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from scheduler_site import operations
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.pages import live_page
+from scheduler_site.admin.rights import viewable
 from tasks.access import require_administrator
 from tasks.engine.presence import live_workers
 from tasks.models import Execution, Status, SystemSettings, Worker
@@ -26,7 +27,7 @@ def total_slots(workers: list[Worker]) -> int:
 
 
 def with_busy_slots(workers: list[Worker], user: Actor) -> list[tuple[Worker, int]]:
-    running = Execution.objects.visible_to(user).live().filter(status=Status.RUNNING)
+    running = Execution.objects.filter(viewable(user)).live().filter(status=Status.RUNNING)
     busy = dict(running.values_list("worker_id").annotate(Count("pk")))
     return [(worker, busy.get(worker.pk, 0)) for worker in workers]
 

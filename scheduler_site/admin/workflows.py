@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 from scheduler_site.admin.graph import MAX_NODES, Graph, Node, lay_out
 from scheduler_site.admin.task_rows import type_label
 from scheduler_site.templatetags.screens import duration
-from tasks.models import Dependency, Execution, Project, Task
-from tasks.models.dependency import MAX_DEPTH
+from tasks.engine.resumption import Plan, step_plans
+from tasks.models import Dependency, Execution, Project, Status, Task
 from tasks.models.project import Actor
 
 
@@ -75,7 +75,11 @@ def execution_graph(current: Execution, user: Actor) -> Graph | None:
 
 def _read(executions: QuerySet[Execution]) -> dict[int, Execution]:
     columns = ["task__name", "status", "reason", "steps", "parent", "step", "started_at"]
-    rows = executions.select_related("task").only(*columns, "finished_at").order_by("pk")
+    rows = (
+        executions.select_related("task")
+        .only(*columns, "finished_at", "resume_plan")
+        .order_by("pk")
+    )
     rows = rows.annotate(mode=F("task__config__mode"))
     return {execution.pk: execution for execution in rows[: MAX_NODES + 1]}
 
@@ -86,27 +90,23 @@ def _grow(
     # Of a step that ran in several of its parent's attempts, the latest stays.
     launched = {(each.parent_id, each.step): each for each in executions.values()}
     is_cut = len(executions) > MAX_NODES
-    to_come = [step["task"] for each in executions.values() if each.is_live for step in each.steps][
-        : MAX_NODES * MAX_DEPTH
-    ]
-    viewable = set(
-        Task.objects.visible_to(user).filter(pk__in=to_come).values_list("pk", flat=True)
-    )
+    unfinished = (each for each in executions.values() if each.is_live or each.resume_plan)
+    named = {step["task"] for each in unfinished for step in each.steps[:MAX_NODES]}
+    viewable = set(Task.objects.visible_to(user).filter(pk__in=named).values_list("pk", flat=True))
     root = _node(top, "", current)
     queue = deque([(top, root)])
     room = MAX_NODES - 1
     while queue:
         parent, node = queue.popleft()
-        for index, step in enumerate(parent.steps):
+        for index, (step, plan) in enumerate(zip(parent.steps, step_plans(parent), strict=True)):
             if not room:
                 return lay_out(root, is_cut=True)
             if child := launched.get((parent.pk, index)):
                 node.children.append(_node(child, step["kind"], current))
                 queue.append((child, node.children[-1]))
                 room -= 1
-            elif parent.is_live and step["task"] in viewable and not is_cut:
-                url = reverse("admin:task", args=[step["task"]])
-                node.children.append(Node(step["name"], url, step["kind"], note=_("Not started")))
+            elif step["task"] in viewable and not is_cut and (parent.is_live or "done" in plan):
+                node.children.append(_unlaunched(step, plan))
                 room -= 1
     return lay_out(root, is_cut=is_cut)
 
@@ -121,3 +121,11 @@ def _node(execution: Execution, kind: str, current: Execution) -> Node:
         is_current=execution.pk == current.pk,
         is_parallel=getattr(execution, "mode", None) == "parallel",
     )
+
+
+def _unlaunched(step: dict[str, Any], plan: Plan) -> Node:
+    if "done" in plan:
+        url = reverse("admin:execution", args=[plan["done"]])
+        return Node(step["name"], url, step["kind"], Status.OK, _("Done earlier"))
+    url = reverse("admin:task", args=[step["task"]])
+    return Node(step["name"], url, step["kind"], note=_("Not started"))

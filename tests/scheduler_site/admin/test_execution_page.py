@@ -57,6 +57,15 @@ def test_the_graph_shows_steps_that_ended_run_and_are_to_come(admin_client, engi
     ]
 
 
+def test_a_resumed_workflow_shows_what_was_done_earlier(admin_client, engine):
+    run(engine, make_task("nightly", members=[make_task("a"), make_task("b", "exit 1")]))
+    resumed = controls.resume(Execution.objects.get(task__name="nightly"), "operator")
+    response = admin_client.get(f"/executions/{resumed.pk}/")
+    assert nodes(response) == [("nightly", "queued"), ("a", "ok"), ("b", "Not started")]
+    done = Execution.objects.get(task__name="a")
+    assert response.context["graph"].nodes[1].url == f"/executions/{done.pk}/"
+
+
 def test_a_huge_workflow_is_drawn_in_part_and_says_so(admin_client):
     step = make_task("step")
     group = make_task("wide", members=[step] * 300, config={"mode": "parallel"})
