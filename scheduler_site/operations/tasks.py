@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from tasks.engine.bulk import batches
-
 from scheduler_site import audit
 from scheduler_site.definitions.draft import load_drafts
 from scheduler_site.definitions.errors import Place
@@ -12,6 +10,7 @@ from scheduler_site.definitions.shapes import as_typed
 from scheduler_site.definitions.writing import delete_tasks
 from tasks import access
 from tasks.engine import controls
+from tasks.engine.bulk import batches
 from tasks.engine.database import engine_transaction
 from tasks.models import Permission, SystemSettings, Task
 from tasks.models.project import Actor

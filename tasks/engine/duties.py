@@ -42,8 +42,9 @@ class Duties:
             )
 
     def stop(self) -> None:
+        # Not `shutdown`, which makes APScheduler's thread raise if it is just starting a job.
         self._is_over = True
-        self._scheduler.shutdown(wait=False)
+        self._scheduler.pause()
 
     def _arm(self, name: str, duty: Duty, every: float, at: datetime) -> None:
         self._scheduler.add_job(

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 
-from django.db import DatabaseError
+from django.db import Error, connection
 from django.utils import timezone
 
 from tasks.actions.maintains import pool
@@ -51,6 +51,8 @@ class WorkerProcess:
 
     def run(self) -> None:
         self._start()
+        # This thread next needs one at the end, when the database may long have restarted.
+        connection.close()
         logger.info("The worker %s is ready, with %d slots.", self.worker.name, self.worker.slots)
         offset = time.time() - time.monotonic()
         while not self.stop_requests:
@@ -145,5 +147,7 @@ class WorkerProcess:
     def _tell(self, news: Callable[[], None]) -> None:
         try:
             news()
-        except DatabaseError as error:
+        except Error as error:
             logger.warning("The database was not told that the worker is stopping: %s", error)
+        finally:
+            connection.close()

@@ -4,13 +4,13 @@ from typing import Any
 
 from django.core.management import CommandParser
 from django.utils import timezone
-from tasks.timetables import timetable_of
 
 from calendars.days import Days, load_days
 from calendars.rules import describe
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.tables import local_time, table
 from tasks.models import Task
+from tasks.timetables import timetable_of
 
 
 class Command(DuelineCommand):

@@ -52,11 +52,8 @@ class Command(DuelineCommand):
         address = f"http://{name}:{self._listener.getsockname()[1]}"
         # The worker puts it in the links of reports.
         os.environ.setdefault("DUELINE_URL", address)
-        server = create_server(
-            get_wsgi_application(),
-            sockets=[self._listener],
-            **{"threads": 8} | settings.DUELINE_WAITRESS,
-        )
+        tuning: dict[str, Any] = {"threads": 8, **settings.DUELINE_WAITRESS}
+        server = create_server(get_wsgi_application(), sockets=[self._listener], **tuning)
         threading.Thread(target=server.run, name="web", daemon=True).start()
         self._stay(address, password, with_worker=not options["no_worker"])
 

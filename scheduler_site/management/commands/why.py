@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management import CommandParser
 from django.utils import timezone
-from tasks.engine.explanations import why
 
 from calendars.zones import parse_moment
 from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
+from tasks.engine.explanations import why
 
 
 class Command(DuelineCommand):

@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import signal
 import socket
@@ -11,7 +12,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
-from django.db import DatabaseError
+from django.db import Error
 
 from reports import outbox
 from scheduler_site.management.base import DuelineCommand
@@ -76,7 +77,9 @@ class Command(DuelineCommand):
         # What is loaded by now stays for good: the collector need not walk it in every burst.
         gc.freeze()
         process.run()
-        system_jobs.stop()
-        with suppress(DatabaseError):
+        with suppress(Error):
             outbox.finish(process.guardian, seconds=10)
         process.close()
+        # All is stored. A normal exit would wait for any duty that is stuck on the database.
+        logging.shutdown()
+        os._exit(0)

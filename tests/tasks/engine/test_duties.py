@@ -1,5 +1,7 @@
 import time
+from datetime import UTC, datetime
 
+import pytest
 import time_machine
 
 from tasks.engine.duties import Duties
@@ -21,3 +23,13 @@ def test_a_duty_goes_on_after_it_failed_and_after_the_clock_went_back_a_year():
         duties.hasten()
         wait_for(lambda: sum(moment < passes[0] for moment in passes) > 2)
     duties.stop()
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_stopping_in_the_middle_of_a_pass_raises_in_no_thread():
+    for _ in range(50):
+        duties = Duties()
+        duties.add("busy", lambda: datetime.now(UTC), every=1)
+        duties.start()
+        time.sleep(0.005)
+        duties.stop()

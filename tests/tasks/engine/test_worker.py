@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import httpx
 import psutil
+import psycopg
 import pytest
 
 from tests.support.parts import ON_POSTGRESQL, wait_for
@@ -208,7 +209,7 @@ def test_an_outage_of_postgresql_loses_nothing_and_shows_in_the_health_check(tmp
     with PostgreSQL() as server, Site(tmp_path, server.url("postgres")) as site:
         site.apply({"name": "long", "command": until(tmp_path / "go")})
         health = site.serve() + "/healthz"
-        site.worker("--name", "judge")
+        judge = site.worker("--name", "judge")
         long = started(site, "long")
         assert httpx.get(health).status_code == 200
         server.stop()
@@ -219,6 +220,19 @@ def test_an_outage_of_postgresql_loses_nothing_and_shows_in_the_health_check(tmp
         row = site.ended(long)
         assert (row["status"], row["detail"], site.log(long)) == ("ok", "", "started\ndone\n")
         wait_for(lambda: httpx.get(health).status_code == 200)
+        judge.terminate()
+        assert (judge.wait(60), "was not told" in judge.output) == (0, False)
+
+
+@only_on_postgresql
+def test_a_worker_exits_even_if_a_duty_is_stuck_on_the_database(site):
+    site.command("migrate")
+    with psycopg.connect(site.environment["DUELINE_DATABASE_URL"]) as intruder:
+        intruder.execute("LOCK TABLE django_apscheduler_djangojob")
+        worker = site.worker()
+        wait_for(lambda: intruder.execute("SELECT 1 FROM pg_locks WHERE NOT granted").fetchone())
+        worker.terminate()
+        assert worker.wait(60) == 0
 
 
 @only_on_postgresql
