@@ -13,6 +13,7 @@ from scheduler_site import operations
 from scheduler_site.api.bodies import Variables
 from scheduler_site.api.errors import REFUSALS
 from scheduler_site.api.paging import MAX_NUMBER, Page, Paging
+from scheduler_site.hidden_steps import hide_steps
 from scheduler_site.history import history_row
 from tasks import access, output
 from tasks.models import Execution, Permission, Status
@@ -102,7 +103,7 @@ def list_executions(request: HttpRequest, query: Query[ExecutionFilter]) -> obje
     executions = _visible(request).filter(
         **{key: value for key, value in wanted.items() if value is not None}
     )
-    return query.page(executions.order_by("-pk"), lambda page: map(_row, page))
+    return query.page(executions.order_by("-pk"), lambda page: _rows(request, page))
 
 
 @router.get("executions/{id}", response={200: ExecutionOut, **REFUSALS})
@@ -145,7 +146,7 @@ def resume(request: HttpRequest, id: int, body: Resumption | None = None) -> obj
 
 def described(request: HttpRequest, execution: Execution) -> dict[str, object]:
     may_read = access.may(request.user, Permission.VIEW_OUTPUT, execution.task.project_id)
-    return _row(execution, with_result=may_read)
+    return _rows(request, [execution], with_results=may_read)[0]
 
 
 def _visible(request: HttpRequest) -> QuerySet[Execution]:
@@ -160,8 +161,11 @@ def _find(request: HttpRequest, execution_id: int) -> Execution:
     return execution
 
 
-def _row(execution: Execution, with_result: bool = False) -> dict[str, object]:
-    if not with_result:
+def _rows(
+    request: HttpRequest, executions: list[Execution], with_results: bool = False
+) -> list[dict[str, object]]:
+    hide_steps(request.user, executions)
+    for execution in [] if with_results else executions:
         # This also spares the query for it.
         execution.result = ""
-    return history_row(execution) | {"succeeded": execution.has_succeeded}
+    return [history_row(each) | {"succeeded": each.has_succeeded} for each in executions]

@@ -13,7 +13,7 @@ from calendars.models import Calendar
 from reports.models import InboxItem
 from scheduler_site import operations
 from scheduler_site.definitions.apply import apply_document
-from servers.models import Server
+from servers.models import MaintenanceWindow, Server
 from tasks.models import Execution, Property, Role, SqlMaintain, Task
 from tests.support.api import Caller, make_member
 
@@ -22,12 +22,13 @@ def definitions(port):
     address = {"host": "127.0.0.1", "port": port}
     login = {**address, "user": "batch", "password": "hush-server"}
     url = f"http://127.0.0.1:{port}/"
+    window = {"start": "2099-01-01 02:00", "end": "2099-01-01 03:00"}
     servers = [
         {"name": "ledger-db", "type": "ssh", **login},
         {"name": "ledger-ftp", "type": "ftp", **login},
         {"name": "ledger-mail", "type": "smtp", "sender": "dueline@example.com", **login},
         {"name": "ledger-app", "type": "app", "url": url, "token": "hush-application-token-" * 2},
-        {"name": "ledger-spare", "type": "ssh", **login},
+        {"name": "ledger-spare", "type": "ssh", "maintenance": [window], **login},
     ]
     close = {
         "name": "ledger-close",
@@ -114,6 +115,8 @@ def world(admin_user, engine, closed_port):
         "step": Execution.objects.get(parent=failed),
         "queued": queued,
         "server": Server.objects.get(name="ledger-spare"),
+        "mail_server": Server.objects.get(name="ledger-mail"),
+        "window": MaintenanceWindow.objects.get(),
         "calendar": Calendar.objects.get(),
         "project": task.project,
         "property": Property.objects.get(),

@@ -1,4 +1,4 @@
-from tasks.models import Execution, Role
+from tasks.models import Execution, Project, Role
 from tests.support.api import Caller, make_member
 from tests.support.factories import make_task
 
@@ -70,3 +70,17 @@ def test_a_workflow_resumes_past_a_step_that_was_fixed_by_hand(api, engine):
 
     assert not api(f"GET {failed}")["succeeded"]
     assert api(f"GET executions/{resumed['id']}")["succeeded"]
+
+
+def test_a_workflow_across_projects_names_no_step_that_the_user_may_not_view(api, engine):
+    step = make_task("payroll-load", "exit 1", project=Project.objects.create(name="payroll"))
+    make_task("nightly", members=[step])
+    nightly = run(api, "nightly")
+    engine.run_all()
+    above = Caller(make_member("viewer", "default"))
+    below = Caller(make_member("operator", "payroll"))
+
+    assert "payroll-load" in api(f"GET {nightly}")["detail"]
+    assert "payroll" not in str([above(f"GET {nightly}"), above("GET executions")])
+    (own,) = below("GET executions")["items"]
+    assert "nightly" not in str(own)
