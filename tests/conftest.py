@@ -36,6 +36,12 @@ def django_db_modify_db_settings(request):
         os.environ["DUELINE_DATABASE_URL"] = server.url("test_postgres")
 
 
+@pytest.fixture(autouse=True)
+def may_idle_in_a_transaction(monkeypatch):
+    """The engine's limit on idling would hold for the whole of a test's own transaction."""
+    monkeypatch.setattr("tasks.engine.database._LIMIT_IDLING", "SELECT 1")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """`-m database` picks the tests that are run a second time, on PostgreSQL."""

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import Group
-from django.db import connection
 
 from calendars.models import Calendar
 from reports.models import InboxItem
@@ -17,7 +16,6 @@ from scheduler_site.definitions.apply import apply_document
 from servers.models import MaintenanceWindow, Server
 from tasks.models import Execution, Property, Role, SqlMaintain, Task
 from tests.support.api import Caller, make_member
-from tests.support.parts import ON_POSTGRESQL
 
 
 def definitions(port):
@@ -132,10 +130,6 @@ def world(admin_user, engine, closed_port):
         "token": users["viewer"].tokens.get(),
         "message": task.outbox.get(type="notify"),
     }
-    if ON_POSTGRESQL:
-        # The engine's limit on idling would hold for the whole of the test's transaction.
-        with connection.cursor() as cursor:
-            cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
     return SimpleNamespace(
         callers=callers,
         ids={name: row.pk for name, row in ids.items()} | {"port": closed_port},
