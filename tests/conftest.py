@@ -42,6 +42,15 @@ def may_idle_in_a_transaction(monkeypatch):
     monkeypatch.setattr("tasks.engine.database._LIMIT_IDLING", "SELECT 1")
 
 
+@pytest.fixture(autouse=True)
+def no_maintains_left_behind():
+    """Tests share their process's home, into which loading the examples writes."""
+    folder = settings.DUELINE_HOME / "maintains"
+    yield
+    for file in folder.glob("*.py"):
+        file.unlink()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """`-m database` picks the tests that are run a second time, on PostgreSQL."""

@@ -28,7 +28,7 @@ def client(served):
 
 
 def test_a_task_is_scheduled_rescheduled_unscheduled_and_deleted(client):
-    task = client.schedule("tick", {"every": "1s"}, command="echo tock")
+    task = client.schedule("tick", {"every": "1d"}, command="echo tock")
     assert client.list() == [task]
     first = wait_for(lambda: client.history("tick"))[-1]
     assert first.wait(60).log() == "tock\n"
