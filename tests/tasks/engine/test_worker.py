@@ -267,7 +267,7 @@ def test_the_worker_prunes_by_itself_and_logs_no_secret(site):
         }
     )
     worker = site.worker(DUELINE_LOG_LEVEL="debug", DUELINE_LOG_FORMAT="json")
-    first = wait_for(site.history)[-1]["id"]
+    first = wait_for(lambda: [row["id"] for row in site.history() if row["status"] == "ok"])[-1]
     wait_for(lambda: first not in [row["id"] for row in site.history()])
     assert '"message": "Starting execution' in worker.output
     assert "hunter2" not in worker.output
