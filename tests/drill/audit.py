@@ -1,5 +1,6 @@
 """Holds the history against what the commands themselves noted."""
 
+import re
 import time
 from collections import Counter, defaultdict
 from datetime import timedelta
@@ -35,7 +36,6 @@ class Audit:
         accounts = self._accounts(row for row in rows if not row.parent_id)
         due = {(task, at) for task, times in self._workload.due_times().items() for at in times}
         ok = {(row.task.name, row.due_at) for row in commands if row.own_status == "ok"}
-        logs = fleet.logs()
         violations = {
             "started twice": [key for key, count in starts.items() if count > 1],
             "unaccounted for": list(due - accounts.keys()),
@@ -48,7 +48,7 @@ class Audit:
             "not reported": list(self._unreported()),
             "reported twice": [pk for pk, count in self._mails().items() if count > 1],
             "processes left": self._processes(fleet.mark),
-            "tracebacks": [text[:3000] for text in logs.split("Traceback (most recent")[1:]],
+            "tracebacks": self._tracebacks(fleet.logs()),
         }
         outcomes = Counter()
         for row in rows:
@@ -67,6 +67,12 @@ class Audit:
                 name: list(map(str, found[:3])) for name, found in violations.items() if found
             },
         }
+
+    def _tracebacks(self, logs):
+        """Less the database's own errors: APScheduler prints one if an outage hits a system job."""
+        found = re.findall(r"^Traceback .*\n(?: .*\n)*.*", logs, re.MULTILINE)
+        outage = re.compile(r"^(psycopg|sqlite3|django\.db\.utils)\.", re.MULTILINE)
+        return [text for text in found if not outage.search(text)]
 
     def _accounts(self, roots):
         accounts = Counter()

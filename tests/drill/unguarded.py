@@ -21,7 +21,7 @@ def rerun_what_was_lost():
 def forget_skips():
     from tasks.engine import skips
 
-    skips.merge = lambda new, now: ([draft for draft in new if draft.is_live], [])
+    skips.merge = lambda new, now: ([row for row in new if row.is_live or row.parent_id], [])
 
 
 GUARDS = {"at-most-once": rerun_what_was_lost, "skip-records": forget_skips}
