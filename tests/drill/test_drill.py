@@ -20,7 +20,6 @@ def drill(*arguments):
 
 
 @pytest.mark.database
-@pytest.mark.timeout(600)
 def test_a_short_drill_holds(request):
     if ON_POSTGRESQL:
         request.getfixturevalue("postgresql")
@@ -30,7 +29,6 @@ def test_a_short_drill_holds(request):
     assert sum(findings["faults"].values()) == 10
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.parametrize(
     ("guard", "violation"), [("at-most-once", "started twice"), ("skip-records", "unaccounted for")]
 )

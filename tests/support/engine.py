@@ -20,6 +20,8 @@ class Engine:
         self.guardian = guardian
         self.registration = Registration(name, 20, "local", guardian)
         self.worker = self.registration.worker
+        # No heartbeat renews the lease here, and the guardian is shared with later tests.
+        guardian.renew_lease(86_400)
 
     def claim(self, most=1000):
         now = timezone.now()
