@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, prefetch_related_objects
 
 from reports.rules import Rule, stored_rules
 from scheduler_site.definitions.errors import Place
+from tasks.engine import bulk
 from tasks.models import Dependency, Parameter, Schedule, Task, Watch
 
 
@@ -36,17 +37,14 @@ class Draft:
 
 
 def load_drafts(tasks: QuerySet[Task]) -> dict[str, Draft]:
-    """By name, in a fixed number of queries."""
-    # Prefetching makes one object of a project or a server, however many tasks name it.
-    by_id = {
-        task.pk: Draft(task) for task in tasks.prefetch_related("project", "server", "calendar")
-    }
+    """By name, in a few queries for each batch of tasks."""
+    by_id = {task.pk: Draft(task) for task in _with(tasks, "project", "server", "calendar")}
     if not by_id:
         return {}
     ids = tasks.values("pk")
     parameters = _by_task(Parameter.objects.filter(task__in=ids))
     schedules = _by_task(Schedule.objects.filter(task__in=ids))
-    watches = _by_task(Watch.objects.filter(task__in=ids).prefetch_related("server"))
+    watches = _by_task(_with(Watch.objects.filter(task__in=ids), "server"))
     reports = stored_rules(draft.task for draft in by_id.values())
     links = defaultdict(list)
     edges = Dependency.objects.filter(parent__in=ids)
@@ -64,6 +62,14 @@ def load_drafts(tasks: QuerySet[Task]) -> dict[str, Draft]:
 def load_draft(task: Task) -> Draft | None:
     """The task as it is stored now, or None if it has been deleted."""
     return next(iter(load_drafts(Task.objects.filter(pk=task.pk)).values()), None)
+
+
+def _with(query: QuerySet[Any], *relations: str) -> list[Any]:
+    """Rows share what they name. In batches: SQLite refuses a prefetch of 1,000 foreign keys."""
+    rows = list(query)
+    for batch in bulk.batches(rows):
+        prefetch_related_objects(batch, *relations)
+    return rows
 
 
 def _by_task(rows: Iterable[Any]) -> defaultdict[int, list[Any]]:

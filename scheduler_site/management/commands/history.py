@@ -22,7 +22,7 @@ class Command(DuelineCommand):
         executions = Execution.objects.defer("given", "secret_values", "steps", "resume_plan")
         if options["task"]:
             executions = executions.filter(task=arguments.task_named(options["task"]))
-        executions = executions.prefetch_related("task").order_by("-pk")[: options["limit"]]
+        executions = executions.select_related("task").order_by("-pk")[: options["limit"]]
         if options["json"]:
             self.stdout.write(json.dumps([history_row(each) for each in executions], indent=2))
         elif executions:

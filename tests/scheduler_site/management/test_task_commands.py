@@ -216,3 +216,13 @@ def test_wait_follows_a_real_worker_and_exits_with_its_outcome(site):
     assert done.stdout == "one\ntwo\n"
     assert "Exit code 3" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_over_a_thousand_tasks_and_calendars_are_exported_and_in_the_history(engine):
+    names = [f"n{number}" for number in range(1001)]
+    task = {"command": "true", "schedules": [{"every": "1d"}]}
+    tasks = (task | {"name": name, "calendar": name} for name in names)
+    apply(*tasks, calendars=[{"name": name} for name in names])
+    engine.plan()
+    assert len(json.loads(command("history", "--json", "--limit", 2000)[0])) == 1001
+    assert command("export")[0].count("calendar: n") == 1001
