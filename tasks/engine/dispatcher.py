@@ -8,6 +8,7 @@ from tasks.engine import claims, lifecycle, recipes
 from tasks.engine.database import engine_transaction
 from tasks.engine.recipes import Recipe
 from tasks.engine.slots import Slots
+from tasks.engine.wakeup import wake_workers
 from tasks.engine.writer import Writer
 from tasks.models import Execution, Worker
 
@@ -47,6 +48,18 @@ class Dispatcher:
             if is_fresh:
                 # Something may be waiting on a route that was not open a moment ago.
                 self.dispatch()
+
+    def dispatch_attempt(self, execution_id: int, attempt: int) -> bool:
+        """Start an attempt that was offered to this worker. Returns whether it was to be had."""
+        was_unsure, self.is_unsure = self.is_unsure, True
+        claimed = claims.claim_attempt(self._worker, execution_id, attempt, timezone.now())
+        if claimed:
+            # So that the next in line is offered.
+            wake_workers()
+            self._recipes = {}
+            self._start(claimed, read_ahead=False)
+        self.is_unsure = was_unsure
+        return bool(claimed)
 
     def take_back_claims(self) -> None:
         if self.is_unsure:

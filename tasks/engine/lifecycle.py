@@ -220,10 +220,8 @@ def _after_own_work(execution: Execution, status: str, at: datetime) -> None:
     elif status == Status.SKIPPED:
         drafts.turn_into_skip(execution, Reason.CONDITION, execution.detail, at)
         execution.admitted = False
-    elif status == Status.STOPPED and execution.stopped_by:
-        _end(execution, status, at, f"Stopped by {execution.stopped_by}.")
-    elif execution.stopped_by and execution.steps:
-        # The stop came too late for its own work, but its steps will not run.
+    elif execution.stopped_by and (status == Status.STOPPED or execution.steps):
+        # A stop that came too late for its own work still keeps its steps from running.
         _end(execution, Status.STOPPED, at, f"Stopped by {execution.stopped_by}.")
     else:
         _end(execution, status, at)

@@ -4,16 +4,13 @@ import threading
 import time
 
 from django.db import connection
-from django.utils import timezone
 
 from tasks.actions.maintains import pool
-from tasks.engine import claims, lifecycle, recipes
-from tasks.engine.database import engine_transaction
+from tasks.engine.dispatcher import Dispatcher
 from tasks.engine.duties import Duties
 from tasks.engine.guardian import Guardian
 from tasks.engine.registration import Registration
 from tasks.engine.slots import Slots
-from tasks.engine.wakeup import wake_workers
 from tasks.engine.writer import Writer
 from tasks.models import Worker
 from tasks.models.worker import HEARTBEAT
@@ -27,8 +24,8 @@ class Receiver:
         self._registration = Registration(name, 1, Worker.Executor.CELERY_WORKER, self._guardian)
         self._writer = Writer()
         self._slots = Slots(self._registration, self._guardian, self._writer)
+        self._dispatcher = Dispatcher(self._registration.worker, self._slots, self._writer)
         self._claiming = threading.Lock()
-        self._is_unsure = False
         self._writer.start()
         self._duties = Duties()
         self._duties.add("heartbeat", self._registration.beat, every=HEARTBEAT.total_seconds())
@@ -39,14 +36,8 @@ class Receiver:
         """Returns when the result is stored, or at once if the attempt is not to be had."""
         with self._claiming:
             try:
-                worker = self._registration.worker
-                claimed = claims.claim_attempt(worker, execution_id, attempt, timezone.now())
-                for execution in claimed:
-                    wake_workers()
-                    recipe = recipes.load([execution.task_id])[execution.task_id]
-                    self._slots.start(execution, recipe)
+                claimed = self._dispatcher.dispatch_attempt(execution_id, attempt)
             except Exception:
-                self._is_unsure = True
                 connection.close()
                 raise
         while claimed and execution_id in self._writer.held():
@@ -57,14 +48,10 @@ class Receiver:
         pool.close()
         self._guardian.close()
         # If anything is unaccounted for, recovery must find this worker dead, not stopped.
-        if not self._writer.held() and not self._is_unsure:
+        if not self._writer.held() and not self._dispatcher.is_unsure:
             self._registration.leave()
 
     def _keep_up(self) -> None:
         self._slots.supervise()
         with self._claiming:
-            if self._is_unsure:
-                held = self._writer.held()
-                with engine_transaction():
-                    lifecycle.requeue(self._registration.worker.pk, held)
-                self._is_unsure = False
+            self._dispatcher.take_back_claims()
