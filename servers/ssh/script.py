@@ -22,6 +22,7 @@ _HOME = re.compile(r"(~[\w.-]*)(?:/(.*))?", re.DOTALL | re.ASCII)
 # The script keeps its state in functions and DUELINE_ names, which no parameter can have.
 # `relay` goes on reading once sshd has closed the channel, or a background child would die of
 # SIGPIPE. USR1 dismisses the watchdog; USR2 tells the outer shell that the command is being ended.
+# TERM is ignored before anything forks: a command may signal its group before a relay has run.
 _SCRIPT = """{{
 {enter}
 command -v {program} >/dev/null || {{ printf 'Cannot start %s: not found.' {program} >&2; exit 1; }}
@@ -34,22 +35,21 @@ end() {{
   done
   kill -$1 -$$
 }}
-relay() {{ trap '' TERM; cat || cat >/dev/null; }}
+relay() {{ cat || cat >/dev/null; }}
 DUELINE_ENDING=
-trap : TERM
+trap '' TERM
 trap DUELINE_ENDING=1 USR2
 (
-  trap '' TERM HUP; read -r DUELINE_LINE <&3; trap '' USR1
+  trap '' HUP; read -r DUELINE_LINE <&3; trap '' USR1
   kill -USR2 $$; end TERM; end CONT; sleep {grace}; end KILL
 ) >/dev/null 5>&- &
 DUELINE_WATCHDOG=$!
 exec 3<&-
 {{
   {{
-    trap : TERM
     printf '\\036{token}{start}'; printf '\\036{token}{start}' >&6
     {feed}(
-      exec 2>&6 6>&-
+      trap - TERM; exec 2>&6 6>&-
       {exports}
       exec {argv}
     )
