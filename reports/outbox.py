@@ -25,6 +25,7 @@ from reports.delivery import ClaimLost, Delivery, Undeliverable, record
 from reports.letter import Letter
 from reports.models import Message
 from tasks.engine.database import turn_to_write
+from tasks.engine.prepared import prepared
 from tasks.masking import storable
 
 if TYPE_CHECKING:
@@ -49,14 +50,15 @@ class _Courier(threading.Thread):
 
     def __init__(self, type: str, destination: str, guardian: "Guardian") -> None:
         super().__init__(name="courier", daemon=True)
-        self.route = {"type": type, "destination": destination}
+        self.route = (type, destination)
         self.message: Message | None = None
         self.claimed_at = self.leased_at = 0.0
         self._guardian = guardian
 
     def run(self) -> None:
+        type, destination = self.route
         try:
-            while message := _claim(_due().filter(**self.route)):
+            while message := _claim(_due().filter(type=type, destination=destination)):
                 self.claimed_at = self.leased_at = time.monotonic()
                 self.message = message
                 _deliver(message, self._guardian)
@@ -75,12 +77,12 @@ def deliver_due(guardian: "Guardian") -> None:
     with _couriers_lock:
         _couriers[:] = [courier for courier in _couriers if courier.is_alive()]
         _renew_leases()
-        for route in _due().values("type", "destination").distinct():
+        for route in _due_routes():
             on_route = sum(courier.route == route for courier in _couriers)
             # Most of the threads are kept for destinations that have none yet.
             limit = MAX_COURIERS // 4 if on_route else MAX_COURIERS
             if on_route < COURIERS_PER_DESTINATION and len(_couriers) < limit:
-                _couriers.append(_Courier(route["type"], route["destination"], guardian))
+                _couriers.append(_Courier(*route, guardian))
                 _couriers[-1].start()
 
 
@@ -116,6 +118,11 @@ def _among(messages: Iterable[Message]) -> QuerySet[Message]:
 
 def _due() -> QuerySet[Message]:
     return Message.objects.filter(state=Message.State.PENDING, next_try_at__lte=Now())
+
+
+@prepared
+def _due_routes() -> QuerySet[Message, tuple[str, str]]:
+    return _due().values_list("type", "destination").distinct()
 
 
 def _claim(due: QuerySet[Message]) -> Message | None:

@@ -12,10 +12,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import Q
+from django.db.models import QuerySet
 
 from reports.facts import Facts, command_of
 from reports.models import Event, Message, Report
+from tasks.engine.prepared import prepared
 from tasks.masking import storable
 from tasks.models import Execution, Task
 from tasks.models.status import MISSES
@@ -94,18 +95,26 @@ def _post(occasions: Sequence[_Occasion]) -> None:
 
 def _match(occasions: Sequence[_Occasion]) -> Iterator[tuple[_Occasion, int, str]]:
     """Each occasion with the id of a report that it sends, and the event that sends it."""
-    reports = Report.objects.filter(
-        Q(task__in={occasion.task.pk for occasion in occasions})
-        | Q(project__in={occasion.task.project_id for occasion in occasions})
-    )
-    own: dict[int, list[Any]] = defaultdict(list)
-    defaults: dict[int, list[Any]] = defaultdict(list)
-    for row in reports.values("pk", "task", "project", "when", "from_failure"):
-        (own[row["task"]] if row["task"] else defaults[row["project"]]).append(row)
+    own, defaults = defaultdict(list), defaultdict(list)
+    for task_id, *rule in _rules_of_tasks({occasion.task.pk for occasion in occasions}):
+        own[task_id].append(rule)
+    for project_id, *rule in _default_rules({occasion.task.project_id for occasion in occasions}):
+        defaults[project_id].append(rule)
     for occasion in occasions:
-        for row in own[occasion.task.pk] or defaults[occasion.task.project_id]:
-            if event := occasion.event_for(row["when"], row["from_failure"]):
-                yield occasion, row["pk"], event
+        for pk, when, from_failure in own[occasion.task.pk] or defaults[occasion.task.project_id]:
+            if event := occasion.event_for(when, from_failure):
+                yield occasion, pk, event
+
+
+@prepared
+def _rules_of_tasks(ids: Collection[int]) -> QuerySet[Report, tuple[Any, ...]]:
+    return Report.objects.filter(task__in=ids).values_list("task", "pk", "when", "from_failure")
+
+
+@prepared
+def _default_rules(project_ids: Collection[int]) -> QuerySet[Report, tuple[Any, ...]]:
+    reports = Report.objects.filter(project__in=project_ids)
+    return reports.values_list("project", "pk", "when", "from_failure")
 
 
 def _messages(matches: Sequence[tuple[_Occasion, int, str]]) -> Iterator[Message]:

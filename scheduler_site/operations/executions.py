@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
+
 from scheduler_site import audit
 from scheduler_site.definitions.errors import Place
 from scheduler_site.definitions.shapes import as_typed
 from tasks import access, values
 from tasks.engine import controls
 from tasks.engine.database import engine_transaction
+from tasks.engine.prepared import prepared
 from tasks.models import Execution, Parameter, Permission, Task
 from tasks.models.project import Actor
 
@@ -92,7 +95,12 @@ def backfill(user: Actor, task: Task, start: datetime, end: datetime) -> list[Ex
 
 def _newest_id(task: Task) -> int:
     """A repeated request gets back an execution that is no newer, and is no launch."""
-    return task.executions.order_by("-pk").values_list("pk", flat=True).first() or 0
+    return max(_newest(task.pk), default=0)
+
+
+@prepared
+def _newest(task_id: int) -> QuerySet[Execution, int]:
+    return Execution.objects.filter(task=task_id).order_by("-pk").values_list("pk", flat=True)[:1]
 
 
 def _record_launch(

@@ -7,14 +7,17 @@ engine's transaction. The claim then need not look at any other row.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
-from django.db.models import Count, Min, Q
+from django.db.models import Count, Min, Q, QuerySet
 
 from tasks.engine import bulk, drafts
+from tasks.engine.prepared import prepared
 from tasks.engine.wakeup import wake_workers
 from tasks.models import Execution, Reason, Status, Task, Trigger
 
 QUEUE_LIMIT = 1000
+_WAITING = ("rank", "pk", "task_id", "target", "locks", "lineage", "task__overlap")
 
 
 def judge(new: Sequence[Execution], now: datetime) -> None:
@@ -39,21 +42,10 @@ def judge(new: Sequence[Execution], now: datetime) -> None:
 
 def admit(task_ids: Collection[int], now: datetime, locks_too: bool) -> None:
     """Admit what waits for these tasks' turns and, if asked, for any lock."""
-    unadmitted = Execution.objects.live().filter(admitted=False)
-    searches = [unadmitted.filter(task__in=ids) for ids in bulk.batches(task_ids)]
-    if locks_too:
-        searches.append(unadmitted.exclude(locks=""))
-    columns = ("rank", "pk", "task_id", "target", "locks", "lineage", "task__overlap")
-    waiting = sorted({row for search in searches for row in search.values_list(*columns)})
+    waiting = sorted({*_waiting_for_turns(task_ids), *(_waiting_for_locks() if locks_too else ())})
     if not waiting:
         return
-    taken = {
-        turn
-        for ids in bulk.batches({row[2] for row in waiting})
-        for turn in Execution.objects.filter(admitted=True, task__in=ids).values_list(
-            "task", "target"
-        )
-    }
+    taken = set(_taken_turns({row[2] for row in waiting}))
     holders = lock_holders() if any(row[4] for row in waiting) else {}
     admitted = []
     for _, pk, task_id, target, locks, lineage, overlap in waiting:
@@ -108,13 +100,36 @@ def _in_the_way(task_ids: set[int]) -> tuple[dict[tuple[int, str], int | None], 
     """The oldest execution that is live or lost for each task and target; the queues' lengths."""
     holders: dict[tuple[int, str], int | None] = {}
     queued: Counter[int] = Counter()
-    lost = Execution.objects.filter(admitted=True, status=Status.LOST)
-    for ids in bulk.batches(task_ids):
-        for search in (Execution.objects.live(), lost):
-            rows = search.filter(task__in=ids).values_list("task", "target")
-            for task_id, target, oldest, count in rows.annotate(
-                oldest=Min("pk"), count=Count("pk", filter=Q(status=Status.QUEUED))
-            ):
-                holders[task_id, target] = oldest
-                queued[task_id] += count
+    for task_id, target, oldest, count in _live_by_turn(task_ids):
+        holders[task_id, target] = oldest
+        queued[task_id] += count
+    for task_id, target, oldest in _lost_by_turn(task_ids):
+        holders[task_id, target] = oldest
     return holders, queued
+
+
+@prepared
+def _live_by_turn(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
+    turns = Execution.objects.live().filter(task__in=task_ids).values_list("task", "target")
+    return turns.annotate(oldest=Min("pk"), count=Count("pk", filter=Q(status=Status.QUEUED)))
+
+
+@prepared
+def _lost_by_turn(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
+    lost = Execution.objects.filter(admitted=True, status=Status.LOST, task__in=task_ids)
+    return lost.values_list("task", "target").annotate(oldest=Min("pk"))
+
+
+@prepared
+def _taken_turns(task_ids: Collection[int]) -> QuerySet[Execution, tuple[int, str]]:
+    return Execution.objects.filter(admitted=True, task__in=task_ids).values_list("task", "target")
+
+
+@prepared
+def _waiting_for_turns(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
+    return Execution.objects.live().filter(admitted=False, task__in=task_ids).values_list(*_WAITING)
+
+
+@prepared
+def _waiting_for_locks() -> QuerySet[Execution, tuple[Any, ...]]:
+    return Execution.objects.live().filter(admitted=False).exclude(locks="").values_list(*_WAITING)

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from tasks.engine import bulk, drafts, edits, lifecycle
 from tasks.engine.admission import QUEUE_LIMIT
 from tasks.engine.database import engine_transaction
+from tasks.engine.recipes import tasks_by_id
 from tasks.engine.resumption import plan_after
 from tasks.engine.wakeup import wake_workers
 from tasks.errors import Refused
@@ -230,9 +231,10 @@ def _request_key(task: Task, by: str, request_key: str | None) -> str:
 
 
 def _launchable(task: Task) -> Task:
-    task = Task.with_deleted.get(pk=task.pk)
-    if task.deleted_at:
+    stored = [row for row in tasks_by_id([task.pk]) if not row.deleted_at]
+    if not stored:
         raise Refused(_("%s has been deleted.") % task.name)
+    (task,) = stored
     if not task.active:
         raise Refused(_("%s is inactive. Activate it first.") % task.name)
     return task
@@ -249,14 +251,20 @@ def _launch_like(earlier: Execution, key: str, variables: Variables, **fields: A
     return _launch(earlier.task, key, earlier.due_at, kept | dict(variables or {}), **fields)
 
 
+def _launched_before(task: Task, key: str) -> Execution | None:
+    if stored := lifecycle.ids_by_key([key]):
+        return Execution.objects.get(pk=stored[0][1])
+    if task.run_on == Task.RunOn.EVERY:
+        # Each worker's execution has the key, then "@" and its name.
+        return task.executions.filter(launch_key__startswith=f"{key}@").order_by("pk").first()
+    return None
+
+
 def _launch(
     task: Task, key: str, due_at: datetime | None, variables: Variables, **fields: Any
 ) -> Execution:
     with engine_transaction():
-        # With `run_on: every`, each worker's execution has the key, then "@" and its name.
-        keys = Q(launch_key=key) | Q(task=task, launch_key__startswith=f"{key}@")
-        same = keys if task.run_on == Task.RunOn.EVERY else Q(launch_key=key)
-        if earlier := Execution.objects.filter(same).order_by("pk").first():
+        if earlier := _launched_before(task, key):
             return earlier
         task, now = _launchable(task), timezone.now()
         if variables:

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from datetime import datetime, time, timedelta
 
+from django.db.models import QuerySet
+
 from calendars.zones import wall_time
 from tasks.engine import records
 from tasks.engine.database import engine_transaction
+from tasks.engine.prepared import prepared
 from tasks.models import Execution, Task, TaskState
 from tasks.timetables import days_by_calendar, timetable_of
 
@@ -21,11 +24,10 @@ def arm(first_passed: Mapping[Task, datetime]) -> None:
 
 
 def check_deadlines(now: datetime) -> None:
-    passed = TaskState.objects.filter(deadline_at__lte=now)
-    if not passed.exists():
+    if not _passed(now):
         return
     with engine_transaction():
-        for state in passed.select_related("task"):
+        for state in _passed(now):
             task, deadline_at = state.task, state.deadline_at or now
             TaskState.objects.filter(pk=state.pk).update(deadline_at=None)
             if task.deadline is None or not task.active:
@@ -45,6 +47,11 @@ def check_deadlines(now: datetime) -> None:
             ]
             if since:
                 arm({task: max(since)})
+
+
+@prepared
+def _passed(now: datetime) -> QuerySet[TaskState]:
+    return TaskState.objects.filter(deadline_at__lte=now).select_related("task")
 
 
 def raise_late(execution: Execution, now: datetime) -> None:

@@ -1,23 +1,30 @@
 """A `delay` schedule has one due time, which moves on when its execution has ended."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
+
+from django.db.models import QuerySet
 
 from calendars.days import Days
 from tasks.engine import bulk
+from tasks.engine.prepared import prepared
 from tasks.models import Execution, Schedule, Task
 from tasks.timetables import days_by_calendar, timetable_of
 
 
 def rearm(ended: Sequence[Execution], now: datetime) -> None:
-    for ids in bulk.batches({row.schedule_id for row in ended if row.schedule_id}):
-        # A schedule of any other kind has its next due time already, or is over.
-        spent = Schedule.objects.filter(pk__in=ids, next_due_at=None, problem="", task__active=True)
-        schedules = list(spent.select_related("task"))
+    if ids := {row.schedule_id for row in ended if row.schedule_id}:
+        schedules = _spent(ids)
         days = days_by_calendar(schedule.task for schedule in schedules)
         for schedule in schedules:
             move_on(schedule, schedule.task, days.get(schedule.task.calendar_id), now)
         bulk.update(schedules, ["anchor", "next_due_at"])
+
+
+@prepared
+def _spent(ids: Collection[int]) -> QuerySet[Schedule]:
+    delays = Schedule.objects.filter(pk__in=ids, rule__has_key="delay")
+    return delays.filter(next_due_at=None, problem="", task__active=True).select_related("task")
 
 
 def move_on(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> None:

@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import InterfaceError, OperationalError, connection
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from dueline import Failure, Server
@@ -20,6 +20,7 @@ from tasks import access
 from tasks.engine import bulk, drafts, lifecycle
 from tasks.engine.admission import QUEUE_LIMIT
 from tasks.engine.database import engine_transaction
+from tasks.engine.prepared import prepared
 from tasks.engine.presence import live_workers
 from tasks.engine.routes import Route
 from tasks.masking import mask, storable
@@ -68,8 +69,15 @@ class FileChecks:
             connection.close()
 
 
+@prepared
+def _any_due(now: datetime) -> QuerySet[Watch, int]:
+    return Watch.objects.filter(next_check_at__lte=now).values_list("pk", flat=True)[:1]
+
+
 def claim_due(worker: Worker, checking: dict[int, int | None]) -> list[Watch]:
     now = timezone.now()
+    if not _any_due(now):
+        return []
     due = Watch.objects.filter(next_check_at__lte=now).exclude(pk__in=checking)
     # This worker's own claim, if it is not checking, is of a check that could not be stored.
     due = due.filter(

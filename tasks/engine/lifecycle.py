@@ -13,6 +13,7 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet
 
 from tasks.engine import admission, bulk, delays, drafts, records, skips, steps, workflow
+from tasks.engine.prepared import prepared
 from tasks.engine.results import Result, Setting
 from tasks.engine.resumption import plan_after
 from tasks.engine.wakeup import wake_workers
@@ -46,13 +47,23 @@ def locked() -> QuerySet[Execution]:
     return Execution.objects.select_related("task").select_for_update(of=["self"]).order_by("pk")
 
 
+@prepared
+def _locked_by_id(ids: Collection[int]) -> QuerySet[Execution]:
+    return locked().filter(pk__in=ids)
+
+
+@prepared
+def ids_by_key(keys: Collection[str]) -> QuerySet[Execution, tuple[str, int]]:
+    return Execution.objects.filter(launch_key__in=keys).values_list("launch_key", "pk")
+
+
 def enqueue(new: Sequence[Execution], now: datetime) -> None:
     """Store drafts, which learn their ids unless they join an earlier skip's record."""
     _settle(_store(new, now), now)
 
 
 def finish(results: Sequence[Result], now: datetime) -> None:
-    executions = locked().in_bulk({result.execution_id for result in results})
+    executions = {row.pk: row for row in _locked_by_id([result.execution_id for result in results])}
     changed = []
     for result in results:
         execution = executions.get(result.execution_id)
@@ -123,11 +134,9 @@ def _store(new: Sequence[Execution], now: datetime) -> list[Execution]:
     queued = [row for row in rows if row.is_live]
     steps.list_steps(queued)
     bulk.insert(rows)
-    for batch in bulk.batches(rows):
-        stored = Execution.objects.filter(launch_key__in=[row.launch_key for row in batch])
-        ids = dict(stored.values_list("launch_key", "pk"))
-        for row in batch:
-            row.pk, row._state.adding, row._state.db = ids[row.launch_key], False, "default"
+    ids = dict(ids_by_key([row.launch_key for row in rows]))
+    for row in rows:
+        row.pk, row._state.adding, row._state.db = ids[row.launch_key], False, "default"
     records.note_grown_skips(grown, now)
     if any(row.locks for row in queued):
         admission.admit((), now, locks_too=True)
@@ -147,7 +156,8 @@ def _settle(changed: list[Execution], now: datetime, also: Sequence[str] = ()) -
         waiting = {row.pk: row for row in changed if row.status == Status.WAITING}
         parent_ids = {row.parent_id for row in ended if row.parent_id} - waiting.keys()
         if parent_ids:
-            waiting |= locked().filter(status=Status.WAITING).in_bulk(parent_ids)
+            parents = _locked_by_id(parent_ids)
+            waiting |= {row.pk: row for row in parents if row.status == Status.WAITING}
         changed, also = _advance(list(waiting.values()), now), ()
 
 

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from calendars.days import Days
@@ -19,6 +19,7 @@ from calendars.timetable import DueTime
 from tasks.engine import bulk, deadlines, delays, drafts, lifecycle
 from tasks.engine.arrears import Arrears, Span, sort_out
 from tasks.engine.database import engine_transaction
+from tasks.engine.prepared import prepared
 from tasks.models import Execution, Reason, Schedule, SystemSettings, Task, Trigger, Watch
 from tasks.timetables import days_by_calendar, timetable_of
 
@@ -32,28 +33,38 @@ _PROGRESS = ["planned_until", "next_due_at", "anchor", "problem"]
 
 def plan() -> datetime | None:
     """Plan all that is due. Returns when to look again, if anything is coming."""
-    while (earliest := _earliest()) and earliest <= timezone.now():
+    while (earliest := min(_earliest(), default=None)) and earliest <= timezone.now():
         with engine_transaction():
-            if SystemSettings.objects.filter(standby=True).exists():
+            if any(_standby()):
                 return None
             _plan_batch(timezone.now())
     return earliest
 
 
-def _earliest() -> datetime | None:
+@prepared
+def _earliest() -> QuerySet[Schedule, Any]:
     coming = Schedule.objects.filter(next_due_at__isnull=False).order_by("next_due_at")
-    return coming.values_list("next_due_at", flat=True).first()
+    return coming.values_list("next_due_at", flat=True)[:1]
+
+
+@prepared
+def _standby() -> QuerySet[SystemSettings, bool]:
+    return SystemSettings.objects.values_list("standby", flat=True)
+
+
+@prepared
+def _due_schedules(now: datetime) -> QuerySet[Schedule]:
+    """Those of the tasks that have waited longest, each task's together."""
+    due = Schedule.objects.filter(next_due_at__lte=now)
+    task_ids = due.order_by("next_due_at").values("task")[:BATCH]
+    return due.filter(task__in=task_ids).select_related("task")
 
 
 def _plan_batch(now: datetime) -> None:
-    due = Schedule.objects.filter(next_due_at__lte=now)
-    task_ids = list(due.order_by("next_due_at").values_list("task", flat=True)[:BATCH])
-    tasks = Task.with_deleted.in_bulk(task_ids)
-    days = days_by_calendar(tasks.values())
     for_task = defaultdict(list)
-    for schedule in due.filter(task__in=task_ids):
-        schedule.task = tasks[schedule.task_id]
+    for schedule in _due_schedules(now):
         for_task[schedule.task].append(schedule)
+    days = days_by_calendar(for_task)
     schedules: list[Schedule] = []
     new: list[Execution] = []
     first_passed: dict[Task, datetime] = {}
@@ -183,8 +194,5 @@ def _closed_detail(due: DueTime, schedule: Schedule, task: Task) -> str:
 
 def _not_launched_yet(new: list[Execution]) -> list[Execution]:
     """An edit of a calendar, or a rewind, can bring a due time round a second time."""
-    known: set[str] = set()
-    for keys in bulk.batches(draft.launch_key for draft in new):
-        stored = Execution.objects.filter(launch_key__in=keys)
-        known.update(stored.values_list("launch_key", flat=True))
+    known = dict(lifecycle.ids_by_key([draft.launch_key for draft in new]))
     return [draft for draft in new if draft.launch_key not in known]

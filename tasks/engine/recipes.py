@@ -6,7 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from django.db.models import QuerySet, prefetch_related_objects
+
 from tasks import access
+from tasks.engine.prepared import prepared
 from tasks.models import Parameter, Project, Property, SystemSettings, Task
 
 
@@ -25,9 +28,13 @@ class Recipe:
 
 
 def load(task_ids: Collection[int]) -> dict[int, Recipe]:
-    tasks = list(Task.with_deleted.filter(pk__in=task_ids).prefetch_related("project", "server"))
+    tasks = tasks_by_id(task_ids)
+    projects = {project.pk: project for project in _projects({task.project_id for task in tasks})}
+    for task in tasks:
+        task.project = projects[task.project_id]
+    prefetch_related_objects([task for task in tasks if task.server_id], "server")
     parameters = defaultdict(list)
-    for parameter in Parameter.objects.filter(task__in=task_ids):
+    for parameter in parameters_of(task_ids):
         parameters[parameter.task_id].append(parameter)
     properties = _properties(
         {
@@ -37,7 +44,7 @@ def load(task_ids: Collection[int]) -> dict[int, Recipe]:
             if parameter.source == Parameter.Source.PROPERTY
         }
     )
-    timeout, run_as = SystemSettings.objects.values_list("timeout", "run_as").get()
+    ((timeout, run_as),) = _defaults()
     granted: dict[Project, set[int]] = {
         project: set(access.granted_servers(project).values_list("pk", flat=True))
         for project in {task.project for task in tasks if task.server_id}
@@ -53,6 +60,26 @@ def load(task_ids: Collection[int]) -> dict[int, Recipe]:
         )
         for task in tasks
     }
+
+
+@prepared
+def tasks_by_id(ids: Collection[int]) -> QuerySet[Task]:
+    return Task.with_deleted.filter(pk__in=ids)
+
+
+@prepared
+def parameters_of(task_ids: Collection[int]) -> QuerySet[Parameter]:
+    return Parameter.objects.filter(task__in=task_ids)
+
+
+@prepared
+def _projects(ids: Collection[int]) -> QuerySet[Project]:
+    return Project.objects.filter(pk__in=ids)
+
+
+@prepared
+def _defaults() -> QuerySet[SystemSettings, tuple[int, str]]:
+    return SystemSettings.objects.values_list("timeout", "run_as")
 
 
 def _properties(keys: set[str]) -> dict[str, tuple[str, bool]]:

@@ -1,12 +1,14 @@
 """What an ending leaves behind: the tally, the task's state, and word to the layers above."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from tasks.engine import bulk
+from tasks.engine.prepared import prepared
 from tasks.models import Execution, Reason, Status, Tally, Task, TaskState
 from tasks.models.status import FAILURES, MISSES, SUCCESSES
 from tasks.signals import Ending, executions_ended, task_late
@@ -81,7 +83,7 @@ def tally(counted: Iterable[tuple[Execution, int]]) -> None:
 def _announce(ended: Sequence[Execution], now: datetime) -> None:
     if not ended:
         return
-    states = TaskState.objects.in_bulk({execution.task_id for execution in ended})
+    states = {state.pk: state for state in _states({execution.task_id for execution in ended})}
     endings = []
     for execution in ended:
         state = states[execution.task_id]
@@ -99,6 +101,11 @@ def _announce(ended: Sequence[Execution], now: datetime) -> None:
         )
     bulk.update(list(states.values()), _STATE_FIELDS)
     executions_ended.send(Execution, endings=endings)
+
+
+@prepared
+def _states(task_ids: Collection[int]) -> QuerySet[TaskState]:
+    return TaskState.objects.filter(pk__in=task_ids)
 
 
 def _update(state: TaskState, execution: Execution, now: datetime) -> None:

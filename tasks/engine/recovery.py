@@ -1,15 +1,17 @@
 """Finds dead workers, and accounts for what they were running."""
 
 import logging
+from collections.abc import Collection
 from datetime import datetime
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from servers.processes import end_processes
 from tasks.engine import lifecycle, presence
 from tasks.engine.database import engine_transaction, is_postgresql
+from tasks.engine.prepared import prepared
 from tasks.engine.results import Result
 from tasks.engine.runner import marker_of
 from tasks.models import Execution, Status, Watch, Worker
@@ -23,7 +25,7 @@ def recover(by_heartbeat: bool) -> None:
     """`by_heartbeat`: also judge the silent, which only a long-connected worker may."""
     # A silent worker's process may be found gone later; until then its file is still there.
     tokens_here = [path.stem for path in presence.run_folder().glob("*.worker")]
-    for worker in Worker.objects.filter(Q(state__in=Worker.ALIVE) | Q(token__in=tokens_here)):
+    for worker in _alive_or_among(tokens_here):
         if presence.has_died_here(worker):
             _bury(worker)
     if by_heartbeat and is_postgresql():
@@ -32,6 +34,11 @@ def recover(by_heartbeat: bool) -> None:
             with engine_transaction():
                 for worker in silent.select_for_update():
                     _declare_dead(worker, "went silent", may_be_running=True, now=timezone.now())
+
+
+@prepared
+def _alive_or_among(tokens: Collection[str]) -> QuerySet[Worker]:
+    return Worker.objects.filter(Q(state__in=Worker.ALIVE) | Q(token__in=tokens))
 
 
 def _bury(worker: Worker) -> None:

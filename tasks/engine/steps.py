@@ -1,11 +1,15 @@
 """Drafts of a workflow's steps, with what each inherits from its parent."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from tasks.engine import bulk, drafts
+from django.db.models import QuerySet
+
+from tasks.engine import drafts
+from tasks.engine.prepared import prepared
+from tasks.engine.recipes import parameters_of, tasks_by_id
 from tasks.engine.resumption import step_plans
 from tasks.engine.workflow import Child, Children, Move
 from tasks.models import Dependency, Execution, Parameter, Reason, Task, Trigger
@@ -14,12 +18,8 @@ from tasks.models import Dependency, Execution, Parameter, Reason, Task, Trigger
 def list_steps(new: Sequence[Execution]) -> None:
     """Note each draft's steps as they are now, so that one deleted later is still accounted for."""
     steps = defaultdict(list)
-    for ids in bulk.batches({execution.task_id for execution in new}):
-        edges = Dependency.objects.filter(parent__in=ids).order_by("position", "pk")
-        for parent, child, name, kind in edges.values_list(
-            "parent", "child", "child__name", "kind"
-        ):
-            steps[parent].append({"task": child, "name": name, "kind": kind})
+    for parent, child, name, kind in _edges({execution.task_id for execution in new}):
+        steps[parent].append({"task": child, "name": name, "kind": kind})
     for execution in new:
         execution.steps = steps.get(execution.task_id, [])
 
@@ -28,13 +28,22 @@ def children_of(parents: Sequence[Execution]) -> dict[int, Children]:
     """The children of each parent's latest attempt."""
     attempts = {parent.pk: parent.attempt for parent in parents}
     found: dict[int, dict[int, list[Child]]] = {pk: {} for pk in attempts}
-    columns = ("parent", "parent_attempt", "step", "status", "reason", "failed_step")
-    for ids in bulk.batches(attempts):
-        rows = Execution.objects.filter(parent__in=ids).values_list(*columns)
-        for parent, attempt, step, *child in rows:
-            if attempt == attempts[parent]:
-                found[parent].setdefault(step, []).append(Child(*child))
+    for parent, attempt, step, *child in _children(attempts):
+        if attempt == attempts[parent]:
+            found[parent].setdefault(step, []).append(Child(*child))
     return dict(found.items())
+
+
+@prepared
+def _edges(task_ids: Collection[int]) -> QuerySet[Dependency, tuple[int, int, str, str]]:
+    edges = Dependency.objects.filter(parent__in=task_ids).order_by("position", "pk")
+    return edges.values_list("parent", "child", "child__name", "kind")
+
+
+@prepared
+def _children(parent_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
+    columns = ("parent", "parent_attempt", "step", "status", "reason", "failed_step")
+    return Execution.objects.filter(parent__in=parent_ids).values_list(*columns)
 
 
 def drafts_for(moves: Sequence[tuple[Execution, Move]], now: datetime) -> list[Execution]:
@@ -45,13 +54,12 @@ def drafts_for(moves: Sequence[tuple[Execution, Move]], now: datetime) -> list[E
     }
     if not wanted:
         return []
-    tasks = Task.with_deleted.in_bulk(wanted)
+    tasks = {task.pk: task for task in tasks_by_id(wanted)}
     variables = defaultdict(set)
     if any(parent.parameters for parent, _ in moves):
-        for ids in bulk.batches(wanted):
-            declared = Parameter.objects.filter(task__in=ids, source=Parameter.Source.VARIABLE)
-            for task_id, name in declared.values_list("task", "name"):
-                variables[task_id].add(name)
+        for parameter in parameters_of(wanted):
+            if parameter.source == Parameter.Source.VARIABLE:
+                variables[parameter.task_id].add(parameter.name)
     return [
         draft for parent, move in moves for draft in _drafts(parent, move, tasks, variables, now)
     ]

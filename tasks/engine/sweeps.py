@@ -10,14 +10,14 @@ from servers.models import MaintenanceWindow
 from tasks.engine import deadlines, lifecycle
 from tasks.engine.bulk import BATCH
 from tasks.engine.database import engine_transaction
+from tasks.engine.prepared import prepared
 from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Worker
 
 
 def sweep() -> None:
     now = timezone.now()
     deadlines.check_deadlines(now)
-    is_idle = not Execution.objects.filter(admitted=True).exists()
-    if is_idle:
+    if not _any_admitted():
         return
     late = Execution.objects.live().filter(late_at__lte=now)
     expired = Execution.objects.filter(admitted=True, expires_at__lte=now)
@@ -34,6 +34,11 @@ def sweep() -> None:
             lifecycle.release_lost(_locked(expired.filter(status=Status.LOST)), now)
             for pk in expired.filter(status=Status.WAITING).values_list("pk", flat=True):
                 _time_out(pk, now)
+
+
+@prepared
+def _any_admitted() -> QuerySet[Execution, int]:
+    return Execution.objects.filter(admitted=True).values_list("pk", flat=True)[:1]
 
 
 def _locked(executions: QuerySet[Execution]) -> list[Execution]:
