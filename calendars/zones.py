@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, tzinfo
 from difflib import get_close_matches
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -15,6 +15,7 @@ from calendars.clock import midnight, wall_time
 
 __all__ = [
     "WEEKDAYS",
+    "format_moment",
     "parse_date",
     "parse_moment",
     "parse_time_of_day",
@@ -127,3 +128,8 @@ def _weekday(typed: str) -> int:
     raise ValidationError(
         _("“%s” is not a day of the week. Use names, such as mon, sat or mon-fri.") % typed[:_SHOWN]
     )
+
+
+def format_moment(moment: datetime | None, zone: tzinfo | None) -> str:
+    """As sentences, mails and the terminal tell it; nothing for no moment."""
+    return f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}" if moment else ""

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.utils.translation import gettext as _
 
 from reports.models import Message
-from tasks import access
+from tasks import access, step_names
 from tasks.models import Permission
 
 
@@ -18,10 +18,12 @@ class Sight:
     output: bool = True
     #: Projects whose steps are left out.
     hidden_projects: frozenset[int] = frozenset()
+    #: Tasks that the message would name, and must not.
+    hidden_names: frozenset[str] = frozenset()
 
 
 def sights_of_users(
-    message: Message, step_projects: set[int]
+    message: Message, step_projects: set[int], names: set[str]
 ) -> tuple[dict[User, Sight], list[str]]:
     """The chosen users who may view the task now, and a sentence about each who may not."""
     project = message.task.project_id
@@ -35,5 +37,6 @@ def sights_of_users(
             commands=access.may(user, Permission.VIEW_COMMANDS, project),
             output=access.may(user, Permission.VIEW_OUTPUT, project),
             hidden_projects=frozenset(step_projects - visible),
+            hidden_names=step_names.hidden_from(user, names),
         )
     return sights, left_out

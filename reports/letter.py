@@ -12,13 +12,14 @@ from django.utils.html import escape
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
+from calendars.zones import format_moment
 from reports import placeholders
 from reports.audience import Sight
 from reports.facts import Facts
 from reports.forms import DEFAULT_TITLE
 from reports.models import Event, Message
-from tasks import output
-from tasks.models import Execution, Status
+from tasks import output, step_names
+from tasks.models import Execution, Status, Trigger
 
 OUTPUT_TAIL = 8000
 MAX_STEPS = 200
@@ -35,7 +36,10 @@ class Letter:
         self._values = placeholders.values_for(message, self.facts, self.parameters)
 
     def values(self, sight: Sight) -> dict[str, str]:
-        return self._values if sight.commands else self._values | {"command": ""}
+        return self._values | {
+            "command": self.facts.command if sight.commands else "",
+            "statusDetail": self._detail(sight),
+        }
 
     def title(self, sight: Sight) -> str:
         own, default = (
@@ -49,7 +53,7 @@ class Letter:
 
     def short_text(self, sight: Sight) -> str:
         """For channels without the fixed block."""
-        return "\n".join(filter(None, [self.text(sight) or self.facts.detail, *self.notices]))
+        return "\n".join(filter(None, [self.text(sight) or self._detail(sight), *self.notices]))
 
     def plain(self, sight: Sight) -> str:
         context = self._block(sight) | {"text": self.text(sight)}
@@ -95,6 +99,18 @@ class Letter:
     def step_projects(self) -> set[int]:
         return {step["task__project"] for step in self.steps}
 
+    @property
+    def named_tasks(self) -> set[str]:
+        """The other tasks that its sentences name."""
+        details = [self.facts.detail, *(step["detail"] for step in self.steps)]
+        names = {name for detail in details for name in step_names.named_in(detail)}
+        if (execution := self.message.execution) and execution.trigger == Trigger.PARENT:
+            names.add(execution.launched_by)
+        return names
+
+    def _detail(self, sight: Sight) -> str:
+        return step_names.text_without(sight.hidden_names, self.facts.detail)
+
     @cached_property
     def _output(self) -> str:
         if self.message.execution is None:
@@ -108,7 +124,9 @@ class Letter:
             {
                 "name": step["task__name"],
                 "status": Status(step["status"]).label,
-                "detail": placeholders.one_line(step["detail"])
+                "detail": placeholders.one_line(
+                    step_names.text_without(sight.hidden_names, step["detail"])
+                )
                 if step["task__project"] == self.message.task.project_id
                 else "",
             }
@@ -133,14 +151,17 @@ class Letter:
             (_("Project"), self.message.task.project.name),
             (_("Command"), self.values(sight)["command"]),
             (_("Status"), str(Event(facts.status).label)),
-            (_("Detail"), facts.detail),
+            (_("Detail"), self._detail(sight)),
         ]
         if execution is None:
             return details
+        launched_by = execution.launched_by
+        if execution.trigger == Trigger.PARENT and launched_by in sight.hidden_names:
+            launched_by = ""
         return [
             *details,
             (_("Execution"), str(execution.pk)),
-            (_("Launched by"), execution.launched_by or execution.get_trigger_display()),
+            (_("Launched by"), launched_by or execution.get_trigger_display()),
             (_("Due"), self._time(execution.due_at)),
             (_("Started"), self._time(execution.started_at)),
             (_("Ended"), self._time(execution.finished_at)),
@@ -149,7 +170,7 @@ class Letter:
         ]
 
     def _time(self, moment: datetime | None) -> str:
-        return f"{moment.astimezone(self.message.task.zone):%Y-%m-%d %H:%M:%S %Z}" if moment else ""
+        return format_moment(moment, self.message.task.zone)
 
 
 def _printable(text: str) -> str:

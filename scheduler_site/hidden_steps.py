@@ -1,20 +1,10 @@
-"""An execution's texts name other steps of its workflow, which may be hidden from its reader."""
+"""Executions as a user may see them: without the names of steps in other projects."""
 
-import re
 from collections.abc import Iterable, Sequence
 
-from django.utils.translation import gettext as _
-
-from tasks.models import Execution, Project, Task, Trigger
+from tasks import step_names
+from tasks.models import Execution, Trigger
 from tasks.models.project import Actor, is_administrator
-
-#: The sentences of tasks.engine.workflow, around a name or a path of names.
-_NAMING = re.compile(
-    r"(The (?:earlier step|step|member) )(.+?)"
-    r"( (?:failed|did not succeed|was \w+|ended with a warning)\.$)",
-    re.MULTILINE,
-)
-_PATH = " / "
 
 
 def hide_steps(user: Actor, executions: Iterable[Execution]) -> None:
@@ -23,33 +13,19 @@ def hide_steps(user: Actor, executions: Iterable[Execution]) -> None:
         return
     executions = list(executions)
     steps = [execution for execution in executions if execution.trigger == Trigger.PARENT]
-    texts = [execution.detail for execution in executions]
-    viewable = _viewable(user, texts, [step.launched_by for step in steps])
+    names = {step.launched_by for step in steps}
     for execution in executions:
-        execution.detail = _hidden_in(execution.detail, viewable)
-        execution.failed_step = _hidden_path(execution.failed_step, viewable)
+        names |= step_names.named_in(execution.detail)
+        names.update(filter(None, execution.failed_step.split(step_names.SEPARATOR)))
+    hidden = step_names.hidden_from(user, names)
+    for execution in executions:
+        execution.detail = step_names.text_without(hidden, execution.detail)
+        execution.failed_step = step_names.path_without(hidden, execution.failed_step)
     for step in steps:
-        step.launched_by = _hidden_path(step.launched_by, viewable)
+        step.launched_by = step_names.path_without(hidden, step.launched_by)
 
 
 def without_hidden_steps(user: Actor, texts: Sequence[str]) -> list[str]:
-    if is_administrator(user):
-        return list(texts)
-    viewable = _viewable(user, texts)
-    return [_hidden_in(text, viewable) for text in texts]
-
-
-def _viewable(user: Actor, texts: Iterable[str], names: Iterable[str] = ()) -> set[str]:
-    paths = [match[2] for text in texts for match in _NAMING.finditer(text)]
-    named = {*names, *(name for path in paths for name in path.split(_PATH))}
-    tasks = Task.with_deleted.filter(name__in=named, project__in=Project.objects.visible_to(user))
-    return set(tasks.values_list("name", flat=True))
-
-
-def _hidden_in(text: str, viewable: set[str]) -> str:
-    return _NAMING.sub(lambda match: match[1] + _hidden_path(match[2], viewable) + match[3], text)
-
-
-def _hidden_path(path: str, viewable: set[str]) -> str:
-    names = filter(None, path.split(_PATH))
-    return _PATH.join(name if name in viewable else _("(hidden)") for name in names)
+    names = (name for text in texts for name in step_names.named_in(text))
+    hidden = step_names.hidden_from(user, names)
+    return [step_names.text_without(hidden, text) for text in texts]

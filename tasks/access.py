@@ -12,6 +12,8 @@ from servers.models import Server
 from tasks.models import Permission, Project, SystemSettings
 from tasks.models.project import Actor, is_administrator
 
+Grant = Literal["servers", "datasources", "properties", "maintains", "worker_host", "own_database"]
+
 _SCHEDULING = {Permission.SCHEDULE, Permission.EDIT}
 
 
@@ -74,3 +76,19 @@ def may_use_worker_host(project: Project) -> bool:
 
 def may_query_own_database(project: Project) -> bool:
     return project.unrestricted or project.own_database
+
+
+def not_granted(project: Project, grant: Grant, name: object = "") -> str:
+    """The one sentence for a lacking grant, whether on saving or at run time."""
+    what = {
+        "servers": _("the server %(name)s"),
+        "datasources": _("the datasource %(name)s"),
+        "properties": _("the property %(name)s"),
+        "maintains": _("the maintain %(name)s"),
+        "worker_host": _("the worker's own host"),
+        "own_database": _("Dueline's own database"),
+    }[grant] % {"name": name}
+    return _("The project %(project)s is not granted %(what)s.") % {
+        "project": project,
+        "what": what,
+    }

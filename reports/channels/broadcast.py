@@ -15,7 +15,7 @@ MAX_TEXT = 20_000
 
 def send(delivery: Delivery) -> None:
     message, letter = delivery.message, delivery.letter
-    sights, delivery.notes = sights_of_users(message, set())
+    sights, delivery.notes = sights_of_users(message, set(), letter.named_tasks)
     if not sights:
         raise Undeliverable(" ".join(delivery.notes) or "Its users no longer exist.")
     # Marked as sent in the same transaction, so that a crash cannot deliver it twice.

@@ -26,7 +26,7 @@ def send(delivery: Delivery) -> None:
         if message.server is None:
             raise Undeliverable("Its mail server has been deleted.")
         if not access.granted_servers(message.task.project).filter(pk=message.server.pk).exists():
-            raise Undeliverable(f"The project may not use the server {message.server}.")
+            raise Undeliverable(access.not_granted(message.task.project, "servers", message.server))
         server = message.server.as_data()
         with smtp.connect(server) as session:
             for sight, addresses in audiences.items():
@@ -42,8 +42,8 @@ def send(delivery: Delivery) -> None:
 
 def _audiences(delivery: Delivery) -> dict[Sight, list[str]]:
     """The addresses that still lack the mail. Those who may see the same share one."""
-    message = delivery.message
-    sights, delivery.notes = sights_of_users(message, delivery.letter.step_projects)
+    message, letter = delivery.message, delivery.letter
+    sights, delivery.notes = sights_of_users(message, letter.step_projects, letter.named_tasks)
     delivery.notes += [f"{user} has no email address." for user in sights if not user.email]
     recipients = [(address, Sight()) for address in message.to]
     recipients += [(user.email, sight) for user, sight in sights.items() if user.email]

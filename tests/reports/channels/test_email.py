@@ -189,7 +189,7 @@ def test_a_mail_that_reaches_nobody_has_failed(mail, deliver):
 
 @pytest.mark.parametrize(
     ("model", "change", "words"),
-    [(Server, {"active": False}, "inactive"), (Project, {"unrestricted": False}, "may not use")],
+    [(Server, {"active": False}, "inactive"), (Project, {"unrestricted": False}, "is not granted")],
 )
 def test_a_server_that_is_inactive_or_no_longer_granted_gets_nothing(
     mail, deliver, model, change, words
@@ -209,3 +209,20 @@ def test_the_test_mail_arrives_or_says_why_not(mail):
         send_test_mail(server, OPS)
     with pytest.raises(ValidationError):
         send_test_mail(server, f"{OPS}\nBcc: {BOSS}")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"detail": "The step payroll failed."}, {"trigger": "parent", "launched_by": "payroll"}],
+)
+def test_a_task_of_another_project_is_named_only_to_those_who_may_view_it(mail, deliver, fields):
+    viewer = member("viewer", "viewer")
+    task_with(name="payroll", project=Project.objects.create(name="other"))
+    rule = {"when": ["error"], "users": ["viewer"], "title": "Load: ${statusDetail}"}
+    announce(execution_of(task_with(EMAIL | rule, rule | {"type": "broadcast"}), **fields))
+    deliver()
+
+    (whole,), (cut,) = mail.received_by(OPS), mail.received_by(viewer.email)
+    item = viewer.inbox.get()
+    assert "payroll" in body(whole)
+    assert "payroll" not in f"{cut['Subject']} {body(cut)} {body(cut, 'html')} {item} {item.text}"

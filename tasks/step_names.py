@@ -1,0 +1,51 @@
+"""The only sentences in which an execution names another task, and how such names are hidden.
+
+A workflow can span projects, so whoever reads one of its executions may not be allowed to know
+the others. Every sentence here is found again by the pattern that is made from it.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+
+from django.utils.translation import gettext as _
+
+from tasks.models import Project, Status, Task
+from tasks.models.project import Actor, is_administrator
+
+#: Each takes a task's name or a path of names.
+FAILED = "The step {} failed."
+WARNED = "The member {} ended with a warning."
+STOOD_IN_THE_WAY = "The earlier step {} did not succeed."
+DID_NOT_RUN: dict[str, str] = {
+    status: f"The member {{}} was {status}." for status in (Status.STOPPED, Status.SKIPPED)
+}
+#: Between the names of a path. No name holds a slash.
+SEPARATOR = " / "
+
+_SENTENCES = (FAILED, WARNED, STOOD_IN_THE_WAY, *DID_NOT_RUN.values())
+_OPENINGS, _ENDINGS = (
+    "|".join(re.escape(sentence.split("{}")[side]) for sentence in _SENTENCES) for side in (0, 1)
+)
+_NAMING = re.compile(f"({_OPENINGS})(.+?)({_ENDINGS})(?= [A-Z]|$)", re.MULTILINE)
+
+
+def named_in(text: str) -> set[str]:
+    return {name for match in _NAMING.finditer(text) for name in match[2].split(SEPARATOR)}
+
+
+def hidden_from(user: Actor, names: Iterable[str]) -> frozenset[str]:
+    """Those of the names that belong to no task which the user may view."""
+    if is_administrator(user):
+        return frozenset()
+    names = frozenset(names)
+    tasks = Task.with_deleted.filter(name__in=names, project__in=Project.objects.visible_to(user))
+    return names.difference(tasks.values_list("name", flat=True))
+
+
+def text_without(hidden: Collection[str], text: str) -> str:
+    return _NAMING.sub(lambda match: match[1] + path_without(hidden, match[2]) + match[3], text)
+
+
+def path_without(hidden: Collection[str], path: str) -> str:
+    names = filter(None, path.split(SEPARATOR))
+    return SEPARATOR.join(_("(hidden)") if name in hidden else name for name in names)
