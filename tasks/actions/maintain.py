@@ -31,7 +31,7 @@ class MaintainAction(Action):
         if project is None:
             raise Failure(f"There is no project named “{context.project}”.")
         if not access.is_granted(project, "maintains", name):
-            raise Failure(f"The project {project} has no grant for the maintain {name}.")
+            raise Failure(access.not_granted(project, "maintains", name))
         alias = datasources.requested(context.parameters)
         if context.server:
             return _run_in_application(context.server, name, project, alias, context)

@@ -72,7 +72,7 @@ def refusal(project: Project, alias: str) -> str:
     if is_own(alias):
         if access.may_query_own_database(project):
             return ""
-        return f"The project {project} has no grant for Dueline's own database."
+        return access.not_granted(project, "own_database")
     return grant_refusal(project, alias)
 
 
@@ -80,7 +80,7 @@ def grant_refusal(project: Project, alias: str) -> str:
     # A grant may be spelled as the environment variable is.
     if any(access.is_granted(project, "datasources", name) for name in (alias, alias.upper())):
         return ""
-    return f"The project {project} has no grant for the datasource {alias}."
+    return access.not_granted(project, "datasources", alias)
 
 
 def _urls() -> dict[str, str]:

@@ -79,7 +79,7 @@ def test_routing_picks_among_the_applications_own_datasources(application, maint
 
     assert json.loads(run("archive").result)[2] == "archive"
     assert "undefined datasource" in run("nowhere").detail
-    assert "no grant for the datasource archive" in run("archive", project="team").detail
+    assert "not granted the datasource archive" in run("archive", project="team").detail
 
 
 def test_errors_come_back_and_spare_the_application(application):

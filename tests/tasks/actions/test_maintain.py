@@ -64,13 +64,13 @@ def test_grants_are_checked_when_it_runs(routed):
         outcome = routed.run(name, {"_database_": alias}, project="team")
         return outcome.detail if outcome.status == "error" else "ok"
 
-    assert detail("plain") == "The project team has no grant for the maintain plain."
+    assert detail("plain") == "The project team is not granted the maintain plain."
     team.maintains = ["*"]
     team.save()
     assert detail("plain") == "ok"
     for name in ("query", "where"):
-        assert detail(name) == "The project team has no grant for Dueline's own database."
-        assert detail(name, "sales_eu").endswith("no grant for the datasource sales_eu.")
+        assert detail(name) == "The project team is not granted Dueline's own database."
+        assert detail(name, "sales_eu").endswith("not granted the datasource sales_eu.")
     team.datasources = ["*"]
     team.save()
     assert (detail("query", "sales_eu"), detail("where", "sales_eu")) == ("ok", "ok")
