@@ -23,6 +23,8 @@ _END_HEADER = re.compile(r"(end|last)( date| day)?|to|until")
 _NAME_HEADERS = ("name", "holiday name", "holiday", "title", "subject", "summary", "description")
 _NO_NAME = re.compile(r"[\d\W]*|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?\.?", re.I)
 _MEANT_AS_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d{8}|\d\d? \w+ \d{4}|\w+ \d\d?,? \d{4}")
+#: A spreadsheet's count of days, for the years 1982 to 2091. Where it counts from differs.
+_SERIAL_NUMBER = re.compile(r"[3-6]\d{4}([.,]\d+)?")
 
 
 class _Row(NamedTuple):
@@ -97,7 +99,21 @@ def _split_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
     for index, row in enumerate(rows[:_SAMPLE]):
         if _date_columns(row) or any(map(_MEANT_AS_DATE.fullmatch, row.cells)):
             return _titles(rows[index - 1]) if index else [], rows[index:]
+    for row in rows[:_SAMPLE]:
+        for cell in row.cells:
+            _refuse_serial_number(row, cell)
     return [], []
+
+
+def _refuse_serial_number(row: _Row, cell: str) -> None:
+    if _SERIAL_NUMBER.fullmatch(cell):
+        raise ValidationError(
+            _(
+                "Line %(line)d: “%(text)s” looks like a spreadsheet's serial number for a date. "
+                "Format that column as dates, such as 2027-12-25, and save the file again."
+            )
+            % {"line": row.line, "text": cell[:60]}
+        )
 
 
 def _date_columns_of(header: list[str], dated: Counter[int]) -> tuple[int, int | None]:
@@ -151,6 +167,7 @@ def _date(row: _Row, column: int | None, day_order: DayOrder) -> date:
     found = readings(row.cell(column))
     if day_order in found:
         return found[day_order]
+    _refuse_serial_number(row, row.cell(column))
     message = (
         _("Line %(line)d: “%(text)s” does not fit the file's day order, which is %(order)s.")
         if found

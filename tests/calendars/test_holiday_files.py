@@ -93,6 +93,8 @@ def test_a_yearly_event_is_expanded_from_last_year_to_ten_years_ahead():
         (b'2027-03-01,"Off\n2027-03-02,Off\n', "not closed"),
         (b"2027-03-01,2027-03-05", "Several columns"),
         (b"", "no dates"),
+        (b"Closed days\nChristmas,46746", "Line 2: “46746”.*serial number"),
+        (b"date;name\n2027-01-06;Epiphany\n46746,0;Christmas", "Line 3.*serial number"),
         ("2027-03-01,Año".encode("cp1252"), "name its encoding"),
         (b"x" * (MAX_BYTES + 1), "at most 5 MB"),
         (ics("DTSTART:20271224")[:-20], "cannot be read"),
