@@ -15,8 +15,9 @@ from dueline.context import Context
 #: Annotates a maintain's parameter whose value is a secret.
 Secret = NewType("Secret", str)
 
-_BOOLEANS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(
-    ["false", "no", "off", "0"], False
+#: The spellings of yes and no, in lower case, wherever Dueline reads one.
+BOOLEANS = dict.fromkeys(["true", "yes", "on", "y", "1"], True) | dict.fromkeys(
+    ["false", "no", "off", "n", "0"], False
 )
 _TYPES: dict[Any, tuple[str, Callable[[str], Any]]] = {
     str: ("text", str),
@@ -24,7 +25,7 @@ _TYPES: dict[Any, tuple[str, Callable[[str], Any]]] = {
     int: ("integer", int),
     Decimal: ("decimal", Decimal),
     float: ("decimal", float),
-    bool: ("boolean", lambda text: _BOOLEANS[text.strip().lower()]),
+    bool: ("boolean", lambda text: BOOLEANS[text.strip().lower()]),
     date: ("date", lambda text: datetime.fromisoformat(text).date()),
     datetime: ("datetime", datetime.fromisoformat),
 }

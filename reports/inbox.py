@@ -24,10 +24,6 @@ def unread(user: Actor) -> QuerySet[InboxItem]:
     return items(user).filter(read_at=None)
 
 
-def unread_count(user: Actor) -> int:
-    return unread(user).count()
-
-
 def mark_read(user: Actor, ids: Iterable[int] | None = None) -> int:
     """Mark these of the user's own items, or all of them. Returns how many were unread."""
     chosen = unread(user) if ids is None else unread(user).filter(pk__in=ids)

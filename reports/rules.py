@@ -21,10 +21,12 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from dueline.signatures import BOOLEANS
 from reports.choices import Choices
 from reports.forms import DEFAULT_WHEN, FIELDS_BY_TYPE, ReportForm, normalised
 from reports.models import Report
 from servers.models import Server
+from tasks.engine import bulk
 from tasks.models import Project, Task
 
 Rule = dict[str, Any]
@@ -33,13 +35,8 @@ Owner = Task | Project
 REPORT_KEYS = tuple(ReportForm.base_fields)
 SECRET_KEYS = ("url",)
 MAX_REPORTS = 100
-#: For `prefetch_related` on tasks, so that `report_definition` makes no query.
-PREFETCH = ("reports__server", "reports__users")
 
 _LISTS = ("when", "to", "users")
-_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
-_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
-_BATCH = 500
 
 
 def clean_report(data: Mapping[str, Any], choices: Choices, stored: Rule | None = None) -> Rule:
@@ -140,9 +137,9 @@ def _form_value(kind: str, key: str, value: Any) -> Any:
         words = [word for part in parts for word in re.findall(r"[^\s,;]+", str(part))]
         return [word.lower() for word in words] if key == "when" else words
     if key == "attach_result":
-        if _word(value) not in _BOOLEANS:
+        if _word(value) not in BOOLEANS:
             raise ValidationError(_("Give true or false."))
-        return _BOOLEANS[_word(value)]
+        return BOOLEANS[_word(value)]
     return value
 
 
@@ -202,5 +199,5 @@ def replace_reports(rules: Mapping[Owner, Sequence[Rule]]) -> None:
 def _reports_of(owners: list[Owner]) -> Iterable[QuerySet[Report]]:
     for model, field in [(Task, "task__in"), (Project, "project__in")]:
         ids = [owner.pk for owner in owners if isinstance(owner, model)]
-        for start in range(0, len(ids), _BATCH):
-            yield Report.objects.filter(**{field: ids[start : start + _BATCH]})
+        for batch in bulk.batches(ids):
+            yield Report.objects.filter(**{field: batch})

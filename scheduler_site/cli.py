@@ -2,9 +2,38 @@
 
 import os
 import sys
+from importlib.metadata import version
 
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
+from django.core.management import BaseCommand, ManagementUtility, get_commands
+
+_USAGE_ERROR = 2
+
+
+class Program(ManagementUtility):
+    """Django's, but it tells of Dueline. Django's own commands still work."""
+
+    def execute(self) -> None:
+        if self.argv[1:] in (["version"], ["--version"]):
+            sys.stdout.write(f"{version('dueline')}\n")
+        else:
+            super().execute()
+
+    def main_help_text(self, commands_only: bool = False) -> str:
+        if commands_only:
+            return super().main_help_text(commands_only)
+        names = sorted(name for name, app in get_commands().items() if app == "scheduler_site")
+        width = max(map(len, names))
+        lines = [f"  {name:{width}}  {self.fetch_command(name).help}" for name in names]
+        hint = f"`{self.prog_name} help COMMAND` shows a command's options."
+        return "\n".join([f"usage: {self.prog_name} COMMAND [options]", "", *lines, "", hint])
+
+    def fetch_command(self, subcommand: str) -> BaseCommand:
+        try:
+            return super().fetch_command(subcommand)
+        except SystemExit:
+            # Django has named the unknown command, and would exit as for a failed execution.
+            sys.exit(_USAGE_ERROR)
 
 
 def main() -> None:
@@ -13,7 +42,7 @@ def main() -> None:
         # Django would put off a bad setting's error until something trips over it.
         import scheduler_site.settings  # noqa: F401
 
-        execute_from_command_line()
+        Program().execute()
     except ImproperlyConfigured as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from calendars.zones import parse_date, parse_moment
+from dueline.signatures import BOOLEANS
 from tasks.masking import MASK, storable
 from tasks.models import Parameter, Task
 
@@ -38,9 +39,6 @@ _STEPS: dict[str, Any] = {
     ]
     for unit in units.split()
 }
-_BOOLEANS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(
-    ["false", "no", "off", "0"], False
-)
 
 
 def parse(parameter: Parameter, text: str, due_at: datetime) -> Any:
@@ -102,7 +100,7 @@ def _typed(parameter: Parameter, text: str, due_at: datetime) -> Any:
         case Parameter.Type.DECIMAL if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)", text):
             return Decimal(text)
         case Parameter.Type.BOOLEAN:
-            return _BOOLEANS[text.lower()]
+            return BOOLEANS[text.lower()]
         case Parameter.Type.CHOICE if text in parameter.choices:
             return text
         case Parameter.Type.DATE:

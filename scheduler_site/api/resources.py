@@ -7,7 +7,6 @@ from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 from ninja import Body, Field, Query, Router, Schema, Status
 
-from calendars.editing import delete_calendars
 from calendars.models import Calendar
 from scheduler_site import operations
 from scheduler_site.api.bodies import named
@@ -59,9 +58,7 @@ def put_calendar(request: HttpRequest, name: str, definition: Body[dict[str, Any
 @router.delete("calendars/{path:name}", response=_DELETED, tags=["calendars"])
 def delete_calendar(request: HttpRequest, name: str) -> object:
     """The tasks that use it are left without a calendar."""
-    calendar = _find(Calendar.objects.all(), name)
-    with operations.editing(request.user, calendar):
-        delete_calendars([calendar])
+    operations.delete_calendars(request.user, [_find(Calendar.objects.all(), name)])
     return Status(204, None)
 
 

@@ -39,7 +39,7 @@ def add_tasks(parser: CommandParser) -> None:
     parser.add_argument("tasks", nargs="+", metavar="TASK", type=typed)
 
 
-def add_variables(parser: CommandParser) -> None:
+def add_launch_options(parser: CommandParser) -> None:
     parser.add_argument(
         "-p",
         "--parameter",
@@ -49,6 +49,9 @@ def add_variables(parser: CommandParser) -> None:
         metavar="NAME=VALUE",
         type=assignment,
         help="Set a variable.",
+    )
+    parser.add_argument(
+        "--wait", action="store_true", help="Print its output, and exit 1 unless it succeeds."
     )
 
 

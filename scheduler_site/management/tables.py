@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from zoneinfo import ZoneInfo
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 
@@ -17,7 +15,3 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def one_line(value: object) -> str:
     return "" if value is None else _CONTROL_CHARACTERS.sub(" ", str(value))
-
-
-def local_time(moment: datetime | None, zone: ZoneInfo) -> str:
-    return moment.astimezone(zone).strftime("%Y-%m-%d %H:%M:%S %Z") if moment else ""

@@ -1,12 +1,12 @@
 """What every door calls to act: each checks the user's rights and writes the audit log."""
 
+from scheduler_site.operations.accounts import changing, delete_accounts, delete_roles
 from scheduler_site.operations.administration import (
     delete_servers,
     editing,
     editing_members,
     save_entry,
     save_form,
-    save_server,
     set_servers_active,
 )
 from scheduler_site.operations.calendars import (
@@ -16,6 +16,7 @@ from scheduler_site.operations.calendars import (
     save_calendar,
     set_calendars_active,
 )
+from scheduler_site.operations.connections import check, forget_host_key, send_mail
 from scheduler_site.operations.executions import (
     backfill,
     backfill_times,
@@ -24,6 +25,8 @@ from scheduler_site.operations.executions import (
     run_again,
     stop,
 )
+from scheduler_site.operations.outbox import acknowledge_reports, retry_messages
+from scheduler_site.operations.projects import delete_projects, why_it_stays
 from scheduler_site.operations.tasks import (
     acknowledge,
     delete,
@@ -37,24 +40,32 @@ from scheduler_site.operations.tasks import (
 
 __all__ = [
     "acknowledge",
+    "acknowledge_reports",
     "add_dates",
     "backfill",
     "backfill_times",
+    "changing",
+    "check",
     "delete",
+    "delete_accounts",
     "delete_calendars",
+    "delete_projects",
+    "delete_roles",
     "delete_servers",
     "editing",
     "editing_members",
+    "forget_host_key",
     "launch",
     "pause",
     "remove_dates",
     "resume",
+    "retry_messages",
     "rewind_schedules",
     "run_again",
     "save_calendar",
     "save_entry",
     "save_form",
-    "save_server",
+    "send_mail",
     "set_active",
     "set_calendars_active",
     "set_servers_active",
@@ -62,4 +73,5 @@ __all__ = [
     "skip_next",
     "stop",
     "unpause",
+    "why_it_stays",
 ]

@@ -61,10 +61,6 @@ def save_form(user: Actor, form: forms.ModelForm[Stored]) -> Stored:
         return form.save()
 
 
-def save_server(user: Actor, form: forms.ModelForm[Server]) -> Server:
-    return save_form(user, form)
-
-
 def set_servers_active(user: Actor, servers: Iterable[Server], active: bool) -> None:
     servers = list(servers)
     with editing(user, *servers):

@@ -1,4 +1,4 @@
-"""Giving up on reports that did not go out."""
+"""Reports that did not go out: giving up on them, or trying them again."""
 
 from collections.abc import Iterable
 
@@ -20,3 +20,12 @@ def acknowledge_reports(user: Actor, tasks: Iterable[Task]) -> None:
         for task in tasks:
             if count := outbox.acknowledge(Message.objects.undelivered().filter(task=task)):
                 audit.record(user, "acknowledge_reports", task, {"reports": (None, count)})
+
+
+@transaction.atomic
+def retry_messages(user: Actor, messages: Iterable[Message]) -> int:
+    """Returns how many will be tried: one that is sent, or being sent, is left alone."""
+    access.require_administrator(user)
+    retried = [message for message in messages if outbox.retry([message])]
+    audit.record_many(user, (("retry", message, {}) for message in retried))
+    return len(retried)

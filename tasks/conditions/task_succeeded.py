@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from calendars.durations import DurationField, format_seconds
+from calendars.zones import format_moment
 from dueline import Condition, Context
 from dueline.action import Settings
 from tasks.models import Project, Task
@@ -41,11 +42,8 @@ class TaskSucceeded(Condition):
             return f"{name} has never succeeded."
         if (timezone.now() - found[0]).total_seconds() <= within:
             return None
-        moment = found[0].astimezone(context.due_at.tzinfo)
-        return (
-            f"{name} last succeeded at {moment:%Y-%m-%d %H:%M:%S %Z},"
-            f" more than {format_seconds(within)} ago."
-        )
+        moment = format_moment(found[0], context.due_at.tzinfo)
+        return f"{name} last succeeded at {moment}, more than {format_seconds(within)} ago."
 
     def summary(self, settings: Settings) -> str:
         return _("%(task)s succeeded within %(time)s") % {

@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from calendars.timetable import DueTime
+from calendars.zones import format_moment
 from servers.models import MaintenanceWindow
 from tasks.engine import admission
 from tasks.engine.presence import live_workers
@@ -148,4 +149,4 @@ def _waits_for_worker(route: Route, live: list[Worker], now: datetime) -> str:
 
 
 def _time(moment: datetime, task: Task | None = None) -> str:
-    return f"{timezone.localtime(moment, task.zone if task else None):%Y-%m-%d %H:%M:%S %Z}"
+    return format_moment(moment, task.zone if task else timezone.get_current_timezone())

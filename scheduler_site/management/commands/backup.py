@@ -9,7 +9,7 @@ from scheduler_site.management.base import DuelineCommand
 
 
 class Command(DuelineCommand):
-    help = "Backs up a SQLite home, with its keys and maintains, while it is in use."
+    help = "Back up a SQLite home, with its keys and maintains, while it is in use."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")

@@ -3,10 +3,11 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from calendars.zones import format_moment
 from scheduler_site.history import history_row
 from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
-from scheduler_site.management.tables import local_time, table
+from scheduler_site.management.tables import table
 from tasks.models import Execution
 
 
@@ -39,5 +40,5 @@ def _cells(execution: Execution) -> list[object]:
     if execution.skip_count > 1:
         status += f" {execution.skip_count:,}{'+' * execution.skip_count_is_partial} times"
     took = "" if seconds is None else f"{seconds:.1f} s"
-    due = local_time(execution.due_at, execution.task.zone)
+    due = format_moment(execution.due_at, execution.task.zone)
     return [execution.pk, execution.task.name, status, due, took, execution.detail[:200]]

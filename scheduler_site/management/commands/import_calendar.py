@@ -6,11 +6,12 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 
-from calendars import editing
 from calendars.dates import DAY_FIRST, MONTH_FIRST
+from calendars.editing import CalendarForm
 from calendars.holiday_files import MAX_BYTES, read_holidays
 from calendars.models import Calendar
-from scheduler_site import audit
+from scheduler_site import operations
+from scheduler_site.management.arguments import typed
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.input_files import read_bytes
 from tasks.engine.database import engine_transaction
@@ -20,7 +21,7 @@ class Command(DuelineCommand):
     help = "Add the dates of a CSV or ICS file to a calendar, which is created if missing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("name", metavar="NAME")
+        parser.add_argument("name", metavar="NAME", type=typed)
         parser.add_argument("file", metavar="FILE", help="- is standard input.")
         order = parser.add_mutually_exclusive_group()
         for name, day in [(DAY_FIRST, "3 April"), (MONTH_FIRST, "4 March")]:
@@ -45,15 +46,11 @@ class Command(DuelineCommand):
 
 def _add(name: str, dates: list[tuple[date, str]]) -> str:
     with engine_transaction():
-        calendar = Calendar.objects.filter(name=name.strip()).first()
-        created = calendar is None
-        if calendar is None:
-            form = editing.CalendarForm({"name": name, "active": True})
-            if not form.is_valid():
-                raise ValidationError(f"The calendar's name: {form.errors['name'][0]}")
-            calendar = editing.save_calendar(form)
-        before = calendar.dates.count()
-        if changed := editing.add_dates(calendar, dates):
-            changes = {"dates": [before, calendar.dates.count()]}
-            audit.record(None, "create" if created else "update", calendar, changes)
-    return f"{'Created' if created else 'Updated'} {calendar.name}: {changed} new or renamed."
+        if calendar := Calendar.objects.filter(name=name.strip()).first():
+            changed = operations.add_dates(None, calendar, dates)
+            return f"Updated {calendar.name}: {changed} new or renamed."
+        form = CalendarForm({"name": name, "active": True})
+        if not form.is_valid():
+            raise ValidationError(f"The calendar's name: {form.errors['name'][0]}")
+        calendar = operations.save_calendar(None, form, dates)
+    return f"Created {calendar.name}: {len(dates)} new or renamed."

@@ -7,8 +7,9 @@ from django.utils import timezone
 
 from calendars.days import Days, load_days
 from calendars.rules import describe
+from calendars.zones import format_moment
 from scheduler_site.management.base import DuelineCommand
-from scheduler_site.management.tables import local_time, table
+from scheduler_site.management.tables import table
 from tasks.models import Task
 from tasks.timetables import timetable_of
 
@@ -61,5 +62,5 @@ def _row(task: Task, days: Days | None) -> dict[str, Any]:
 def _cells(task: Task, row: dict[str, Any]) -> list[object]:
     state = "inactive" if not task.active else "paused" if row["paused"] else "active"
     schedule = "; ".join(map(describe, row["schedules"])) or "manual"
-    next_due = local_time(row["next_due_at"], task.zone)
+    next_due = format_moment(row["next_due_at"], task.zone)
     return [task.name, task.type, state, row["last_status"], next_due, schedule]

@@ -7,7 +7,7 @@ from scheduler_site.management.base import DuelineCommand
 
 
 class Command(DuelineCommand, migrate.Command):
-    help = "Makes the database, or upgrades it after a backup."
+    help = "Make the database, or upgrade it after a backup."
 
     def prepare(self, options: dict[str, Any]) -> None:
         looks_only = options["plan"] or options["check_unapplied"] or options["app_label"]

@@ -5,7 +5,7 @@ from scheduler_site.moving import move_to_postgresql
 
 
 class Command(DuelineCommand):
-    help = "Copies the home's SQLite database into the empty one at DUELINE_DATABASE_URL."
+    help = "Copy the home's SQLite database into the empty one at DUELINE_DATABASE_URL."
 
     def prepare(self, options: dict[str, Any]) -> None:
         """The new database is made only once the old one has been found."""

@@ -15,8 +15,8 @@ from calendars.cron.expressions import DIALECTS
 from calendars.rules import clean_rule
 from calendars.timetable import DueTime, Timetable
 from calendars.zones import parse_moment, parse_zone
+from scheduler_site.management.arguments import task_named, typed
 from scheduler_site.management.base import DuelineCommand
-from tasks.models import Task
 from tasks.timetables import coming
 
 MAX_COUNT = 100_000
@@ -28,7 +28,7 @@ class Command(DuelineCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         subject = parser.add_mutually_exclusive_group(required=True)
         subject.add_argument("expression", nargs="?", metavar="EXPR", help="In quotes.")
-        subject.add_argument("--task", help="A task's name. Its calendar counts.")
+        subject.add_argument("--task", type=typed, help="A task's name. Its calendar counts.")
         parser.add_argument("--dialect", type=str.lower, choices=list(DIALECTS))
         parser.add_argument("--tz", help="The expression's zone, or the one to show a task in.")
         parser.add_argument("--after", metavar="TIME", help="ISO 8601. Default: now.")
@@ -41,7 +41,7 @@ class Command(DuelineCommand):
     def handle(self, *arguments: Any, **options: Any) -> None:
         if not 1 <= options["count"] <= MAX_COUNT:
             raise CommandError(f"--count must be from 1 to {MAX_COUNT}.", returncode=2)
-        task = None if options["task"] is None else _task(options["task"])
+        task = None if options["task"] is None else task_named(options["task"])
         zone = parse_zone(options["tz"] or (task and task.time_zone) or settings.TIME_ZONE)
         after = parse_moment(options["after"], zone) if options["after"] else timezone.now()
         if task:
@@ -55,13 +55,6 @@ class Command(DuelineCommand):
             self.stderr.write("It has no coming run.")
         elif task and not task.active:
             self.stderr.write(f"{task.name} is inactive, so it will not run at these times.")
-
-
-def _task(name: str) -> Task:
-    task = Task.objects.filter(name=name).first()
-    if task is None:
-        raise CommandError(f"There is no task named “{name}”.")
-    return task
 
 
 def _times_of(expression: str, dialect: str, zone: ZoneInfo, after: datetime) -> Iterator[DueTime]:

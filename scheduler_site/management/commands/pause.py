@@ -2,11 +2,10 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from calendars.zones import parse_moment
+from calendars.zones import format_moment, parse_moment
 from scheduler_site import operations
 from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
-from scheduler_site.management.tables import local_time
 from tasks.engine.database import engine_transaction
 
 
@@ -30,5 +29,5 @@ class Command(DuelineCommand):
             for task, until in zip(tasks, ends, strict=True):
                 operations.pause(None, [task], options["reason"], until)
         for task, until in zip(tasks, ends, strict=True):
-            end = f" until {local_time(until, task.zone)}" if until else ""
+            end = f" until {format_moment(until, task.zone)}" if until else ""
             self.stdout.write(f"{task.name} is paused{end}.")

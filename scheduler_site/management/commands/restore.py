@@ -9,7 +9,7 @@ from scheduler_site.management.base import DuelineCommand
 
 
 class Command(DuelineCommand):
-    help = "Restores a backup into an empty home."
+    help = "Restore a backup into an empty home."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")

@@ -13,10 +13,7 @@ class Command(DuelineCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", metavar="ID", type=arguments.positive)
-        arguments.add_variables(parser)
-        parser.add_argument(
-            "--wait", action="store_true", help="Print its output, and exit 1 unless it succeeds."
-        )
+        arguments.add_launch_options(parser)
         parser.add_argument(
             "--done",
             action="append",

@@ -5,7 +5,7 @@ from scheduler_site.management.base import DuelineCommand
 
 
 class Command(DuelineCommand):
-    help = "After the clock was wrong and has been put back, lets schedules count from now again."
+    help = "After the clock was wrong and has been put back, let schedules count from now again."
 
     def handle(self, *_: str, **options: Any) -> None:
         self.stdout.write(f"Schedules rewound: {operations.rewind_schedules(None)}")

@@ -9,7 +9,7 @@ from scheduler_site.management.base import DuelineCommand
 
 
 class Command(DuelineCommand):
-    help = "Encrypts every secret again with a new key. Workers may go on running."
+    help = "Encrypt every secret again with a new key. Workers may go on running."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(

@@ -13,10 +13,7 @@ class Command(DuelineCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("task", metavar="TASK", type=arguments.typed)
-        arguments.add_variables(parser)
-        parser.add_argument(
-            "--wait", action="store_true", help="Print its output, and exit 1 unless it succeeds."
-        )
+        arguments.add_launch_options(parser)
 
     def handle(self, *_: Any, **options: Any) -> None:
         task = arguments.task_named(options["task"])

@@ -1,6 +1,5 @@
 import errno
 import os
-import secrets
 import signal
 import socket
 import threading
@@ -8,22 +7,21 @@ import time
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.core.management import CommandError, CommandParser
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from waitress.server import create_server
 
 from scheduler_site import home
+from scheduler_site.first_administrator import create_first_administrator
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.supervisor import Supervisor
-from tasks.engine.database import engine_transaction
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 class Command(DuelineCommand):
-    help = "Serves the web app, with a worker as a separate process."
+    help = "Serve the web app, with a worker as a separate process."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="the address (127.0.0.1)")
@@ -38,7 +36,7 @@ class Command(DuelineCommand):
         home.prepare(upgrade=True)
 
     def handle(self, *_: str, host: str, **options: Any) -> None:
-        password = _create_first_administrator()
+        how_to_log_in = create_first_administrator()
         if options["demo"]:
             from scheduler_site.demo import load_examples
 
@@ -55,9 +53,9 @@ class Command(DuelineCommand):
         tuning: dict[str, Any] = {"threads": 8, **settings.DUELINE_WAITRESS}
         server = create_server(get_wsgi_application(), sockets=[self._listener], **tuning)
         threading.Thread(target=server.run, name="web", daemon=True).start()
-        self._stay(address, password, with_worker=not options["no_worker"])
+        self._stay(address, how_to_log_in, with_worker=not options["no_worker"])
 
-    def _stay(self, address: str, password: str | None, with_worker: bool) -> None:
+    def _stay(self, address: str, how_to_log_in: str, with_worker: bool) -> None:
         supervisor, is_stopping = Supervisor(), False
 
         def ask_to_stop(*_: object) -> None:
@@ -68,8 +66,8 @@ class Command(DuelineCommand):
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, ask_to_stop)
         self.stdout.write(f"Dueline is at {address}/\nIts home is {settings.DUELINE_HOME}")
-        if password:
-            self.stdout.write(f"Log in as admin. The password, shown only this once: {password}")
+        if how_to_log_in:
+            self.stdout.write(how_to_log_in)
         self.stdout.flush()
         while not is_stopping:
             if with_worker:
@@ -94,18 +92,3 @@ def _listen(host: str, port: int) -> socket.socket:
         raise CommandError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Check --host and --port."
         ) from None
-
-
-def _create_first_administrator() -> str | None:
-    """Returns the password if it was made up here, and so has to be shown."""
-    given = os.environ.get("DUELINE_ADMIN_PASSWORD")
-    password = given or secrets.token_urlsafe(12)
-    with engine_transaction():
-        if User.objects.filter(is_superuser=True).exists():
-            return None
-        administrator, _ = User.objects.update_or_create(
-            username="admin", defaults={"is_superuser": True, "is_staff": True}
-        )
-        administrator.set_password(password)
-        administrator.save()
-    return None if given else password

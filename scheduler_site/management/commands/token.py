@@ -8,15 +8,17 @@ from django.utils import timezone
 
 from calendars.durations import parse_seconds
 from scheduler_site import tokens
+from scheduler_site.first_administrator import FIRST_ADMINISTRATOR, create_first_administrator
+from scheduler_site.management.arguments import typed
 from scheduler_site.management.base import DuelineCommand
 
 
 class Command(DuelineCommand):
-    help = "Prints a new API token for a user, or lists or revokes the user's tokens."
+    help = "Print a new API token for a user, or list or revoke the user's tokens."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("user", metavar="USER")
-        parser.add_argument("--name", default="", help="what the token is for")
+        parser.add_argument("user", metavar="USER", type=typed)
+        parser.add_argument("--name", default="", type=typed, help="what the token is for")
         choice = parser.add_mutually_exclusive_group()
         choice.add_argument(
             "--expires",
@@ -28,6 +30,8 @@ class Command(DuelineCommand):
         choice.add_argument("--revoke", metavar="ID", type=int, help="revoke one that --list shows")
 
     def handle(self, *_: Any, **options: Any) -> None:
+        if options["user"] == FIRST_ADMINISTRATOR and (told := create_first_administrator()):
+            self.stderr.write(told, style_func=str)
         owner = User.objects.filter(username=options["user"]).first()
         if owner is None:
             raise CommandError(f"There is no user {options['user']!r}.")

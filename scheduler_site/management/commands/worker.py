@@ -43,7 +43,7 @@ def _celery_sender() -> Callable[[int, int], object]:
 
 
 class Command(DuelineCommand):
-    help = "Plans and runs tasks. A first TERM or Ctrl-C waits for what runs; a second stops it."
+    help = "Plan and run tasks. A first TERM or Ctrl-C waits for what runs; a second stops it."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(

@@ -23,7 +23,7 @@ def test_only_the_chosen_users_get_it_as_far_as_they_may_view(deliver):
     assert inbox.items(viewer).get().title == "load: ERROR"
     assert not outsider.inbox.exists()
     assert not inbox.items(unchosen)
-    assert inbox.unread_count(AnonymousUser()) == 0
+    assert inbox.unread(AnonymousUser()).count() == 0
 
 
 def test_a_user_marks_only_their_own_items_as_read(deliver):
@@ -32,7 +32,7 @@ def test_a_user_marks_only_their_own_items_as_read(deliver):
     announce(execution_of(task), execution_of(task))
     deliver()
     assert inbox.mark_read(operator, [inbox.items(operator)[0].pk, inbox.items(viewer)[0].pk]) == 1
-    assert (inbox.unread_count(operator), inbox.unread_count(viewer)) == (1, 2)
+    assert (inbox.unread(operator).count(), inbox.unread(viewer).count()) == (1, 2)
     assert inbox.mark_read(viewer) == 2
 
 

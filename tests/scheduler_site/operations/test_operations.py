@@ -74,7 +74,7 @@ OPERATIONS = [
     (
         "create",
         "administrator",
-        lambda user, task: operations.save_server(user, ServerForm(BANK | {"name": "new"})),
+        lambda user, task: operations.save_form(user, ServerForm(BANK | {"name": "new"})),
     ),
     (
         "create",
@@ -151,7 +151,7 @@ def test_a_servers_difference_says_only_that_its_secret_changed(task):
     form = ServerForm(
         BANK | {"active": True, "user": "acme", "password": "hush"}, instance=Server.objects.get()
     )
-    operations.save_server(None, form)
+    operations.save_form(None, form)
     assert last_entry()[2] == {"user": ["", "acme"], "password": ["", "(changed)"]}
 
 

@@ -49,3 +49,13 @@ def test_bad_input_is_refused_with_its_cause(token, arguments, cause):
     with pytest.raises(CommandError, match=cause):
         token(*arguments)
     assert not Token.objects.exists()
+
+
+def test_the_first_administrator_can_have_one_before_the_first_serve(db, capsys, monkeypatch):
+    monkeypatch.delenv("DUELINE_ADMIN_PASSWORD", raising=False)
+    call_command("token", "admin")
+    printed = capsys.readouterr()
+
+    owner = tokens.owner_of(printed.out.strip())
+    assert owner.is_superuser
+    assert owner.check_password(printed.err.split()[-1])

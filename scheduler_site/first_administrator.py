@@ -1,0 +1,27 @@
+"""The account with which a new home is first entered."""
+
+import os
+import secrets
+
+from django.contrib.auth.models import User
+
+from tasks.engine.database import engine_transaction
+
+FIRST_ADMINISTRATOR = "admin"
+
+
+def create_first_administrator() -> str:
+    """Unless there is an administrator. Returns what to tell of a password that was made up."""
+    given = os.environ.get("DUELINE_ADMIN_PASSWORD")
+    password = given or secrets.token_urlsafe(12)
+    with engine_transaction():
+        if User.objects.filter(is_superuser=True).exists():
+            return ""
+        administrator, _ = User.objects.update_or_create(
+            username=FIRST_ADMINISTRATOR, defaults={"is_superuser": True, "is_staff": True}
+        )
+        administrator.set_password(password)
+        administrator.save()
+    if given:
+        return ""
+    return f"Log in as {FIRST_ADMINISTRATOR}. The password, shown only this once: {password}"
