@@ -70,12 +70,13 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
         line = reader.line_num + 1
 
 
-def _fit(text: str, separator: str) -> tuple[int, int]:
+def _fit(text: str, separator: str) -> tuple[int, int, int]:
     """The right separator sets the dates apart, and splits the rows that have them."""
     lines = islice(filter(str.strip, io.StringIO(text[:20_000], newline=None)), _SAMPLE)
     rows = [_Row(0, next(csv.reader([line], delimiter=separator))) for line in lines]
     dated = [row for row in rows if _date_columns(row)]
-    return len(dated), sum(len(row.cells) > 1 for row in dated)
+    numbered = sum(any(map(_SERIAL_NUMBER.fullmatch, row.cells)) for row in rows)
+    return len(dated), sum(len(row.cells) > 1 for row in dated), numbered
 
 
 def _date_columns(row: _Row) -> list[int]:
