@@ -1,13 +1,11 @@
 import re
-from pathlib import Path
 
 import pytest
 from django.core.management import call_command
 
 from tasks.models import Task
+from tests.docs.manual import PAGES, ROOT
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 DEFINITION_FILES = [
     pytest.param(text, id=f"{page.name}-{number}")
     for page in PAGES
@@ -35,3 +33,9 @@ def test_every_link_in_the_docs_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", PAGES[0].read_text(), re.MULTILINE)
+
+    assert sorted(ROOT / path for path in listed) == PAGES[1:]
