@@ -1,67 +1,105 @@
 import argparse
-import os
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
-from statistics import median
 
-from tests.benchmarks import burst
-from tests.support.postgresql import PostgreSQL
-from tests.support.site import Site
+from tests.benchmarks import machine
+from tests.benchmarks.bench import Bench, say
+from tests.benchmarks.figures import CONTENDERS, Figures
+from tests.benchmarks.parts import (
+    apply,
+    burst,
+    folder,
+    idle,
+    launches,
+    pages,
+    pruning,
+    ssh,
+    statements,
+    steady,
+)
+from tests.benchmarks.report import Report
+
+PARTS = {
+    "burst": burst.measure,
+    "steady": steady.measure,
+    "idle": idle.measure,
+    "workflow": launches.measure_workflow,
+    "launch": launches.measure_launch,
+    "ssh": ssh.measure,
+    "pages": pages.measure,
+    "apply": apply.measure,
+    "statements": statements.measure,
+    "folder": folder.measure,
+    "pruning": pruning.measure,
+}
 
 
-def fsync_milliseconds():
-    times = []
-    with tempfile.TemporaryFile(buffering=0) as file:
-        for _ in range(50):
-            file.write(bytes(4096))
-            began = time.perf_counter()
-            os.fsync(file.fileno())
-            times.append(time.perf_counter() - began)
-    return median(times) * 1000
+def read_arguments():
+    parser = argparse.ArgumentParser(
+        "scripts/benchmark",
+        description="Measures Dueline beside a bare thread pool, django-apscheduler and Celery,"
+        " and prints a Markdown table. Paths count from the repository's root.",
+    )
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
+    add("--runs", type=int, default=3, help="of each contender in each part (3)")
+    add(
+        "--only",
+        type=lambda text: text.split(","),
+        default=CONTENDERS,
+        metavar="NAME,NAME",
+        help=f"of {', '.join(CONTENDERS)}; large is Dueline at a part's larger size",
+    )
+    add("--shrink", type=int, default=1, metavar="N", help="divide the sizes by N, for a trial")
+    add("--figures", type=Path, metavar="JSON", help="keep the raw figures here, beside its others")
+    add("--chart", type=Path, metavar="SVG", help="draw the chart")
+    add("--report", action="store_true", help="measure nothing, and report what --figures holds")
+    arguments = parser.parse_args()
+    for given, known in [(arguments.parts, PARTS), (arguments.only, CONTENDERS)]:
+        if unknown := [name for name in given if name not in known]:
+            parser.error(f"{unknown[0]} is not one of {', '.join(known)}")
+    if min(arguments.runs, arguments.shrink) < 1:
+        parser.error("--runs and --shrink must be at least 1")
+    for path in filter(None, [arguments.figures, arguments.chart]):
+        if not path.parent.is_dir():
+            parser.error(f"there is no folder {path.parent}")
+    if arguments.figures and arguments.figures.exists():
+        figures = Figures.load(arguments.figures)
+        if not arguments.report and figures.shrink != arguments.shrink:
+            parser.error(f"{arguments.figures} was measured with --shrink {figures.shrink}")
+        return arguments, figures
+    if arguments.report:
+        parser.error("--report needs --figures with a file that exists")
+    return arguments, Figures(arguments.shrink)
 
 
-def compare_bursts(count, runs):
-    seconds = defaultdict(list)
-    with PostgreSQL(durable=True) as server:
-        contenders = {
-            "Bare thread pool": lambda folder: burst.thread_pool(folder, count),
-            "Dueline, SQLite": lambda folder: burst.dueline(folder, count),
-            "Dueline, PostgreSQL": lambda folder: burst.dueline(
-                folder, count, server.url(server.create_database())
-            ),
-        }
-        # In turns, so that a change in the machine's load falls on all alike.
-        for _ in range(runs):
-            for name, measure in contenders.items():
-                with tempfile.TemporaryDirectory() as folder:
-                    seconds[name].append(measure(Path(folder)))
-    floor = median(seconds["Bare thread pool"])
-    print(f"| {count:,} due at once, to the last start | Median | Range | Times the floor |")
-    print("|---|---|---|---|")
-    for name, times in seconds.items():
-        middle, spread = median(times), f"{min(times):.2f} to {max(times):.2f} s"
-        print(f"| {name} | {middle:.2f} s | {spread} | {middle / floor:.1f} |")
+def measure(arguments, figures):
+    """Whether all of it could be measured."""
+    with tempfile.TemporaryDirectory(prefix="dueline-benchmark-") as scratch:
+        bench = Bench(Path(scratch), figures, arguments.runs, arguments.only)
+        for name in arguments.parts or PARTS:
+            began, figures.machines[name] = time.monotonic(), machine.describe()
+            say(f"{name}, on a machine that is {figures.machines[name]['busy']:.0f}% busy")
+            with bench.going_on_after_failure():
+                PARTS[name](bench)
+            say(f"{name} took {time.monotonic() - began:.0f} s")
+            if arguments.figures:
+                figures.save(arguments.figures)
+    return not bench.has_failed
 
 
 def main():
-    parser = argparse.ArgumentParser("scripts/benchmark")
-    parser.add_argument("what", choices=["burst", "folder", "history"], nargs="?", default="burst")
-    parser.add_argument("--tasks", type=int, default=1000, help="how many are due in a burst")
-    parser.add_argument("--runs", type=int, default=3, help="how many bursts")
-    arguments = parser.parse_args()
-    fsync, load = fsync_milliseconds(), os.getloadavg()[0]
-    print(f"{os.cpu_count()} cores, fsync {fsync:.2f} ms, load {load:.1f}")
-    if arguments.what == "burst":
-        compare_bursts(arguments.tasks, arguments.runs)
-        return
-    with tempfile.TemporaryDirectory() as folder, Site(Path(folder), echo=False) as site:
-        site.command("migrate")
-        site.adopt()
-        from tests.benchmarks import scale
+    arguments, figures = read_arguments()
+    is_complete = arguments.report or measure(arguments, figures)
+    print(Report(figures))
+    if arguments.chart:
+        from tests.benchmarks import chart
 
-        getattr(scale, arguments.what)(site)
+        chart.draw(figures, arguments.chart)
+    if not is_complete:
+        raise SystemExit("Some runs failed, and are not in the table: see above.")
 
 
-main()
+if __name__ == "__main__":
+    main()

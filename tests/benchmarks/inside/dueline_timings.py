@@ -1,0 +1,67 @@
+"""Times what Dueline does within one process: pages, checks of a folder, commands over SSH."""
+
+import time
+from functools import cache, partial
+from statistics import median
+
+from django.contrib.auth.models import User
+from django.core.cache import cache as django_cache
+from django.test import Client
+
+from dueline import Command
+from dueline.output import MemoryOutput
+from servers.ssh import SshHost, close_connections
+from tasks.engine import file_checks
+from tasks.models import Task, Watch
+from tests.support.factories import make_task
+
+REQUESTS = 5
+
+
+def _seconds(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+@cache
+def _administrator():
+    client = Client(headers={"host": "localhost"})
+    client.force_login(User.objects.create_superuser("operator"))
+    return client
+
+
+def page(address):
+    """Through all middleware, to the last byte. The first request compiles the templates."""
+    address = address.format(task=Task.objects.latest("pk").pk // 2 + 1)
+
+    def show():
+        django_cache.clear()
+        response = _administrator().get(address)
+        assert response.status_code == 200, f"{address} answered {response.status_code}"
+
+    show()
+    return median(_seconds(show) for _ in range(REQUESTS))
+
+
+def two_checks(folder, files):
+    """The first check of a watched folder, and the next one."""
+    task = make_task(f"watch-{Task.objects.count()}", launch="file")
+    watch = Watch.objects.create(task=task, path=str(folder), pattern="*.csv", settle=3600)
+    seconds = [_seconds(partial(file_checks.check, watch)) for _ in range(2)]
+    assert watch.files.count() == files
+    return seconds
+
+
+def ssh_commands(server, jobs, reuse):
+    """One after the other. The first connection is timed too."""
+
+    def run_all():
+        for job in jobs:
+            if not reuse:
+                close_connections()
+            command = Command(["sh", "-c", job.command])
+            assert SshHost(server).run(command, MemoryOutput(), lambda: False) == 0
+
+    close_connections()
+    return _seconds(run_all)

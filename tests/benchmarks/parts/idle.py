@@ -1,0 +1,33 @@
+"""A worker with many tasks stored and none due: its processor time and its memory."""
+
+import time
+
+from tests.benchmarks.contenders.dueline_worker import Dueline
+
+STORED = 100_000
+#: Its children are still loading when it says that it is ready.
+SETTLING = 3
+#: One period of its slowest frequent duty, the pruning.
+SECONDS = 10
+
+
+def measure(bench):
+    bench.take_turns(dueline=lambda: _at_rest(bench))
+
+
+def _at_rest(bench):
+    with Dueline(bench, bench.size(STORED)) as dueline:
+        dueline.start()
+        time.sleep(SETTLING)
+        family = [dueline.process, *dueline.process.children(recursive=True)]
+        for process in family:
+            process.cpu_percent()
+        time.sleep(SECONDS)
+        shares = [process.cpu_percent() / 100 for process in family]
+        memories = [process.memory_info().rss for process in family]
+    return {
+        "idle cpu": shares[0],
+        "idle memory": memories[0],
+        "idle cpu of family": sum(shares),
+        "idle memory of family": sum(memories),
+    }

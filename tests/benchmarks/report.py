@@ -1,0 +1,162 @@
+"""The targets, and the table that docs/performance.md shows."""
+
+from tests.benchmarks.parts import (
+    apply,
+    burst,
+    folder,
+    idle,
+    launches,
+    pages,
+    pruning,
+    ssh,
+    steady,
+)
+from tests.benchmarks.table import Series, Table, spread
+
+NAMES = {
+    "floor": "Bare thread pool",
+    "dueline": "Dueline",
+    "postgresql": "Dueline on PostgreSQL",
+    "apscheduler": "django-apscheduler",
+    "celery": "Celery",
+}
+
+
+class Report(Table):
+    def __init__(self, figures):
+        super().__init__()
+        self._figures = figures
+        self._burst()
+        self._steady()
+        self._idle()
+        self._launches()
+        self._ssh()
+        self._pages()
+        self._apply()
+        self._statements()
+        self._housekeeping()
+
+    def __str__(self):
+        machines = self._figures.machines.values()
+        places = sorted({f"{each['hardware']}. {each['software']}." for each in machines})
+        fsync = spread([each["fsync"] for each in machines], "ms")
+        runs = " or ".join(map(str, sorted(self.runs)))
+        facts = f"The disk's fsync takes {fsync}. Runs for each figure: {runs}."
+        return "\n".join([*places, facts, "", super().__str__()])
+
+    def _of(self, name, unit, contender="dueline"):
+        return Series(self._figures.values(name, contender), unit)
+
+    def _all(self, name, unit):
+        return {each: self._of(name, unit, each) for each in [*NAMES, "large"]}
+
+    def _size(self, full):
+        return f"{self._figures.size(full):,}"
+
+    def _contenders(self, series, **targets):
+        for contender, label in NAMES.items():
+            self.row(label, series[contender], *targets.get(contender, ()))
+
+    def _burst(self):
+        of, tasks = self._all("burst", "s"), self._size(burst.TASKS)
+        self.heading(f"{tasks} due at once, to the last start")
+        self._contenders(
+            of,
+            dueline=[of["dueline"].times("at most", 1.5, of["floor"], "the pool")],
+            postgresql=[of["postgresql"].times("at most", 2, of["floor"], "the pool")],
+            apscheduler=[of["apscheduler"].times("at least", 2, of["dueline"], "Dueline")],
+            celery=[of["celery"].times("at least", 4, of["dueline"], "Dueline")],
+        )
+        large = f"Dueline with {self._size(burst.LARGE)}"
+        self.row(
+            large, of["large"], of["large"].times("at most", 12, of["dueline"], f"its {tasks}")
+        )
+        self.heading("Lost in those bursts")
+        lost = self._all("burst lost", "")
+        self._contenders(lost, **{each: [lost[each].never()] for each in ("dueline", "postgresql")})
+        self.row(large, lost["large"], lost["large"].never())
+
+    def _steady(self):
+        of, stored = self._all("p99 lag", "ms"), self._size(steady.STORED)
+        self.heading(f"{stored} stored, {steady.EACH_SECOND} due a second, p99 lag")
+        self._contenders(
+            of,
+            dueline=[of["dueline"].times("at most", 2, of["floor"], "the pool")],
+            apscheduler=[of["apscheduler"].times("over", 1, of["dueline"], "Dueline")],
+            celery=[of["celery"].times("over", 1, of["dueline"], "Dueline")],
+        )
+        memory = self._all("busy memory", "MB")
+        self.row("Memory of Dueline's worker", memory["dueline"])
+        self.heading(f"{self._size(steady.LARGE)} stored, the same load")
+        for label, it in [("Dueline's p99 lag", of), ("Memory of Dueline's worker", memory)]:
+            target = it["large"].times("at most", 1.3, it["dueline"], f"that at {stored}")
+            self.row(label, it["large"], target)
+
+    def _idle(self):
+        self.heading(f"An idle worker with {self._size(idle.STORED)} stored")
+        cpu, memory = self._of("idle cpu", "%"), self._of("idle memory", "MB")
+        self.row("Share of a core", cpu, cpu.limit("under", 0.01))
+        self.row("Resident memory", memory, memory.limit("under", 100e6))
+        family = "with its guardian and pre-started children"
+        self.row(f"Share of a core, {family}", self._of("idle cpu of family", "%"))
+        self.row(f"Resident memory, {family}", self._of("idle memory of family", "MB"))
+
+    def _launches(self):
+        for name, heading, factor in [
+            ("workflow", f"A {launches.STEPS}-step workflow, from launch to the last start", 0.5),
+            ("launch", "A manual launch, to the start", 2),
+        ]:
+            of = self._all(name, "ms")
+            self.heading(heading)
+            target = of["dueline"].times("at most", factor, of["celery"], "Celery")
+            self._contenders(of, dueline=[target])
+
+    def _ssh(self):
+        self.heading(f"{self._size(ssh.COMMANDS)} SSH commands to one host")
+        reused, anew = self._of("ssh reused", "s"), self._of("ssh anew", "s")
+        self.row("Dueline", reused)
+        self.row("A connection for each", anew, anew.times("at least", 5, reused, "Dueline"))
+
+    def _pages(self):
+        few, many = self._size(pages.TASKS), self._size(pages.LARGE)
+        executions = self._figures.size(pages.LARGE) * pages.EXECUTIONS_EACH
+        self.heading(f"Pages with {few} tasks")
+        for name in pages.PAGES:
+            self.row(name, self._of(name.lower(), "ms"))
+        self.heading(f"Pages with {many} tasks and {executions:,} executions")
+        for name in pages.PAGES:
+            of = self._all(name.lower(), "ms")
+            growth = of["large"].times("at most", 3, of["dueline"], f"that at {few}")
+            self.row(name, of["large"], growth, of["large"].limit("under", 0.3))
+
+    def _apply(self):
+        of, few = self._all("apply", "s"), self._size(apply.TASKS)
+        self.heading("`dueline apply`")
+        self.row(f"{few} tasks", of["dueline"])
+        growth = of["large"].times("at most", 12, of["dueline"], f"that of {few}")
+        many = f"{self._size(apply.LARGE)} tasks"
+        self.row(many, of["large"], growth, of["large"].limit("under", 30))
+        steps = self._of("apply progress", "", "large")
+        self.row("Percentages that its progress bar showed", steps, steps.limit("at least", 2))
+
+    def _statements(self):
+        for case, heading in [
+            ("in a burst", "Database work for each execution of a burst"),
+            ("alone", "Database work for a lone execution"),
+            ("at rest", "Database work in a second at rest"),
+        ]:
+            self.heading(heading)
+            self.row("Calls, a batch of rows counted once", self._of(f"calls {case}", ""))
+            self.row("Statements that SQLite runs", self._of(f"statements {case}", ""))
+            self.row("Commits", self._of(f"commits {case}", ""))
+
+    def _housekeeping(self):
+        self.heading("A watched folder")
+        for contender, files in [("dueline", folder.FILES), ("large", folder.LARGE)]:
+            for check in ("first check", "next check"):
+                self.row(f"{self._size(files)} files, {check}", self._of(check, "s", contender))
+        executions = pruning.TASKS * self._figures.size(pruning.EXECUTIONS_EACH)
+        self.heading(f"While {executions:,} executions are pruned")
+        longest = f"Longest lag of {len(pruning.SECONDS)} due times, a second apart"
+        self.row(longest, self._of("pruning lag", "ms"))
+        self.row("Executions deleted meanwhile", self._of("pruned", ""))
