@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from django.db import connection
 
 from tasks.engine.database import is_postgresql, turn_to_write
+from tasks.engine.prepared import Reader
 from tasks.engine.presence import live_workers
 from tasks.engine.routes import Route
 from tasks.models import Execution, Worker
@@ -28,11 +30,12 @@ _CLAIM = """
     UPDATE tasks_execution SET
         status = 'running', attempt = attempt + 1, worker_id = %(worker)s, worker_name = %(name)s,
         started_at = COALESCE(started_at, %(now)s), attempt_started_at = %(now)s,
-        not_before = NULL, phase = '', detail = '', exit_code = NULL
+        not_before = NULL, phase = '', detail = '', exit_code = NULL,
+        revision = (SELECT revision FROM tasks_task WHERE id = task_id)
     WHERE id IN (SELECT id FROM chosen)
-    RETURNING id, task_id, attempt, rank, due_at, file, given, secret_values, resume_plan,
-        (SELECT revision FROM tasks_task WHERE id = task_id) AS revision
+    RETURNING {columns}
 """
+_NEEDED = "task attempt rank due_at file given secret_values resume_plan revision"
 
 
 def open_routes(worker: Worker, now: datetime) -> list[str]:
@@ -82,8 +85,16 @@ def _claim(
     worker: Worker, most: int, now: datetime, which: str, values: dict[str, Any]
 ) -> list[Execution]:
     locking = "FOR UPDATE SKIP LOCKED" if is_postgresql() else ""
-    sql = _CLAIM.format(claimable=_CLAIMABLE, which=which, locking=locking)
+    reader = _reader(connection.vendor)
+    columns = ", ".join(column.target.column for column in reader.columns)
+    sql = _CLAIM.format(claimable=_CLAIMABLE, which=which, locking=locking, columns=columns)
     values = values | _values(now) | {"worker": worker.pk, "name": worker.name, "most": most}
-    with turn_to_write():
-        claimed = list(Execution.objects.raw(sql, values))
-    return sorted(claimed, key=lambda execution: (execution.rank, execution.pk))
+    with turn_to_write(), connection.cursor() as cursor:
+        cursor.execute(sql, values)
+        claimed = cursor.fetchall()
+    return sorted(reader.read(claimed), key=lambda execution: (execution.rank, execution.pk))
+
+
+@cache
+def _reader(_vendor: str) -> Reader:
+    return Reader(Execution.objects.only(*_NEEDED.split()))

@@ -1,6 +1,6 @@
 """Brings the engine's rows in line after tasks or calendars have been changed."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -59,6 +59,15 @@ def tasks_saved(tasks: Iterable[Task]) -> None:
         _requeue(by_id, now)
 
 
+def tasks_created(tasks: Sequence[Task], schedules: Sequence[Schedule]) -> None:
+    """`tasks_saved` for tasks just inserted, which reads nothing back. It stores the schedules."""
+    now = timezone.now()
+    bulk.insert([TaskState(task_id=task.pk) for task in tasks])
+    bulk.insert([InactivePeriod(task=task, starts_at=now) for task in tasks if not task.active])
+    _plan(schedules, {task.pk: task for task in tasks}, now)
+    bulk.insert(schedules)
+
+
 def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
     """The planner looks again at once, and so sees the calendar as it is after the commit."""
     now = timezone.now()
@@ -95,13 +104,17 @@ def _keep_inactive_periods(tasks: dict[int, Task], now: datetime) -> None:
 
 def _replan(tasks: dict[int, Task], now: datetime) -> None:
     schedules = list(Schedule.objects.filter(task__in=tasks))
+    _plan(schedules, tasks, now)
+    bulk.update(schedules, ["anchor", "next_due_at", "problem"])
+
+
+def _plan(schedules: Sequence[Schedule], tasks: dict[int, Task], now: datetime) -> None:
     days = days_by_calendar(tasks.values())
     for schedule in schedules:
         task = tasks[schedule.task_id]
         schedule.problem, schedule.next_due_at = "", None
         if task.active:
             _find_next(schedule, task, days.get(task.calendar_id), now)
-    bulk.update(schedules, ["anchor", "next_due_at", "problem"])
 
 
 def _find_next(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> None:

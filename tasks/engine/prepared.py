@@ -5,7 +5,7 @@ twenty queries lie between a due time and its result.
 """
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import wraps
@@ -13,13 +13,10 @@ from typing import Any, ParamSpec, TypeVar, get_type_hints
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
+from django.db.models.base import ModelState
 from django.db.models.expressions import RawSQL
-from django.db.models.query import (  # type: ignore[attr-defined]
-    FlatValuesListIterable,
-    ModelIterable,
-    get_related_populators,
-)
+from django.db.models.query import FlatValuesListIterable, ModelIterable
 
 Arguments = ParamSpec("Arguments")
 Row = TypeVar("Row")
@@ -71,35 +68,65 @@ class _Query:
         self, build: Callable[..., QuerySet[Any, Any]], connection: BaseDatabaseWrapper
     ) -> None:
         kinds = [kind for name, kind in get_type_hints(build).items() if name != "return"]
-        queryset = build(
-            *(_Argument(*pair).stand_in(connection.vendor) for pair in enumerate(kinds))
-        )
-        self._shape = queryset._iterable_class
-        compiler = self._compiler = queryset.query.get_compiler(connection=connection)
-        self._sql, self._parameters = compiler.as_sql()
-        columns = [column for column, _, _ in compiler.select]
-        self._converters = compiler.get_converters(columns)
-        if self._shape is ModelIterable:
-            self._model = queryset.model
-            self._names = [
-                columns[at].target.attname for at in compiler.klass_info["select_fields"]
-            ]
-            self._related = get_related_populators(compiler.klass_info, compiler.select, "default")
+        stand_ins = [_Argument(*pair).stand_in(connection.vendor) for pair in enumerate(kinds)]
+        self._reader = Reader(build(*stand_ins))
+        sql, parameters = self._reader.statement
+        self._parameters = {f"p{index}": each for index, each in enumerate(parameters)}
+        # By name, since Django rewrites `%s` for SQLite with a slow search of the whole text.
+        self._sql = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in self._parameters)
 
     def rows(self, arguments: tuple[Any, ...], connection: BaseDatabaseWrapper) -> list[Any]:
-        values = [
-            each.value(arguments, connection) if isinstance(each, _Argument) else each
-            for each in self._parameters
-        ]
+        values = {
+            name: each.value(arguments, connection) if isinstance(each, _Argument) else each
+            for name, each in self._parameters.items()
+        }
         with connection.cursor() as cursor:
             cursor.execute(self._sql, values)
-            rows = self._compiler.apply_converters(cursor.fetchall(), self._converters)
+            return self._reader.read(cursor.fetchall())
+
+
+class Reader:
+    """Turns the database's rows into what the queryset would give, again and again."""
+
+    def __init__(self, queryset: QuerySet[Any, Any]) -> None:
+        self._shape = queryset._iterable_class
+        compiler = self._compiler = queryset.query.get_compiler("default")
+        self.statement = compiler.as_sql()
+        self.columns = [column for column, _, _ in compiler.select]
+        self._converters = [
+            (at, convert, column)
+            for at, (converters, column) in compiler.get_converters(self.columns).items()
+            for convert in converters
+        ]
         if self._shape is ModelIterable:
-            return [self._instance(row) for row in rows]
+            self._build = _builder(compiler.klass_info, self.columns)
+
+    def read(self, stored: Iterable[Sequence[Any]]) -> list[Any]:
+        rows, connection = [list(row) for row in stored], self._compiler.connection
+        for row in rows:
+            for at, convert, column in self._converters:
+                if row[at] is not None:
+                    row[at] = convert(row[at], column, connection)
+        if self._shape is ModelIterable:
+            return [self._build(row) for row in rows]
         return [row[0] if self._shape is FlatValuesListIterable else tuple(row) for row in rows]
 
-    def _instance(self, row: list[Any]) -> object:
-        instance = self._model.from_db("default", self._names, row[: len(self._names)])
-        for related in self._related:
-            related.populate(row, instance)
-        return instance
+
+def _builder(selected: dict[str, Any], columns: list[Any]) -> Callable[[list[Any]], Model | None]:
+    """Fills a model as unpickling does: `__init__` takes five times as long for a wide one."""
+    model, positions = selected["model"], selected["select_fields"]
+    names = [columns[at].target.attname for at in positions]
+    related = [
+        (each["local_setter"], _builder(each, columns))
+        for each in selected.get("related_klass_infos", ())
+    ]
+
+    def build(row: list[Any]) -> Model | None:
+        instance: Model = model.__new__(model)
+        instance.__dict__.update(zip(names, row[positions[0] :], strict=False), _state=ModelState())
+        instance._state.adding, instance._state.db = False, "default"
+        for attach, build_related in related:
+            attach(instance, build_related(row))
+        return None if instance.pk is None else instance
+
+    return build

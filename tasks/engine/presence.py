@@ -14,6 +14,9 @@ from django.conf import settings
 from tasks.engine.database import is_postgresql
 from tasks.models import Worker
 
+#: The names of the files that this process holds.
+_own_files: set[str] = set()
+
 
 def run_folder() -> Path:
     folder: Path = settings.DUELINE_HOME / "run"
@@ -31,6 +34,7 @@ def hold(token: str, text: str) -> TextIO:
     fcntl.flock(file, fcntl.LOCK_EX)
     file.write(text)
     file.flush()
+    _own_files.add(lock_file(token).name)
     return file
 
 
@@ -45,6 +49,12 @@ def read_if_held(path: Path) -> str | None:
     except FileNotFoundError:
         pass
     return None
+
+
+def addresses_of_others() -> list[str]:
+    """What the files of the other processes' live workers say."""
+    others = [path for path in run_folder().iterdir() if path.name not in _own_files]
+    return [text for path in others if path.suffix == ".worker" and (text := read_if_held(path))]
 
 
 def has_died_here(worker: Worker) -> bool:

@@ -15,7 +15,9 @@ def merge(
     new: Sequence[Execution], now: datetime
 ) -> tuple[list[Execution], list[tuple[Execution, int]]]:
     """The drafts that need rows of their own, and the stored skips that grew, and by how much."""
-    latest = _latest_skips({draft.task_id for draft in new if _can_share(draft)})
+    if not (sharing := {draft.task_id for draft in new if _can_share(draft)}):
+        return list(new), []
+    latest = _latest_skips(sharing)
     separate = []
     grown: dict[Execution, int] = {}
     for draft in new:

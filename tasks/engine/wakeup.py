@@ -30,9 +30,9 @@ def wake_workers() -> None:
 
 
 def _knock() -> None:
-    with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as sender:
-        for path in presence.run_folder().glob("*.worker"):
-            if port := presence.read_if_held(path):
+    with suppress(OSError):
+        for port in presence.addresses_of_others():
+            with socket.socket(type=socket.SOCK_DGRAM) as sender:
                 sender.sendto(b"!", ("127.0.0.1", int(port)))
 
 
