@@ -4,7 +4,7 @@ Entries are written here and not by django-auditlog's signals, which miss bulk w
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from auditlog.models import LogEntry
@@ -32,25 +32,28 @@ def record(user: Actor, action: str, instance: Model, changes: Changes | None = 
 
 
 def record_many(user: Actor, events: Iterable[tuple[str, Model, Changes]]) -> None:
-    actor_id = user.pk if isinstance(user, User) else None
-    by, now = name_of(user), timezone.now()
     for some in bulk.batches(events):
-        entries = [
-            LogEntry(
-                content_type_id=ContentType.objects.get_for_model(instance).pk,
-                object_pk=str(instance.pk),
-                object_id=instance.pk,
-                object_repr=str(instance),
-                action=_CODES.get(action, LogEntry.Action.UPDATE),
-                changes={key: [as_text(old), as_text(new)] for key, (old, new) in changes.items()},
-                actor_id=actor_id,
-                timestamp=now,
-                # The name outlives the user, and the verb says more than auditlog's four codes.
-                additional_data={"action": action, "by": by},
-            )
-            for action, instance, changes in some
-        ]
-        bulk.insert(entries)
+        store([(entry(user, action, each, changes), each) for action, each, changes in some])
+
+
+def entry(user: Actor, action: str, instance: Model, changes: Changes) -> LogEntry:
+    """Unsaved. It can be made before a transaction, and before the instance has an id."""
+    return LogEntry(
+        content_type_id=ContentType.objects.get_for_model(instance).pk,
+        object_repr=str(instance),
+        action=_CODES.get(action, LogEntry.Action.UPDATE),
+        changes={key: [as_text(old), as_text(new)] for key, (old, new) in changes.items()},
+        actor_id=user.pk if isinstance(user, User) else None,
+        # The name outlives the user, and the verb says more than auditlog's four codes.
+        additional_data={"action": action, "by": name_of(user)},
+    )
+
+
+def store(entries: Sequence[tuple[LogEntry, Model]]) -> None:
+    now = timezone.now()
+    for each, instance in entries:
+        each.object_pk, each.object_id, each.timestamp = str(instance.pk), instance.pk, now
+    bulk.insert([each for each, _instance in entries])
 
 
 def difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:

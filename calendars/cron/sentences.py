@@ -1,6 +1,7 @@
 """A cron expression in words."""
 
 import re
+from functools import lru_cache
 
 from cron_descriptor import ExpressionDescriptor, FormatError, Options
 from django.utils.translation import gettext as _
@@ -41,6 +42,7 @@ def _times(cron: Cron) -> list[str]:
     return [_plain(*pair) for pair in zip(cron.fields, _TIME_FIELDS, strict=False)]
 
 
+@lru_cache(maxsize=4096)
 def _descriptor(*parts: str) -> ExpressionDescriptor:
     options = Options(use_24hour_time_format=True, locale_code="en_US")
     return ExpressionDescriptor(" ".join(parts), options)
