@@ -15,6 +15,7 @@ from tasks.actions.maintains.transactions import Rows, StatementFailed, transact
 
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 _NUMBER = re.compile(r"-\d+(\.\d+)?([eE][-+]?\d+)?")
+_OWN_DATABASE = "(It ran on Dueline's own database. DUELINE_DATASOURCE_DEFAULT names another.)"
 
 
 def run_sql(context: Context, sql: str, read_only: bool) -> Outcome:
@@ -42,7 +43,8 @@ def run_sql(context: Context, sql: str, read_only: bool) -> Outcome:
             step = "The commit"
     except StatementFailed as error:
         undone = ", and all were rolled back" if step.startswith("Statement") else ""
-        raise Failure(f"{step} failed{undone}: {error}") from None
+        where = f" {_OWN_DATABASE}" if read_only else ""
+        raise Failure(f"{step} failed{undone}: {error}{where}") from None
     return outcome
 
 

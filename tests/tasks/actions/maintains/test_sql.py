@@ -187,3 +187,8 @@ def test_it_is_read_only_under_another_alias_too(maintains, monkeypatch):
     )
     maintains.sql("delete from tasks_role")
     assert "read-only" in maintains.run().detail
+
+
+def test_a_failure_on_duelines_own_database_says_how_to_use_another(maintains):
+    maintains.sql("select * from orders")
+    assert "own database. DUELINE_DATASOURCE_DEFAULT" in maintains.run().detail
