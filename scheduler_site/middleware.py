@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from django.conf import settings
 from django.core.exceptions import BadRequest, SuspiciousOperation
-from django.db import DataError, InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.http.multipartparser import MultiPartParserError
 from django.template.defaultfilters import filesizeformat
@@ -49,10 +49,6 @@ class RefuseBadRequests(_Middleware):
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        # Only the kind is logged: the database's own message may quote a value.
-        if isinstance(error, OverflowError | DataError):
-            logger.warning("%s in %s %r", type(error).__name__, request.method, request.path)
-            return _refusal(request, 400, _("A number, date or text is out of range."))
         if isinstance(error, OperationalError | InterfaceError):
             logger.error("The database cannot be used: %s", str(error).partition("\n")[0])
             return _refusal(request, 503, _("The database cannot be used just now."))

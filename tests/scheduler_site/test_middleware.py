@@ -5,7 +5,6 @@ from django.db import connection
 from django.http import HttpResponse
 from django.urls import path
 
-from tasks.models import Task
 from tests.support.parts import ON_POSTGRESQL
 
 LIMIT = 10 * 1024 * 1024
@@ -13,7 +12,6 @@ FORM = "application/x-www-form-urlencoded"
 
 urlpatterns = [
     path("day/<int:days>", lambda _, days: HttpResponse(date.min + timedelta(days))),
-    path("keep/<int:keep>", lambda _, keep: Task.objects.create(project_id=1, keep=keep)),
     path("outage", lambda _: connection.cursor().execute(OUTAGE)),
 ]
 OUTAGE = "SET LOCAL statement_timeout = 1; SELECT pg_sleep(5)" if ON_POSTGRESQL else "VACUUM"
@@ -50,9 +48,9 @@ def test_a_malformed_request_gets_400_and_its_cause(client, url, body, content_t
 
 
 @pytest.mark.urls(__name__)
-@pytest.mark.parametrize("url", ["/day/99999999", f"/keep/{10**30}"])
-def test_a_number_that_cannot_be_stored_or_counted_with_gets_400(client, url):
-    assert client.get(url).status_code == 400
+def test_a_fault_of_a_view_is_not_blamed_on_the_request(client):
+    client.raise_request_exception = False
+    assert client.get("/day/99999999").status_code == 500
 
 
 @pytest.mark.urls(__name__)
