@@ -98,7 +98,7 @@ def main():
 
         chart.draw(figures, arguments.chart)
     if not is_complete:
-        raise SystemExit("Some runs failed, and are not in the table: see above.")
+        raise SystemExit("Some runs failed: see above. The table lacks them, or has earlier ones.")
 
 
 if __name__ == "__main__":

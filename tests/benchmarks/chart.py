@@ -55,7 +55,9 @@ def _draw_panel(axes, title, unit, bars):
     for row, (contender, runs) in enumerate(bars.items()):
         is_ours = contender in ("dueline", "postgresql")
         axes.barh(row, median(runs), 0.66, color=OURS if is_ours else OTHERS, alpha=0.9)
-        axes.plot([min(runs), max(runs)], [row, row], color=INK, linewidth=1.5)
+        axes.plot(
+            [min(runs), max(runs)], [row, row], color=INK, linewidth=1.5, solid_capstyle="butt"
+        )
         label, weight = amount(median(runs), unit), "bold" if is_ours else "normal"
         axes.text(max(runs) + longest / 80, row, label, va="center", weight=weight)
     axes.set_title(title, loc="left", size=11, weight="bold")

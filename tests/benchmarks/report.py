@@ -75,6 +75,11 @@ class Report(Table):
         lost = self._all("burst lost", "")
         self._contenders(lost, **{each: [lost[each].never()] for each in ("dueline", "postgresql")})
         self.row(large, lost["large"], lost["large"].never())
+        self.heading("Started twice in those bursts")
+        twice = self._all("burst repeated", "")
+        for contender, label in (NAMES | {"large": large}).items():
+            if contender == "dueline" or any(twice[contender].values):
+                self.row(label, twice[contender])
 
     def _steady(self):
         of, stored = self._all("p99 lag", "ms"), self._size(steady.STORED)
@@ -157,6 +162,6 @@ class Report(Table):
                 self.row(f"{self._size(files)} files, {check}", self._of(check, "s", contender))
         executions = pruning.TASKS * self._figures.size(pruning.EXECUTIONS_EACH)
         self.heading(f"While {executions:,} executions are pruned")
-        longest = f"Longest lag of {len(pruning.SECONDS)} due times, a second apart"
-        self.row(longest, self._of("pruning lag", "ms"))
+        self.row("Longest lag of a due time", self._of("pruning lag", "ms"))
+        self.row("Due times, a second apart", self._of("pruning due times", ""))
         self.row("Executions deleted meanwhile", self._of("pruned", ""))

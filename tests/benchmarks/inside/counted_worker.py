@@ -2,14 +2,17 @@
 
 import json
 import os
+import re
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
 from django.db.backends.signals import connection_created
 
 from scheduler_site import cli
 
+WRITE = re.compile(r"\s*(WITH\b.*?)?\b(INSERT|UPDATE|DELETE)\b", re.DOTALL)
 #: A call may be one prepared statement for many rows, which SQLite counts one by one.
 moments = {"calls": [], "statements": [], "commits": []}
 
@@ -19,14 +22,19 @@ def note_call(execute, *arguments):
     return execute(*arguments)
 
 
-def note_statement(sql):
-    moments["commits" if sql == "COMMIT" else "statements"].append(time.time())
+def note_statement(database, sql):
+    now = time.time()
+    if sql != "COMMIT":
+        moments["statements"].append(now)
+    # Outside a transaction, a write commits by itself.
+    if sql == "COMMIT" or (not database.in_transaction and WRITE.match(sql)):
+        moments["commits"].append(now)
 
 
 def watch(connection, **_):
     if note_call not in connection.execute_wrappers:
         connection.execute_wrappers.append(note_call)
-    connection.connection.set_trace_callback(note_statement)
+    connection.connection.set_trace_callback(partial(note_statement, connection.connection))
 
 
 def write_notes(*_):

@@ -20,10 +20,9 @@ def _at_rest(bench):
         dueline.start()
         time.sleep(SETTLING)
         family = [dueline.process, *dueline.process.children(recursive=True)]
-        for process in family:
-            process.cpu_percent()
+        before = {process: _cpu_seconds(process) for process in family}
         time.sleep(SECONDS)
-        shares = [process.cpu_percent() / 100 for process in family]
+        shares = [(_cpu_seconds(process) - before[process]) / SECONDS for process in family]
         memories = [process.memory_info().rss for process in family]
     return {
         "idle cpu": shares[0],
@@ -31,3 +30,8 @@ def _at_rest(bench):
         "idle cpu of family": sum(shares),
         "idle memory of family": sum(memories),
     }
+
+
+def _cpu_seconds(process):
+    """By the clock that `clock_getcpuclockid` names on Linux. psutil counts in steps of 10 ms."""
+    return time.clock_gettime(~process.pid << 3 | 2)

@@ -1,5 +1,6 @@
 """How late a task that is due each second starts while a long history is pruned."""
 
+import math
 import time
 from functools import partial
 from itertools import count
@@ -8,8 +9,10 @@ from tests.benchmarks.contenders.dueline_worker import Dueline
 from tests.benchmarks.jobs import Journal
 
 TASKS, EXECUTIONS_EACH = 100, 10_000
-#: Counted from the worker's start. It begins to prune after ten.
-SECONDS = range(9, 19)
+#: A worker begins to prune ten seconds after its start.
+BEFORE_PRUNING = 8
+#: Due times come in stretches, until one has passed wholly among deletions.
+STRETCH, MOST_STRETCHES = 4, 30
 
 
 def measure(bench):
@@ -22,12 +25,23 @@ def _while_pruning(dueline, runs):
     journal = Journal(dueline.folder / f"run-{next(runs)}")
     before = dueline.inside.call("dueline_stores:ask_for_pruning")
     dueline.start()
-    origin = round(time.time())
-    dueline.store([journal.job(second, origin + second) for second in SECONDS])
-    time.sleep(origin + SECONDS[-1] - time.time())
-    assert journal.wait_for(len(SECONDS)), "a due time was lost"
-    dueline.worker.end()
+    try:
+        time.sleep(BEFORE_PRUNING)
+        for _ in range(MOST_STRETCHES):
+            left = dueline.inside.call("dueline_stores:executions_of_stored_tasks")
+            _run_a_stretch(dueline, journal)
+            if left < before:
+                break
+    finally:
+        dueline.worker.end()
     pruned = before - dueline.inside.call("dueline_stores:executions_of_stored_tasks")
-    assert pruned, "the pruning had deleted nothing by the last due time"
-    lags = [moment - origin - second for second, moment in journal.starts().items()]
-    return {"pruning lag": max(lags), "pruned": pruned}
+    assert pruned, "nothing was pruned"
+    lags = [moment - due for due, moment in journal.starts().items()]
+    return {"pruning lag": max(lags), "pruning due times": len(lags), "pruned": pruned}
+
+
+def _run_a_stretch(dueline, journal):
+    # The planner looks for new schedules once a second.
+    first, started = math.ceil(time.time() + 1.2), len(journal)
+    dueline.store([journal.job(due, due) for due in range(first, first + STRETCH)])
+    assert journal.wait_for(started + STRETCH), "a due time was lost"
