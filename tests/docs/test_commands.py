@@ -9,6 +9,7 @@ from django.core.management import get_commands, load_command_class
 from tests.docs.manual import PAGES, ROOT, modules, table_rows
 
 OWN_COMMANDS = sorted(name for name, app in get_commands().items() if app == "scheduler_site")
+WITH_DJANGOS_OPTIONS = {"changepassword", "createsuperuser", "migrate"}
 #: What the first column of each table has in code type: commands with their options, and settings.
 ENTRIES = [
     entry for first, *_ in table_rows("docs/commands.md") for entry in re.findall("`(.*?)`", first)
@@ -26,8 +27,7 @@ def test_the_page_lists_every_command_and_none_that_does_not_exist():
     assert set(OWN_COMMANDS) <= listed <= set(get_commands())
 
 
-# The options of `migrate` are Django's.
-@pytest.mark.parametrize("command", [name for name in OWN_COMMANDS if name != "migrate"])
+@pytest.mark.parametrize("command", sorted(set(OWN_COMMANDS) - WITH_DJANGOS_OPTIONS))
 def test_the_page_lists_a_commands_options_with_their_defaults(command):
     usage = " ".join(entry for entry in ENTRIES if entry.split()[0] == command)
     listed = dict(re.findall(r"[ \[](--?[a-z-]+) ?([a-z\d][\w.]*)?", usage))
