@@ -5,12 +5,14 @@ the lease.
 """
 
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from django.conf import settings
 from django.db import connection
+from django.utils import timezone
 from django_apscheduler.jobstores import DjangoJobStore
 from django_apscheduler.models import DjangoJobExecution
 
@@ -39,8 +41,9 @@ def tidy() -> None:
 
 
 def _jobs() -> dict[str, tuple[str, dict[str, Any]]]:
+    soon = timezone.now() + timedelta(seconds=10)
     jobs: dict[str, tuple[str, dict[str, Any]]] = {
-        "prune": (f"{__name__}:prune", {"trigger": "interval", "seconds": 10}),
+        "prune": (f"{__name__}:prune", {"trigger": "interval", "seconds": 30, "start_date": soon}),
         "tidy": (f"{__name__}:tidy", {"trigger": "interval", "minutes": 15}),
     }
     if not is_postgresql():

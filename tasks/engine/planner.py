@@ -28,6 +28,14 @@ logger = logging.getLogger(__name__)
 BATCH = 250
 #: After long downtime a batch is cut short, so that others get their turn at the engine's lock.
 BATCH_SECONDS = 0.25
+_UNREAD = [
+    "description",
+    "created_at",
+    "config",
+    "config_secrets",
+    "preconditions",
+    "postconditions",
+]
 _PROGRESS = ["planned_until", "next_due_at", "anchor", "problem"]
 
 
@@ -57,7 +65,8 @@ def _due_schedules(now: datetime) -> QuerySet[Schedule]:
     """Those of the tasks that have waited longest, each task's together."""
     due = Schedule.objects.filter(next_due_at__lte=now)
     task_ids = due.order_by("next_due_at").values("task")[:BATCH]
-    return due.filter(task__in=task_ids).select_related("task")
+    schedules = due.filter(task__in=task_ids).select_related("task")
+    return schedules.defer(*(f"task__{name}" for name in _UNREAD))
 
 
 def _plan_batch(now: datetime) -> None:

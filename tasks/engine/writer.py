@@ -34,7 +34,8 @@ class Writer:
         self.busy = False
         self._lock = threading.Lock()
         self._running: set[Run] = set()
-        self._unannounced: set[Run] = set()
+        #: Since when each runs without its setting being stored. A quick one's comes with its result.
+        self._unannounced: dict[Run, float] = {}
         self._ended: dict[Run, Result] = {}
         self._looked_at = 0.0
         self._has_work = threading.Event()
@@ -46,13 +47,13 @@ class Writer:
     def add(self, run: Run) -> None:
         with self._lock:
             self._running.add(run)
-            self._unannounced.add(run)
+            self._unannounced[run] = time.monotonic()
             self._has_work.set()
 
     def end(self, run: Run, result: Result) -> None:
         with self._lock:
             self._running.discard(run)
-            self._unannounced.discard(run)
+            self._unannounced.pop(run, None)
             self._ended[run] = result
         if not self.busy or run.task.is_group:
             self._has_results.set()
@@ -70,7 +71,8 @@ class Writer:
     def write(self) -> None:
         with self._lock:
             running, ended = list(self._running), dict(self._ended)
-            unannounced = list(self._unannounced)
+            old = time.monotonic() - INTERVAL / 2
+            unannounced = [run for run, since in self._unannounced.items() if since < old]
         # A result comes after all of its output, so whoever sees the one has the other.
         while self._write_output(list(ended)):
             pass
@@ -87,7 +89,8 @@ class Writer:
             if unannounced:
                 _persevere(partial(_write_settings, unannounced))
                 with self._lock:
-                    self._unannounced.difference_update(unannounced)
+                    for run in unannounced:
+                        self._unannounced.pop(run, None)
             self._write_output(running)
 
     def _work(self) -> None:
