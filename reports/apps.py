@@ -5,9 +5,9 @@ class ReportsConfig(AppConfig):
     name = "reports"
 
     def ready(self) -> None:
-        from reports import receivers
+        from reports import receivers, retention
         from tasks import signals
 
         signals.executions_ended.connect(receivers.report_endings)
         signals.task_late.connect(receivers.report_lateness)
-        signals.pruning.connect(receivers.spare_unsent)
+        signals.pruning.connect(retention.spare_unsent)

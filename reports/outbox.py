@@ -21,6 +21,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from dueline import Failure
+from reports import retention
 from reports.delivery import ClaimLost, Delivery, Undeliverable, record
 from reports.letter import Letter
 from reports.models import Message
@@ -41,8 +42,6 @@ STALLED_AFTER = 400
 MAX_COURIERS = 32
 COURIERS_PER_DESTINATION = 3
 MAX_ERROR = 2000
-#: Of the messages that no pruning of executions takes along, how many a task keeps.
-KEPT_WITHOUT_EXECUTION = 20
 
 
 class _Courier(threading.Thread):
@@ -151,14 +150,14 @@ def _renew_leases() -> None:
 
 def _deliver(message: Message, guardian: "Guardian") -> None:
     try:
-        record(message, claim="", **_try(message, guardian))
+        changes = _try(message, guardian)
+        record(message, claim="", **changes)
     except ClaimLost:
         return
+    if changes.get("state") != Message.State.SENT:
+        retention.give_up_oldest(message)
     if message.execution_id is None:
-        settled = Message.objects.filter(task=message.task_id, execution=None)
-        old = settled.exclude(state__in=Message.UNSENT).order_by("-pk")[KEPT_WITHOUT_EXECUTION:]
-        with turn_to_write():
-            Message.objects.filter(pk__in=list(old.values_list("pk", flat=True))).delete()
+        retention.drop_old_without_execution(message.task_id)
 
 
 def _try(message: Message, guardian: "Guardian") -> dict[str, Any]:

@@ -64,11 +64,6 @@ def report_lateness(task: Task, detail: str, execution: Execution | None, **_: A
     _post([_Occasion(task, [Event.LATE], detail, execution.pk if execution else None)])
 
 
-def spare_unsent(execution_ids: Collection[int], **_: Any) -> set[int]:
-    unsent = Message.objects.unsent().filter(execution__in=execution_ids)
-    return set(unsent.values_list("execution_id", flat=True))
-
-
 def _events_of(ending: Ending) -> Iterator[str]:
     if ending.recovered:
         yield Event.RECOVERED

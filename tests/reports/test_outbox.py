@@ -5,10 +5,11 @@ from datetime import timedelta
 from django.db import connection
 from django.db.models.functions import Now
 
-from reports import outbox
+from reports import outbox, retention
 from reports.models import Message
 from reports.rules import replace_reports
 from servers.models import Server
+from tasks.engine import controls
 from tasks.signals import task_late
 from tests.reports.conftest import EMAIL, announce, execution_of, task_with
 from tests.support.parts import wait_for
@@ -112,10 +113,27 @@ def test_a_message_outlives_an_edit_of_its_report(mail, deliver):
 
 
 def test_messages_without_an_execution_do_not_pile_up(mail, deliver, monkeypatch):
-    monkeypatch.setattr(outbox, "KEPT_WITHOUT_EXECUTION", 2)
+    monkeypatch.setattr(retention, "KEPT_WITHOUT_EXECUTION", 2)
     task = task_with(EMAIL | {"when": ["late"]})
     for _ in range(4):
         task_late.send(None, task=task, detail="", execution=None)
         deliver()
     assert [sent["Subject"] for sent in mail.mails] == ["load: LATE"] * 4
     assert Message.objects.count() == 2
+
+
+def test_only_the_newest_unsent_messages_keep_their_executions(deliver, monkeypatch):
+    monkeypatch.setattr(retention, "MAX_UNSENT", 2)
+    nobody = {"type": "broadcast", "when": ["error"]}
+    busy, quiet = task_with(nobody), task_with(nobody, name="quiet")
+    executions = [execution_of(task) for task in (quiet, busy, busy, busy)]
+    ids = [execution.pk for execution in executions]
+    for execution in executions:
+        announce(execution)
+        deliver()
+
+    assert retention.spare_unsent(ids) == set(ids) - {ids[1]}
+    assert "Given up" in executions[1].outbox.get().error
+
+    controls.delete([busy])
+    assert retention.spare_unsent(ids) == {ids[0]}

@@ -2,7 +2,7 @@ import pytest
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
-from reports import outbox, receivers
+from reports import outbox, receivers, retention
 from reports.models import Message
 from reports.rules import replace_reports
 from tasks.engine.database import engine_transaction
@@ -125,7 +125,7 @@ def test_pruning_spares_an_execution_until_its_report_is_sent_or_acknowledged():
 
     def spared():
         answers = pruning.send(None, execution_ids=[each.pk for each in executions])
-        return dict(answers)[receivers.spare_unsent]
+        return dict(answers)[retention.spare_unsent]
 
     assert spared() == {pending.pk, failed.pk}
     assert outbox.acknowledge(failed.outbox.all()) == 1

@@ -1,0 +1,43 @@
+"""How long the outbox keeps its messages, and their executions for them."""
+
+import logging
+from collections.abc import Collection
+from typing import Any
+
+from reports.models import Message
+from tasks.engine.database import turn_to_write
+
+logger = logging.getLogger(__name__)
+
+#: Of one task, for one destination. Without it, a dead server would let the history grow for ever.
+MAX_UNSENT = 1000
+#: Of the messages that no pruning of executions takes along, how many a task keeps.
+KEPT_WITHOUT_EXECUTION = 20
+
+
+def spare_unsent(execution_ids: Collection[int], **_: Any) -> set[int]:
+    unsent = Message.objects.unsent().filter(execution__in=execution_ids)
+    # No page shows a deleted task's, so nobody could retry or acknowledge them.
+    wanted = unsent.exclude(state=Message.State.FAILED, task__deleted_at__isnull=False)
+    return set(wanted.values_list("execution_id", flat=True))
+
+
+def give_up_oldest(failed: Message) -> None:
+    """After a failed try: beyond the limit, the oldest messages like it count as acknowledged."""
+    alike = Message.objects.unsent().filter(
+        task=failed.task_id, type=failed.type, destination=failed.destination
+    )
+    for newest in alike.order_by("-pk").values_list("pk", flat=True)[MAX_UNSENT : MAX_UNSENT + 1]:
+        with turn_to_write():
+            count = alike.filter(pk__lte=newest).update(
+                state=Message.State.ACKNOWLEDGED,
+                error=f"Given up, since {MAX_UNSENT:,} newer reports were unsent too.",
+            )
+        logger.warning("Gave up %d reports of %s to %s.", count, failed.task, failed.destination)
+
+
+def drop_old_without_execution(task_id: int) -> None:
+    settled = Message.objects.filter(task=task_id, execution=None).exclude(state__in=Message.UNSENT)
+    old = list(settled.order_by("-pk").values_list("pk", flat=True)[KEPT_WITHOUT_EXECUTION:])
+    with turn_to_write():
+        Message.objects.filter(pk__in=old).delete()
