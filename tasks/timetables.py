@@ -39,3 +39,13 @@ def coming(task: Task, after: datetime, closed: bool = False) -> Iterator[DueTim
         if due.at != previous:
             yield due
         previous = due.at
+
+
+def last_planned(task: Task) -> dict[Schedule, datetime]:
+    """For each schedule, the latest run that the planner has come to."""
+    days = days_by_calendar([task]).get(task.calendar_id)
+    return {
+        schedule: due.at
+        for schedule in task.schedules.filter(problem="")
+        if (due := timetable_of(schedule, task, days).run_until(schedule.planned_until))
+    }

@@ -1,7 +1,6 @@
-"""Checks the folders that tasks watch, and launches once for each settled file."""
+"""Checks the folders that tasks watch: which worker checks which, and when."""
 
 import logging
-import posixpath
 import threading
 import uuid
 from collections import Counter
@@ -14,17 +13,16 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from dueline import Failure, Server
-from servers.folders import Listing, list_files, name_matcher
+from servers.folders import list_files, name_matcher
 from servers.models import MaintenanceWindow
 from tasks import access
-from tasks.engine import bulk, drafts, lifecycle
-from tasks.engine.admission import QUEUE_LIMIT
+from tasks.engine import arrivals, lifecycle
 from tasks.engine.database import engine_transaction
 from tasks.engine.prepared import prepared
 from tasks.engine.presence import live_workers
 from tasks.engine.routes import Route
 from tasks.masking import mask, storable
-from tasks.models import Execution, SeenFile, Status, SystemSettings, Trigger, Watch, Worker
+from tasks.models import Execution, Status, SystemSettings, Trigger, Watch, Worker
 from tasks.models.status import Phase
 
 logger = logging.getLogger(__name__)
@@ -32,8 +30,6 @@ logger = logging.getLogger(__name__)
 CHECKS_PER_SERVER = 4
 #: A check that takes longer than this is taken over, and its result is thrown away.
 CLAIM_EXPIRES = timedelta(minutes=10)
-#: When settled files did not fit in the task's queue.
-LOOK_AGAIN = timedelta(seconds=10)
 
 
 class FileChecks:
@@ -119,7 +115,7 @@ def check(watch: Watch) -> None:
         if current.task.revision == watch.task.revision:
             current.checked_at, current.next_check_at = now, None
             if listing is not None:
-                _compare(current, listing, now)
+                arrivals.compare(current, listing, now)
             elif not current.problem:
                 lifecycle.enqueue([_failed_check(current, problem, now)], now)
             current.problem = problem
@@ -130,10 +126,10 @@ def server_of(watch: Watch) -> Server | None:
     project = watch.task.project
     if watch.server is None:
         if not access.may_use_worker_host(project):
-            raise Failure(f"The project {project} is not granted the worker's own host.")
+            raise Failure(access.not_granted(project, "worker_host"))
         return None
     if not access.granted_servers(project).filter(pk=watch.server.pk).exists():
-        raise Failure(f"The project {project} is not granted the server {watch.server}.")
+        raise Failure(access.not_granted(project, "servers", watch.server))
     server = watch.server.as_data()
     if watch.user:
         return replace(server, user=watch.user, password=watch.password, private_key="")
@@ -152,59 +148,3 @@ def _failed_check(watch: Watch, problem: str, now: datetime) -> Execution:
         detail=f"The folder could not be checked: {problem}",
         revision=watch.task.revision,
     )
-
-
-def _compare(watch: Watch, listing: Listing, now: datetime) -> None:
-    seen = {row[0]: row for row in watch.files.values_list("name", "pk", "size", "modified")}
-    ignored = not watch.listed and watch.existing == Watch.Existing.IGNORE
-    new = []
-    for file in listing.files:
-        if file.name in seen and seen[file.name][2:] == (file.size, file.modified):
-            del seen[file.name]
-        else:
-            new.append(
-                SeenFile(
-                    watch_id=watch.pk,
-                    name=file.name,
-                    size=file.size,
-                    modified=file.modified,
-                    unchanged_since=now,
-                    launched=ignored,
-                )
-            )
-    # What is left has changed or gone. A name that the pattern no longer takes is not looked at,
-    # and is remembered in case the pattern is changed back.
-    matches = name_matcher(watch.pattern, watch.regex)
-    for ids in bulk.batches(row[1] for name, row in seen.items() if matches(name)):
-        SeenFile.objects.filter(pk__in=ids).delete()
-    bulk.insert(new)
-    watch.listed, watch.note = True, storable(" ".join(listing.notes))[:2000]
-    if not watch.task.is_paused(now):
-        _launch_settled(watch, {file.name for file in listing.files}, now)
-
-
-def _launch_settled(watch: Watch, present: set[str], now: datetime) -> None:
-    """A file is marked in the transaction that stores its execution, so none is dropped."""
-    task, settle = watch.task, timedelta(seconds=watch.settle)
-    waiting = watch.files.filter(launched=False).order_by("modified", "name")
-    room = QUEUE_LIMIT - Execution.objects.live().filter(task=task).count()
-    new: list[Execution] = []
-    launched, later = [], []
-    for pk, name, since in waiting.values_list("pk", "name", "unchanged_since"):
-        if name not in present:
-            continue
-        if since + settle > now:
-            later.append(since + settle)
-            continue
-        path = posixpath.join(watch.path, name)
-        # A changed file gets a new row, so the row stands for the file's version.
-        runs = drafts.runs(task, f"file:{pk}", now, now, trigger=Trigger.FILE, file=path)
-        if len(new) + len(runs) > room:
-            later.append(now + LOOK_AGAIN)
-            break
-        new += runs
-        launched.append(pk)
-    lifecycle.enqueue(new, now)
-    for ids in bulk.batches(launched):
-        SeenFile.objects.filter(pk__in=ids).update(launched=True)
-    watch.next_check_at = min(later, default=None)

@@ -2,8 +2,9 @@ import os
 
 import pytest
 
-from tasks.engine import file_checks
+from tasks.engine import arrivals, file_checks
 from tasks.models import Execution, Watch
+from tests.support.definitions import apply
 from tests.support.engine import Engine
 from tests.support.factories import make_task
 
@@ -76,7 +77,7 @@ def test_a_failed_check_is_one_error_and_never_an_empty_folder(look, tmp_path):
 
 
 def test_files_that_do_not_fit_the_queue_wait_for_room(engine, look, tmp_path, monkeypatch):
-    monkeypatch.setattr(file_checks, "QUEUE_LIMIT", 2)
+    monkeypatch.setattr(arrivals, "QUEUE_LIMIT", 2)
     Watch.objects.update(settle=0)
     for name in "abc":
         (tmp_path / f"{name}.csv").touch()
@@ -104,3 +105,27 @@ def test_a_pattern_changed_and_changed_back_launches_nothing_again(look, tmp_pat
     for pattern in ("*.csv", "*.txt", "*.csv"):
         Watch.objects.update(pattern=pattern)
         assert look() == ["data.csv"]
+
+
+def test_a_file_is_launched_with_the_overrides_of_the_schedule_that_found_it(
+    engine, clock, tmp_path
+):
+    shift = {"name": "shift", "source": "variable", "value": "day"}
+    checks = [{"times": "01:00", "parameters": {"shift": "night"}}, {"times": "09:00"}]
+    watch = {"path": str(tmp_path), "settle": 0}
+    apply(
+        {
+            "name": "load",
+            "command": "true",
+            "parameters": [shift],
+            "schedules": checks,
+            "watch": watch,
+        }
+    )
+    for hour in ("01", "09"):
+        (tmp_path / hour).touch()
+        clock.set(f"2027-01-04 {hour}:00")
+        engine.plan()
+        file_checks.check(*file_checks.claim_due(engine.worker, {}))
+        engine.run_all()
+    assert [row.parameters["shift"] for row in Execution.objects.order_by("pk")] == ["night", "day"]
