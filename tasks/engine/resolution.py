@@ -49,7 +49,7 @@ def _source_text(parameter: Parameter, recipe: Recipe, execution: Execution) -> 
     if parameter.source == Parameter.Source.PROPERTY:
         key, project = parameter.value, recipe.task.project
         if not access.is_granted(project, "properties", key):
-            raise Failure(f"The project {project} is not granted the property {key}.")
+            raise Failure(access.not_granted(project, "properties", key))
         if key not in recipe.properties:
             raise Failure(f"The property {key} is not defined.")
         return recipe.properties[key]

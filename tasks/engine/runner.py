@@ -134,7 +134,7 @@ class Run:
     def _context(self, guard: Guard) -> Context:
         task, execution = self.task, self.execution
         if task.server and not self._recipe.server_is_granted:
-            raise Failure(f"The project {task.project} is not granted the server {task.server}.")
+            raise Failure(access.not_granted(task.project, "servers", task.server))
         server = task.server.as_data() if task.server else None
         environment = self._values.texts | {
             "DUELINE_TASK": task.name,
@@ -187,7 +187,7 @@ class Run:
         is_elsewhere = server and (server.type == "ssh" or isinstance(plugin, Action))
         project = self.task.project
         if plugin.needs_host_grant and not is_elsewhere and not access.may_use_worker_host(project):
-            raise Failure(f"The project {project} is not granted the worker's own host.")
+            raise Failure(access.not_granted(project, "worker_host"))
 
     def _result(self, status: str, detail: str, outcome: Outcome | None = None) -> Result:
         outcome = outcome or Outcome()

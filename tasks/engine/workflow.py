@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from tasks import step_names
 from tasks.engine.resumption import step_plans
 from tasks.models import Dependency, Execution, Reason, Status
 from tasks.models.status import FAILURES, LIVE, SUCCESSES
@@ -87,7 +88,7 @@ def next_for_dependencies(parent: Execution, children: Children) -> Move:
         return Move(verdict=_stopped(parent))
     failed = _failed_step(parent, awaited, children) if warns else ""
     if failed and parent.own_status in SUCCESSES:
-        detail = f"{parent.detail} The step {failed} failed.".strip()
+        detail = f"{parent.detail} {step_names.FAILED.format(failed)}".strip()
         return Move(verdict=Verdict(Status.WARNING, detail, failed))
     return Move(verdict=Verdict(parent.own_status, parent.detail, parent.failed_step))
 
@@ -111,7 +112,7 @@ def _in_order(parent: Execution, steps: list[int], children: Children, go_on: bo
             break
         if not go_on and not all(child.lets_pass for child in children[step]):
             name = parent.steps[step]["name"]
-            return _cancel(steps, children, f"The earlier step {name} did not succeed.")
+            return _cancel(steps, children, step_names.STOOD_IN_THE_WAY.format(name))
     return Move()
 
 
@@ -127,7 +128,8 @@ def _failed_step(parent: Execution, steps: list[int], children: Children) -> str
     for step in steps:
         for child in children[step]:
             if child.status in FAILURES or child.failed_step:
-                return " / ".join(filter(None, [parent.steps[step]["name"], child.failed_step]))
+                path = [parent.steps[step]["name"], child.failed_step]
+                return step_names.SEPARATOR.join(filter(None, path))
     return ""
 
 
@@ -139,13 +141,15 @@ def _group_verdict(group: Execution, members: list[int], children: Children) -> 
     failed = _failed_step(group, members, children)
     ends = [(group.steps[step]["name"], child) for step in members for child in children[step]]
     if any(child.status in FAILURES for _, child in ends):
-        return Verdict(Status.ERROR, f"The step {failed} failed.", failed)
+        return Verdict(Status.ERROR, step_names.FAILED.format(failed), failed)
     for name, child in ends:
         if not child.lets_pass:
-            return Verdict(Status.STOPPED, f"The member {name} was {child.status}.", failed)
+            return Verdict(
+                Status.STOPPED, step_names.DID_NOT_RUN[child.status].format(name), failed
+            )
     if failed:
-        return Verdict(Status.WARNING, f"The step {failed} failed.", failed)
+        return Verdict(Status.WARNING, step_names.FAILED.format(failed), failed)
     for name, child in ends:
         if child.status == Status.WARNING:
-            return Verdict(Status.WARNING, f"The member {name} ended with a warning.")
+            return Verdict(Status.WARNING, step_names.WARNED.format(name))
     return Verdict(Status.OK)
