@@ -10,7 +10,7 @@ from scheduler_site import audit
 from scheduler_site.definitions.errors import Place
 from scheduler_site.definitions.shapes import as_typed
 from tasks import access, values
-from tasks.engine import controls
+from tasks.engine import backfills, controls
 from tasks.engine.database import engine_transaction
 from tasks.engine.prepared import prepared
 from tasks.models import Execution, Parameter, Permission, Task
@@ -81,13 +81,13 @@ def resume(
 
 def backfill_times(user: Actor, task: Task, start: datetime, end: datetime) -> list[datetime]:
     access.require(user, Permission.LAUNCH, task.project_id)
-    return controls.backfill_times(task, start, end)
+    return backfills.due_times(task, start, end)
 
 
 def backfill(user: Actor, task: Task, start: datetime, end: datetime) -> list[Execution]:
     access.require(user, Permission.LAUNCH, task.project_id)
     with engine_transaction():
-        executions = controls.backfill(task, start, end, access.name_of(user))
+        executions = backfills.backfill(task, start, end, access.name_of(user))
         facts = {"from": start.isoformat(), "to": end.isoformat(), "executions": len(executions)}
         audit.record(user, "backfill", task, audit.difference({}, facts))
     return executions

@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -12,7 +12,6 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from tasks.engine import bulk, drafts, edits, lifecycle
-from tasks.engine.admission import QUEUE_LIMIT
 from tasks.engine.database import engine_transaction
 from tasks.engine.recipes import tasks_by_id
 from tasks.engine.resumption import plan_after
@@ -29,7 +28,6 @@ from tasks.models import (
     Trigger,
     Watch,
 )
-from tasks.timetables import days_by_calendar, timetable_of
 from tasks.values import check_variables
 
 Variables = Mapping[str, str] | None
@@ -49,7 +47,8 @@ def pause(tasks: Iterable[Task], reason: str = "", until: datetime | None = None
     with engine_transaction():
         paused = _change(tasks, paused_at=now, paused_until=until, pause_reason=reason)
         for batch in bulk.batches(paused):
-            TaskState.objects.filter(task__in=batch, attention="").update(
+            states = TaskState.objects.filter(task__in=batch)
+            states.filter(attention__in=["", TaskState.Attention.PAUSED]).update(
                 attention=TaskState.Attention.PAUSED, attention_at=now, attention_detail=reason
             )
 
@@ -169,49 +168,6 @@ def stop(execution: Execution, by: str) -> None:
         wake_workers()
 
 
-def backfill_times(task: Task, start: datetime, end: datetime) -> list[datetime]:
-    return sorted(_past_due_times(task, start, end))
-
-
-def backfill(task: Task, start: datetime, end: datetime, by: str) -> list[Execution]:
-    now, request = timezone.now(), uuid.uuid4().hex
-    with engine_transaction():
-        task = _launchable(task)
-        new = [
-            draft
-            for due_at, schedule in sorted(_past_due_times(task, start, end).items())
-            for draft in drafts.runs(
-                task,
-                f"backfill:{request}:{due_at.timestamp()}",
-                due_at,
-                now,
-                trigger=Trigger.BACKFILL,
-                launched_by=by,
-                given=schedule.parameters,
-            )
-        ]
-        lifecycle.enqueue(new, now)
-    return new
-
-
-def _past_due_times(task: Task, start: datetime, end: datetime) -> dict[datetime, Schedule]:
-    if task.launch != Task.Launch.SCHEDULED:
-        raise Refused(_("%s has no due times to backfill.") % task.name)
-    if end < start:
-        raise ValidationError({"end": _("The end is before the start.")})
-    end = min(end, timezone.now())
-    days = days_by_calendar([task]).get(task.calendar_id)
-    times: dict[datetime, Schedule] = {}
-    for schedule in task.schedules.all():
-        timetable = timetable_of(schedule, task, days)
-        moment = start - timedelta(microseconds=1)
-        while (due := timetable.run_after(moment)) and due.at <= end:
-            times.setdefault(moment := due.at, schedule)
-            if len(times) > QUEUE_LIMIT:
-                raise Refused(_("That is over %d due times. Backfill it in parts.") % QUEUE_LIMIT)
-    return times
-
-
 def _change(tasks: Iterable[Task], **fields: Any) -> list[Task]:
     """Returns the tasks as they are now stored, and changes the given objects too."""
     stored: list[Task] = []
@@ -230,7 +186,7 @@ def _request_key(task: Task, by: str, request_key: str | None) -> str:
     return f"request:{task.pk}:{hashlib.sha256(request).hexdigest()[:32]}"
 
 
-def _launchable(task: Task) -> Task:
+def launchable(task: Task) -> Task:
     stored = [row for row in tasks_by_id([task.pk]) if not row.deleted_at]
     if not stored:
         raise Refused(_("%s has been deleted.") % task.name)
@@ -265,8 +221,13 @@ def _launch(
 ) -> Execution:
     with engine_transaction():
         if earlier := _launched_before(task, key):
+            if earlier.given != dict(variables or {}):
+                raise Refused(
+                    _("This was asked for before with other values, and launched execution %d.")
+                    % earlier.pk
+                )
             return earlier
-        task, now = _launchable(task), timezone.now()
+        task, now = launchable(task), timezone.now()
         if variables:
             check_variables(task, variables)
         new = drafts.runs(task, key, due_at or now, now, given=dict(variables or {}), **fields)

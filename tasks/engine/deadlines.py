@@ -1,6 +1,6 @@
 """`deadline` and `late_after`: the `late` event."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, time, timedelta
 
 from django.db.models import QuerySet
@@ -10,7 +10,7 @@ from tasks.engine import records
 from tasks.engine.database import engine_transaction
 from tasks.engine.prepared import prepared
 from tasks.models import Execution, Task, TaskState
-from tasks.timetables import days_by_calendar, timetable_of
+from tasks.timetables import last_planned
 
 
 def arm(first_passed: Mapping[Task, datetime]) -> None:
@@ -38,15 +38,20 @@ def check_deadlines(now: datetime) -> None:
                 detail = f"It had not succeeded by its deadline, {task.deadline:%H:%M}."
                 records.note_late(task, live, detail, now)
             # A due time that was planned while this deadline stood could not set its own.
-            days = days_by_calendar([task]).get(task.calendar_id)
-            since = [
-                due.at
-                for schedule in task.schedules.filter(problem="")
-                if (due := timetable_of(schedule, task, days).run_until(schedule.planned_until))
-                and due.at >= deadline_at
-            ]
-            if since:
+            if since := [at for at in last_planned(task).values() if at >= deadline_at]:
                 arm({task: max(since)})
+
+
+def follow_edits(tasks: Mapping[int, Task], now: datetime) -> None:
+    """A deadline that stands moves with the task's `deadline` and its zone."""
+    armed = TaskState.objects.filter(pk__in=tasks, deadline_at__isnull=False)
+    for pk, deadline_at in list(armed.values_list("pk", "deadline_at")):
+        task = tasks[pk]
+        if task.deadline is None or _on_day_of(deadline_at, task, task.deadline) == deadline_at:
+            continue
+        TaskState.objects.filter(pk=pk).update(deadline_at=None)
+        passed = [at for schedule, at in last_planned(task).items() if at >= schedule.counts_from]
+        arm({task: max(passed, default=now)})
 
 
 @prepared
@@ -54,9 +59,19 @@ def _passed(now: datetime) -> QuerySet[TaskState]:
     return TaskState.objects.filter(deadline_at__lte=now).select_related("task")
 
 
+def note_late_endings(ended: Sequence[Execution], now: datetime) -> None:
+    """For those that ran and ended before a sweep could find them late."""
+    for execution in ended:
+        late_at = execution.late_at
+        if late_at and execution.started_at and late_at <= (execution.finished_at or now):
+            raise_late(execution, now)
+
+
 def raise_late(execution: Execution, now: datetime) -> None:
     Execution.objects.filter(pk=execution.pk).update(late=True, late_at=None)
-    detail = f"It was still {execution.status} when it should have ended."
+    detail = "It ended later than it should have."
+    if execution.is_live:
+        detail = f"It was still {execution.status} when it should have ended."
     records.note_late(execution.task, execution, detail, now)
 
 

@@ -9,7 +9,8 @@ from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from calendars.days import Days
-from tasks.engine import admission, bulk, delays, drafts, lifecycle
+from tasks.engine import admission, bulk, deadlines, delays, drafts, lifecycle
+from tasks.engine.arrears import sort_out
 from tasks.engine.database import engine_transaction
 from tasks.engine.wakeup import wake_workers
 from tasks.models import (
@@ -20,6 +21,7 @@ from tasks.models import (
     Status,
     Task,
     TaskState,
+    Trigger,
     Watch,
 )
 from tasks.timetables import days_by_calendar, timetable_of
@@ -57,6 +59,7 @@ def tasks_saved(tasks: Iterable[Task]) -> None:
         _keep_inactive_periods(by_id, now)
         _replan(by_id, now)
         _requeue(by_id, now)
+        deadlines.follow_edits(by_id, now)
 
 
 def tasks_created(tasks: Sequence[Task], schedules: Sequence[Schedule]) -> None:
@@ -97,9 +100,37 @@ def _keep_inactive_periods(tasks: dict[int, Task], now: datetime) -> None:
     )
     if deactivated:
         Watch.objects.filter(task__in=deactivated).update(next_check_at=None, claimed_at=None)
+        _skip_unplanned({pk: tasks[pk] for pk in deactivated}, now)
     if reactivated := [pk for pk in were_inactive if tasks[pk].active]:
         periods.filter(task__in=reactivated).update(ends_at=now)
         restart_schedules(reactivated)
+
+
+def _skip_unplanned(tasks: dict[int, Task], now: datetime) -> None:
+    """The planner never comes back to an inactive task's passed due times, so they end here."""
+    due = Schedule.objects.filter(task__in=tasks, next_due_at__lte=now)
+    schedules = list(due.filter(task__launch=Task.Launch.SCHEDULED))
+    days = days_by_calendar(tasks[schedule.task_id] for schedule in schedules)
+    detail, new = "The task was deactivated before a worker had planned it.", []
+    for schedule in schedules:
+        task = tasks[schedule.task_id]
+        timetable = timetable_of(schedule, task, days.get(task.calendar_id))
+        none_in_time = timedelta.min
+        arrears = sort_out(timetable, schedule.planned_until, now, Task.Missed.SKIP, none_in_time)
+        schedule.planned_until = max(schedule.planned_until, now)
+        if span := arrears.missed:
+            fields: dict[str, Any] = {
+                "trigger": Trigger.SCHEDULE,
+                "schedule_id": schedule.pk,
+                "last_due_at": span.last,
+                "skip_count": span.count,
+                "skip_count_is_partial": span.is_partial,
+            }
+            key = f"inactive:{schedule.pk}:{now.timestamp()}"
+            new.append(drafts.skip(task, key, span.first, now, Reason.INACTIVE, detail, **fields))
+    bulk.update(schedules, ["planned_until"])
+    if new:
+        lifecycle.enqueue(new, now)
 
 
 def _replan(tasks: dict[int, Task], now: datetime) -> None:

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
-from tasks.engine import admission, bulk, delays, drafts, records, skips, steps, workflow
+from tasks.engine import admission, bulk, deadlines, delays, drafts, records, skips, steps, workflow
 from tasks.engine.prepared import prepared
 from tasks.engine.results import Result, Setting
 from tasks.engine.resumption import plan_after
@@ -150,6 +150,7 @@ def _settle(changed: list[Execution], now: datetime, also: Sequence[str] = ()) -
     while changed:
         bulk.update(changed, dict.fromkeys([*_STANDING, *also]))
         ended = [execution for execution in changed if not execution.is_live]
+        deadlines.note_late_endings(ended, now)
         records.note_endings(ended, now)
         admission.release((execution for execution in ended if not execution.admitted), now)
         delays.rearm(ended, now)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from statistics import fmean
 
-from django.db.models import Exists, Min, OuterRef, Q
+from django.db.models import Exists, F, Min, OuterRef, Q
 from django.utils import timezone
 
 from tasks.engine import bulk
@@ -20,7 +20,7 @@ from tasks.models import (
     TaskState,
     Worker,
 )
-from tasks.models.status import SUCCESSES
+from tasks.models.status import FAILURES, SUCCESSES
 from tasks.signals import pruning
 
 TALLY_KEPT = timedelta(days=400)
@@ -31,6 +31,14 @@ TASKS_PER_BATCH = 50
 WORKFLOWS_PER_BATCH = 100
 #: Between transactions, so that due times never wait for pruning.
 PAUSE = 0.05
+
+#: `keep` counts each kind apart, and failures as one more, so that nothing pushes those out.
+_KINDS: dict[str, str] = {
+    Status.OK: "success",
+    Status.WARNING: "success",
+    Status.SKIPPED: "skip",
+    Status.STOPPED: "stop",
+}
 
 
 def prune() -> None:
@@ -86,17 +94,21 @@ def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
     for pk, keep, log, deleted_at in tasks.values_list("pk", "keep", "log", "deleted_at"):
         keep = 0 if deleted_at else default if keep is None else keep
         allowed[pk, "success"] = 0 if log == Task.Log.FAILURES else keep
-        allowed[pk, "failure"] = allowed[pk, "skip"] = keep
+        allowed[pk, "failure"] = allowed[pk, "skip"] = allowed[pk, "stop"] = keep
     ended = Execution.objects.filter(task__in=task_ids, finished_at__isnull=False)
     columns = ("pk", "task", "parent", "status", "failed_step", "started_at", "finished_at")
+    failed_steps = Execution.objects.filter(
+        root__in=ended.values("pk"), status__in=FAILURES, parent_attempt=F("parent__attempt")
+    )
+    with_failed_steps = set(failed_steps.values_list("root", flat=True))
     counts: Counter[tuple[int, str]] = Counter()
     surplus, durations = {}, defaultdict(list)
     rows = ended.order_by("task", "-pk").values_list(*columns)
     for pk, task_id, parent_id, status, failed_step, started_at, finished_at in rows:
-        kind = "skip" if status == Status.SKIPPED else "failure"
-        # A warning that stands for a failed step holds that failure, and can be resumed.
-        if status in SUCCESSES and not failed_step:
-            kind = "success"
+        # A workflow holds the failures of its steps, whether or not it warned of them.
+        kind = (
+            "failure" if failed_step or pk in with_failed_steps else _KINDS.get(status, "failure")
+        )
         if parent_id is None:
             counts[task_id, kind] += 1
             if counts[task_id, kind] > allowed[task_id, kind]:

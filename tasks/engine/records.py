@@ -119,7 +119,14 @@ def _update(state: TaskState, execution: Execution, now: datetime) -> None:
         state.failure_streak = 0
     if execution.has_succeeded:
         state.succeeded_at = execution.finished_at
-        _call_attention(state, "", None, "", None)
+        if state.attention and execution.task.is_paused(now):
+            # A success by hand does not unpause it, and nobody must take it that it has.
+            task = execution.task
+            _call_attention(
+                state, TaskState.Attention.PAUSED, None, task.pause_reason, task.paused_at
+            )
+        else:
+            _call_attention(state, "", None, "", None)
     elif execution.has_failed:
         lost = execution.status == Status.LOST
         kind = TaskState.Attention.LOST if lost else TaskState.Attention.FAILING

@@ -1,4 +1,4 @@
-"""What the passing of time alone does to executions."""
+"""What the passing of time alone does to executions and pauses."""
 
 from datetime import datetime, timedelta
 
@@ -7,16 +7,19 @@ from django.utils import timezone
 
 from calendars.durations import format_seconds
 from servers.models import MaintenanceWindow
-from tasks.engine import deadlines, lifecycle
-from tasks.engine.bulk import BATCH
+from tasks.engine import bulk, deadlines, lifecycle
 from tasks.engine.database import engine_transaction
 from tasks.engine.prepared import prepared
-from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Worker
+from tasks.models import Execution, Reason, Status, SystemSettings, Task, TaskState, Trigger, Worker
 
 
 def sweep() -> None:
     now = timezone.now()
     deadlines.check_deadlines(now)
+    if _marks_of_ended_pauses(now):
+        with engine_transaction():
+            for ids in bulk.batches(_marks_of_ended_pauses(now)):
+                TaskState.objects.filter(pk__in=ids).update(attention="")
     if not _any_admitted():
         return
     late = Execution.objects.live().filter(late_at__lte=now)
@@ -37,12 +40,19 @@ def sweep() -> None:
 
 
 @prepared
+def _marks_of_ended_pauses(now: datetime) -> QuerySet[TaskState, int]:
+    ended = Task.with_deleted.filter(paused_at__isnull=False, paused_until__lte=now)
+    marks = TaskState.objects.filter(task__in=ended, attention=TaskState.Attention.PAUSED)
+    return marks.values_list("pk", flat=True)
+
+
+@prepared
 def _any_admitted() -> QuerySet[Execution, int]:
     return Execution.objects.filter(admitted=True).values_list("pk", flat=True)[:1]
 
 
 def _locked(executions: QuerySet[Execution]) -> list[Execution]:
-    return list(executions.select_related("task").select_for_update(of=["self"])[:BATCH])
+    return list(executions.select_related("task").select_for_update(of=["self"])[: bulk.BATCH])
 
 
 def _starved(system: SystemSettings, now: datetime) -> QuerySet[Execution]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from calendars.models import Calendar
 from calendars.signals import calendar_changed
-from tasks.engine import controls, edits
+from tasks.engine import backfills, controls, edits
 from tasks.engine.explanations import why
 from tasks.errors import Refused
 from tasks.models import Execution, Schedule, Tally
@@ -249,14 +249,14 @@ def test_a_schedules_overrides_reach_the_run(engine, plan_at):
 def test_backfill_queues_past_open_due_times_in_order(engine, clock):
     task = make_task("daily", schedules=DAILY, calendar=calendar_with(2))
     start, end = at("2027-01-01"), at("2027-02-01")
-    assert controls.backfill_times(task, start, end) == [
+    assert backfills.due_times(task, start, end) == [
         at("2027-01-01 06:00"),
         at("2027-01-03 06:00"),
     ]
-    controls.backfill(task, start, end, "operator")
+    backfills.backfill(task, start, end, "operator")
     assert [row.due_at for row in engine.claim()] == [at("2027-01-01 06:00")]
     with pytest.raises(Refused, match="over 1000"):
-        controls.backfill(task, at("2020-01-01"), end, "operator")
+        backfills.backfill(task, at("2020-01-01"), end, "operator")
     assert Execution.objects.count() == 2
 
 

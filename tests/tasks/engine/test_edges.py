@@ -1,0 +1,126 @@
+"""Rules that hold at the edges of an execution's life: late endings, edits and pauses."""
+
+from datetime import time
+from functools import partial
+
+import pytest
+
+from tasks.engine import backfills, controls, edits, pruning
+from tasks.engine.explanations import why
+from tasks.errors import Refused
+from tasks.models import Execution, Task, TaskState
+from tasks.signals import task_late
+from tests.support.clock import at
+from tests.support.factories import make_task
+
+
+@pytest.fixture
+def late():
+    heard = []
+
+    def listen(detail, **_):
+        heard.append(detail)
+
+    task_late.connect(listen)
+    yield heard
+    task_late.disconnect(listen)
+
+
+def end_as(engine, task, *statuses):
+    controls.launch(task, "operator")
+    for status in statuses:
+        (running,) = engine.claim()
+        engine.finish(running, status)
+
+
+def attention(task):
+    return TaskState.objects.get(task=task).attention
+
+
+def test_an_execution_that_ends_late_between_two_sweeps_is_late(engine, clock, late):
+    make_task("nightly", schedules=[{"cron": "0 2 * * *"}], missed="latest", late_after=600)
+    clock.set("2027-01-04 05:00")
+    engine.plan()
+    (running,) = engine.claim()
+    assert engine.finish(running).late
+    engine.sweep()
+    assert len(late) == 1
+
+
+@pytest.mark.parametrize(("before", "after"), [(6, 9), (9, 6)])
+def test_an_edited_deadline_counts_from_the_edit(engine, clock, late, before, after):
+    task = make_task("nightly", schedules=[{"cron": "0 2 * * *"}], deadline=time(before))
+    clock.set("2027-01-04 02:00")
+    engine.plan()
+    Task.objects.update(deadline=time(after))
+    edits.tasks_saved([Task.objects.get(pk=task.pk)])
+    for moment, count in [(f"{after - 1:02}:59", 0), (f"{after:02}:00", 1), ("10:00", 1)]:
+        clock.set(f"2027-01-04 {moment}")
+        engine.sweep()
+        assert len(late) == count
+
+
+def test_a_success_by_hand_leaves_a_paused_task_on_the_dashboard(engine):
+    task = make_task("flaky", schedules=[{"every": "1h"}], pause_after=1)
+    end_as(engine, task, "error")
+    end_as(engine, task, "ok")
+    assert attention(task) == "paused"
+
+
+def test_a_pause_that_has_ended_leaves_the_dashboard(engine, clock):
+    task = make_task("hourly", schedules=[{"cron": "0 * * * *"}])
+    controls.pause([task], "Upgrade", at("2027-01-04 00:30"))
+    clock.set("2027-01-04 00:30")
+    engine.sweep()
+    assert attention(task) == ""
+
+
+def test_stopping_a_queue_does_not_push_out_a_failure(engine, clock):
+    task = make_task("load", keep=2)
+    end_as(engine, task, "error")
+    for _ in range(2):
+        controls.stop(controls.launch(task, "operator"), "operator")
+    clock.advance(seconds=10)
+    pruning.prune()
+    assert task.executions.filter(status="error").exists()
+
+
+def test_successes_do_not_push_out_a_step_that_failed_unawaited(engine, clock):
+    step = make_task("publish")
+    task = make_task("load", keep=1, non_blocking=[step], warn_on_dependency_error=False)
+    end_as(engine, task, "ok", "error")
+    end_as(engine, task, "ok", "ok")
+    clock.advance(seconds=10)
+    pruning.prune()
+    assert Execution.objects.filter(status="error").exists()
+
+
+def test_a_due_time_that_passed_before_a_deactivation_is_accounted_for(engine, clock):
+    task = make_task("nightly", schedules=[{"cron": "0 2 * * *"}])
+    for hour, active in [(3, False), (4, True)]:
+        clock.set(f"2027-01-04 0{hour}:00")
+        controls.set_active([task], active)
+    engine.plan()
+    assert "was skipped" in why(task, at("2027-01-04 02:00"))
+
+
+@pytest.mark.parametrize("again", ["launch", "resume"])
+def test_a_repeated_request_with_other_values_is_refused(engine, again):
+    task = make_task("load", parameters=[{"name": "region", "source": "variable"}])
+    end_as(engine, task, "error")
+    ask = {
+        "launch": partial(controls.launch, task, "operator", request_key="order 7"),
+        "resume": partial(controls.resume, task.executions.get(), "operator"),
+    }[again]
+    first = ask({"region": "north"})
+    assert ask({"region": "north"}) == first
+    with pytest.raises(Refused, match=f"other values, and launched execution {first.pk}"):
+        ask({"region": "south"})
+
+
+def test_a_backfill_runs_what_each_schedule_asks_for_once(db, clock):
+    rules = [{"cron": "0 2 * * *"}, {"times": "02:00"}, {"cron": "0 2 * * SUN"}]
+    task = make_task("load", schedules=rules, parameters=[{"name": "depth", "source": "variable"}])
+    task.schedules.filter(rule=rules[2]).update(parameters={"depth": "full"})
+    runs = backfills.backfill(task, at("2027-01-03"), at("2027-01-04"), "operator")
+    assert sorted(run.given.get("depth", "") for run in runs) == ["", "full"]
