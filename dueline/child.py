@@ -59,6 +59,9 @@ def _terminate(*_: object) -> NoReturn:
 
 
 def main() -> None:
+    # Started with sudo, it may be in a directory that its user cannot read, and so not return to.
+    if not os.access(".", os.R_OK | os.X_OK):
+        os.chdir("/")
     channel = socket.socket(fileno=int(sys.argv[1]))
     channel.set_inheritable(False)
     threading.Thread(target=_end_with_parent, args=[os.dup(0)], daemon=True).start()
