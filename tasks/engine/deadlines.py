@@ -47,7 +47,9 @@ def follow_edits(tasks: Mapping[int, Task], now: datetime) -> None:
     armed = TaskState.objects.filter(pk__in=tasks, deadline_at__isnull=False)
     for pk, deadline_at in list(armed.values_list("pk", "deadline_at")):
         task = tasks[pk]
-        if task.deadline is None or _on_day_of(deadline_at, task, task.deadline) == deadline_at:
+        if task.deadline is None or deadline_at is None:
+            continue
+        if _on_day_of(deadline_at, task, task.deadline) == deadline_at:
             continue
         TaskState.objects.filter(pk=pk).update(deadline_at=None)
         passed = [at for schedule, at in last_planned(task).items() if at >= schedule.counts_from]
