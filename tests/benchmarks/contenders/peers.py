@@ -3,6 +3,8 @@
 Neither captures output or logs below warnings, and both use SQLite as durably as Dueline does.
 """
 
+import os
+import signal
 import subprocess
 import sys
 
@@ -13,6 +15,13 @@ from tests.support.parts import free_port, is_listening, program, wait_for
 
 class Peer(Installation):
     settings = "tests.benchmarks.inside.peer_settings"
+
+    def __exit__(self, *failure):
+        # Their own way of stopping takes seconds, and nothing of theirs is kept.
+        for process in self.site.processes:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+        super().__exit__(*failure)
 
     def migrate(self, site):
         site.home.mkdir()

@@ -15,6 +15,7 @@ ORIGINALS = 1000
 HISTORY_SECONDS = 10 * 24 * 3600
 #: One task in this many always fails.
 FAILING = 50
+FAST = ("journal_mode = MEMORY", "synchronous = OFF", "cache_size = -1000000", "foreign_keys = OFF")
 
 
 def add_tasks(count):
@@ -33,18 +34,20 @@ def add_history(each):
     """Spread copies of the one execution over all tasks and the last days."""
     original, tasks = Execution.objects.get(), Task.objects.count()
     total = tasks * each
-    ago = f"'-' || (({total} - n) * {HISTORY_SECONDS} / {total}) || ' seconds'"
+    first = int(original.due_at.timestamp()) - HISTORY_SECONDS
+    second = f"datetime({first} + n * {HISTORY_SECONDS} / {total}, 'unixepoch')"
+    # Each moment keeps its distance from the due time, as a fraction of that second.
     moments = {
-        field.column: f"strftime('%Y-%m-%d %H:%M:%f', {field.column}, {ago})"
+        field.column: f"second || '.{_fraction(moment - original.due_at):06}'"
         for field in Execution._meta.concrete_fields
-        if isinstance(field, DateTimeField)
+        if isinstance(field, DateTimeField) and (moment := getattr(original, field.attname))
     }
     task_id = f"((n - 1) % {tasks} + 1)"
     status = f"IIF({task_id} % {FAILING}, 'ok', 'error')"
     outcome = {"status": status, "own_status": status, "exit_code": f"{status} = 'error'"}
     launch = {"task_id": task_id, "launch_key": "printf('old:%09d', n)", "trigger": "'schedule'"}
     with _in_bulk() as cursor:
-        _copy(cursor, Execution, total, **launch, **outcome, **moments)
+        _copy(cursor, Execution, total, second, **launch, **outcome, **moments)
         Execution.objects.filter(pk=original.pk).delete()
         Tally.objects.all().delete()
         cursor.execute(
@@ -80,23 +83,32 @@ def executions_of_stored_tasks():
 @contextmanager
 def _in_bulk():
     with connection.cursor() as cursor:
-        for pragma in ("synchronous = OFF", "cache_size = -1000000", "foreign_keys = OFF"):
+        for pragma in FAST:
             cursor.execute(f"PRAGMA {pragma}")
         with transaction.atomic():
             yield cursor
-    # The next connection has Dueline's own options again.
+    # A new connection puts Dueline's own options back.
     connection.close()
+    connection.ensure_connection()
 
 
-def _copy(cursor, model, copies, **changed):
-    """Copy every row. `changed` has SQL by column, in which `n` numbers the copies from 1."""
+def _fraction(span):
+    return min(max(round(span.total_seconds() * 1e6), 0), 999_999)
+
+
+def _copy(cursor, model, copies, second="NULL", **changed):
+    """Copy every row. `changed` has SQL by column, which may use `second` and the copy's `n`."""
     meta = model._meta
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
     cells = {field.column: f'"{field.column}"' for field in fields} | changed
     columns = ", ".join(f'"{column}"' for column in cells)
+    # From a table of their own, or SQLite would first write all copies aside.
+    cursor.execute(f"CREATE TEMP TABLE originals AS SELECT * FROM {meta.db_table}")
     cursor.execute(
-        f"""WITH RECURSIVE copies (n) AS
-            (SELECT 1 WHERE {copies} UNION ALL SELECT n + 1 FROM copies WHERE n < {copies})
+        f"""WITH RECURSIVE numbers (n) AS
+            (SELECT 1 WHERE {copies} UNION ALL SELECT n + 1 FROM numbers WHERE n < {copies}),
+            copies AS MATERIALIZED (SELECT n, {second} AS second FROM numbers)
         INSERT INTO {meta.db_table} ({columns})
-        SELECT {", ".join(cells.values())} FROM copies CROSS JOIN {meta.db_table}"""
+        SELECT {", ".join(cells.values())} FROM copies CROSS JOIN originals"""
     )
+    cursor.execute("DROP TABLE originals")
