@@ -63,7 +63,7 @@ class Celery(Peer):
         return super().__enter__()
 
     def seconds_to_start(self, jobs):
-        return 5 + (jobs + self.stored) / 550
+        return 8 + (jobs + self.stored) / 650
 
     def store(self, jobs):
         self._has_schedules = True
