@@ -13,6 +13,7 @@ from scheduler_site.definitions.errors import Place, StaleEdit
 from scheduler_site.definitions.export import definition_of
 from scheduler_site.definitions.graph import check_graph
 from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.renaming import follow_rename
 from scheduler_site.definitions.rights import check_rights, require_some_right
 from scheduler_site.definitions.shapes import as_typed
 from scheduler_site.definitions.task_reading import read_task
@@ -107,5 +108,7 @@ def _save(
             check_graph([change], (), names)
             place.raise_problems()
             write_tasks([change], user)
+            if stored and "name" in change.keys:
+                follow_rename(stored.task.name, change.draft.task.name, user)
     saved = Task.with_deleted.get(pk=(task or change.draft.task).pk)
     return Saved(saved, bool(change.difference), [note.message for note in place.notes])

@@ -51,6 +51,24 @@ def test_a_renamed_step_stays_linked():
     assert task_definition(Task.objects.get(name="t1"))["dependencies"][0]["task"] == "last"
 
 
+def test_conditions_follow_a_renamed_task():
+    def after(*names):
+        return [{"task_succeeded": {"task": name, "within": "2h"}} for name in names]
+
+    apply(
+        task("café", preconditions=after("café")),
+        task("café-2"),
+        task("report", preconditions=[*after("café-2", "café"), {"cpu_below": 80}]),
+        task("other", preconditions=after("café-2")),
+    )
+    save(task("load", preconditions=after("café")), task=Task.objects.get(name="café"))
+    stored = {each.name: task_definition(each).get("preconditions") for each in Task.objects.all()}
+    assert stored["report"] == [*after("café-2", "load"), {"cpu_below": 80}]
+    assert stored["load"] == after("load")
+    revisions = Task.objects.filter(name__in=["other", "report"]).values_list("name", "revision")
+    assert dict(revisions) == {"other": 1, "report": 2}
+
+
 def test_a_workflow_is_at_most_fifty_deep_whichever_end_grows():
     apply(*chain(50), task("more"))
     assert "50 tasks deep" in problems(task("t50", "more"))["dependencies"]
