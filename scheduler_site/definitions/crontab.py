@@ -48,7 +48,10 @@ def read_crontab(
         reader.read(number, line.strip())
     if any("time_zone" not in task for task in reader.tasks):
         reader.notes.append(
-            _("Jobs without CRON_TZ run in %s. If cron's host has another zone, set time_zone.")
+            _(
+                "Jobs without CRON_TZ run in %s. If cron's host has another zone, "
+                "put a line such as CRON_TZ=Europe/Madrid on top."
+            )
             % settings.TIME_ZONE
         )
     return {"version": 1, "tasks": reader.tasks}, reader.notes
@@ -119,7 +122,9 @@ class _Reader:
             else:
                 self.addresses.append(address)
         if self.addresses and not self.mail_server:
-            self._note(_("MAILTO is not carried over. Name an SMTP server with --mail-server."))
+            self._note(
+                _("MAILTO is not carried over, as no mail server is chosen (--mail-server).")
+            )
             self.addresses = []
 
     def _job(self, job: Job) -> None:
@@ -165,7 +170,11 @@ class _Reader:
             )
         elif first_word in _USUAL_USERS:
             self._note(
-                _("“%s” is kept in the command. If it is a user, use --system.") % first_word
+                _(
+                    "“%s” is kept in the command. "
+                    "If it is a user, say that the crontab has a user column (--system)."
+                )
+                % first_word
             )
         if job.stdin:
             self._note(_("as in cron, what follows the first unescaped % is standard input."))

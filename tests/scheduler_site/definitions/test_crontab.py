@@ -74,7 +74,7 @@ def test_a_percent_sign_starts_standard_input_unless_escaped(typed, command, std
 
 @pytest.mark.parametrize(
     ("system", "command", "note"),
-    [(True, "echo hi", "cron ran it as root"), (False, "root echo hi", "use --system")],
+    [(True, "echo hi", "cron ran it as root"), (False, "root echo hi", "(--system)")],
 )
 def test_the_user_column_is_never_guessed(system, command, note):
     [task], notes = read("17 * * * * root echo hi", system=system)
