@@ -16,13 +16,19 @@ from scheduler_site.definitions.errors import Place, Problem
 from scheduler_site.definitions.export import definition_of
 from scheduler_site.definitions.graph import check_graph
 from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.records import Records
 from scheduler_site.definitions.rights import require
 from scheduler_site.definitions.save import plan_task, retrying
 from scheduler_site.definitions.sections import SECTIONS
 from scheduler_site.definitions.sections.base import Row, Section
-from scheduler_site.definitions.sections.servers import after_server_changed
+from scheduler_site.definitions.sections.servers import (
+    after_server_changed,
+    lost_secrets,
+    unfit_use,
+)
 from scheduler_site.definitions.shapes import Definition, as_typed, entries, mapping, quoted
 from scheduler_site.definitions.writing import delete_tasks, write_tasks
+from scheduler_site.first_administrator import FIRST_ADMINISTRATOR
 from servers.models import Server
 from tasks import access
 from tasks.engine.bulk import batches
@@ -32,8 +38,6 @@ from tasks.models.project import Actor
 
 VERSION = 1
 MAX_TASKS = 100_000
-#: A file may name this user before the first `serve` gives it its password and its rights.
-FIRST_ADMINISTRATOR = "admin"
 
 #: Told how many of how many tasks have been checked.
 Progress = Callable[[int, int], None]
@@ -108,6 +112,7 @@ class _Plan:
         data = mapping(typed, ["version", "tasks", *(each.key for each in SECTIONS)], place) or {}
         if data.get("version", str(VERSION)) != str(VERSION):
             place.at("version").refuse(_("This Dueline reads version %d only.") % VERSION)
+        # A file may name this user before the first `serve` gives it its password and its rights.
         if not User.objects.filter(is_superuser=True).exists():
             self.names.users.add(FIRST_ADMINISTRATOR)
         for section in SECTIONS:
@@ -116,11 +121,13 @@ class _Plan:
         place.raise_problems()
         self._read_tasks(data, prune, progress)
         place.raise_problems()
+        self._check_servers(data)
         check_graph(self.tasks, self.deleted, self.names)
         place.raise_problems()
 
     def write(self) -> None:
         user = self.names.user
+        records = Records(self.tasks, user)
         with engine_transaction():
             check_graph(self.tasks, self.deleted, self.names)
             self.place.raise_problems()
@@ -131,13 +138,27 @@ class _Plan:
                 section.write(row, stored)
                 audit.record(user, change.action, row.instance, change.difference)
             delete_tasks(list(self.deleted.values()), user)
-            write_tasks(self.tasks, user)
-            for _section, row, stored, _change in self.rows:
-                if stored and isinstance(row.instance, Server):
-                    for note in after_server_changed(
-                        stored.instance, row.instance, user, self.task_names
-                    ):
-                        self.place.note(note)
+            write_tasks(self.tasks, user, records)
+            for before, server in self._changed_servers():
+                after_server_changed(before, server, user, self.task_names)
+
+    def _changed_servers(self) -> Iterator[tuple[Server, Server]]:
+        for _section, row, stored, _change in self.rows:
+            if stored and isinstance(row.instance, Server):
+                yield stored.instance, row.instance
+
+    def _check_servers(self, data: Definition) -> None:
+        """Against what the file leaves as it is. The rest has been read with the new servers."""
+        places = {name: here for name, _entry, here in self._named(data, "servers", "name")}
+        tasks = self.task_names | self.deleted.keys()
+        for before, server in self._changed_servers():
+            if refusal := unfit_use(before, server, tasks, self._project_names(data)):
+                places[server.name].at("type").refuse(refusal)
+            for note in lost_secrets(before, server, tasks)[1]:
+                places[server.name].note(note)
+
+    def _project_names(self, data: Definition) -> set[str]:
+        return {name for name, _entry, _here in self._named(data, "projects", "name")}
 
     def _users_named(self) -> set[str]:
         parts = [row.parts for _section, row, _stored, _change in self.rows]
@@ -187,7 +208,7 @@ class _Plan:
         for some in batches(sorted(self.task_names & names.tasks.keys())):
             stored |= load_drafts(visible.filter(name__in=some))
         names.expect_tasks(self.task_names - stored.keys())
-        projects = {name for name, _entry, _here in self._named(data, "projects", "name")}
+        projects = self._project_names(data)
         for done, (name, entry, here) in enumerate(named):
             progress(done, len(named))
             try:

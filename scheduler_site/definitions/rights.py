@@ -73,31 +73,24 @@ def _check_run_as(draft: Draft, stored: Draft | None, names: Names, place: Place
         place.refuse(_("There is no user named %s.") % quoted(name))
 
 
-def _refuse(place: Place, project: Project, what: str) -> None:
-    place.refuse(
-        _("The project %(project)s has not been granted %(what)s.")
-        % {"project": quoted(project.name), "what": what}
-    )
-
-
 def _check_servers(draft: Draft, names: Names, place: Place) -> None:
     task, project, watch = draft.task, draft.task.project, draft.watch
     for server, path in [(task.server, ["server"]), (watch and watch.server, ["watch", "server"])]:
         if server and not names.grants_server(project, server.name):
-            _refuse(place.at(*path), project, _("the server %s") % quoted(server.name))
+            place.at(*path).refuse(access.not_granted(project, "servers", server.name))
     if access.may_use_worker_host(project):
         return
-    host = _("the worker's own host")
+    no_host = access.not_granted(project, "worker_host")
     if not task.is_group and not task.server and plugins.actions()[task.type].needs_host_grant:
-        _refuse(place.at(task.type), project, host)
+        place.at(task.type).refuse(no_host)
     if watch and not watch.server:
-        _refuse(place.at("watch", "path"), project, host)
+        place.at("watch", "path").refuse(no_host)
     if task.server and task.server.type == Server.Type.SSH:
         return
     for phase in PHASES:
         for index, entry in enumerate(getattr(task, phase)):
             if any(plugins.conditions()[name].needs_host_grant for name in entry):
-                _refuse(place.at(phase, index), project, host)
+                place.at(phase, index).refuse(no_host)
 
 
 def _check_names(draft: Draft, place: Place) -> None:
@@ -106,11 +99,11 @@ def _check_names(draft: Draft, place: Place) -> None:
         key = parameter.value
         is_property = parameter.source == Parameter.Source.PROPERTY
         if is_property and not access.is_granted(project, "properties", key):
-            _refuse(
-                place.at("parameters", index, "value"), project, _("the property %s") % quoted(key)
+            place.at("parameters", index, "value").refuse(
+                access.not_granted(project, "properties", key)
             )
     if task.type == MAINTAIN and not access.is_granted(project, "maintains", task.config["name"]):
-        _refuse(place.at(MAINTAIN), project, _("the maintain %s") % quoted(task.config["name"]))
+        place.at(MAINTAIN).refuse(access.not_granted(project, "maintains", task.config["name"]))
 
 
 def _check_datasources(draft: Draft, names: Names, place: Place) -> None:

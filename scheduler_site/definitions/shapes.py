@@ -9,6 +9,7 @@ from typing import Any
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from dueline.signatures import BOOLEANS
 from scheduler_site.definitions.errors import Place
 
 MAX_NESTING = 20
@@ -19,9 +20,6 @@ Definition = dict[str, Any]
 
 #: PostgreSQL stores no NUL, and neither database half of a surrogate pair.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_YES_OR_NO = dict.fromkeys(["true", "yes", "on", "y", "1"], True) | dict.fromkeys(
-    ["false", "no", "off", "n", "0"], False
-)
 
 
 def as_typed(value: Any, place: Place) -> Any:
@@ -100,7 +98,7 @@ def name_at(data: Definition, key: str, place: Place) -> str:
 
 
 def yes_or_no(value: Any, place: Place) -> bool:
-    answer = _YES_OR_NO.get(str(value).strip().lower())
+    answer = BOOLEANS.get(str(value).strip().lower())
     if answer is None:
         place.refuse(_("%s is neither true nor false.") % quoted(value))
     return bool(answer)

@@ -12,10 +12,10 @@ from scheduler_site.definitions.draft import Draft
 from scheduler_site.definitions.errors import StaleEdit
 from scheduler_site.definitions.export import PHASES, definition_of
 from scheduler_site.definitions.part_forms import WatchForm
+from scheduler_site.definitions.records import Records
 from scheduler_site.definitions.task_forms import TaskForm
-from tasks.access import name_of
 from tasks.engine import bulk, controls, edits
-from tasks.models import Dependency, Parameter, Revision, Schedule, Task, Watch
+from tasks.models import Dependency, Parameter, Schedule, Task, Watch
 from tasks.models.project import Actor
 
 #: What a definition decides. The other columns, such as a pause, are left as they are.
@@ -27,7 +27,7 @@ _DEFINED = [
 _KEPT = ("paused_at", "paused_until", "pause_reason", "skip_next_by")
 
 
-def write_tasks(changes: Sequence[TaskChange], user: Actor) -> None:
+def write_tasks(changes: Sequence[TaskChange], user: Actor, records: Records | None = None) -> None:
     """StaleEdit if one of them has changed since it was read.
 
     It goes batch by batch, since PostgreSQL ends a transaction that falls silent for long.
@@ -37,14 +37,16 @@ def write_tasks(changes: Sequence[TaskChange], user: Actor) -> None:
         _insert_rows([each.draft.task for each in some if not each.stored])
     for some in bulk.batches(changes):
         _write_parameters(_touching(some, "parameters"))
-        _write_schedules(_touching(some, "schedules"))
         _write_watches(_touching(some, "watch"))
         _write_links(_touching(some, "group", "dependencies"))
         replace_reports(
             {each.draft.task: each.draft.reports for each in _touching(some, "reports")}
         )
-        _record(some, user)
-    for some in bulk.batches(changes):
+    (records or Records(changes, user)).store()
+    for some in bulk.batches(each for each in changes if not each.stored):
+        _start([each.draft for each in some])
+    for some in bulk.batches(each for each in changes if each.stored):
+        _write_schedules(_touching(some, "schedules"))
         edits.restart_schedules(
             _stored_ids(_touching(some, "time_zone", "calendar", "on_closed_day"))
         )
@@ -103,34 +105,22 @@ def _ids_by_name(names: Iterable[str]) -> dict[str, int]:
     }
 
 
-def _record(changes: list[TaskChange], user: Actor) -> None:
-    now, author = timezone.now(), name_of(user)
-    revisions = [
-        Revision(
-            task_id=change.draft.task.pk,
-            number=change.draft.task.revision,
-            definition=change.definition,
-            author=author,
-            created_at=now,
-        )
-        for change in changes
-    ]
-    bulk.insert(revisions)
-    audit.record_many(
-        user,
-        (
-            ("update" if each.stored else "create", each.draft.task, each.difference)
-            for each in changes
-        ),
-    )
-
-
 def _write_parameters(changes: list[TaskChange]) -> None:
     Parameter.objects.filter(task__in=_stored_ids(changes)).delete()
     for change in changes:
         for position, parameter in enumerate(change.draft.parameters):
             parameter.task_id, parameter.position = change.draft.task.pk, position
     bulk.insert([parameter for change in changes for parameter in change.draft.parameters])
+
+
+def _start(created: list[Draft]) -> None:
+    now = timezone.now()
+    schedules = []
+    for draft in created:
+        for position, given in enumerate(draft.schedules):
+            schedules.append(row := edits.new_schedule(draft.task, given.rule, now))
+            row.position, row.parameters = position, given.parameters
+    edits.tasks_created([draft.task for draft in created], schedules)
 
 
 def _write_schedules(changes: list[TaskChange]) -> None:

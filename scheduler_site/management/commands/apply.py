@@ -1,10 +1,8 @@
 import gc
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import unified_diff
-from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
@@ -14,6 +12,7 @@ from scheduler_site.definitions.apply import Applied, Change, Progress, apply_do
 from scheduler_site.definitions.errors import DefinitionError
 from scheduler_site.definitions.files import MAX_BYTES, DefinitionFile, as_yaml
 from scheduler_site.management.base import DuelineCommand
+from scheduler_site.management.input_files import read_bytes
 
 _SIGNS = {"create": "+", "update": "~", "delete": "-"}
 #: Past this, a changed value is told by its key alone.
@@ -33,9 +32,12 @@ class Command(DuelineCommand):
         )
 
     def handle(self, *_: Any, **options: Any) -> None:
+        name = options["file"]
         try:
             with _fewer_collections(), self._progress() as progress:
-                file = _read(options["file"])
+                file = DefinitionFile(
+                    "<stdin>" if name == "-" else name, read_bytes(name, MAX_BYTES)
+                )
                 applied = apply_document(
                     file.document, None, options["dry_run"], options["prune"], progress
                 )
@@ -77,16 +79,6 @@ def _fewer_collections() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*before)
-
-
-def _read(name: str) -> DefinitionFile:
-    if name == "-":
-        return DefinitionFile("<stdin>", sys.stdin.buffer.read(MAX_BYTES + 1))
-    try:
-        with Path(name).open("rb") as file:
-            return DefinitionFile(name, file.read(MAX_BYTES + 1))
-    except OSError as error:
-        raise CommandError(f"{name} cannot be read: {error.strerror}.") from None
 
 
 def _lines(change: Change) -> Iterator[str]:

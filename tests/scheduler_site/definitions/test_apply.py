@@ -201,11 +201,36 @@ def test_prune_refuses_to_delete_a_step_of_a_task_in_the_file():
     assert names() == {"parent"}
 
 
-def test_a_server_keeps_a_type_that_its_tasks_can_use():
+@pytest.mark.parametrize("options", [[], ["--dry-run"]])
+@pytest.mark.parametrize(
+    ("server", "user"),
+    [
+        ("books", "the task “post-invoices”"),
+        ("drop", "the task “import”"),
+        ("post", "the project “books”"),
+    ],
+)
+def test_a_server_keeps_a_type_that_its_users_need(people, options, server, user):
+    apply_text(EVERYTHING)
+    changed = {"name": server, "type": "app", "url": "https://example.com", "token": "x" * 40}
+    message = refusal(apply, servers=[changed], options=options)
+    assert f"servers[0].type: “{server}” is in use by {user}" in message
+    assert not Server.objects.filter(type="app").exists()
+
+
+@pytest.mark.parametrize("options", [["--prune"], ["--prune", "--dry-run"]])
+def test_a_server_may_change_its_type_in_the_file_that_ends_its_uses(options):
     server = {"name": "db", "host": "db.example.com"}
-    apply(task("a", server="db"), servers=[server | {"user": "batch", "password": "hush"}])
-    assert "in use" in refusal(apply, servers=[server | {"type": "ftp"}])
-    assert Server.objects.get().type == "ssh"
+    login = {"user": "batch", "password": "hush"}
+    apply(task("a", server="db"), task("b", server="db"), servers=[server | login])
+    assert "~ server db" in apply(task("a"), servers=[server | {"type": "ftp"}], options=options)
+
+
+def test_a_dry_run_tells_which_tasks_would_lose_their_password(people):
+    apply_text(EVERYTHING)
+    moved = "servers: [{name: drop, type: ftp, host: other.example.com}]"
+    assert "“import” needs its password again" in apply_text(moved, "--dry-run")[1]
+    assert Task.objects.get(name="import").watch.password == "hush"
 
 
 @pytest.mark.parametrize(
