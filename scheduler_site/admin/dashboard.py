@@ -16,7 +16,7 @@ from scheduler_site import demo
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.pages import live_page
 from scheduler_site.admin.rights import Rights, viewable
-from scheduler_site.admin.upcoming import next_runs
+from scheduler_site.admin.upcoming import next_runs, paused_at, soonest_schedules
 from scheduler_site.admin.workers import with_busy_slots
 from scheduler_site.hidden_steps import hide_steps, without_hidden_steps
 from tasks.engine.explanations import waits_for
@@ -93,13 +93,12 @@ def _unplanned(shown: Q) -> list[Concern]:
     ]
 
 
-def _coming(shown: Q) -> list[dict[str, Any]]:
+def _coming(user: Actor) -> list[dict[str, Any]]:
     """The schedules' index gives the candidates; their calendars and pauses may then delay some."""
     horizon = timezone.now() + timedelta(hours=HOURS_AHEAD)
-    due = Schedule.objects.filter(
-        shown, next_due_at__lte=horizon, task__launch=Task.Launch.SCHEDULED
-    )
-    ids = list(due.order_by("next_due_at").values_list("task", flat=True)[: 4 * ROWS])
+    awake = Task.objects.filter(viewable(user, task="pk")).exclude(paused_at(horizon))
+    due = soonest_schedules(awake).filter(next_due_at__lte=horizon)
+    ids = list(due.values_list("task", flat=True)[: 4 * ROWS])
     tasks = Task.objects.select_related("state").prefetch_related("schedules").in_bulk(ids)
     runs = sorted((at, pk) for pk, at in next_runs(tasks.values()).items() if at <= horizon)
     return [
@@ -152,7 +151,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "concerns": concerns,
         "concern_count": flagged_count + len(others),
         "is_grave": any(it.kind != TaskState.Attention.PAUSED for it in concerns),
-        "coming": _coming(shown),
+        "coming": _coming(user),
         "workers": with_busy_slots(live_workers(), user),
         "standby": SystemSettings.load().standby,
         **_under_way(user, rights),

@@ -10,14 +10,16 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import F, Q, QuerySet
+from django.db.models import Case, F, Q, QuerySet, TextField, When
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from calendars.days import Days, load_days
-from calendars.rules import kind_of
+from calendars.recurrences import Rule
 from calendars.timetable import Timetable
-from scheduler_site.admin.upcoming import next_runs
-from tasks.models import Schedule, Task
+from scheduler_site.admin.upcoming import next_runs, soonest_schedules
+from tasks.engine.bulk import batches
+from tasks.models import Task
 
 #: A schedule with more runs than this is frequent: it is sampled, once in each of CELLS parts.
 MAX_BARS = 50
@@ -34,6 +36,7 @@ Span = tuple[float, float]
 class Pattern:
     """What one timetable does in the span. Tasks with the same timetable share it."""
 
+    rule: Rule
     #: Every run; or of a frequent one, the first in each cell.
     runs: list[float]
     #: For each sampled run of a frequent one: the seconds to the next, and its cell.
@@ -63,7 +66,6 @@ class Entry:
     task: Any
     days: Days | None
     patterns: list[Pattern] = field(default_factory=list)
-    rules: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -77,10 +79,9 @@ class Forecast:
         self._patterns: dict[Any, Pattern] = {}
         self._load: Counter[tuple[Pattern, float, bool]] = Counter()
         self._steps = 0
-        tasks = tasks.filter(active=True, launch=Task.Launch.SCHEDULED)
         rows = _schedules(tasks, self.end)
         calendars = load_days({row.calendar for row in rows if row.calendar})
-        held = _held_until(tasks)
+        held = _held_until({row.task_id for row in rows if row.is_held})
         begin = max(self.start, timezone.now()) - timedelta.resolution
         self.is_cut = len(rows) > MAX_SCHEDULES
         for row in rows[:MAX_SCHEDULES]:
@@ -94,14 +95,13 @@ class Forecast:
                 self._add(entry, row, max(begin, first - timedelta.resolution))
 
     def _add(self, entry: Entry, row: Any, after: datetime) -> None:
-        anchor = row.anchor if kind_of(row.rule) in ("every", "delay") else None
-        key = (json.dumps(row.rule), row.zone, row.calendar, row.on_closed_day, anchor, after)
+        key = (row.rule_text, row.zone, row.calendar, row.on_closed_day, row.origin, after)
         if key not in self._patterns:
-            timetable = Timetable(row.rule, entry.zone, row.anchor, entry.days, row.on_closed_day)
+            rule, anchor = json.loads(row.rule_text), row.origin or after
+            timetable = Timetable(rule, entry.zone, anchor, entry.days, row.on_closed_day)
             self._patterns[key] = self._pattern(timetable, after)
         pattern = self._patterns[key]
         entry.patterns.append(pattern)
-        entry.rules.append(row.rule)
         # Two digits of the average are plenty, and let like tasks be weighed together.
         kind = (
             pattern,
@@ -114,8 +114,8 @@ class Forecast:
     def _pattern(self, timetable: Timetable, after: datetime) -> Pattern:
         runs = list(islice(self._runs(timetable, after), MAX_BARS + 1))
         if len(runs) <= MAX_BARS:
-            return Pattern(runs)
-        pattern = Pattern([])
+            return Pattern(timetable.rule, runs)
+        pattern = Pattern(timetable.rule, [])
         edges = (self.start + (self.end - self.start) * cell / CELLS for cell in range(CELLS + 1))
         for opens, closes in pairwise(edges):
             pair = list(islice(self._runs(timetable, max(after, opens - timedelta.resolution)), 2))
@@ -171,14 +171,17 @@ def _schedules(tasks: QuerySet[Task], end: datetime) -> list[Any]:
         "on_closed_day": F("task__on_closed_day"),
         "overlap": F("task__overlap"),
         "average": F("task__state__average_seconds"),
+        "is_held": Q(task__paused_at__isnull=False) | ~Q(task__skip_next_by=""),
+        # These two tell like schedules from others, with no decoding of each.
+        "rule_text": Cast("rule", TextField()),
+        "origin": Case(When(rule__has_any_keys=["every", "delay"], then="anchor")),
     }
-    due = Schedule.objects.filter(task__in=tasks, next_due_at__lt=end, problem="")
-    rows = due.annotate(**columns).values_list("task_id", "rule", "anchor", *columns, named=True)
-    return list(rows.order_by("next_due_at")[: MAX_SCHEDULES + 1])
+    due = soonest_schedules(tasks).filter(next_due_at__lt=end).annotate(**columns)
+    return list(due.values_list("task_id", *columns, named=True)[: MAX_SCHEDULES + 1])
 
 
-def _held_until(tasks: QuerySet[Task]) -> dict[int, datetime | None]:
+def _held_until(ids: set[int]) -> dict[int, datetime | None]:
     """The first run, if any, of each task that is paused or skips its next due time."""
-    held = tasks.filter(Q(paused_at__isnull=False) | ~Q(skip_next_by=""))
-    loaded = list(held.defer("config", "config_secrets").prefetch_related("schedules"))
-    return dict.fromkeys(task.pk for task in loaded) | next_runs(loaded)
+    tasks = Task.objects.defer("config", "config_secrets").prefetch_related("schedules")
+    loaded = [task for some in batches(ids) for task in tasks.filter(pk__in=some)]
+    return dict.fromkeys(ids) | next_runs(loaded)

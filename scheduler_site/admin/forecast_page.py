@@ -69,22 +69,23 @@ def _row(forecast: Forecast, entry: Entry) -> dict[str, Any]:
     marks = _closed_days(forecast, entry)
     average = entry.task.average
     length = gettext("about %s") % duration(average) if average else gettext("length not known yet")
-    for pattern, rule in zip(entry.patterns, entry.rules, strict=True):
+    for pattern in entry.patterns:
         if pattern.samples:
-            title = f"{describe(rule)}, {length}"
+            title = f"{describe(pattern.rule)}, {length}"
             marks += [_mark(forecast, "band", band, title) for band in pattern.bands()]
         else:
             marks += [
                 _mark(forecast, "run", (run, run + (average or 0)), f"{_clock(run)}, {length}")
                 for run in pattern.runs
             ]
-    return {"task": entry.task, "marks": marks, "words": "; ".join(map(describe, entry.rules))}
+    words = "; ".join(describe(pattern.rule) for pattern in entry.patterns)
+    return {"task": entry.task, "marks": marks, "words": words}
 
 
 def _lanes(forecast: Forecast) -> list[dict[str, Any]]:
     lanes = defaultdict(list)
     for entry in forecast.entries.values():
-        if entry.days or any(pattern.runs for pattern in entry.patterns):
+        if any(pattern.runs for pattern in entry.patterns) or _closed_days(forecast, entry):
             lanes[entry.task.server or "", entry.task.type == GROUP].append(entry)
     room = max(MAX_ROWS // max(len(lanes), 1), MIN_ROWS_A_LANE)
     return [

@@ -17,8 +17,9 @@ from scheduler_site.admin.moments import MomentField
 from scheduler_site.admin.pages import page
 from scheduler_site.admin.rights import viewable
 from scheduler_site.hidden_steps import hide_steps
+from tasks import output
 from tasks.engine.capture import KEPT_BYTES
-from tasks.models import Execution, OutputChunk, Permission, Status, Task
+from tasks.models import Execution, Permission, Status, Task
 from tasks.models.execution import ExecutionQuerySet
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, LIVE
@@ -28,6 +29,12 @@ from tasks.values import PARAMETER_NAME
 MAX_SEARCHED = 100_000
 MAX_OUTPUTS_SEARCHED = 10_000
 MAX_OUTPUT_BYTES_SEARCHED = 100_000_000
+
+_SHOWN = (
+    *("task__name", "status", "reason", "detail", "failed_step", "late", "trigger", "launched_by"),
+    *("created_at", "due_at", "started_at", "finished_at"),
+    *("last_due_at", "skip_count", "skip_count_is_partial"),
+)
 
 
 class HistoryFilter(FilterForm):
@@ -81,8 +88,7 @@ def search(user: Actor, chosen: dict[str, Any], size: int = PAGE_SIZE) -> Found:
     elif matching is not candidates:
         edge = candidates.values_list("pk", flat=True)[MAX_SEARCHED - 1 :].first()
     ids = list(matching.filter(pk__gte=edge or 0).values_list("pk", flat=True)[: size + 1])
-    rows = Execution.objects.light().select_related("task")
-    rows = rows.defer("task__config", "task__config_secrets")
+    rows = Execution.objects.select_related("task").only(*_SHOWN)
     executions = list(rows.filter(pk__in=ids[:size]).order_by("-pk"))
     hide_steps(user, executions)
     if len(ids) > size and executions:
@@ -118,8 +124,8 @@ def _matching(executions: ExecutionQuerySet, chosen: dict[str, Any]) -> Executio
         text = Cast(KeyTextTransform(name, "parameters"), TextField())
         executions = executions.alias(value=text).filter(value=value)
     if "output" in chosen:
-        chunks = OutputChunk.objects.filter(execution=OuterRef("pk"))
-        executions = executions.filter(Exists(chunks.filter(text__icontains=chosen["output"])))
+        chunks = output.containing(chosen["output"]).filter(execution=OuterRef("pk"))
+        executions = executions.filter(Exists(chunks))
     return executions
 
 

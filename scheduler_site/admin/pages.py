@@ -36,7 +36,7 @@ def live_page(
 def dialog(request: HttpRequest, name: str, context: dict[str, Any]) -> HttpResponse:
     """Over the page that asked for it, or as a page of its own when its address is opened."""
     template = f"screens/dialogs/{name}.html"
-    context = context | {"next": way_back(request)}
+    context = {"next": way_back(request)} | context
     if is_partial(request):
         return render(request, template, context | {"modal": True})
     return page(request, "screens/dialog.html", context | {"dialog": template})

@@ -1,30 +1,31 @@
 """The task list: search, filters and sorting."""
 
+from operator import attrgetter
 from typing import Any
 
 from django import forms
-from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Lower, NullIf
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from scheduler_site.admin.filters import PagedForm, page_of
+from scheduler_site.admin.filters import PAGE_SIZE, PagedForm, page_of
 from scheduler_site.admin.pages import live_page
 from scheduler_site.admin.rights import Rights, viewable
-from scheduler_site.admin.task_rows import task_rows, type_label
+from scheduler_site.admin.task_rows import TaskRow, task_rows, type_label
+from scheduler_site.admin.upcoming import contenders, earliest_run, paused_at
 from tasks import plugins
-from tasks.models import Execution, Project, Schedule, Task, TaskState
+from tasks.models import Execution, Project, Task, TaskState
 from tasks.models.status import FAILURES
 from tasks.models.task import GROUP
 
-_NEXT_DUE = Schedule.objects.filter(task=OuterRef("pk"), next_due_at__isnull=False)
 _ORDERS: dict[str, Any] = {
     "name": Lower("name"),
     "launch": F("launch"),
     "status": NullIf("state__last_status", Value("")),
     "last": F("state__last_ended_at"),
-    "next": Subquery(_NEXT_DUE.order_by("next_due_at").values("next_due_at")[:1]),
+    "next": F("earliest_run"),
     "average": F("state__average_seconds"),
     "retries": F("retries"),
 }
@@ -67,13 +68,12 @@ class TaskFilter(PagedForm):
             field.widget = forms.HiddenInput()
 
 
-def in_state(state: str) -> Q:
-    now = timezone.now()
+def _in_state(state: str) -> Q:
     return {
         "attention": Q(pk__in=TaskState.objects.exclude(attention="").values("task")),
         "failing": Q(state__last_status__in=FAILURES),
         "live": Q(pk__in=Execution.objects.live().values("task")),
-        "paused": Q(paused_at__isnull=False) & (Q(paused_until=None) | Q(paused_until__gt=now)),
+        "paused": paused_at(timezone.now()),
         "active": Q(active=True),
         "inactive": Q(active=False),
     }[state]
@@ -83,7 +83,7 @@ def _filtered(tasks: QuerySet[Task], chosen: dict[str, Any]) -> QuerySet[Task]:
     for word in chosen.get("q", "").split():
         tasks = tasks.filter(Q(name__icontains=word) | Q(description__icontains=word))
     if "state" in chosen:
-        tasks = tasks.filter(in_state(chosen["state"]))
+        tasks = tasks.filter(_in_state(chosen["state"]))
     return tasks.filter(
         **{key: chosen[key] for key in chosen.keys() & {"launch", "type", "project"}}
     )
@@ -97,21 +97,32 @@ def _ordering(sort: str) -> list[Any]:
     return [direction(nulls_last=True), Lower("name"), "pk"]
 
 
+def _by_next_run(rows: list[TaskRow], descending: bool) -> list[TaskRow]:
+    """Only now are the closed days and the skips of these tasks known."""
+    coming = sorted(
+        (row for row in rows if row.next_run), key=attrgetter("next_run"), reverse=descending
+    )
+    return coming + [row for row in rows if not row.next_run]
+
+
 def task_list(request: HttpRequest) -> HttpResponse:
     form = TaskFilter(request)
     chosen = form.chosen
     sort = chosen.get("sort", "name")
-    tasks = _filtered(Task.objects.filter(viewable(request.user, task="pk")), chosen).order_by(
-        *_ordering(sort)
-    )
+    tasks = _filtered(Task.objects.filter(viewable(request.user, task="pk")), chosen)
+    by_next_run, descending = sort.endswith("next"), sort.startswith("-")
+    if by_next_run:
+        tasks = contenders(tasks, chosen.get("page", 1) * PAGE_SIZE + 1, descending)
+    tasks = tasks.alias(earliest_run=earliest_run()).order_by(*_ordering(sort))
     page = page_of(tasks.values_list("pk", flat=True), form)
     rights = Rights(request.user)
+    rows = task_rows(page.rows, request.user, rights)
     context = {
         "title": _("Tasks"),
         "form": form,
         "sort": sort,
         "page": page,
-        "rows": task_rows(page.rows, request.user, rights),
+        "rows": _by_next_run(rows, descending) if by_next_run else rows,
         "is_filtered": bool(chosen.keys() - {"sort"}),
         "rights": rights.anywhere,
         "can_select": bool(rights.anywhere & {"launch", "schedule", "edit"}),

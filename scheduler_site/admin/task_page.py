@@ -18,11 +18,11 @@ from scheduler_site.admin.lookups import task_for
 from scheduler_site.admin.moments import MomentField
 from scheduler_site.admin.pages import dialog, is_partial, live_page
 from scheduler_site.admin.rights import Rights
-from scheduler_site.admin.task_rows import task_rows
+from scheduler_site.admin.task_rows import task_rows, visible_members
 from scheduler_site.admin.workflows import task_graph
 from scheduler_site.hidden_steps import without_hidden_steps
 from tasks.engine.explanations import why
-from tasks.models import Dependency, Permission, Task
+from tasks.models import Permission, Task
 from tasks.models.project import Actor
 from tasks.timetables import coming
 
@@ -42,9 +42,7 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
     field: Any = form.fields["at"]
     field.zone = task.zone
     rights = Rights(user)
-    members = Dependency.objects.filter(
-        parent=task, kind=Dependency.Kind.MEMBER, child__in=Task.objects.visible_to(user)
-    )
+    members = visible_members([pk], user)
     member_page = page_of(members.values_list("child", flat=True), form)
     row, *member_rows = task_rows([pk, *member_page.rows], user, rights)
     context = {

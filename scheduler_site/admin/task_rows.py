@@ -3,9 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, Exists, Min, OuterRef, Prefetch, Q, Subquery
+from django.db.models import Count, Exists, Min, OuterRef, Prefetch, Q, QuerySet, Subquery
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from calendars.rules import describe
@@ -40,6 +42,10 @@ class TaskRow:
     def icon(self) -> str:
         return LAUNCH_ICONS[self.task.launch]
 
+    @cached_property
+    def is_held(self) -> bool:
+        return not self.task.active or self.task.is_paused(timezone.now())
+
     @property
     def schedules(self) -> list[str]:
         return [describe(schedule.rule) for schedule in self.task.schedules.all()]
@@ -73,7 +79,9 @@ def task_rows(ids: list[int], user: Actor, rights: Rights) -> list[TaskRow]:
     )
     coming = next_runs(tasks.values())
     live = _live(ids)
-    members = _member_counts(ids, user)
+    members = dict(
+        visible_members(ids, user).order_by().values_list("parent").annotate(Count("pk"))
+    )
     strips = _strips({pk: task.strip_from or 0 for pk, task in tasks.items()})
     return [
         TaskRow(
@@ -97,13 +105,12 @@ def _live(ids: list[int]) -> dict[int, tuple[str, int]]:
     return {task_id: (status, pk) for task_id, status, pk in rows}
 
 
-def _member_counts(ids: list[int], user: Actor) -> dict[int, int]:
-    members = Dependency.objects.filter(
-        parent__in=ids,
+def visible_members(group_ids: list[int], user: Actor) -> QuerySet[Dependency]:
+    return Dependency.objects.filter(
+        parent__in=group_ids,
         kind=Dependency.Kind.MEMBER,
         child__project__in=Project.objects.visible_to(user),
     )
-    return dict(members.order_by().values_list("parent").annotate(Count("pk")))
 
 
 def _strips(first_ids: dict[int, int]) -> dict[int, list[Any]]:

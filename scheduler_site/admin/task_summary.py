@@ -28,7 +28,13 @@ _OPTIONS = (
 
 
 def facts(task: Task, user: Actor) -> list[Fact]:
-    every = [*_work(task), *_launch(task), *_conditions(task, user), *_options(task)]
+    every = [
+        *_work(task),
+        *_launch(task),
+        *_conditions(task, user),
+        *_reports(task),
+        *_options(task),
+    ]
     return [(label, lines) for label, lines in every if lines]
 
 
@@ -96,9 +102,16 @@ def _conditions(task: Task, user: Actor) -> Iterator[Fact]:
                 for name, settings in entry.items()
             ],
         )
-    own = list(task.reports.all())
-    reports = own or task.project.default_reports.all()
-    yield (_("Reports") if own else _("The project's reports")), list(map(str, reports))
+
+
+def _reports(task: Task) -> Iterator[Fact]:
+    own = list(task.reports.prefetch_related("users"))
+    lines = []
+    for report in own or task.project.default_reports.prefetch_related("users"):
+        recipients = ", ".join([*report.to, *(user.username for user in report.users.all())])
+        words = {"report": report, "recipients": recipients}
+        lines.append(_("%(report)s, to %(recipients)s") % words if recipients else str(report))
+    yield (_("Reports") if own else _("The project's reports")), lines
 
 
 def _options(task: Task) -> Iterator[Fact]:

@@ -1,8 +1,10 @@
-"""The next run of many tasks at once."""
+"""The next run of many tasks at once: exactly, and as near as the database can sort by it."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from django.db.models import Case, Exists, Min, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from calendars.days import Days
@@ -28,6 +30,47 @@ def next_runs(tasks: Iterable[Task]) -> dict[int, datetime]:
         if run:
             found[task.pk] = run
     return found
+
+
+def paused_at(moment: datetime) -> Q:
+    return Q(paused_at__isnull=False) & (Q(paused_until=None) | Q(paused_until__gt=moment))
+
+
+def earliest_run() -> Case:
+    """For sorting tasks. A closed day or "skip next" makes the real one later."""
+    schedules = Schedule.objects.filter(task=OuterRef("pk")).values("task")
+    due = Subquery(schedules.annotate(first=Min("next_due_at")).values("first"))
+    return Case(
+        When(~Q(launch=Task.Launch.SCHEDULED), then=None),
+        When(~paused_at(timezone.now()), then=due),
+        When(paused_until__isnull=False, then=Greatest(due, "paused_until")),
+    )
+
+
+def soonest_schedules(tasks: QuerySet[Task]) -> QuerySet[Schedule]:
+    """Of those tasks that the clock launches, in order. Put so that the index is walked."""
+    launched = tasks.filter(pk=OuterRef("task"), active=True, launch=Task.Launch.SCHEDULED)
+    planned = Schedule.objects.filter(Exists(launched), next_due_at__isnull=False, problem="")
+    return planned.order_by("next_due_at")
+
+
+def contenders(tasks: QuerySet[Task], count: int, descending: bool) -> QuerySet[Task]:
+    """Fewer tasks to sort, among which are still the first `count` by `earliest_run`."""
+    paused = paused_at(timezone.now())
+    earlier = Schedule.objects.filter(
+        task=OuterRef("task"), next_due_at__lt=OuterRef("next_due_at")
+    )
+    schedules = soonest_schedules(tasks.exclude(paused)).exclude(Exists(earlier))
+    ordered = schedules.reverse() if descending else schedules
+    # More than enough, since two schedules of a task may be due together.
+    first = list(ordered.values_list("task", "next_due_at")[: 2 * count])
+    if len(dict(first)) < count:
+        return tasks
+    within = Q(next_due_at__gte=first[-1][1]) if descending else Q(next_due_at__lte=first[-1][1])
+    return tasks.filter(
+        Q(pk__in=Schedule.objects.filter(within).values("task"))
+        | Q(pk__in=Task.with_deleted.filter(paused).values("pk"))
+    )
 
 
 def _is_planned(schedule: Schedule) -> bool:

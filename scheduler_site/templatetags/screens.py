@@ -2,7 +2,8 @@
 
 import secrets
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
+from functools import cache, lru_cache
 from typing import Any
 
 from django import template
@@ -11,6 +12,7 @@ from django.template import RequestContext
 from django.urls import reverse
 from django.utils import dateformat, timezone
 from django.utils.html import format_html, format_html_join
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from reports.models import Event
@@ -41,6 +43,7 @@ _WORDS = dict(Event.choices) | dict(TaskState.Attention.choices) | dict(Status.c
 
 
 @register.simple_tag
+@lru_cache(maxsize=256)
 def icon(name: str) -> str:
     """One of the Material Symbols, as decoration."""
     return format_html(
@@ -66,10 +69,20 @@ def word(value: str) -> str:
     return str(_WORDS[value])
 
 
+@register.filter
+def address(pk: int, view: str) -> str:
+    """`url` for a view that takes one id, at a tenth of the cost: a list has hundreds."""
+    return _address_with_a_gap(view) % pk
+
+
+@cache
+def _address_with_a_gap(view: str) -> str:
+    return reverse(view, args=[0]).replace("/0/", "/%d/")
+
+
 @register.simple_tag
 def strip(executions: Sequence[Any]) -> str:
     """A bar for each outcome. A list draws 500, so nothing is looked up for each."""
-    folder = reverse("admin:execution", args=[0]).removesuffix("0/")
     words = {status: word(status) for status in {each.status for each in executions}}
     zone = timezone.get_current_timezone()
     bars = format_html_join(
@@ -78,7 +91,7 @@ def strip(executions: Sequence[Any]) -> str:
         (
             (
                 tone(each.status),
-                f"{folder}{each.id}/",
+                address(each.id, "admin:execution"),
                 f"{words[each.status]}, {each.due_at.astimezone(zone):%Y-%m-%d %H:%M %Z}",
             )
             for each in executions
@@ -116,11 +129,11 @@ def live(context: RequestContext, seconds: int) -> str:
 @register.simple_tag
 def launches(view: str, pk: int, has_variables: bool) -> str:
     """The attributes of a button that asks for the variables, or without any launches at once."""
-    address = reverse(view, args=[pk])
+    target = address(pk, view)
     if has_variables:
-        return format_html('type="button" hx-get="{}" hx-target="#dialog"', address)
+        return format_html('type="button" hx-get="{}" hx-target="#dialog"', target)
     return format_html(
-        'form="post" formaction="{}" name="request_key" value="{}"', address, secrets.token_hex(16)
+        'form="post" formaction="{}" name="request_key" value="{}"', target, secrets.token_hex(16)
     )
 
 
@@ -150,9 +163,14 @@ def duration(seconds: float | None) -> str:
 def clock(at: datetime, zone: tzinfo | None = None) -> str:
     """The time with its zone, as plain text."""
     local = timezone.localtime(at, zone)
-    year = "" if local.year == timezone.now().year else " Y"
-    seconds = ":s" if local.second else ""
-    return f"{dateformat.format(local, f'D j M{year}, H:i{seconds}')} {local.tzname()}"
+    day = _day(local.date(), local.year != timezone.now().year, get_language())
+    time = local.time().isoformat("seconds" if local.second else "minutes")
+    return f"{day}, {time} {local.tzname()}"
+
+
+@lru_cache(maxsize=1024)
+def _day(day: date, with_year: bool, _language: str) -> str:
+    return dateformat.format(day, "D j M Y" if with_year else "D j M")
 
 
 @register.filter

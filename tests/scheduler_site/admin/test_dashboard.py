@@ -85,6 +85,13 @@ def test_the_next_hours_leave_out_paused_tasks_and_later_ones(admin_client):
     assert [run["task"].name for run in coming] == ["soon"]
 
 
+def test_many_paused_tasks_do_not_crowd_out_the_next_hours(admin_client):
+    soon, later = (str(timezone.now() + timedelta(hours=hours))[:16] for hours in (2, 3))
+    controls.pause([make_task(f"paused-{n}", schedules=[{"at": soon}]) for n in range(40)])
+    make_task("later", schedules=[{"at": later}])
+    assert [run["task"].name for run in admin_client.get("/").context["coming"]] == ["later"]
+
+
 def test_the_charts_count_outcomes_and_durations(admin_client, client_with, engine, other_project):
     task = make_task("load")
     for status in ("ok", "ok", "timeout"):

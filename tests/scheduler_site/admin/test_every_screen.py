@@ -1,5 +1,7 @@
 """What holds for all the screens for watching at once."""
 
+from itertools import product
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -10,8 +12,8 @@ from reports.models import InboxItem, Message
 from scheduler_site.admin import rights
 from scheduler_site.definitions.save import save_task
 from servers.models import Server
-from tasks.engine import controls
-from tasks.models import Execution, Task
+from tasks.engine import bulk, controls, edits
+from tasks.models import Execution, Project, Task
 from tests.support.factories import make_task
 from tests.support.screens import HTMX
 
@@ -30,12 +32,25 @@ def pages_of(task, execution):
     ]
 
 
-@pytest.mark.parametrize("role", [None, "operator"])
-def test_lists_make_as_many_queries_for_many_tasks_as_for_few(
-    admin_client, client_with, engine, role
+def add_many(count):
+    """Each with a schedule and an ended execution."""
+    now, project = timezone.now(), Project.objects.get(name="default")
+    fields = {"project": project, "type": "command", "launch": "scheduled", "created_at": now}
+    calendar = Calendar.objects.create(name="Office")
+    bulk.insert(
+        [Task(name=f"task-{number}", calendar=calendar, **fields) for number in range(count)]
+    )
+    tasks = list(Task.objects.filter(name__startswith="task-"))
+    edits.tasks_created(tasks, [edits.new_schedule(task, {"every": "12h"}, now) for task in tasks])
+    ended = {"status": "ok", "trigger": "manual", "due_at": now, "finished_at": now}
+    bulk.insert([Execution(task=task, launch_key=task.name, **ended) for task in tasks])
+
+
+def test_lists_make_as_many_queries_for_ten_thousand_tasks_as_for_two(
+    admin_client, admin_user, client_with, engine
 ):
-    client = client_with(role) if role else admin_client
-    user = client.get("/").context["user"]
+    operator = client_with("operator")
+    clients = {admin_user: admin_client, operator.user: operator}
 
     def add(number):
         step = make_task(f"step-{number}")
@@ -49,20 +64,23 @@ def test_lists_make_as_many_queries_for_many_tasks_as_for_few(
             controls.launch(step, "operator")
         engine.claim()
         Message.objects.create(task=step, type="email", error="Refused")
-        InboxItem.objects.create(user=user, task=step, event="error", title="Failed")
+        for user in clients:
+            InboxItem.objects.create(user=user, task=step, event="error", title="Failed")
 
     def counts():
         counted = {}
-        for address in LISTS:
+        for user, address in product(clients, LISTS):
             with CaptureQueriesContext(connection) as queries:
-                assert client.get(address).status_code == 200
-            counted[address] = len(queries)
+                assert clients[user].get(address).status_code == 200
+            counted[user.username, address] = len(queries)
         return counted
 
     add(0)
     few = counts()
+    add_many(10_000 - 24)
     for number in range(1, 12):
         add(number)
+    assert Task.objects.count() == 10_000
     assert counts() == few
 
 

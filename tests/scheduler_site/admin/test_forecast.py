@@ -49,6 +49,24 @@ def test_a_run_is_a_bar_as_long_as_the_average_in_its_servers_lane(admin_client)
     }
 
 
+def test_a_skipped_due_time_and_a_pause_with_an_end_leave_their_runs_out(admin_client):
+    rule = {"times": ["06:00", "18:00"]}
+    controls.skip_next(task_of("skips", 3 * 3600, rule), "operator")
+    controls.pause([task_of("rests", 3 * 3600, rule)], until=MONDAY + timedelta(hours=12))
+    evening = [("run", "left:75.00%;width:12.50%")]
+    assert list(marks(admin_client.get("/forecast/")).values()) == [evening, evening]
+
+
+def test_like_periods_each_count_from_their_own_start(admin_client):
+    for name, hours in [("early", 18), ("late", 6)]:
+        with time_machine.travel(MONDAY - timedelta(hours=hours), tick=False):
+            task_of(name, 3 * 3600, {"every": "1d"})
+    assert list(marks(admin_client.get("/forecast/")).values()) == [
+        [("run", "left:25.00%;width:12.50%")],
+        [("run", "left:75.00%;width:12.50%")],
+    ]
+
+
 def test_a_frequent_task_is_one_band_for_each_stretch(admin_client):
     task_of("poll", 1, {"cron": "* * 6-11,18-23 * * *"})
     (drawn,) = marks(admin_client.get("/forecast/")).values()
@@ -62,6 +80,12 @@ def test_a_closed_day_is_shaded_and_has_no_run(admin_client):
     (drawn,) = marks(admin_client.get("/forecast/?span=week")).values()
     assert [kind for kind, _ in drawn] == ["closed"] + ["run"] * 6
     assert drawn[0][1] == "left:28.57%;width:14.29%"
+
+
+def test_a_task_with_neither_a_run_nor_a_closed_day_in_the_span_is_not_drawn(admin_client):
+    calendar = Calendar.objects.create(name="Office")
+    task_of("load", 60, {"times": ["06:00"], "weekdays": ["mon"]}, calendar=calendar)
+    assert "Nothing is due" in words(admin_client.get("/forecast/?start=2027-01-05"))
 
 
 def test_it_marks_where_more_would_run_than_there_are_slots():

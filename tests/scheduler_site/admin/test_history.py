@@ -40,6 +40,13 @@ def test_it_is_filtered_by_task_status_time_parameter_and_output(admin_client, i
     assert found(admin_client, output="L%d") == []
 
 
+def test_a_text_is_found_across_two_pieces_of_output(admin_client):
+    execution = controls.launch(make_task("load"), "operator")
+    execution.chunks.create(attempt=1, start=0, end=4, text="Disk")
+    execution.chunks.create(attempt=1, start=4, end=9, text=" full")
+    assert found(admin_client, output="disk full") == [execution.pk]
+
+
 def test_a_filter_that_cannot_be_read_says_so(admin_client):
     text = words(admin_client.get("/history/", {"parameter": "south"}))
     assert "Parameter was not applied. Write a name and a value" in text

@@ -88,6 +88,35 @@ def test_the_next_run_passes_over_a_holiday_a_skip_and_a_pause(admin_client):
     assert next_day() == 7
 
 
+@time_machine.travel(datetime(2027, 1, 4, 12, tzinfo=UTC), tick=False)
+def test_sorting_by_the_next_run_heeds_pauses_skips_and_watches(admin_client):
+    def due_at(hour, name, **fields):
+        return make_task(name, schedules=[{"times": [f"{hour}:00"]}], **fields)
+
+    controls.pause([due_at(13, "paused")])
+    controls.pause([due_at(14, "rests")], until=datetime(2027, 1, 9, tzinfo=UTC))
+    controls.skip_next(due_at(15, "skips"), "operator")
+    due_at(16, "watches", launch="file")
+    due_at(17, "runs")
+    assert names(admin_client, "sort=next") == ["runs", "skips", "rests", "paused", "watches"]
+    assert names(admin_client, "sort=-next") == ["rests", "skips", "runs", "paused", "watches"]
+    assert "Paused in 5 d" in words(admin_client.get("/tasks/?q=rests"))
+
+
+@time_machine.travel(datetime(2027, 1, 4, tzinfo=UTC), tick=False)
+def test_pages_sorted_by_the_next_run_follow_on_without_a_gap(admin_client):
+    ordered = [f"task-{number * 7 % 130:03}" for number in range(130)]
+    for number, name in enumerate(ordered):
+        times = [f"{1 + number // 60}:{number % 60:02}", f"{23 - number // 60}:00"]
+        task = make_task(name, schedules=[{"times": [time]} for time in times])
+        if number == 2:
+            controls.pause([task], until=datetime(2027, 1, 9, tzinfo=UTC))
+    ordered.append(ordered.pop(2))
+    for sort, expected in [("next", ordered), ("-next", ordered[::-1])]:
+        pages = [names(admin_client, f"sort={sort}&page={page}") for page in (1, 2, 3)]
+        assert [name for page in pages for name in page] == expected
+
+
 def test_several_tasks_are_deactivated_paused_and_deleted_at_once(admin_client):
     form = {"task": [make_task(name).pk for name in "ab"], "next": "/tasks/?q=a"}
     make_task("untouched")

@@ -50,12 +50,14 @@ def test_the_definition_is_told_in_words_without_its_secrets(admin_client):
         "locks": ["ledger"],
         "late_after": "90m",
         "preconditions": [{"cpu_below": 80}],
+        "reports": [{"type": "broadcast", "when": ["error"], "users": ["admin"]}],
         "parameters": [{"name": "key", "type": "secret", "value": "hunter3"}],
     }
     response = admin_client.get(f"/tasks/{save_task(definition, None).task.pk}/")
     text = words(response)
     for told in ["Retries 2, 1 min apart", "Overlap Queue it", "Locks ledger", "1 h 30 min", "80"]:
         assert told in text
+    assert "Broadcast: Error, to admin" in text
     assert "hunter" not in response.text
 
 
