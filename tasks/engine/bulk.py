@@ -1,9 +1,11 @@
 """Writes many rows with one prepared statement.
 
 `bulk_create` and `bulk_update` compile an expression for every cell, which for a burst of wide
-rows takes longer than running the commands does.
+rows takes longer than running the commands does. SQLite runs the statement for each row.
+PostgreSQL would plan it for each, so it gets all rows at once, as a JSON array of arrays.
 """
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from operator import attrgetter
@@ -12,8 +14,10 @@ from typing import Any, TypeVar
 from django.db import connections, models
 
 from servers.fields import EncryptedDictField, EncryptedTextField
+from tasks.engine.database import is_postgresql
 
 Row = TypeVar("Row")
+Field = models.Field[Any, Any]
 #: Well under the number of variables that either database takes in one statement.
 BATCH = 500
 
@@ -24,6 +28,7 @@ _NEEDS_ADAPTING = (
     EncryptedDictField,
     EncryptedTextField,
 )
+_FROM_JSON = "FROM jsonb_array_elements(%(rows)s::jsonb) AS cells"
 
 
 def batches(rows: Iterable[Row], size: int = BATCH) -> Iterator[list[Row]]:
@@ -33,18 +38,18 @@ def batches(rows: Iterable[Row], size: int = BATCH) -> Iterator[list[Row]]:
 
 
 def insert(rows: Sequence[models.Model]) -> None:
-    """The rows do not learn their ids."""
+    """The rows do not learn their ids, which rise in their order."""
     if rows:
-        _inserting(type(rows[0])).execute(rows)
+        _inserting(type(rows[0]), is_postgresql()).execute(rows)
 
 
 def update(rows: Sequence[models.Model], names: Iterable[str]) -> None:
     if rows:
-        _updating(type(rows[0]), *names).execute(rows)
+        _updating(type(rows[0]), is_postgresql(), *names).execute(rows)
 
 
 class _Statement:
-    def __init__(self, sql: str, fields: Sequence[models.Field[Any, Any]]) -> None:
+    def __init__(self, sql: str, fields: Sequence[Field]) -> None:
         self._sql = sql
         self._cells_of = attrgetter(*(field.attname for field in fields))
         self._adapted = [pair for pair in enumerate(fields) if isinstance(pair[1], _NEEDS_ADAPTING)]
@@ -61,23 +66,44 @@ class _Statement:
                     previous, adapted = value, field.get_db_prep_save(value, connection)
                 cells[index] = adapted
         with connection.cursor() as cursor:
-            cursor.executemany(self._sql, table)
+            if _FROM_JSON not in self._sql:
+                cursor.executemany(self._sql, table)
+                return
+            for some in batches(table):
+                text = json.dumps(some, ensure_ascii=False, default=_as_text)
+                cursor.execute(self._sql, {"rows": text, "ids": [cells[-1] for cells in some]})
+
+
+def _as_text(cell: Any) -> str:
+    """A time, or psycopg's wrapper of a JSON field's value."""
+    return str(cell.dumps(cell.obj) if hasattr(cell, "dumps") else cell)
 
 
 @cache
-def _inserting(model: type[models.Model]) -> _Statement:
+def _inserting(model: type[models.Model], from_json: bool) -> _Statement:
     meta = model._meta
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
     columns = ", ".join(f'"{field.column}"' for field in fields)
-    marks = ", ".join(["%s"] * len(fields))
-    return _Statement(f"INSERT INTO {meta.db_table} ({columns}) VALUES ({marks})", fields)
+    cells = ", ".join(_marks(fields, from_json))
+    source = f"SELECT {cells} {_FROM_JSON}" if from_json else f"VALUES ({cells})"
+    return _Statement(f"INSERT INTO {meta.db_table} ({columns}) {source}", fields)
 
 
 @cache
-def _updating(model: type[models.Model], *names: str) -> _Statement:
+def _updating(model: type[models.Model], from_json: bool, *names: str) -> _Statement:
     meta = model._meta
     by_name = {field.name: field for field in meta.concrete_fields}
-    fields = [by_name[name] for name in names]
-    changes = ", ".join(f'"{field.column}" = %s' for field in fields)
-    sql = f"UPDATE {meta.db_table} SET {changes} WHERE {meta.pk.column} = %s"
-    return _Statement(sql, [*fields, meta.pk])
+    fields = [*(by_name[name] for name in names), meta.pk]
+    marks = _marks(fields, from_json)
+    *changes, same_id = (f'"{f.column}" = {mark}' for f, mark in zip(fields, marks, strict=True))
+    # The ids once more, so that PostgreSQL knows how few rows it must find.
+    which = f"{_FROM_JSON} WHERE {meta.pk.column} = ANY(%(ids)s) AND" if from_json else "WHERE"
+    return _Statement(f"UPDATE {meta.db_table} SET {', '.join(changes)} {which} {same_id}", fields)
+
+
+def _marks(fields: Sequence[Field], from_json: bool) -> list[str]:
+    if not from_json:
+        return ["%s"] * len(fields)
+    # Without a length, to which a cast would cut a text silently.
+    types = [str(field.db_type(connections["default"])).partition("(")[0] for field in fields]
+    return [f"(cells ->> {index})::{type}" for index, type in enumerate(types)]

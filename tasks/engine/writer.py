@@ -34,7 +34,7 @@ class Writer:
         self.busy = False
         self._lock = threading.Lock()
         self._running: set[Run] = set()
-        #: Since when each runs without its setting being stored. A quick one's comes with its result.
+        #: Since when each has run with its setting unstored. A quick one brings it in its result.
         self._unannounced: dict[Run, float] = {}
         self._ended: dict[Run, Result] = {}
         self._looked_at = 0.0
