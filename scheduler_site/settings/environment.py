@@ -1,10 +1,13 @@
 """Finds the home folder, and adds its `dueline.env` to the environment."""
 
+import io
 import os
+import re
 from pathlib import Path
 
 import environ
 import platformdirs
+from django.core.exceptions import ImproperlyConfigured
 
 HOME = (
     Path(os.environ.get("DUELINE_HOME") or platformdirs.user_data_path("dueline"))
@@ -14,6 +17,27 @@ HOME = (
 # Child processes must find the same home from any directory.
 os.environ["DUELINE_HOME"] = str(HOME)
 
+_SETTING = re.compile(r"(?:export\s+)?([A-Za-z0-9_]+)\s*=\s*(.*)")
+
+
+def settings_in(file: Path) -> str:
+    """Its lines as django-environ wants them, which would pass over any other and log it whole."""
+    try:
+        lines = file.read_text(encoding="utf-8-sig").splitlines()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    except OSError as error:
+        raise ImproperlyConfigured(f"{file} cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise ImproperlyConfigured(f"{file} is not UTF-8 text. Save it as such.") from None
+    found = []
+    for number, line in enumerate(map(str.strip, lines), start=1):
+        if setting := _SETTING.fullmatch(line):
+            found.append(f"{setting[1]}={setting[2]}")
+        elif line and not line.startswith("#"):
+            raise ImproperlyConfigured(f"{file}, line {number}: write it as NAME=value.")
+    return "\n".join(found)
+
+
 env = environ.Env()
-if (HOME / "dueline.env").is_file():
-    env.read_env(HOME / "dueline.env", encoding="utf-8-sig")
+env.read_env(io.StringIO(settings_in(HOME / "dueline.env")))
