@@ -1,5 +1,6 @@
 """The `dueline` program, which `manage.py` runs too."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -38,6 +39,9 @@ class Program(ManagementUtility):
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "scheduler_site.settings"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Under cron or an old locale too: `apply` reads an export as UTF-8.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         # Django would put off a bad setting's error until something trips over it.
         import scheduler_site.settings  # noqa: F401

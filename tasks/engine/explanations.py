@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from calendars.timetable import DueTime
 from calendars.zones import format_moment
@@ -82,10 +83,11 @@ def why(task: Task, moment: datetime) -> str:
     nearest = [_time(near, task) for near in (earlier, later) if near]
     if not nearest:
         return _("%s is not a due time, and the task has none.") % when
-    return _("%(when)s is not a due time; the nearest are %(nearest)s.") % {
-        "when": when,
-        "nearest": _(" and ").join(nearest),
-    }
+    return ngettext(
+        "%(when)s is not a due time; the nearest is %(nearest)s.",
+        "%(when)s is not a due time; the nearest are %(nearest)s.",
+        len(nearest),
+    ) % {"when": when, "nearest": _(" and ").join(nearest)}
 
 
 def _about_due_time(task: Task, due: DueTime, when: str) -> str:

@@ -39,3 +39,10 @@ def test_manage_py_is_the_same_program_and_reads_the_homes_settings(tmp_path):
         command, cwd=Path(__file__).parents[2], env={"DUELINE_HOME": str(tmp_path)}, text=True
     )
     assert printed == "2027-01-02T00:00:00+09:00\n"
+
+
+def test_it_prints_utf_8_in_any_locale(tmp_path):
+    command = [sys.executable, "-m", "scheduler_site", "import_calendar", "x", "-", "--dry-run"]
+    environment = {"DUELINE_HOME": str(tmp_path), "PYTHONIOENCODING": "ascii"}
+    row = "2027-03-19\tSan José\n".encode()
+    assert subprocess.check_output(command, input=row, env=environment) == row
