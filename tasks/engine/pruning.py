@@ -103,8 +103,10 @@ def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
     with_failed_steps = set(failed_steps.values_list("root", flat=True))
     counts: Counter[tuple[int, str]] = Counter()
     surplus, durations = {}, defaultdict(list)
-    rows = ended.order_by("task", "-pk").values_list(*columns)
-    for pk, task_id, parent_id, status, failed_step, started_at, finished_at in rows:
+    # A resumed one did only a part of the work, and would pull the average down.
+    rows = ended.annotate(did_all=Q(resume_plan={})).order_by("task", "-pk")
+    for row in rows.values_list(*columns, "did_all"):
+        pk, task_id, parent_id, status, failed_step, started_at, finished_at, did_all = row
         # A workflow holds the failures of its steps, whether or not it warned of them.
         kind = (
             "failure" if failed_step or pk in with_failed_steps else _KINDS.get(status, "failure")
@@ -113,8 +115,8 @@ def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
             counts[task_id, kind] += 1
             if counts[task_id, kind] > allowed[task_id, kind]:
                 surplus[pk] = task_id
-        is_only_tallied = not allowed[task_id, "success"]
-        if status in SUCCESSES and started_at and (pk not in surplus or is_only_tallied):
+        stays_or_is_only_tallied = pk not in surplus or not allowed[task_id, "success"]
+        if status in SUCCESSES and started_at and did_all and stays_or_is_only_tallied:
             durations[task_id].append(max((finished_at - started_at).total_seconds(), 0))
     return surplus, {task_id: fmean(seconds) for task_id, seconds in durations.items()}
 

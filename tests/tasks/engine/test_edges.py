@@ -124,3 +124,18 @@ def test_a_backfill_runs_what_each_schedule_asks_for_once(db, clock):
     task.schedules.filter(rule=rules[2]).update(parameters={"depth": "full"})
     runs = backfills.backfill(task, at("2027-01-03"), at("2027-01-04"), "operator")
     assert sorted(run.given.get("depth", "") for run in runs) == ["", "full"]
+
+
+def test_a_resumed_workflow_does_not_count_into_the_average(engine, clock):
+    task = make_task("load", blocking=[make_task("publish")])
+    first = controls.launch(task, "operator")
+    for status in ("ok", "error"):
+        (running,) = engine.claim()
+        clock.advance(seconds=30)
+        engine.finish(running, status)
+    controls.resume(first, "operator")
+    for _ in range(2):
+        engine.finish(*engine.claim())
+    pruning.prune()
+    assert task.executions.latest("pk").status == "ok"
+    assert TaskState.objects.get(task=task).average_seconds == 60
