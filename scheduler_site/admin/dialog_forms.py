@@ -1,8 +1,8 @@
 """The forms of the dialogs."""
 
 import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -13,15 +13,13 @@ from django.utils import timezone
 from django.utils.text import normalize_newlines
 from django.utils.translation import gettext_lazy as _
 
-from scheduler_site.admin.filters import IdField
 from scheduler_site.admin.moments import MomentField
 from tasks import values
-from tasks.errors import Refused
 from tasks.models import Execution, Parameter, Task
 
 Type = Parameter.Type
 #: Keeps a variable's field apart from the dialog's own, whatever the variable is called.
-_VARIABLE = "variable-"
+VARIABLE = "variable-"
 _INPUTS: dict[str, dict[str, str]] = {
     Type.INTEGER: {"type": "number"},
     Type.DECIMAL: {"type": "number", "step": "any"},
@@ -34,38 +32,12 @@ class DialogForm(forms.Form):
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST if request.method == "POST" else None)
 
-    @contextmanager
-    def showing_refusals(self) -> Iterator[None]:
-        """What an operation refuses becomes the form's error, beside its field if it has one."""
-        try:
-            yield
-        except Refused as refusal:
-            self.add_error(None, str(refusal))
-        except ValidationError as error:
-            for name, texts in getattr(error, "message_dict", {"": error.messages}).items():
-                known = {_VARIABLE + name, name} & self.fields.keys()
-                self.add_error(max(known, key=len, default=None), texts)
-
 
 class PauseForm(DialogForm):
     reason = forms.CharField(label=_("Reason"), required=False, max_length=500)
     until = MomentField(
         label=_("Until"), required=False, help_text=_("Left empty, until someone unpauses.")
     )
-
-
-class BackfillForm(DialogForm):
-    start = MomentField(label=_("From"))
-    end = MomentField(label=_("Until"))
-    #: The range whose count was shown, and the task's newest execution at that moment.
-    counted = forms.CharField(widget=forms.HiddenInput, required=False)
-    newest = IdField(required=False)
-
-    def __init__(self, request: HttpRequest, task: Task) -> None:
-        super().__init__(request)
-        for field in self.fields.values():
-            if isinstance(field, MomentField):
-                field.zone = task.zone
 
 
 class VariablesForm(DialogForm):
@@ -87,17 +59,17 @@ class VariablesForm(DialogForm):
             field = _secret_field() if is_secret else _field(variable, used, due_at)
             field.label = variable.name
             field.help_text = f"{variable.description} {field.help_text}".strip()
-            self.fields[_VARIABLE + variable.name] = field
+            self.fields[VARIABLE + variable.name] = field
 
     def given(self) -> dict[str, str]:
         """Only what the user changed. The engine fills in the rest, secrets included."""
         typed = {
             name: normalize_newlines(text)
             for name, text in self.cleaned_data.items()
-            if name.startswith(_VARIABLE) and name in self.data
+            if name.startswith(VARIABLE) and name in self.data
         }
         return {
-            name.removeprefix(_VARIABLE): text
+            name.removeprefix(VARIABLE): text
             for name, text in typed.items()
             if text != normalize_newlines(self.fields[name].initial or "")
         }

@@ -10,10 +10,10 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from scheduler_site.admin.changes import since_last_success
+from scheduler_site.admin.execution_graph import execution_graph
 from scheduler_site.admin.lookups import execution_for
 from scheduler_site.admin.pages import live_page
 from scheduler_site.admin.rights import Rights
-from scheduler_site.admin.workflows import execution_graph
 from scheduler_site.hidden_steps import hide_steps, without_hidden_steps
 from tasks.engine.explanations import waits_for
 from tasks.models import Execution, Parameter, Permission, Status

@@ -1,9 +1,8 @@
-"""Start, Run again, Resume, Backfill and Stop."""
+"""Start, Run again, Resume and Stop."""
 
 from collections.abc import Callable
 from typing import Any
 
-from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -11,11 +10,11 @@ from django.utils.translation import gettext as _
 
 from scheduler_site import operations
 from scheduler_site.admin.buttons import button
-from scheduler_site.admin.dialog_forms import BackfillForm, ResumeForm, VariablesForm
+from scheduler_site.admin.dialog_forms import VARIABLE, ResumeForm, VariablesForm
 from scheduler_site.admin.lookups import execution_for, task_for
 from scheduler_site.admin.pages import dialog, go_to
-from tasks.engine.database import engine_transaction
-from tasks.models import Execution, Permission, Status, Task, Trigger
+from scheduler_site.admin.refusals import showing_refusals
+from tasks.models import Execution, Permission, Status
 from tasks.models.status import FAILURES
 from tasks.models.task import GROUP
 
@@ -30,7 +29,7 @@ def _ask_and_launch(
     act: Callable[[], Execution],
 ) -> HttpResponse:
     if form.is_valid():
-        with form.showing_refusals():
+        with showing_refusals(form, VARIABLE):
             return go_to(request, reverse("admin:execution", args=[act().pk]))
     return dialog(request, template, context | {"form": form})
 
@@ -87,32 +86,3 @@ def _unfinished_steps(request: HttpRequest, root: Execution) -> list[Execution]:
 @button
 def stop(request: HttpRequest, pk: int) -> None:
     operations.stop(request.user, execution_for(request, pk))
-
-
-def backfill(request: HttpRequest, pk: int) -> HttpResponse:
-    """A range is counted first, and launched when the same range is sent again."""
-    task = task_for(request, pk, Permission.LAUNCH)
-    form = BackfillForm(request, task)
-    context: dict[str, Any] = {"title": _("Backfill %s") % task.name, "form": form, "task": task}
-    if form.is_valid():
-        start, end = form.cleaned_data["start"], form.cleaned_data["end"]
-        span = f"{start.isoformat()}/{end.isoformat()}"
-        with form.showing_refusals():
-            if form.cleaned_data["counted"] == span:
-                _backfill_once(request, task, form)
-                return go_to(request, reverse("admin:task", args=[pk]))
-            times = operations.backfill_times(request.user, task, start, end)
-            newest = task.executions.order_by("-pk").values_list("pk", flat=True).first()
-            context |= {"times": times, "counted": span, "newest": newest or 0}
-    return dialog(request, "backfill", context)
-
-
-def _backfill_once(request: HttpRequest, task: Task, form: BackfillForm) -> None:
-    start, end, newest = (form.cleaned_data[name] for name in ("start", "end", "newest"))
-    since_the_count = task.executions.filter(pk__gt=newest or 0, trigger=Trigger.BACKFILL)
-    with engine_transaction():
-        if not since_the_count.filter(due_at__range=(start, end)).exists():
-            count = len(operations.backfill(request.user, task, start, end))
-            messages.success(request, _("Executions queued: %d.") % count)
-        else:
-            messages.info(request, _("This range has just been backfilled, and is not again."))

@@ -12,6 +12,7 @@ from scheduler_site.admin.buttons import button
 from scheduler_site.admin.dialog_forms import DialogForm, PauseForm
 from scheduler_site.admin.lookups import selected_tasks, task_for
 from scheduler_site.admin.pages import dialog, go_to, way_back
+from scheduler_site.admin.refusals import showing_refusals
 from scheduler_site.operations.outbox import acknowledge_reports
 from tasks import access
 from tasks.errors import Refused
@@ -75,7 +76,7 @@ def pause(request: HttpRequest) -> HttpResponse:
     tasks = _selection(request, Permission.LAUNCH)
     form = PauseForm(request)
     if form.is_valid():
-        with form.showing_refusals():
+        with showing_refusals(form):
             operations.pause(request.user, tasks, **form.cleaned_data)
             messages.success(request, _("Paused %s.") % _named(tasks))
             return go_to(request, way_back(request))
@@ -87,7 +88,7 @@ def delete(request: HttpRequest) -> HttpResponse:
     tasks = _selection(request, Permission.EDIT)
     form = DialogForm(request)
     if form.is_valid():
-        with form.showing_refusals():
+        with showing_refusals(form):
             operations.delete(request.user, tasks)
             messages.success(request, _("Deleted %s.") % _named(tasks))
             from_its_page = reverse("admin:task", args=[tasks[0].pk]) in way_back(request)

@@ -1,6 +1,7 @@
 from django.urls import URLPattern, URLResolver, path
 
 from scheduler_site.admin import (
+    backfilling,
     charts,
     dashboard,
     execution_page,
@@ -40,7 +41,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("tasks/<int:pk>/durations/", charts.durations, name="durations"),
     path("tasks/<int:pk>/revisions/<int:number>/", task_page.revision, name="revision"),
     path("tasks/<int:pk>/launch/", launching.launch, name="launch"),
-    path("tasks/<int:pk>/backfill/", launching.backfill, name="backfill"),
+    path("tasks/<int:pk>/backfill/", backfilling.backfill, name="backfill"),
     path("tasks/<int:pk>/skip-next/", task_controls.skip_next, name="skip_next"),
     path("executions/<int:pk>/", execution_page.execution_page, name="execution"),
     path("executions/<int:pk>/output/", output.poll, name="output"),

@@ -10,7 +10,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.manage import deleting, editing, lists
+from scheduler_site.admin.manage.fields import TickedField, explain
 from scheduler_site.operations.accounts import changing, delete_accounts
 from scheduler_site.templatetags.screens import ago
 from tasks.models import Membership
@@ -24,7 +25,7 @@ class UserForm(forms.ModelForm[User]):
         max_length=1000,
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
-    groups = editing.TickedField(Group.objects.order_by("name"), gettext_lazy("Groups"))
+    groups = TickedField(Group.objects.order_by("name"), gettext_lazy("Groups"))
     field_order = ("username", "new_password")
 
     class Meta:
@@ -50,7 +51,7 @@ class UserForm(forms.ModelForm[User]):
 
 
 class GroupForm(forms.ModelForm[Group]):
-    members = editing.TickedField(User.objects.order_by("username"), gettext_lazy("Members"))
+    user_set = TickedField(User.objects.order_by("username"), gettext_lazy("Members"))
 
     class Meta:
         model = Group
@@ -91,7 +92,7 @@ def user_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     title = account.username or _("New user")
     form = UserForm(editing.posted(request), instance=account)
     only_sso = _("Left blank, they can log in only by single sign-on.")
-    editing.explain(form, new_password=_("Left blank, it stays as it is.") if pk else only_sso)
+    explain(form, new_password=_("Left blank, it stays as it is.") if pk else only_sso)
 
     def save() -> None:
         if password := form.cleaned_data["new_password"]:
@@ -103,7 +104,7 @@ def user_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         if password and account == request.user:
             update_session_auth_hash(request, account)
 
-    if editing.succeeds(form, save):
+    if editing.saves(form, save):
         return editing.saved(request, account, "admin:users")
     return editing.form_page(request, form, title, (_("Users"), "admin:users"))
 
@@ -129,14 +130,14 @@ def group_list(request: HttpRequest) -> HttpResponse:
 def group_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     group = editing.stored_or_new(Group, pk)
     title = group.name or _("New group")
-    initial = {"members": group.user_set.all()} if pk else {}
+    initial = {"user_set": group.user_set.all()} if pk else {}
     form = GroupForm(editing.posted(request), instance=group, initial=initial)
 
     def save() -> None:
         with changing(request.user, group):
-            form.save().user_set.set(form.cleaned_data["members"])
+            form.save().user_set.set(form.cleaned_data["user_set"])
 
-    if editing.succeeds(form, save):
+    if editing.saves(form, save):
         return editing.saved(request, group, "admin:groups")
     return editing.form_page(request, form, title, (_("Groups"), "admin:groups"))
 
@@ -146,7 +147,7 @@ def delete(request: HttpRequest, model: Any, list_view: str) -> HttpResponse:
         roles = _roles(account.membership_set.all())
         return roles and _("%(name)s holds: %(roles)s.") % {"name": account, "roles": roles}
 
-    return editing.deletion(
+    return deleting.deletion(
         request,
         model.objects.all(),
         list_view,

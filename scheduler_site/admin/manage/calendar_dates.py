@@ -22,7 +22,8 @@ from scheduler_site import operations
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.manage import editing
 from scheduler_site.admin.manage.calendar_effect import CalendarEffect, effect_on_runs
-from scheduler_site.admin.pages import go_to, page
+from scheduler_site.admin.pages import dialog, go_to, page
+from scheduler_site.admin.refusals import succeeds
 
 #: A file's further dates are imported without a tick box each.
 DATES_PREVIEWED = 5_000
@@ -89,19 +90,18 @@ def day_dialog(request: HttpRequest, pk: int, day: str) -> HttpResponse:
         else:
             operations.add_dates(request.user, calendar, [(chosen, form.cleaned_data["name"])])
 
-    if editing.succeeds(form, save):
+    if succeeds(form, save):
         return go_to(request, back)
     toggled = {each: own.get(each, "") for each in own.keys() ^ {chosen}}
-    return editing.ask(
-        request,
-        "manage/day.html",
-        back,
-        title=dateformat.format(chosen, "l, j F Y"),
-        form=form,
-        is_own=chosen in own,
-        closed_anyway=days_of(calendar, ()).closed_for(chosen),
-        effect=_effect(calendar, own, toggled),
-    )
+    context = {
+        "next": back,
+        "title": dateformat.format(chosen, "l, j F Y"),
+        "form": form,
+        "is_own": chosen in own,
+        "closed_anyway": days_of(calendar, ()).closed_for(chosen),
+        "effect": _effect(calendar, own, toggled),
+    }
+    return dialog(request, "day", context)
 
 
 def import_file(request: HttpRequest, pk: int) -> HttpResponse:

@@ -22,8 +22,9 @@ from calendars.models import Calendar
 from scheduler_site import operations
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.filters import FilterForm
-from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.manage import deleting, editing, lists
 from scheduler_site.admin.manage.calendar_effect import effect_on_runs
+from scheduler_site.admin.manage.fields import explain, shorten
 from scheduler_site.admin.pages import page
 
 FIRST_YEAR, LAST_YEAR = 1900, 2200
@@ -128,15 +129,15 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         asks_for_regions, [("", _("None")), *countries().items()]
     )
     form.fields["region"].widget = forms.Select(choices=_region_options(form["country"].value()))
-    editing.shorten(form, ["description"])
-    editing.explain(
+    shorten(form, ["description"])
+    explain(
         form,
         active=_("An inactive calendar closes no day."),
         country=_("Its public holidays are closed, in every year."),
         weekend=_("These never count as working days."),
         close_weekends=_("Treat the weekend like a holiday."),
     )
-    if editing.succeeds(form, lambda: operations.save_calendar(request.user, form)):
+    if editing.saves(form, lambda: operations.save_calendar(request.user, form)):
         return editing.saved(request, calendar, "admin:calendar", calendar.pk)
     within = (_("Calendars"), "admin:calendars")
     return editing.form_page(request, form, title, within, "manage/calendar_form.html", pk=pk)
@@ -165,7 +166,7 @@ def delete(request: HttpRequest) -> HttpResponse:
         text = _("These tasks lose %(calendar)s, and will run on its closed days: %(tasks)s.")
         return listed and text % {"calendar": calendar, "tasks": listed}
 
-    return editing.deletion(
+    return deleting.deletion(
         request,
         Calendar.objects.all(),
         "admin:calendars",

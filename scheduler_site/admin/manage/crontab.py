@@ -17,6 +17,7 @@ from calendars.rules import clean_rule, describe
 from calendars.zones import parse_zone
 from scheduler_site.admin.manage import editing
 from scheduler_site.admin.pages import go_to, page
+from scheduler_site.admin.refusals import succeeds
 from scheduler_site.definitions.apply import apply_document
 from scheduler_site.definitions.crontab import read_crontab
 from scheduler_site.definitions.errors import DefinitionError
@@ -108,7 +109,7 @@ def import_crontab(request: HttpRequest) -> HttpResponse:
     context = {"title": _("Import a crontab"), "form": form, "submit": _("Preview")}
     confirmed = form.is_valid() and request.POST.get("previewed") == form.digest
     plan = _Import(request.user)
-    if not editing.succeeds(form, lambda: plan.run(form.cleaned_data, dry_run=not confirmed)):
+    if not succeeds(form, lambda: plan.run(form.cleaned_data, dry_run=not confirmed)):
         return page(request, "manage/crontab.html", context)
     if confirmed:
         text = _(

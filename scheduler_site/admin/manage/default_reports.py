@@ -1,7 +1,7 @@
 """The reports of a project, which serve those of its tasks that have none."""
 
 from django import forms
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.translation import gettext as _
@@ -20,14 +20,20 @@ from reports.rules import (
 from scheduler_site import operations
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.manage import editing
+from scheduler_site.admin.manage.fields import show_by_type
 from scheduler_site.admin.pages import page
+from scheduler_site.admin.refusals import succeeds
 from tasks.errors import Refused
 from tasks.models import Project
 
 
 def report_page(request: HttpRequest, pk: int, report: int | None = None) -> HttpResponse:
     project = get_object_or_404(Project, pk=pk)
-    stored = {} if report is None else rule_of(get_object_or_404(Report, project=pk, pk=report))
+    row = Report.objects.filter(project=pk, pk=report).first()
+    # Each save renumbers the project's reports, so one that is gone when posted is a stale edit.
+    if report is not None and row is None and request.method != "POST":
+        raise Http404
+    stored = rule_of(row) if row else {}
     form = ReportForm(
         editing.posted(request),
         choices=Choices(project, request.user),
@@ -36,8 +42,8 @@ def report_page(request: HttpRequest, pk: int, report: int | None = None) -> Htt
     )
     users = form.fields["users"]
     users.widget = forms.CheckboxSelectMultiple(choices=users.widget.choices)
-    editing.show_by_type(form, FIELDS_BY_TYPE)
-    if editing.succeeds(form, lambda: _replace(request, project, report, [form.rule()])):
+    show_by_type(form, FIELDS_BY_TYPE)
+    if succeeds(form, lambda: _replace(request, project, report, [form.rule()])):
         return editing.saved(request, project, "admin:project", pk)
     back = reverse("admin:project", args=[pk])
     crumbs = [(_("Projects"), reverse("admin:projects")), (project.name, back)]
@@ -56,7 +62,7 @@ def _replace(request: HttpRequest, project: Project, report: int | None, new: li
         rules = stored_rules([project]).get(project, [])
         ids = [*project.default_reports.values_list("pk", flat=True), None]
         if report not in ids:
-            raise Refused(_("The reports have changed since you opened the page. Try again."))
+            raise Refused(_("Someone else has changed the reports meanwhile. Nothing was saved."))
         position = ids.index(report)
         rules[position : position + 1] = new
         if len(rules) > MAX_REPORTS:

@@ -44,7 +44,9 @@ def list_page(
         "form": form,
         "page": shown,
         "headings": list(columns),
-        "rows": [(row, [cell(row) for cell in columns.values()]) for row in shown.rows],
+        "rows": [
+            (row, [(heading, cell(row)) for heading, cell in columns.items()]) for row in shown.rows
+        ],
     }
     return page(request, template, context | table)
 

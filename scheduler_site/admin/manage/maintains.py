@@ -4,7 +4,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from scheduler_site import operations
-from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.manage import deleting, editing, lists
+from scheduler_site.admin.manage.fields import shorten
 from tasks.actions.maintains import catalog
 from tasks.actions.maintains.forms import SqlMaintainForm
 from tasks.models import SqlMaintain
@@ -36,13 +37,13 @@ def maintain_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     row = editing.stored_or_new(SqlMaintain, pk)
     title = row.name or _("New SQL maintain")
     form = SqlMaintainForm(editing.posted(request), instance=row)
-    editing.shorten(form, ["description"])
-    if editing.succeeds(form, lambda: operations.save_form(request.user, form)):
+    shorten(form, ["description"])
+    if editing.saves(form, lambda: operations.save_form(request.user, form)):
         return editing.saved(request, row, "admin:maintains")
     return editing.form_page(request, form, title, (_("SQL maintains"), "admin:maintains"))
 
 
 def delete(request: HttpRequest) -> HttpResponse:
-    return editing.entry_deletion(
+    return deleting.entry_deletion(
         request, SqlMaintain, "admin:maintains", _("A task that still runs %s will fail.")
     )

@@ -6,7 +6,8 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from scheduler_site import operations
-from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.manage import deleting, editing, lists
+from scheduler_site.admin.manage.fields import explain
 from scheduler_site.definitions.sections.properties import PropertyForm
 from scheduler_site.templatetags.screens import badge
 from tasks.models import Property
@@ -45,7 +46,7 @@ def property_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         form.fields["value"].widget = forms.PasswordInput({"autocomplete": "new-password"})
     elif "\n" in row.value:
         form.fields["value"].widget = forms.Textarea({"rows": 6})
-    editing.explain(
+    explain(
         form,
         value=_("Stored. Leave it blank to keep it.") if row.secret else "",
         secret=_("Never shown again, and masked in output."),
@@ -56,7 +57,7 @@ def property_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
             row.value = row.value.replace("\r\n", "\n")
         operations.save_form(request.user, form)
 
-    if editing.succeeds(form, save):
+    if editing.saves(form, save):
         return editing.saved(request, row, "admin:properties")
     if is_hidden and form.data.get("value") and "value" not in form.errors:
         form.add_error("value", _("Enter it again: a secret is never sent back."))
@@ -64,6 +65,6 @@ def property_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 
 def delete(request: HttpRequest) -> HttpResponse:
-    return editing.entry_deletion(
+    return deleting.entry_deletion(
         request, Property, "admin:properties", _("A task that still reads %s will fail.")
     )

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.manage import deleting, editing, lists
 from scheduler_site.operations.accounts import changing, delete_roles
 from tasks.models import Permission, Project, Role
 
@@ -56,12 +56,12 @@ def role_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         with changing(request.user, role):
             form.save()
 
-    if editing.succeeds(form, save):
+    if editing.saves(form, save):
         return editing.saved(request, role, "admin:roles")
     return editing.form_page(request, form, title, (_("Roles"), "admin:roles"))
 
 
 def delete(request: HttpRequest) -> HttpResponse:
-    return editing.deletion(
+    return deleting.deletion(
         request, Role.objects.all(), "admin:roles", lambda roles: delete_roles(request.user, roles)
     )

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy
 from django_apscheduler.models import DjangoJob, DjangoJobExecution
 
 from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.manage.fields import TickedField
 from scheduler_site.admin.pages import page
 from scheduler_site.definitions.fields import TimeoutField
 from scheduler_site.definitions.task_forms import MAX_KEEP
@@ -44,10 +45,10 @@ class SettingsForm(forms.ModelForm[SystemSettings]):
         label=gettext_lazy("Longest wait for a slot"),
         help_text=gettext_lazy("How long work waits for a free worker. Such as 1h, or none."),
     )
-    allowed_users = editing.TickedField(
+    allowed_users = TickedField(
         User.objects.order_by("username"), gettext_lazy("Only these users may schedule and edit")
     )
-    allowed_groups = editing.TickedField(
+    allowed_groups = TickedField(
         Group.objects.order_by("name"),
         gettext_lazy("And the members of these groups"),
         gettext_lazy("With nobody ticked, roles alone decide. Administrators always may."),
@@ -68,7 +69,7 @@ def settings_page(request: HttpRequest) -> HttpResponse:
             form.save(commit=False).save(update_fields=_SETTINGS)
             form.save_m2m()
 
-    if editing.succeeds(form, save):
+    if editing.saves(form, save):
         return editing.saved(request, system, "admin:settings")
     return page(request, "manage/form.html", {"title": _("System settings"), "form": form})
 

@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy
 from scheduler_site import tokens
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.manage import editing, lists
+from scheduler_site.admin.refusals import succeeds
 from scheduler_site.models import Token
 from scheduler_site.templatetags.screens import ago, badge
 from tasks.models.project import is_administrator
@@ -83,7 +84,7 @@ def add(request: HttpRequest) -> HttpResponse:
 
     within = (_("API tokens"), "admin:tokens")
     # Shown in the answer itself: a redirect would have to keep it in a cookie or the database.
-    template = "manage/token.html" if editing.succeeds(form, create) else "manage/form.html"
+    template = "manage/token.html" if succeeds(form, create) else "manage/form.html"
     return editing.form_page(
         request, form, _("New token"), within, template, made=made, submit=_("Make the token")
     )

@@ -34,24 +34,13 @@
       for (const id of open) document.getElementById(id)?.setAttribute("open", "");
       for (const [id, left, top] of scrolled) document.getElementById(id)?.scrollTo(left, top);
       controls(region).find((control) => identity(control) === focused)?.focus({ preventScroll: true });
-      countSelection();
+      document.dispatchEvent(new Event("ticks-restored"));
     };
   }
 
   function isInUse(region) {
     const selection = getSelection();
     return region.querySelector(":active") || (!selection.isCollapsed && region.contains(selection.anchorNode));
-  }
-
-  function countSelection() {
-    const bar = document.getElementById("selection");
-    if (!bar) return;
-    const boxes = [...document.querySelectorAll("[type=checkbox][name=task]")];
-    const count = boxes.filter((box) => box.checked).length;
-    bar.hidden = count === 0;
-    bar.querySelector("output").value = count;
-    const all = document.getElementById("select-all");
-    if (all) Object.assign(all, { checked: count === boxes.length, indeterminate: count > 0 && count < boxes.length });
   }
 
   const restorers = new WeakMap();
@@ -100,10 +89,6 @@
   });
 
   document.addEventListener("change", ({ target }) => {
-    if (target.id === "select-all") {
-      for (const box of document.querySelectorAll("[type=checkbox][name=task]")) box.checked = target.checked;
-    }
-    countSelection();
     if (target.matches("[data-filters] select")) target.form.requestSubmit();
   });
 
@@ -131,8 +116,5 @@
     );
   });
 
-  addEventListener("pageshow", () => {
-    leaving = false;
-    countSelection();
-  });
+  addEventListener("pageshow", () => (leaving = false));
 })();

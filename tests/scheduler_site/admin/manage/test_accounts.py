@@ -10,7 +10,7 @@ def test_a_blank_password_keeps_the_stored_one_and_the_log_has_neither(admin_cli
     fields = {"username": "operator", "is_active": "on"}
     admin_client.post("/users/add/", fields | {"new_password": PASSWORD})
     user = User.objects.get(username="operator")
-    admin_client.post("/groups/add/", {"name": "night", "members": user.pk})
+    admin_client.post("/groups/add/", {"name": "night", "user_set": user.pk})
     admin_client.post(f"/users/{user.pk}/", {"username": "operator"})
     user.refresh_from_db()
     assert user.check_password(PASSWORD)

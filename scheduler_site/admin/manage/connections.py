@@ -1,0 +1,61 @@
+"""What can be tried on a server: its connection, a mail, a new host key."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from dueline import Failure
+from scheduler_site.admin.buttons import button
+from scheduler_site.admin.manage import editing
+from scheduler_site.admin.pages import dialog, go_to
+from scheduler_site.admin.refusals import succeeds
+from scheduler_site.operations import connections
+from servers.models import Server
+from tasks.errors import Refused
+
+
+class TestMailForm(forms.Form):
+    address = forms.EmailField(label=gettext_lazy("To"))
+
+
+def tell_how_it_connects(request: HttpRequest, server: Server) -> None:
+    try:
+        messages.success(request, f"{server}: {connections.check(request.user, server)}")
+    except Failure as failure:
+        messages.error(request, f"{server}: {failure}")
+
+
+@button
+def try_connection(request: HttpRequest, pk: int) -> None:
+    tell_how_it_connects(request, get_object_or_404(Server, pk=pk))
+
+
+def try_mail(request: HttpRequest, pk: int) -> HttpResponse:
+    server = get_object_or_404(Server, pk=pk, type=Server.Type.SMTP)
+    form = TestMailForm(
+        editing.posted(request), initial={"address": getattr(request.user, "email", "")}
+    )
+    back = reverse("admin:server", args=[pk])
+
+    def send() -> None:
+        try:
+            said = connections.send_mail(request.user, server, form.cleaned_data["address"])
+        except Failure as failure:
+            raise Refused(str(failure)) from None
+        messages.success(request, said)
+
+    if succeeds(form, send):
+        return go_to(request, back)
+    title = _("Send a test mail through %s") % server
+    return dialog(request, "ask", {"next": back, "form": form, "title": title, "submit": _("Send")})
+
+
+@button
+def forget_key(request: HttpRequest, pk: int) -> str:
+    connections.forget_host_key(request.user, get_object_or_404(Server, pk=pk))
+    messages.success(request, _("The key is forgotten. The next connection pins the one it sees."))
+    return reverse("admin:server", args=[pk])
