@@ -13,7 +13,6 @@ from scheduler_site.admin.dialog_forms import DialogForm, PauseForm
 from scheduler_site.admin.lookups import selected_tasks, task_for
 from scheduler_site.admin.pages import dialog, go_to, way_back
 from scheduler_site.admin.refusals import showing_refusals
-from scheduler_site.operations.outbox import acknowledge_reports
 from tasks import access
 from tasks.errors import Refused
 from tasks.models import Execution, Permission, Task
@@ -53,7 +52,7 @@ def acknowledge(request: HttpRequest) -> None:
 
 @button
 def acknowledge_undelivered(request: HttpRequest) -> None:
-    acknowledge_reports(request.user, selected_tasks(request))
+    operations.acknowledge_reports(request.user, selected_tasks(request))
 
 
 @button

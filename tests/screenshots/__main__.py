@@ -5,8 +5,6 @@ import os
 import tempfile
 from pathlib import Path
 
-import django
-
 from tests.support.browser import chromium, log_in, watched_page
 from tests.support.site import Site
 
@@ -16,14 +14,25 @@ LOOKS = {
     "dark": {"color_scheme": "dark"},
     "phone": {"viewport": {"width": 390, "height": 844}},
 }
+ADMINISTRATION = [
+    *("workers", "servers", "calendars", "projects", "tokens", "settings", "system-jobs"),
+    *("properties", "maintains", "roles", "users", "groups", "audit", "outbox"),
+]
+#: Each step of the wizard, and a task that has something in it.
+STEPS = {
+    "basics": "backup-database",
+    "parameters": "shop-reconcile-till",
+    "launch": "send-newsletter",
+    "dependencies": "shop-load-order",
+    "reports": "shop-nightly",
+}
 
 
 def prepare(site):
     """Returns the site's address, and each screen's path by its name."""
     address = site.serve("--no-worker")
     os.environ.clear()
-    os.environ.update(site.environment, DJANGO_SETTINGS_MODULE="scheduler_site.settings")
-    django.setup()
+    site.adopt()
     from tasks.models import Execution, Task
     from tests.screenshots.sample import fill
 
@@ -47,7 +56,15 @@ def prepare(site):
         "forecast": "/forecast/",
         "week": "/forecast/?span=week",
         "inbox": "/inbox/",
-        "workers": "/workers/",
+        "calendar": "/calendars/1/",
+        "server": "/servers/1/",
+        "project": "/projects/1/",
+        "user": "/users/1/",
+        "crontab": "/import/crontab/",
+        "maintain": "/maintains/add/",
+        "password": "/password_change/",
+        **{name: f"/{name}/" for name in ADMINISTRATION},
+        **{f"wizard-{step}": f"/tasks/{task[name]}/edit/#{step}" for step, name in STEPS.items()},
     }
 
 

@@ -27,6 +27,7 @@ TASKS = [
     {"name": "rotate-logs", "command": "true", "schedules": [{"times": ["04:00"]}]},
     {"name": "send-newsletter", "command": "true", "schedules": [{"cron": "0 9 * * MON,THU"}]},
 ]
+SERVERS = [{"name": "bank", "type": "ftp", "host": "ftp.example.com"}]
 USUAL_SECONDS = {"backup-database": 45, "sync-catalogue": 200, "rotate-logs": 40}
 
 
@@ -36,7 +37,7 @@ def fill():
     engine = Engine(guardian, "batch-1")
     with time_machine.travel(now - timedelta(days=7), tick=False) as clock:
         load_examples()
-        apply_document({"version": 1, "tasks": TASKS}, None)
+        apply_document({"version": 1, "tasks": TASKS, "servers": SERVERS}, None)
         frequent = list(Task.objects.filter(name__in=["shop-check-tills", "shop-load-order"]))
         controls.set_active(frequent, False)
         _live_until(now, engine, clock)

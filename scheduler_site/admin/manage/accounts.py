@@ -1,4 +1,4 @@
-"""Users and groups."""
+"""Users, and what groups share with them."""
 
 from typing import Any
 
@@ -10,11 +10,11 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from scheduler_site import operations
 from scheduler_site.admin.manage import deleting, editing, lists
 from scheduler_site.admin.manage.fields import TickedField, explain
-from scheduler_site.operations.accounts import changing, delete_accounts
 from scheduler_site.templatetags.screens import ago
-from tasks.models import Membership
+from tasks.models import Membership, Project
 
 
 class UserForm(forms.ModelForm[User]):
@@ -50,15 +50,7 @@ class UserForm(forms.ModelForm[User]):
         return password
 
 
-class GroupForm(forms.ModelForm[Group]):
-    user_set = TickedField(User.objects.order_by("username"), gettext_lazy("Members"))
-
-    class Meta:
-        model = Group
-        fields = ("name",)
-
-
-def _roles(memberships: QuerySet[Membership]) -> str:
+def roles_in_words(memberships: QuerySet[Membership]) -> str:
     held = memberships.values_list("role__name", "project__name").order_by("project__name")
     return lists.names(_("%(role)s in %(in)s") % {"role": role, "in": it} for role, it in held)
 
@@ -68,7 +60,7 @@ def user_list(request: HttpRequest) -> HttpResponse:
         _("User"): lambda user: lists.link("admin:user", user),
         _("Email"): lambda user: user.email,
         _("Roles"): lambda user: (
-            _("Administrator") if user.is_superuser else _roles(user.membership_set.all())
+            _("Administrator") if user.is_superuser else roles_in_words(user.membership_set.all())
         ),
         _("Groups"): lambda user: lists.names(user.groups.all()),
         _("Last login"): lambda user: ago(user.last_login),
@@ -99,58 +91,28 @@ def user_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
             account.set_password(password)
         elif pk is None:
             account.set_unusable_password()
-        with changing(request.user, account):
+        with operations.changing(request.user, account):
             form.save()
         if password and account == request.user:
             update_session_auth_hash(request, account)
 
     if editing.saves(form, save):
-        return editing.saved(request, account, "admin:users")
-    return editing.form_page(request, form, title, (_("Users"), "admin:users"))
-
-
-def group_list(request: HttpRequest) -> HttpResponse:
-    columns = {
-        _("Group"): lambda group: lists.link("admin:group", group),
-        _("Members"): lambda group: lists.names(group.user_set.order_by("username")),
-        _("Roles"): lambda group: _roles(group.membership_set.all()),
-    }
-    return lists.list_page(
-        request,
-        Group.objects.order_by("name"),
-        columns,
-        ["name"],
-        title=_("Groups"),
-        empty=_("Add a group to give several users a role at once."),
-        add=(_("New group"), "admin:add_group"),
-        delete="admin:delete_groups",
-    )
-
-
-def group_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
-    group = editing.stored_or_new(Group, pk)
-    title = group.name or _("New group")
-    initial = {"user_set": group.user_set.all()} if pk else {}
-    form = GroupForm(editing.posted(request), instance=group, initial=initial)
-
-    def save() -> None:
-        with changing(request.user, group):
-            form.save().user_set.set(form.cleaned_data["user_set"])
-
-    if editing.saves(form, save):
-        return editing.saved(request, group, "admin:groups")
-    return editing.form_page(request, form, title, (_("Groups"), "admin:groups"))
+        return editing.saved(request, account, "admin:user", account.pk)
+    held = dict(Membership.objects.filter(user=pk or 0).values_list("project", "role__name"))
+    roles = [(project, held.get(project.pk)) for project in Project.objects.all()] if pk else []
+    within = (_("Users"), "admin:users")
+    return editing.form_page(request, form, title, within, "manage/user.html", roles=roles, pk=pk)
 
 
 def delete(request: HttpRequest, model: Any, list_view: str) -> HttpResponse:
     def lost_roles(account: User | Group) -> str:
-        roles = _roles(account.membership_set.all())
+        roles = roles_in_words(account.membership_set.all())
         return roles and _("%(name)s holds: %(roles)s.") % {"name": account, "roles": roles}
 
     return deleting.deletion(
         request,
         model.objects.all(),
         list_view,
-        lambda accounts: delete_accounts(request.user, accounts),
+        lambda accounts: operations.delete_accounts(request.user, accounts),
         lost_roles,
     )

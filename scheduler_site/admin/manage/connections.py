@@ -9,11 +9,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from dueline import Failure
+from scheduler_site import operations
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.manage import editing
 from scheduler_site.admin.pages import dialog, go_to
 from scheduler_site.admin.refusals import succeeds
-from scheduler_site.operations import connections
 from servers.models import Server
 from tasks.errors import Refused
 
@@ -24,7 +24,7 @@ class TestMailForm(forms.Form):
 
 def tell_how_it_connects(request: HttpRequest, server: Server) -> None:
     try:
-        messages.success(request, f"{server}: {connections.check(request.user, server)}")
+        messages.success(request, f"{server}: {operations.check(request.user, server)}")
     except Failure as failure:
         messages.error(request, f"{server}: {failure}")
 
@@ -43,7 +43,7 @@ def try_mail(request: HttpRequest, pk: int) -> HttpResponse:
 
     def send() -> None:
         try:
-            said = connections.send_mail(request.user, server, form.cleaned_data["address"])
+            said = operations.send_mail(request.user, server, form.cleaned_data["address"])
         except Failure as failure:
             raise Refused(str(failure)) from None
         messages.success(request, said)
@@ -56,6 +56,6 @@ def try_mail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @button
 def forget_key(request: HttpRequest, pk: int) -> str:
-    connections.forget_host_key(request.user, get_object_or_404(Server, pk=pk))
+    operations.forget_host_key(request.user, get_object_or_404(Server, pk=pk))
     messages.success(request, _("The key is forgotten. The next connection pins the one it sees."))
     return reverse("admin:server", args=[pk])

@@ -1,12 +1,13 @@
 """SQL maintains, and the list of those written in Python."""
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from scheduler_site import operations
 from scheduler_site.admin.manage import deleting, editing, lists
 from scheduler_site.admin.manage.fields import shorten
-from tasks.actions.maintains import catalog
+from tasks.actions.maintains import catalog, datasources
 from tasks.actions.maintains.forms import SqlMaintainForm
 from tasks.models import SqlMaintain
 
@@ -40,7 +41,16 @@ def maintain_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     shorten(form, ["description"])
     if editing.saves(form, lambda: operations.save_form(request.user, form)):
         return editing.saved(request, row, "admin:maintains")
-    return editing.form_page(request, form, title, (_("SQL maintains"), "admin:maintains"))
+    return editing.form_page(
+        request,
+        form,
+        title,
+        (_("SQL maintains"), "admin:maintains"),
+        "manage/maintain.html",
+        runs_on_own_database=datasources.is_own(datasources.DEFAULT),
+        others=datasources.aliases()[1:] if settings.DUELINE_MULTI_DATABASE else [],
+        parameter=settings.DUELINE_DATABASE_PARAMETER,
+    )
 
 
 def delete(request: HttpRequest) -> HttpResponse:

@@ -50,6 +50,7 @@ def managed_projects(request: HttpRequest) -> QuerySet[Project]:
 def add_member(request: HttpRequest, pk: int) -> HttpResponse:
     project = get_object_or_404(managed_projects(request), pk=pk)
     form = MemberForm(editing.posted(request))
+    form.initial["member"] = request.GET.get("member")
     back = reverse("admin:project", args=[pk])
 
     def save() -> None:

@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from reports.models import Message
+from scheduler_site import operations
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.manage import lists
-from scheduler_site.operations.redelivery import retry_messages
 from scheduler_site.templatetags.screens import ago, badge
 from servers.models import Server
 
@@ -66,7 +66,7 @@ def outbox(request: HttpRequest) -> HttpResponse:
 
 @button
 def retry(request: HttpRequest) -> str:
-    count = retry_messages(request.user, lists.ticked(request, Message.objects.all()))
+    count = operations.retry_messages(request.user, lists.ticked(request, Message.objects.all()))
     text = _("Messages that a worker will try again: %d. Those that were sent are not repeated.")
     messages.success(request, text % count)
     return reverse("admin:outbox")

@@ -11,7 +11,6 @@ from scheduler_site.admin.manage import deleting, editing, lists
 from scheduler_site.admin.manage.fields import TickedField, explain, shorten
 from scheduler_site.admin.manage.members import managed_projects
 from scheduler_site.definitions.sections.projects import ProjectForm
-from scheduler_site.operations.projects import delete_projects, why_it_stays
 from servers.models import Server
 from tasks import access
 from tasks.models import Project
@@ -109,6 +108,6 @@ def delete(request: HttpRequest) -> HttpResponse:
         request,
         Project.objects.all(),
         "admin:projects",
-        lambda projects: delete_projects(request.user, projects),
-        why_it_stays,
+        lambda projects: operations.delete_projects(request.user, projects),
+        operations.why_it_stays,
     )

@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from scheduler_site import operations
 from scheduler_site.admin.manage import deleting, editing, lists
-from scheduler_site.operations.accounts import changing, delete_roles
 from tasks.models import Permission, Project, Role
 
 
@@ -53,7 +53,7 @@ def role_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     form = RoleForm(editing.posted(request), instance=role)
 
     def save() -> None:
-        with changing(request.user, role):
+        with operations.changing(request.user, role):
             form.save()
 
     if editing.saves(form, save):
@@ -63,5 +63,8 @@ def role_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 def delete(request: HttpRequest) -> HttpResponse:
     return deleting.deletion(
-        request, Role.objects.all(), "admin:roles", lambda roles: delete_roles(request.user, roles)
+        request,
+        Role.objects.all(),
+        "admin:roles",
+        lambda roles: operations.delete_roles(request.user, roles),
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -83,6 +84,11 @@ def server_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
 
 def _form(request: HttpRequest, server: Server) -> ServerForm:
     form = ServerForm(editing.posted(request), instance=server)
+    if server.pk is None and request.GET.get("type") in FIELDS_BY_TYPE:
+        form.initial["type"] = request.GET["type"]
+    form.fields["security"].widget = forms.Select(
+        choices=[("", _("STARTTLS, or TLS on port 465")), *Server.Security.choices]
+    )
     stored = [name for name in Server.SECRET_FIELDS if getattr(server, name)]
     for name in Server.SECRET_FIELDS:
         form.fields[name].help_text = _("Stored. Leave it blank to keep it.") * (name in stored)

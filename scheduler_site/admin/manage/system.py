@@ -8,12 +8,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_apscheduler.models import DjangoJob, DjangoJobExecution
 
+from scheduler_site import operations
 from scheduler_site.admin.manage import editing, lists
 from scheduler_site.admin.manage.fields import TickedField
 from scheduler_site.admin.pages import page
 from scheduler_site.definitions.fields import TimeoutField
 from scheduler_site.definitions.task_forms import MAX_KEEP
-from scheduler_site.operations.accounts import changing
 from scheduler_site.templatetags.screens import badge, duration, moment, status
 from tasks.models import Status, SystemSettings
 
@@ -64,7 +64,7 @@ def settings_page(request: HttpRequest) -> HttpResponse:
     form = SettingsForm(editing.posted(request), instance=system)
 
     def save() -> None:
-        with changing(request.user, system):
+        with operations.changing(request.user, system):
             # Standby is in the same row, and may have changed meanwhile.
             form.save(commit=False).save(update_fields=_SETTINGS)
             form.save_m2m()

@@ -14,6 +14,7 @@ from scheduler_site.admin.manage import (
     connections,
     crontab,
     default_reports,
+    groups,
     maintains,
     maintenance,
     members,
@@ -88,12 +89,12 @@ urlpatterns: list[URLPattern] = [
     _admin("users/add/", accounts.user_page, "add_user"),
     _admin("users/delete/", accounts.delete, "delete_users", model=User, list_view="admin:users"),
     _admin("users/<int:pk>/", accounts.user_page, "user"),
-    _admin("groups/", accounts.group_list, "groups"),
-    _admin("groups/add/", accounts.group_page, "add_group"),
+    _admin("groups/", groups.group_list, "groups"),
+    _admin("groups/add/", groups.group_page, "add_group"),
     _admin(
         "groups/delete/", accounts.delete, "delete_groups", model=Group, list_view="admin:groups"
     ),
-    _admin("groups/<int:pk>/", accounts.group_page, "group"),
+    _admin("groups/<int:pk>/", groups.group_page, "group"),
     _admin("roles/", roles.role_list, "roles"),
     _admin("roles/add/", roles.role_page, "add_role"),
     _admin("roles/delete/", roles.delete, "delete_roles"),

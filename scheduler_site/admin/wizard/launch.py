@@ -71,7 +71,7 @@ class Launch:
             label=_("Calendar"),
             required=False,
             widget=forms.Select,
-            help_text=_("Says which days are closed, and which are workdays."),
+            help_text=_("For workdays only, choose one that closes weekends."),
         )
         self.timing = editing.section("", {"calendar": calendar} | fields_of(TimingForm), stored)
         self.timing["calendar"].offer = offers.calendars

@@ -27,7 +27,9 @@ def named(names: Iterable[str]) -> Options:
 def servers(project: Project, types: Collection[str], without: str) -> Options:
     """`without` is what choosing none means."""
     granted = access.granted_servers(project).filter(type__in=types)
-    return [("", without), *_marking_inactive(granted.values_list("name", "active"))]
+    rows = granted.values_list("name", "active")
+    labelled = ((name, name if active else _("%s (inactive)") % name) for name, active in rows)
+    return [("", without), *labelled]
 
 
 def own_host(project: Project) -> str:
@@ -36,11 +38,12 @@ def own_host(project: Project) -> str:
 
 
 def calendars() -> Options:
-    return [("", _("None")), *_marking_inactive(Calendar.objects.values_list("name", "active"))]
+    def label(calendar: Calendar) -> str:
+        if not calendar.active:
+            return _("%s (inactive)")
+        return _("%s (weekends closed)") if calendar.close_weekends else _("%s (weekends open)")
 
-
-def _marking_inactive(rows: Iterable[tuple[str, bool]]) -> Options:
-    return [(name, name if active else _("%s (inactive)") % name) for name, active in rows]
+    return [("", _("None")), *((it.name, label(it) % it.name) for it in Calendar.objects.all())]
 
 
 def maintains(user: Actor, project: Project, server_name: str) -> Catalog:

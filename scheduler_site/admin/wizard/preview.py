@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import groupby, islice
 from zoneinfo import ZoneInfo
 
@@ -82,13 +83,22 @@ class Preview:
     def has_delay(self) -> bool:
         return any("delay" in timetable.rule for timetable in self.timetables)
 
-    @property
+    @cached_property
     def times(self) -> list[ComingTime]:
         times, previous = [], self.now
         for due in islice(_merged(self.timetables, self.now, Timetable.after), SHOWN_TIMES):
             times.append(ComingTime(due, _clock_change(previous, due.at, self.zone)))
             previous = due.at
         return times
+
+    @property
+    def first_run(self) -> DueTime | None:
+        return next(_merged(self.timetables, self.now, Timetable.run_after), None)
+
+    @property
+    def is_first_run_later(self) -> bool:
+        """Whether closed days take up all the times that are shown."""
+        return bool(self.times) and not any(time.due.runs for time in self.times)
 
     @property
     def effect(self) -> Effect | None:

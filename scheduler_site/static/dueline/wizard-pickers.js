@@ -56,6 +56,10 @@ document.addEventListener("DOMContentLoaded", () => {
 
   form.addEventListener("input", ({ target }) => {
     target.closest("[data-suggested]")?.removeAttribute("data-suggested");
+    // Only a success has a result to attach, and a new report is sent on failures alone.
+    if (target.name?.endsWith("-attach_result") && target.checked) {
+      target.closest(".wz-row").querySelector("[name$='-when'][value=ok]").checked = true;
+    }
     // A first watch is checked every minute, unless its schedule has been touched.
     const first = (key) => form.elements[`schedules-first-${key}`];
     const typed = all("[data-place=schedules-first] :is([type=text], [type=time], [type=date])");
@@ -72,6 +76,9 @@ document.addEventListener("DOMContentLoaded", () => {
     }
     if (target.closest("[data-refreshes]")) refresh();
   });
+
+  // What is made in another tab is offered on coming back.
+  form.addEventListener("click", ({ target }) => target.closest("[data-elsewhere]") && addEventListener("focus", refresh));
 
   // Maintains are listed only once the page is drawn, since an application server may be slow.
   if (form.querySelector("[type=radio][value=maintain]:checked")) setTimeout(refresh);

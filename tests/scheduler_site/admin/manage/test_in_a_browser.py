@@ -1,11 +1,13 @@
-"""The server form and the calendar, in Chromium."""
+"""The administration pages, in Chromium."""
 
 from playwright.sync_api import expect
 
 from tests.support.browser import log_in
 
 
-def test_the_server_form_follows_its_type_and_a_click_closes_a_day(site, page, mail_server):
+def test_a_form_follows_its_type_a_click_closes_a_day_and_tables_fit_a_phone(
+    site, page, mail_server
+):
     address = site.serve()
     task = {"name": "load", "command": "true", "calendar": "office"}
     site.apply(task | {"schedules": [{"cron": "0 6 * * *"}]}, calendars=[{"name": "office"}])
@@ -46,3 +48,9 @@ def test_the_server_form_follows_its_type_and_a_click_closes_a_day(site, page, m
     expect(page.locator("[aria-live]", has_text="load")).to_contain_text("Removed")
     press("Save")
     expect(page.get_by_label("6 January, Epiphany")).to_be_visible()
+
+    page.set_viewport_size({"width": 390, "height": 844})
+    for path in ["audit", "calendars", "projects", "roles", "users"]:
+        page.goto(f"{address}/{path}/")
+        expect(page.locator("tbody tr").first).to_be_visible()
+        assert page.evaluate("document.querySelector('table').offsetWidth") < 390, path

@@ -116,3 +116,17 @@ def test_a_calendar_shows_only_the_run_that_it_moves(admin_client, calendar):
 def test_making_a_task_manual_removes_its_runs(admin_client):
     form = stored(admin_client, {"at": "2027-04-01 06:00"}).fill(launch="manual")
     assert lines(form, "effect") == ["Removed Thu 1 Apr, 06:00 UTC"]
+
+
+def test_when_a_holiday_takes_all_ten_times_the_first_run_is_named(admin_client, calendar):
+    form = scheduled(admin_client, kind="cron", cron="* * * * WED,THU")
+    assert "on an open day" not in form.text_of("preview")
+    form.fill(calendar="Office")
+    assert "The first on an open day is Thu 25 Mar, 00:00 UTC." in form.text_of("preview")
+
+
+def test_the_picker_says_whether_a_calendar_closes_weekends(admin_client, calendar):
+    Calendar.objects.create(name="Bank", close_weekends=True)
+    offered = admin_client.get("/tasks/add/").text
+    assert "Bank (weekends closed)" in offered
+    assert "Office (weekends open)" in offered
