@@ -10,6 +10,11 @@ from tasks.models import Execution, Permission, Task
 MAX_SELECTED = 1000
 
 
+def is_id(text: str) -> bool:
+    """For anything else, the database cannot even be asked."""
+    return text.isascii() and text.isdigit() and len(text) < 19
+
+
 def task_for(request: HttpRequest, pk: int, permission: str = Permission.VIEW) -> Task:
     task = get_object_or_404(Task.objects.visible_to(request.user).select_related("state"), pk=pk)
     access.require(request.user, permission, task.project_id)
@@ -30,7 +35,7 @@ def selected_tasks(request: HttpRequest) -> list[Task]:
     given = (request.POST if request.method == "POST" else request.GET).getlist("task")
     if not 0 < len(given) <= MAX_SELECTED:
         raise BadRequest(f"Select from 1 to {MAX_SELECTED} tasks.")
-    if not all(text.isdecimal() and len(text) < 19 for text in given):
+    if not all(map(is_id, given)):
         raise Http404
     ids = set(map(int, given))
     tasks = list(Task.objects.visible_to(request.user).filter(pk__in=ids).order_by("name"))

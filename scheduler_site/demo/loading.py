@@ -11,7 +11,7 @@ from django.db.models import Q
 from scheduler_site.definitions.apply import apply_document
 from scheduler_site.definitions.files import DefinitionFile
 from scheduler_site.definitions.sections import SECTIONS
-from scheduler_site.operations.executions import launch
+from scheduler_site.operations import launch
 from tasks import access
 from tasks.models import Task
 from tasks.models.project import Actor

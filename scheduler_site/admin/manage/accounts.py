@@ -84,7 +84,9 @@ def user_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     title = account.username or _("New user")
     form = UserForm(editing.posted(request), instance=account)
     only_sso = _("Left blank, they can log in only by single sign-on.")
-    explain(form, new_password=_("Left blank, it stays as it is.") if pk else only_sso)
+    blank = _("Left blank, it stays as it is.") if pk else only_sso
+    rules = password_validation.password_validators_help_texts()
+    explain(form, new_password=" ".join([blank, *rules[:1]]))
 
     def save() -> None:
         if password := form.cleaned_data["new_password"]:

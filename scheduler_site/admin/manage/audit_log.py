@@ -75,7 +75,9 @@ def _difference(entry: LogEntry) -> str:
         (capfirst(_label(key)), "; ".join(_sentences(key, map(audit.as_text, pair))))
         for key, pair in (entry.changes or {}).items()
     )
-    return format_html_join("", '<p><span class="dl-muted">{}:</span> {}</p>', lines)
+    return format_html_join(
+        "", '<p class="dl-text"><span class="dl-muted">{}:</span> {}</p>', lines
+    )
 
 
 def audit_log(request: HttpRequest) -> HttpResponse:

@@ -8,6 +8,8 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from scheduler_site.admin.lookups import is_id
+
 
 class TickedField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
     """Any number of rows, each with a tick box."""
@@ -18,8 +20,7 @@ class TickedField(forms.ModelMultipleChoiceField):  # type: ignore[type-arg]
         super().__init__(rows, label=label, help_text=help_text, required=False)
 
     def clean(self, value: Any) -> Any:
-        # The database cannot even be asked for such an id.
-        if any(len(str(each)) > 18 for each in value or ()):
+        if not all(map(is_id, value or ())):
             raise ValidationError(_("Choose from the list."))
         return super().clean(value)
 

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from scheduler_site.admin.filters import PAGE_SIZE, PagedForm, page_of
+from scheduler_site.admin.lookups import is_id
 from scheduler_site.admin.pages import page
 from scheduler_site.templatetags.screens import badge
 from tasks.errors import Refused
@@ -55,7 +56,7 @@ def ticked(request: HttpRequest, rows: QuerySet[Row]) -> list[Row]:
     given = (request.POST if request.method == "POST" else request.GET).getlist("id")
     if len(given) > PAGE_SIZE:
         raise Refused(_("Select at most %d at a time.") % PAGE_SIZE)
-    found = list(rows.filter(pk__in=[it for it in given if it.isdecimal() and len(it) < 19]))
+    found = list(rows.filter(pk__in=list(filter(is_id, given))))
     if not found:
         raise Refused(_("Nothing is selected, or it no longer exists."))
     return found

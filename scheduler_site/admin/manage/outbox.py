@@ -12,7 +12,7 @@ from reports.models import Message
 from scheduler_site import operations
 from scheduler_site.admin.buttons import button
 from scheduler_site.admin.manage import lists
-from scheduler_site.templatetags.screens import ago, badge
+from scheduler_site.templatetags.screens import ago, badge, moment
 from servers.models import Server
 
 _LOOKS: dict[str, tuple[str, str]] = {
@@ -42,7 +42,7 @@ def outbox(request: HttpRequest) -> HttpResponse:
     if state := form.chosen.get("state"):
         rows = rows.filter(state=state)
     columns = {
-        _("Created"): lambda message: ago(message.created_at),
+        _("Created"): lambda message: moment(message.created_at),
         _("Task"): lambda message: lists.link("admin:task", message.task),
         _("Event"): Message.get_event_display,
         _("Sent by"): str,

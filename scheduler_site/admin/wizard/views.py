@@ -37,8 +37,9 @@ def task_wizard(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     crumbs = [(_("Tasks"), reverse("admin:tasks"))]
     if parent := task or wizard.group:
         crumbs.append((parent.name, reverse("admin:task", args=[parent.pk])))
+    new = _("New member") if wizard.group else _("New task")
     context = {
-        "title": _("Edit") if task else _("New member") if wizard.group else _("New task"),
+        "title": _("Edit %s") % task.name if task else new,
         "crumbs": crumbs,
         "back": crumbs[-1][1],
         "wizard": wizard,

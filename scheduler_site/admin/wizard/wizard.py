@@ -7,6 +7,7 @@ from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
+from scheduler_site.admin.lookups import is_id
 from scheduler_site.admin.wizard.basics import Basics
 from scheduler_site.admin.wizard.dependencies import Dependencies
 from scheduler_site.admin.wizard.editing import Editing
@@ -77,7 +78,7 @@ class Wizard:
         if editing.posted.get("was_active") == str(definition["active"]):
             definition["active"] = None
         revision = editing.posted.get("revision", "")
-        expected = int(revision) if _is_id(revision) else 0
+        expected = int(revision) if is_id(revision) else 0
         if self.may_edit:
             return save_task(
                 definition, editing.user, task=editing.task, expected_revision=expected
@@ -103,12 +104,8 @@ class Wizard:
         return saved
 
 
-def _is_id(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) < 19
-
-
 def _visible_task(user: Actor, pk: int | str) -> Task:
-    if not _is_id(str(pk)):
+    if not is_id(str(pk)):
         raise Http404
     return get_object_or_404(Task.objects.visible_to(user), pk=pk)
 

@@ -1,9 +1,13 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from scheduler_site.admin.graph import MAX_NODES
 from scheduler_site.definitions.save import change_task, save_task
+from scheduler_site.templatetags.screens import duration
 from tasks.engine import controls
-from tasks.models import Execution
+from tasks.models import Execution, TaskState
 from tests.support.factories import make_task
 from tests.support.screens import HTMX, words
 
@@ -113,3 +117,30 @@ def test_a_csv_result_is_a_download(admin_client, engine):
     file = admin_client.get(f"/executions/{execution.pk}/result/")
     assert (file.text, file["Content-Type"]) == ("a,b\r\n1,2\r\n", "text/csv; charset=utf-8")
     assert file["Content-Disposition"].endswith(f"stock-d%C3%ADa-{execution.pk}.csv")
+
+
+def test_it_says_who_launched_it_with_what_and_in_which_phase_it_failed(admin_client, engine):
+    definition = {
+        "name": "load",
+        "command": "echo nothing",
+        "parameters": [{"name": "region", "source": "variable"}],
+        "postconditions": [{"output_contains": "rows"}],
+    }
+    text = words(admin_client.get(run(engine, save_task(definition, None).task, region="south")))
+    phase = Execution.objects.get().get_phase_display()
+    assert text.startswith("cancel Error load")
+    assert f"{phase}: The output does not contain “rows”." in text
+    assert "Launched by operator" in text
+    assert "region = south" in text
+
+
+@pytest.mark.parametrize(("average", "tone"), [(7200, "info"), (1800, "warn")])
+def test_the_elapsed_time_is_set_against_the_average(admin_client, engine, average, tone):
+    execution = controls.launch(make_task("load"), "operator")
+    engine.claim()
+    Execution.objects.update(started_at=timezone.now() - timedelta(hours=1))
+    TaskState.objects.update(average_seconds=average)
+    page = admin_client.get(f"/executions/{execution.pk}/")
+    assert f"usually {duration(average)}" in words(page)
+    assert "Elapsed 1 h" in words(page)
+    assert f"dl-progress dl-{tone}" in page.text

@@ -82,3 +82,9 @@ def test_deleting_first_names_the_tasks_that_lose_the_calendar(admin_client, off
 )
 def test_odd_dates_break_nothing(admin_client, office, rest, status):
     assert admin_client.get(f"/calendars/{office.pk}/{rest}").status_code == status
+
+
+def test_its_page_names_the_tasks_that_use_it(admin_client, office):
+    make_task("load", calendar=office)
+    make_task("other")
+    assert words(admin_client.get(f"/calendars/{office.pk}/")).endswith("Used by load")

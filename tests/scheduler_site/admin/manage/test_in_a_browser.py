@@ -54,3 +54,7 @@ def test_a_form_follows_its_type_a_click_closes_a_day_and_tables_fit_a_phone(
         page.goto(f"{address}/{path}/")
         expect(page.locator("tbody tr").first).to_be_visible()
         assert page.evaluate("document.querySelector('table').offsetWidth") < 390, path
+
+    page.emulate_media(color_scheme="dark")
+    page.reload()
+    expect(page.locator("body")).to_have_css("color-scheme", "dark")

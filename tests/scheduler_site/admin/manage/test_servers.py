@@ -65,3 +65,10 @@ def test_a_test_mail_arrives_and_a_refusal_is_told(admin_client, mail_server):
     assert len(mail_server.received_by("ops@example.com")) == 1
     mail_server.answers["gone@example.com"] = "550 No such user"
     assert "No such user" in words(admin_client.post(address, {"address": "gone@example.com"}))
+
+
+def test_its_page_names_the_tasks_that_use_it(admin_client):
+    server = add(admin_client)
+    make_task("load", server=server)
+    make_task("other")
+    assert words(admin_client.get(f"/servers/{server.pk}/")).endswith("Used by load")

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from scheduler_site.admin.manage import urlpatterns
 from tests.support.screens import words
 
@@ -36,3 +38,23 @@ def test_odd_ids_and_input_are_answered(admin_client):
         address = filled(route, "9" * 30)
         for answer in (admin_client.get(address, ODD), admin_client.post(address, ODD)):
             assert answer.status_code in ((404, 405) if "<" in route else (200, 302, 405)), route
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "servers",
+        "calendars",
+        "tokens",
+        "groups",
+        "properties",
+        "maintains",
+        "system-jobs",
+        "audit",
+        "outbox",
+        "inbox",
+    ],
+)
+def test_an_empty_list_says_what_to_do_next(admin_client, address):
+    said = re.search(r'class="[^"]*dl-empty[^"]*">([^<]*)', admin_client.get(f"/{address}/").text)
+    assert re.search(r"\b(add|make|start|change) ", said[1], re.IGNORECASE)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from calendars.rules import RULE_KEYS
@@ -251,3 +253,16 @@ def test_a_group_of_many_members_can_be_edited(admin_client):
 @pytest.mark.parametrize("query", ["?group=x", "?copy=" + "9" * 30, "?copy=12345"])
 def test_an_unknown_group_or_original_is_not_found(admin_client, query):
     assert admin_client.get(f"/tasks/add/{query}").status_code == 404
+
+
+def test_a_new_task_has_back_and_next_and_rare_things_start_folded(admin_client):
+    creating = admin_client.get("/tasks/add/").text
+    task = save_task({"name": "load", "command": "date"}, None).task
+    editing = admin_client.get(f"/tasks/{task.pk}/edit/").text
+    assert re.findall("data-move=[^>]*>([^<]*)", creating) == ["Back", "Next"]
+    assert "data-move" not in editing
+    for page in (creating, editing):
+        steps = ["Basic information", "Parameters", "Launch", "Dependencies", "Report"]
+        assert re.findall('"wz-title">([^<]*)', page) == steps
+        folded = re.findall(r'<details class="[^"]*">\s*<summary><span>([^<]*)', page)
+        assert {"Conditions", "Options"} <= set(folded)
