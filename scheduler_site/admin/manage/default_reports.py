@@ -29,7 +29,7 @@ from tasks.models import Project
 
 def report_page(request: HttpRequest, pk: int, report: int | None = None) -> HttpResponse:
     project = get_object_or_404(Project, pk=pk)
-    row = Report.objects.filter(project=pk, pk=report).first()
+    row = Report.objects.filter(project=pk, pk=report or 0).first()
     # Each save renumbers the project's reports, so one that is gone when posted is a stale edit.
     if report is not None and row is None and request.method != "POST":
         raise Http404
