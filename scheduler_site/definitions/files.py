@@ -174,6 +174,8 @@ class DefinitionFile:
             message += " " + _("Use plain spaces, not tabs or non-breaking spaces.")
         elif b"```" in typed:
             message += " " + _("Remove the lines with ```.")
+        elif re.match(rb"\s*/[/*]", data):
+            message += " " + _("Remove the comment on top, or start each of its lines with #.")
         elif "mapping values" in str(error.problem):
             message += " " + _("Check the indentation, and put quotes around a text with “: ”.")
         self._refuse(line, message)

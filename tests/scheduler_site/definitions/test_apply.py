@@ -1,6 +1,10 @@
+import io
+from contextlib import redirect_stderr
+
 import pytest
 from auditlog.models import LogEntry
 from django.contrib.auth.models import Group, User
+from django.core.management import call_command
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from hypothesis import given, settings
@@ -275,6 +279,29 @@ def test_the_number_of_queries_does_not_grow_with_each_task():
             apply_document({"tasks": [*tasks(200, period), task("last")]}, None)
         assert len(queries) < 100
     assert Schedule.objects.filter(rule={"every": "2h"}).count() == 200
+
+
+def test_a_terminal_shows_a_progress_bar_and_a_pipe_does_not(tmp_path, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    (path := tmp_path / "tasks.yaml").write_text("tasks: [{name: a, command: x}]")
+    assert command("apply", path, "--dry-run")[1] == ""
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    with redirect_stderr(Terminal()) as terminal:
+        call_command("apply", path, stdout=io.StringIO())
+    assert all(part in terminal.getvalue() for part in ("Saving", "100%"))
+
+
+def test_a_task_that_is_created_inactive_counts_from_its_activation():
+    apply(task("a", active=False, schedules=[{"cron": "* * * * *"}]))
+    stored = Task.objects.get()
+    assert (stored.schedules.get().next_due_at, stored.inactive_periods.count()) == (None, 1)
+    command("activate", "a")
+    assert stored.schedules.get().next_due_at > stored.inactive_periods.get().ends_at
 
 
 def places_in(value):

@@ -73,6 +73,7 @@ def doubling(first):
         ("a: 1\ncommand: echo a: b", "f.yaml:2: .*quotes"),
         ("version:\xa01\ntasks: []", "f.yaml:2: .*non-breaking"),
         ("```yaml\nversion: 1\n```", "f.yaml:1: .*Remove the lines"),
+        ('// Nightly\n{\n"version": 1}', "Remove the comment on top"),
         ("command: ! grep x", "f.yaml:1: .*“!”"),
         ("a: !!python/object:os.system x", "“!”"),
         ("a: 1\n---\nb: 2", "f.yaml:3: A second document"),

@@ -1,0 +1,209 @@
+"""What a definition file would change. All is checked and compared before any is written."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.utils.translation import gettext as _
+
+from scheduler_site import audit
+from scheduler_site.definitions.change import Difference, TaskChange
+from scheduler_site.definitions.draft import Draft, load_drafts
+from scheduler_site.definitions.errors import Place, Problem
+from scheduler_site.definitions.graph import check_graph
+from scheduler_site.definitions.names import Names
+from scheduler_site.definitions.records import Records
+from scheduler_site.definitions.rights import require
+from scheduler_site.definitions.save import plan_task
+from scheduler_site.definitions.sections import SECTIONS
+from scheduler_site.definitions.sections.base import Row, Section
+from scheduler_site.definitions.sections.servers import (
+    after_server_changed,
+    lost_secrets,
+    unfit_use,
+)
+from scheduler_site.definitions.shapes import Definition, as_typed, entries, mapping, quoted
+from scheduler_site.definitions.writing import delete_tasks, write_tasks
+from scheduler_site.first_administrator import FIRST_ADMINISTRATOR
+from servers.models import Server
+from tasks import access
+from tasks.engine.bulk import batches
+from tasks.engine.database import engine_transaction
+from tasks.models import Permission, Task
+
+VERSION = 1
+MAX_TASKS = 100_000
+
+#: Told how many of how many tasks have been checked.
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Literal["create", "update", "delete"]
+    #: task, server, calendar, project, property or maintain.
+    noun: str
+    name: str
+    #: (before, after) by key, without secrets.
+    difference: Difference
+
+
+@dataclass
+class Plan:
+    names: Names
+    place: Place = field(default_factory=Place)
+    changes: list[Change] = field(default_factory=list)
+    unchanged: int = 0
+    rows: list[tuple[Section[Any], Row[Any], Row[Any] | None, Change]] = field(default_factory=list)
+    tasks: list[TaskChange] = field(default_factory=list)
+    #: Every task that the file names, changed or not.
+    task_names: set[str] = field(default_factory=set)
+    deleted: dict[str, Draft] = field(default_factory=dict)
+    #: Each task that the file links to, and where.
+    linked: list[tuple[str, Place]] = field(default_factory=list)
+
+    def read(self, document: Any, prune: bool, progress: Progress) -> None:
+        place = self.place
+        if not document:
+            place.refuse(_("The file is empty. It starts with “version: 1”, and lists “tasks”."))
+        typed = as_typed(document, place)
+        place.raise_problems()
+        data = mapping(typed, ["version", "tasks", *(each.key for each in SECTIONS)], place) or {}
+        if data.get("version", str(VERSION)) != str(VERSION):
+            place.at("version").refuse(_("This Dueline reads version %d only.") % VERSION)
+        # A file may name this user before the first `serve` gives it its password and its rights.
+        if not User.objects.filter(is_superuser=True).exists():
+            self.names.users.add(FIRST_ADMINISTRATOR)
+        for section in SECTIONS:
+            self._read_section(section, data)
+        # A task that names a refused server would only add a false problem.
+        place.raise_problems()
+        self._read_tasks(data, prune, progress)
+        place.raise_problems()
+        self._check_servers(data)
+        check_graph(self.tasks, self.deleted, self.names)
+        place.raise_problems()
+
+    def write(self) -> None:
+        user = self.names.user
+        records = Records(self.tasks, user)
+        with engine_transaction():
+            check_graph(self.tasks, self.deleted, self.names)
+            self.place.raise_problems()
+            if FIRST_ADMINISTRATOR in self._users_named():
+                no_login = {"password": make_password(None)}
+                User.objects.get_or_create(username=FIRST_ADMINISTRATOR, defaults=no_login)
+            for section, row, stored, change in self.rows:
+                section.write(row, stored)
+                audit.record(user, change.action, row.instance, change.difference)
+            delete_tasks(list(self.deleted.values()), user)
+            write_tasks(self.tasks, user, records)
+            for before, server in self._changed_servers():
+                after_server_changed(before, server, user, self.task_names)
+
+    def _changed_servers(self) -> Iterator[tuple[Server, Server]]:
+        for _section, row, stored, _change in self.rows:
+            if stored and isinstance(row.instance, Server):
+                yield stored.instance, row.instance
+
+    def _check_servers(self, data: Definition) -> None:
+        """Against what the file leaves as it is. The rest has been read with the new servers."""
+        places = {name: here for name, _entry, here in self._named(data, "servers", "name")}
+        tasks = self.task_names | self.deleted.keys()
+        for before, server in self._changed_servers():
+            if refusal := unfit_use(before, server, tasks, self._project_names(data)):
+                places[server.name].at("type").refuse(refusal)
+            for note in lost_secrets(before, server, tasks)[1]:
+                places[server.name].note(note)
+
+    def _project_names(self, data: Definition) -> set[str]:
+        return {name for name, _entry, _here in self._named(data, "projects", "name")}
+
+    def _users_named(self) -> set[str]:
+        parts = [row.parts for _section, row, _stored, _change in self.rows]
+        rules = [rule for change in self.tasks for rule in change.draft.reports]
+        rules += [rule for each in parts for rule in each.get("reports", ())]
+        members = [member for each in parts for member in each.get("members", ())]
+        recipients = {name for rule in rules for name in rule.get("users", ())}
+        return recipients | {name for kind, name, _role in members if kind == "user"}
+
+    def _named(
+        self, data: Definition, key: str, identifier: str
+    ) -> Iterator[tuple[str, Any, Place]]:
+        """The entries with their names. A missing or bad name is left for the form to refuse."""
+        first: dict[str, Place] = {}
+        for entry, here in entries(data, key, self.place, MAX_TASKS):
+            name = entry.get(identifier) if isinstance(entry, dict) else None
+            name = name.strip() if isinstance(name, str) else ""
+            if name and first.setdefault(name, here) is not here:
+                here.at(identifier).refuse(
+                    _("%(name)s is defined twice, first as %(place)s.")
+                    % {"name": quoted(name), "place": Problem(first[name].path, "").place}
+                )
+            else:
+                yield name, entry, here
+
+    def _read_section(self, section: Section[Any], data: Definition) -> None:
+        for name, entry, here in self._named(data, section.key, section.identifier):
+            access.require_administrator(self.names.user)
+            instance = section.model._default_manager.filter(**{section.identifier: name}).first()
+            stored = section.load(instance) if instance else None
+            given = mapping(entry, section.keys, here)
+            if given is None or not (row := section.read(given, stored, self.names, here)):
+                continue
+            if difference := section.difference(stored, row):
+                change = Change("update" if stored else "create", section.noun, name, difference)
+                self.changes.append(change)
+                self.rows.append((section, row, stored, change))
+            else:
+                self.unchanged += 1
+
+    def _read_tasks(self, data: Definition, prune: bool, progress: Progress) -> None:
+        names = self.names
+        named = list(self._named(data, "tasks", "name"))
+        self.task_names = {name for name, _entry, _here in named if name}
+        visible = Task.objects.visible_to(names.user)
+        stored: dict[str, Draft] = {}
+        for some in batches(sorted(self.task_names & names.tasks.keys())):
+            stored |= load_drafts(visible.filter(name__in=some))
+        names.expect_tasks(self.task_names - stored.keys())
+        projects = self._project_names(data)
+        for done, (name, entry, here) in enumerate(named):
+            progress(done, len(named))
+            try:
+                change = plan_task(entry, stored.get(name), names, here)
+            except PermissionDenied as error:
+                raise PermissionDenied(f"{quoted(name)}: {error}") from None
+            if change:
+                projects.add(change.draft.task.project.name)
+                self._add(change)
+        progress(len(named), len(named))
+        if prune:
+            self._prune(projects)
+
+    def _add(self, change: TaskChange) -> None:
+        self.linked += change.draft.link_places.items()
+        if not change.difference:
+            self.unchanged += 1
+            return
+        self.tasks.append(change)
+        action: Literal["create", "update"] = "update" if change.stored else "create"
+        difference = change.difference_as_seen_by(self.names)
+        self.changes.append(Change(action, "task", change.draft.task.name, difference))
+
+    def _prune(self, projects: set[str]) -> None:
+        within = Task.objects.visible_to(self.names.user).filter(project__name__in=projects)
+        doomed = [
+            pk for pk, name in within.values_list("pk", "name") if name not in self.task_names
+        ]
+        for ids in batches(doomed):
+            self.deleted |= load_drafts(Task.objects.filter(pk__in=ids))
+        for name, draft in sorted(self.deleted.items()):
+            require(self.names, Permission.EDIT, draft.task.project)
+            self.changes.append(Change("delete", "task", name, {}))
+        for child, here in self.linked:
+            if child in self.deleted:
+                here.refuse(_("%s is not in the file, so pruning would delete it.") % quoted(child))
