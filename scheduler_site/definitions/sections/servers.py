@@ -157,7 +157,7 @@ def unfit_use(
         return ""
     types = {name for name, each in plugins.actions().items() if server.type in each.server_types}
     tasks = list(server.tasks.exclude(type__in=types).values_list("name", flat=True))
-    projects = []
+    projects: list[str] = []
     if server.type not in WATCH_SERVERS:
         tasks += server.watches.values_list("task__name", flat=True)
     if server.type != Server.Type.SMTP:
