@@ -18,8 +18,8 @@ from scheduler_site.admin.lookups import task_for
 from scheduler_site.admin.moments import MomentField
 from scheduler_site.admin.pages import dialog, is_partial, live_page
 from scheduler_site.admin.rights import Rights
+from scheduler_site.admin.task_graph import task_graph
 from scheduler_site.admin.task_rows import task_rows, visible_members
-from scheduler_site.admin.workflows import task_graph
 from scheduler_site.hidden_steps import without_hidden_steps
 from tasks.engine.explanations import why
 from tasks.models import Permission, Task

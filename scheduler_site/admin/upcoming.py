@@ -67,10 +67,9 @@ def contenders(tasks: QuerySet[Task], count: int, descending: bool) -> QuerySet[
     if len(dict(first)) < count:
         return tasks
     within = Q(next_due_at__gte=first[-1][1]) if descending else Q(next_due_at__lte=first[-1][1])
-    return tasks.filter(
-        Q(pk__in=Schedule.objects.filter(within).values("task"))
-        | Q(pk__in=Task.with_deleted.filter(paused).values("pk"))
-    )
+    near = Schedule.objects.filter(within).order_by().values("task")
+    # With OR in place of the union, PostgreSQL would test every task.
+    return tasks.filter(pk__in=near.union(Task.with_deleted.filter(paused).values("pk")))
 
 
 def _is_planned(schedule: Schedule) -> bool:

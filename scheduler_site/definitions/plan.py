@@ -20,7 +20,7 @@ from scheduler_site.definitions.rights import require
 from scheduler_site.definitions.save import plan_task
 from scheduler_site.definitions.sections import SECTIONS
 from scheduler_site.definitions.sections.base import Row, Section
-from scheduler_site.definitions.sections.servers import (
+from scheduler_site.definitions.server_changes import (
     after_server_changed,
     lost_secrets,
     unfit_use,

@@ -14,7 +14,7 @@ from scheduler_site.definitions.apply import Applied, apply_document
 from scheduler_site.definitions.errors import DefinitionError, Problem
 from scheduler_site.definitions.sections import section_of
 from scheduler_site.definitions.sections.base import Row
-from scheduler_site.definitions.sections.servers import after_server_changed
+from scheduler_site.definitions.server_changes import after_server_changed
 from servers.models import Server
 from tasks import access
 from tasks.engine.database import engine_transaction
