@@ -15,7 +15,7 @@ from scheduler_site.definitions.part_forms import WatchForm
 from scheduler_site.definitions.records import Records
 from scheduler_site.definitions.task_forms import TaskForm
 from tasks.engine import bulk, controls, edits
-from tasks.models import Dependency, Parameter, Schedule, Task, Watch
+from tasks.models import Dependency, Parameter, Task, Watch
 from tasks.models.project import Actor
 
 #: What a definition decides. The other columns, such as a pause, are left as they are.
@@ -137,8 +137,7 @@ def _write_schedules(changes: list[TaskChange]) -> None:
                 created.append(row := edits.new_schedule(change.draft.task, given.rule, now))
             row.position, row.parameters = position, given.parameters
         gone += stored
-    for ids in bulk.batches(gone):
-        Schedule.objects.filter(pk__in=ids).delete()
+    edits.remove_schedules(gone)
     bulk.update(kept, ["position", "parameters"])
     bulk.insert(created)
 

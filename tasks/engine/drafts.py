@@ -3,9 +3,10 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from tasks.engine.arrears import Span
 from tasks.engine.presence import live_workers
 from tasks.engine.routes import Route
-from tasks.models import Execution, Reason, Status, Task
+from tasks.models import Execution, Reason, Schedule, Status, Task, Trigger
 
 _RANKS: dict[str, int] = {Task.Priority.HIGH: 0, Task.Priority.NORMAL: 1, Task.Priority.LOW: 2}
 
@@ -59,6 +60,19 @@ def skip(
     )
     turn_into_skip(execution, reason, detail, now)
     return execution
+
+
+def skipped_span(
+    schedule: Schedule, key: str, span: Span, now: datetime, reason: Reason, detail: str
+) -> Execution:
+    fields: dict[str, Any] = {
+        "trigger": Trigger.SCHEDULE,
+        "schedule_id": schedule.pk,
+        "last_due_at": span.last,
+        "skip_count": span.count,
+        "skip_count_is_partial": span.is_partial,
+    }
+    return skip(schedule.task, key, span.first, now, reason, detail, **fields)
 
 
 def turn_into_skip(execution: Execution, reason: Reason, detail: str, now: datetime) -> None:

@@ -21,7 +21,6 @@ from tasks.models import (
     Status,
     Task,
     TaskState,
-    Trigger,
     Watch,
 )
 from tasks.timetables import days_by_calendar, timetable_of
@@ -48,14 +47,21 @@ def restart_schedules(task_ids: Collection[int]) -> None:
         )
 
 
+def remove_schedules(schedule_ids: Collection[int]) -> None:
+    for ids in bulk.batches(schedule_ids):
+        leaving = Schedule.objects.filter(pk__in=ids)
+        _skip_unplanned(leaving, Reason.MISSED, "Its schedule was changed", timezone.now())
+        leaving.delete()
+
+
 def tasks_saved(tasks: Iterable[Task]) -> None:
     now = timezone.now()
     for batch in bulk.batches(tasks):
         by_id = {task.pk: task for task in batch}
-        TaskState.objects.bulk_create(
-            [TaskState(task=task) for task in batch], ignore_conflicts=True
-        )
-        TaskState.objects.filter(pk__in=by_id).exclude(last_status="").update(needs_pruning=True)
+        states = TaskState.objects.filter(pk__in=by_id)
+        new = by_id.keys() - set(states.values_list("pk", flat=True))
+        bulk.insert([TaskState(task_id=pk) for pk in new])
+        states.exclude(last_status="").update(needs_pruning=True)
         _keep_inactive_periods(by_id, now)
         _replan(by_id, now)
         _requeue(by_id, now)
@@ -100,34 +106,27 @@ def _keep_inactive_periods(tasks: dict[int, Task], now: datetime) -> None:
     )
     if deactivated:
         Watch.objects.filter(task__in=deactivated).update(next_check_at=None, claimed_at=None)
-        _skip_unplanned({pk: tasks[pk] for pk in deactivated}, now)
+        leaving = Schedule.objects.filter(task__in=deactivated)
+        _skip_unplanned(leaving, Reason.INACTIVE, "The task was deactivated", now)
     if reactivated := [pk for pk in were_inactive if tasks[pk].active]:
         periods.filter(task__in=reactivated).update(ends_at=now)
         restart_schedules(reactivated)
 
 
-def _skip_unplanned(tasks: dict[int, Task], now: datetime) -> None:
-    """The planner never comes back to an inactive task's passed due times, so they end here."""
-    due = Schedule.objects.filter(task__in=tasks, next_due_at__lte=now)
-    schedules = list(due.filter(task__launch=Task.Launch.SCHEDULED))
-    days = days_by_calendar(tasks[schedule.task_id] for schedule in schedules)
-    detail, new = "The task was deactivated before a worker had planned it.", []
+def _skip_unplanned(leaving: QuerySet[Schedule], reason: Reason, why: str, now: datetime) -> None:
+    """The planner never comes back to these schedules' passed due times, so they end here."""
+    due = leaving.filter(next_due_at__lte=now).exclude(task__launch=Task.Launch.FILE)
+    schedules = list(due.select_related("task"))
+    days = days_by_calendar(schedule.task for schedule in schedules)
+    detail, new = f"{why} before a worker had planned it.", []
     for schedule in schedules:
-        task = tasks[schedule.task_id]
-        timetable = timetable_of(schedule, task, days.get(task.calendar_id))
+        timetable = timetable_of(schedule, schedule.task, days.get(schedule.task.calendar_id))
         none_in_time = timedelta.min
         arrears = sort_out(timetable, schedule.planned_until, now, Task.Missed.SKIP, none_in_time)
         schedule.planned_until = max(schedule.planned_until, now)
         if span := arrears.missed:
-            fields: dict[str, Any] = {
-                "trigger": Trigger.SCHEDULE,
-                "schedule_id": schedule.pk,
-                "last_due_at": span.last,
-                "skip_count": span.count,
-                "skip_count_is_partial": span.is_partial,
-            }
-            key = f"inactive:{schedule.pk}:{now.timestamp()}"
-            new.append(drafts.skip(task, key, span.first, now, Reason.INACTIVE, detail, **fields))
+            key = f"unplanned:{schedule.pk}:{now.timestamp()}"
+            new.append(drafts.skipped_span(schedule, key, span, now, reason, detail))
     bulk.update(schedules, ["planned_until"])
     if new:
         lifecycle.enqueue(new, now)

@@ -76,6 +76,9 @@ def why(task: Task, moment: datetime) -> str:
         return told
     if execution := found.first():
         return _account(execution, _time(execution.due_at, task))
+    spans = history.filter(due_at__lte=at, last_due_at__gte=at, trigger=Trigger.SCHEDULE)
+    if span := spans.exclude(schedule_id__in=task.schedules.values("pk")).order_by("-pk").first():
+        return _account(span, _("Any due time of an earlier schedule at %s") % when)
     if not tables:
         return _("%s has no schedule: it runs only when it is launched.") % task.name
     earlier = max((d.at for table in tables if (d := table.run_until(before))), default=None)

@@ -70,8 +70,10 @@ def _due_schedules(now: datetime) -> QuerySet[Schedule]:
 
 
 def _plan_batch(now: datetime) -> None:
+    tasks: dict[int, Task] = {}
     for_task = defaultdict(list)
     for schedule in _due_schedules(now):
+        schedule.task = tasks.setdefault(schedule.task_id, schedule.task)
         for_task[schedule.task].append(schedule)
     days = days_by_calendar(for_task)
     schedules: list[Schedule] = []
@@ -140,15 +142,8 @@ def _advance(schedule: Schedule, task: Task, days: Days | None, now: datetime) -
 
 def _drafts(schedule: Schedule, task: Task, arrears: Arrears, now: datetime) -> Iterator[Execution]:
     def skip(span: Span, reason: Reason, detail: str) -> Execution:
-        fields: dict[str, Any] = {
-            "trigger": Trigger.SCHEDULE,
-            "schedule_id": schedule.pk,
-            "last_due_at": span.last,
-            "skip_count": span.count,
-            "skip_count_is_partial": span.is_partial,
-        }
         key = f"skip:{schedule.pk}:{span.first.timestamp()}"
-        return drafts.skip(task, key, span.first, now, reason, detail, **fields)
+        return drafts.skipped_span(schedule, key, span, now, reason, detail)
 
     for due in arrears.closed:
         yield skip(Span(due.at, due.at, 1), Reason.HOLIDAY, _closed_detail(due, schedule, task))

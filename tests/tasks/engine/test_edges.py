@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from scheduler_site.definitions.save import save_task
 from tasks.engine import backfills, controls, edits, pruning
 from tasks.engine.explanations import why
 from tasks.errors import Refused
@@ -102,6 +103,20 @@ def test_a_due_time_that_passed_before_a_deactivation_is_accounted_for(engine, c
         controls.set_active([task], active)
     engine.plan()
     assert "was skipped" in why(task, at("2027-01-04 02:00"))
+
+
+@pytest.mark.parametrize("schedules", [[], [{"cron": "0 5 * * *"}]])
+def test_due_times_that_passed_before_their_schedule_went_are_accounted_for(
+    engine, clock, schedules
+):
+    nightly = {"name": "nightly", "command": "true"}
+    task = save_task(nightly | {"schedules": [{"cron": "0 1,2 * * *"}]}, None).task
+    clock.set("2027-01-04 03:00")
+    save_task(nightly | {"schedules": schedules}, None, task=task)
+    engine.plan()
+    record = task.executions.get()
+    assert (record.reason, record.skip_count) == ("missed", 2)
+    assert "Its schedule was changed" in why(task, at("2027-01-04 02:00"))
 
 
 @pytest.mark.parametrize("again", ["launch", "resume"])
