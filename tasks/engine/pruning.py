@@ -105,7 +105,7 @@ def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
     surplus, durations = {}, defaultdict(list)
     # A resumed one did only a part of the work, and would pull the average down.
     rows = ended.annotate(did_all=Q(resume_plan={})).order_by("task", "-pk")
-    for row in rows.values_list(*columns, "did_all"):
+    for row in rows.values_list(*columns, "did_all").iterator():
         pk, task_id, parent_id, status, failed_step, started_at, finished_at, did_all = row
         # A workflow holds the failures of its steps, whether or not it warned of them.
         kind = (
