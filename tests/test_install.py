@@ -47,11 +47,10 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture
-def folder(monkeypatch):
+def folder():
     """Unlike pytest's own folders, the user can reach it."""
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         os.chown(name, USER.pw_uid, USER.pw_gid)
-        monkeypatch.chdir(name)
         yield Path(name)
 
 
@@ -83,7 +82,11 @@ def test_the_wheel_holds_the_packages_with_their_data_and_the_templates_and_no_m
     assert held == sources
 
 
-def test_installed_from_the_wheel_it_runs_the_examples_and_serves_its_pages(dueline, folder):
+def test_installed_from_the_wheel_it_runs_the_examples_and_serves_its_pages(
+    dueline, folder, tmp_path, monkeypatch
+):
+    # As after `sudo -u dueline` in root's home, the user cannot read the current directory.
+    monkeypatch.chdir(tmp_path)
     port = free_port()
     launcher, *arguments = as_user(dueline, "serve", "--demo", "--port", port)
     environment = {"HOME": str(folder), "PYTHONPATH": ""}
