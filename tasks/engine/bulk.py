@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import connections, models
+from django.db.backends.utils import CursorWrapper
 
 from servers.fields import EncryptedDictField, EncryptedTextField
 from tasks.engine.database import is_postgresql
@@ -28,6 +29,8 @@ _NEEDS_ADAPTING = (
     EncryptedDictField,
     EncryptedTextField,
 )
+#: In characters. PostgreSQL takes 256 MB in one `jsonb`, and a result may be 10 MB.
+_LONGEST_JSON = 8_000_000
 _FROM_JSON = "FROM jsonb_array_elements(%(rows)s::jsonb) AS cells"
 
 
@@ -66,12 +69,19 @@ class _Statement:
                     previous, adapted = value, field.get_db_prep_save(value, connection)
                 cells[index] = adapted
         with connection.cursor() as cursor:
-            if _FROM_JSON not in self._sql:
+            if _FROM_JSON in self._sql:
+                for some in batches(table):
+                    self._send(cursor, some)
+            else:
                 cursor.executemany(self._sql, table)
-                return
-            for some in batches(table):
-                text = json.dumps(some, ensure_ascii=False, default=_as_text)
-                cursor.execute(self._sql, {"rows": text, "ids": [cells[-1] for cells in some]})
+
+    def _send(self, cursor: CursorWrapper, table: list[list[Any]]) -> None:
+        text = json.dumps(table, ensure_ascii=False, default=_as_text)
+        if len(text) > _LONGEST_JSON and (half := len(table) // 2):
+            self._send(cursor, table[:half])
+            self._send(cursor, table[half:])
+        else:
+            cursor.execute(self._sql, {"rows": text, "ids": [cells[-1] for cells in table]})
 
 
 def _as_text(cell: Any) -> str:

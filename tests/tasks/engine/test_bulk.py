@@ -39,6 +39,14 @@ def test_every_kind_of_cell_is_stored_as_it_was_given():
     assert stored() == [PLAIN, ODD, ODD]
 
 
+@pytest.mark.skipif(not ON_POSTGRESQL, reason="SQLite takes a row at a time")
+def test_rows_that_are_too_large_together_go_in_several_statements(django_assert_num_queries):
+    large = [task(name, description="x" * 5_000_000) for name in "abc"]
+    with django_assert_num_queries(3):
+        bulk.insert(large)
+    assert list(Task.objects.order_by("pk").values_list("name", flat=True)) == ["a", "b", "c"]
+
+
 def test_ids_rise_in_the_order_of_the_rows():
     names = [str(number * 7 % 1201) for number in range(1201)]
     project = Project.objects.get()
