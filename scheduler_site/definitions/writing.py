@@ -33,6 +33,8 @@ def write_tasks(changes: Sequence[TaskChange], user: Actor, records: Records | N
     It goes batch by batch, since PostgreSQL ends a transaction that falls silent for long.
     """
     for some in bulk.batches(changes):
+        # First, since their passed due times are those of the task's old zone and calendar.
+        edits.remove_schedules(_schedules_left_out(_touching(some, "schedules")))
         _update_rows([(each.draft.task, each.stored.task) for each in some if each.stored])
         _insert_rows([each.draft.task for each in some if not each.stored])
     for some in bulk.batches(changes):
@@ -123,21 +125,23 @@ def _start(created: list[Draft]) -> None:
     edits.tasks_created([draft.task for draft in created], schedules)
 
 
+def _schedules_left_out(changes: list[TaskChange]) -> set[int]:
+    stored = {row.pk for each in changes if each.stored for row in each.stored.schedules}
+    return stored - {given.pk for each in changes for given in each.draft.schedules}
+
+
 def _write_schedules(changes: list[TaskChange]) -> None:
     """A rule that did not change keeps its row, and with it how far it has been planned."""
     now = timezone.now()
     kept, created = [], []
-    gone: list[int] = []
     for change in changes:
         stored = {row.pk: row for row in change.stored.schedules} if change.stored else {}
         for position, given in enumerate(change.draft.schedules):
             if given.pk:
-                kept.append(row := stored.pop(given.pk))
+                kept.append(row := stored[given.pk])
             else:
                 created.append(row := edits.new_schedule(change.draft.task, given.rule, now))
             row.position, row.parameters = position, given.parameters
-        gone += stored
-    edits.remove_schedules(gone)
     bulk.update(kept, ["position", "parameters"])
     bulk.insert(created)
 

@@ -9,7 +9,7 @@ from calendars.zones import wall_time
 from tasks.engine import records
 from tasks.engine.database import engine_transaction
 from tasks.engine.prepared import prepared
-from tasks.models import Execution, Task, TaskState
+from tasks.models import Execution, Reason, Task, TaskState
 from tasks.timetables import last_planned
 
 
@@ -53,7 +53,10 @@ def follow_edits(tasks: Mapping[int, Task], now: datetime) -> None:
             continue
         TaskState.objects.filter(pk=pk).update(deadline_at=None)
         passed = [at for schedule, at in last_planned(task).items() if at >= schedule.counts_from]
-        arm({task: max(passed, default=now)})
+        # Else it was set by a due time of a schedule that has changed since.
+        earlier = task.executions.filter(schedule_id__isnull=False).exclude(reason=Reason.HOLIDAY)
+        if since := passed or earlier.order_by("-pk").values_list("due_at", flat=True)[:1]:
+            arm({task: max(since)})
 
 
 @prepared

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from calendars.days import Days
 from tasks.engine import admission, bulk, deadlines, delays, drafts, lifecycle
-from tasks.engine.arrears import sort_out
+from tasks.engine.arrears import Span, sort_out
 from tasks.engine.database import engine_transaction
 from tasks.engine.wakeup import wake_workers
 from tasks.models import (
@@ -124,9 +124,18 @@ def _skip_unplanned(leaving: QuerySet[Schedule], reason: Reason, why: str, now: 
         none_in_time = timedelta.min
         arrears = sort_out(timetable, schedule.planned_until, now, Task.Missed.SKIP, none_in_time)
         schedule.planned_until = max(schedule.planned_until, now)
-        if span := arrears.missed:
-            key = f"unplanned:{schedule.pk}:{now.timestamp()}"
-            new.append(drafts.skipped_span(schedule, key, span, now, reason, detail))
+        spans = [
+            (Span(due.at, due.at, 1), Reason.HOLIDAY, f"{due.closed_for}.")
+            for due in arrears.closed
+        ]
+        if missed := arrears.missed:
+            if schedule.task.was_paused(missed.first) and schedule.task.was_paused(missed.last):
+                spans.append((missed, Reason.PAUSED, drafts.pause_detail(schedule.task)))
+            else:
+                spans.append((missed, reason, detail))
+        for span, its_reason, its_detail in spans:
+            key = f"unplanned:{schedule.pk}:{span.first.timestamp()}:{now.timestamp()}"
+            new.append(drafts.skipped_span(schedule, key, span, now, its_reason, its_detail))
     bulk.update(schedules, ["planned_until"])
     if new:
         lifecycle.enqueue(new, now)

@@ -151,12 +151,12 @@ def _drafts(schedule: Schedule, task: Task, arrears: Arrears, now: datetime) -> 
         yield skip(arrears.more_closed, Reason.HOLIDAY, "The calendar was closed.")
     is_watch = task.launch == Task.Launch.FILE
     if (missed := arrears.missed) and not is_watch:
-        if _was_paused(task, missed.first) and _was_paused(task, missed.last):
+        if task.was_paused(missed.first) and task.was_paused(missed.last):
             yield skip(missed, Reason.PAUSED, drafts.pause_detail(task))
         else:
             yield skip(missed, Reason.MISSED, _missed_detail(missed))
     for due in arrears.runs:
-        if task.is_paused(now) or _was_paused(task, due.at):
+        if task.is_paused(now) or task.was_paused(due.at):
             yield skip(Span(due.at, due.at, 1), Reason.PAUSED, drafts.pause_detail(task))
         elif task.skip_next_by and not is_watch:
             yield skip(Span(due.at, due.at, 1), Reason.PAUSED, f"Skipped by {task.skip_next_by}.")
@@ -175,10 +175,6 @@ def _drafts(schedule: Schedule, task: Task, arrears: Arrears, now: datetime) -> 
                 moved_from=due.moved_from,
                 given=schedule.parameters,
             )
-
-
-def _was_paused(task: Task, moment: datetime) -> bool:
-    return task.paused_at is not None and task.paused_at <= moment and task.is_paused(moment)
 
 
 def _missed_detail(missed: Span) -> str:

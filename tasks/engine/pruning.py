@@ -20,7 +20,7 @@ from tasks.models import (
     TaskState,
     Worker,
 )
-from tasks.models.status import FAILURES, SUCCESSES
+from tasks.models.status import FAILURES, LIVE, SUCCESSES
 from tasks.signals import pruning
 
 TALLY_KEPT = timedelta(days=400)
@@ -74,8 +74,7 @@ def _prune_tasks(task_ids: list[int], now: datetime) -> None:
     # Cleared first, so that an ending from here on sets it again.
     with engine_transaction():
         TaskState.objects.filter(pk__in=task_ids).update(needs_pruning=False)
-    surplus, averages = _sort_out(task_ids)
-    spared = set()
+    surplus, averages, spared = _sort_out(task_ids)
     for batch in bulk.batches(surplus, WORKFLOWS_PER_BATCH):
         with engine_transaction():
             spared |= _delete_workflows({pk: surplus[pk] for pk in batch}, now)
@@ -86,8 +85,8 @@ def _prune_tasks(task_ids: list[int], now: datetime) -> None:
         TaskState.objects.filter(pk__in=spared).update(needs_pruning=True)
 
 
-def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
-    """The task of each root that is too many; each task's average over the successes that stay."""
+def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float], set[int]]:
+    """The task of each root that is too many, each task's average, and the tasks to revisit."""
     default = SystemSettings.load().keep
     allowed: dict[tuple[int, str], int] = {}
     tasks = Task.with_deleted.filter(pk__in=task_ids)
@@ -97,10 +96,15 @@ def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
         allowed[pk, "failure"] = allowed[pk, "skip"] = allowed[pk, "stop"] = keep
     ended = Execution.objects.filter(task__in=task_ids, finished_at__isnull=False)
     columns = ("pk", "task", "parent", "status", "failed_step", "started_at", "finished_at")
-    failed_steps = Execution.objects.filter(
-        root__in=ended.values("pk"), status__in=FAILURES, parent_attempt=F("parent__attempt")
+    steps = Execution.objects.filter(
+        root__in=ended.values("pk"),
+        status__in=[*FAILURES, *LIVE],
+        parent_attempt=F("parent__attempt"),
     )
-    with_failed_steps = set(failed_steps.values_list("root", flat=True))
+    standings = set(steps.values_list("root", "root__task", "status"))
+    with_failed_steps = {root for root, _, status in standings if status in FAILURES}
+    # Its steps may yet fail, so it is judged in a later pass.
+    unsettled = {root: task_id for root, task_id, status in standings if status in LIVE}
     counts: Counter[tuple[int, str]] = Counter()
     surplus, durations = {}, defaultdict(list)
     # A resumed one did only a part of the work, and would pull the average down.
@@ -111,14 +115,15 @@ def _sort_out(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]]:
         kind = (
             "failure" if failed_step or pk in with_failed_steps else _KINDS.get(status, "failure")
         )
-        if parent_id is None:
+        if parent_id is None and pk not in unsettled:
             counts[task_id, kind] += 1
             if counts[task_id, kind] > allowed[task_id, kind]:
                 surplus[pk] = task_id
         stays_or_is_only_tallied = pk not in surplus or not allowed[task_id, "success"]
         if status in SUCCESSES and started_at and did_all and stays_or_is_only_tallied:
             durations[task_id].append(max((finished_at - started_at).total_seconds(), 0))
-    return surplus, {task_id: fmean(seconds) for task_id, seconds in durations.items()}
+    averages = {task_id: fmean(seconds) for task_id, seconds in durations.items()}
+    return surplus, averages, set(unsettled.values())
 
 
 def _delete_workflows(task_of_root: dict[int, int], now: datetime) -> set[int]:

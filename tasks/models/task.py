@@ -183,3 +183,6 @@ class Task(models.Model):
         return self.paused_at is not None and (
             self.paused_until is None or moment < self.paused_until
         )
+
+    def was_paused(self, moment: datetime) -> bool:
+        return self.paused_at is not None and self.paused_at <= moment and self.is_paused(moment)

@@ -105,18 +105,62 @@ def test_a_due_time_that_passed_before_a_deactivation_is_accounted_for(engine, c
     assert "was skipped" in why(task, at("2027-01-04 02:00"))
 
 
+@pytest.mark.parametrize("zone", ["UTC", "America/New_York"])
 @pytest.mark.parametrize("schedules", [[], [{"cron": "0 5 * * *"}]])
 def test_due_times_that_passed_before_their_schedule_went_are_accounted_for(
-    engine, clock, schedules
+    engine, clock, schedules, zone
 ):
     nightly = {"name": "nightly", "command": "true"}
     task = save_task(nightly | {"schedules": [{"cron": "0 1,2 * * *"}]}, None).task
     clock.set("2027-01-04 03:00")
-    save_task(nightly | {"schedules": schedules}, None, task=task)
+    save_task(nightly | {"schedules": schedules, "time_zone": zone}, None, task=task)
     engine.plan()
     record = task.executions.get()
     assert (record.reason, record.skip_count) == ("missed", 2)
     assert "Its schedule was changed" in why(task, at("2027-01-04 02:00"))
+
+
+def test_a_paused_task_misses_nothing_when_its_schedule_goes(db, clock):
+    task = make_task("nightly", schedules=[{"cron": "0 2 * * *"}])
+    controls.pause([task], "Upgrade")
+    clock.set("2027-01-04 03:00")
+    edits.remove_schedules([task.schedules.get().pk])
+    assert task.executions.get().reason == "paused"
+
+
+def test_a_new_schedule_and_deadline_set_no_deadline_for_a_day_without_a_due_time(
+    engine, clock, late
+):
+    weekly = {"name": "weekly", "command": "true", "deadline": "18:00"}
+    task = save_task(weekly | {"schedules": [{"cron": "0 9 * * mon"}]}, None).task
+    clock.set("2027-01-04 09:00")
+    engine.plan()
+    engine.run_all()
+    clock.set("2027-01-04 12:00")
+    changes = {"schedules": [{"cron": "0 8 * * mon"}], "deadline": "10:00"}
+    save_task(weekly | changes, None, task=task)
+    for day in (4, 5):
+        clock.set(f"2027-01-0{day} 13:00")
+        engine.sweep()
+    assert late == []
+
+
+def test_a_step_that_fails_while_its_workflow_is_pruned_keeps_it(engine, clock, monkeypatch):
+    step = make_task("step")
+    root = make_task("root", non_blocking=[step], log="failures", warn_on_dependency_error=False)
+    end_as(engine, root, "ok")
+    (running,) = engine.claim()
+    sort_out = pruning._sort_out
+
+    def and_then_it_fails(task_ids):
+        verdict = sort_out(task_ids)
+        engine.finish(running, "error")
+        clock.set("2027-01-04 01:00")
+        return verdict
+
+    monkeypatch.setattr(pruning, "_sort_out", and_then_it_fails)
+    pruning.prune()
+    assert step.executions.get().status == "error"
 
 
 @pytest.mark.parametrize("again", ["launch", "resume"])
