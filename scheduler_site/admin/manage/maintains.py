@@ -17,7 +17,7 @@ def maintain_list(request: HttpRequest) -> HttpResponse:
     columns = {
         _("Name"): lambda row: lists.link("admin:maintain", row),
         _("Description"): lambda row: row.description,
-        _("Tasks may use it"): lambda row: _("Yes") if row.public else _("No"),
+        _("Public"): lambda row: _("Yes") if row.public else _("No"),
     }
     return lists.list_page(
         request,
