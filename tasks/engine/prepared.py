@@ -52,7 +52,7 @@ class _Argument:
             return RawSQL("%s", [self])
         if vendor == "sqlite":
             return RawSQL("SELECT value FROM json_each(%s)", [self])
-        return RawSQL(f"SELECT unnest(%s::{_ARRAYS[self.kind]})", [self])
+        return RawSQL(f"%s::{_ARRAYS[self.kind]}", [self])
 
     def value(self, arguments: tuple[Any, ...], connection: BaseDatabaseWrapper) -> Any:
         value = arguments[self.position]
@@ -71,6 +71,8 @@ class _Query:
         stand_ins = [_Argument(*pair).stand_in(connection.vendor) for pair in enumerate(kinds)]
         self._reader = Reader(build(*stand_ins))
         sql, parameters = self._reader.statement
+        # Not a subquery, which PostgreSQL would apply after its joins if its statistics are stale.
+        sql = sql.replace(" IN (%s::", " = ANY(%s::")
         self._parameters = {f"p{index}": each for index, each in enumerate(parameters)}
         # By name, since Django rewrites `%s` for SQLite with a slow search of the whole text.
         self._sql = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in self._parameters)

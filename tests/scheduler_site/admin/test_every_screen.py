@@ -15,6 +15,7 @@ from servers.models import Server
 from tasks.engine import bulk, controls, edits
 from tasks.models import Execution, Project, Task
 from tests.support.factories import make_task
+from tests.support.parts import ON_POSTGRESQL
 from tests.support.screens import HTMX
 
 pytestmark = pytest.mark.django_db
@@ -44,6 +45,9 @@ def add_many(count):
     edits.tasks_created(tasks, [edits.new_schedule(task, {"every": "12h"}, now) for task in tasks])
     ended = {"status": "ok", "trigger": "manual", "due_at": now, "finished_at": now}
     bulk.insert([Execution(task=task, launch_key=task.name, **ended) for task in tasks])
+    if ON_POSTGRESQL:
+        # Autovacuum cannot see a test's uncommitted rows, and takes the tables for empty.
+        connection.cursor().execute("ANALYZE")
 
 
 def test_lists_make_as_many_queries_for_ten_thousand_tasks_as_for_two(

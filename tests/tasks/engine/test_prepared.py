@@ -60,6 +60,19 @@ def test_a_collection_may_be_empty_or_long_and_its_text_stays_text():
     assert named({*odd, *(f"none {number}" for number in range(70_000))}) == odd
 
 
+@pytest.mark.skipif(not ON_POSTGRESQL, reason="about PostgreSQL's planner")
+def test_a_collection_narrows_its_table_before_any_join():
+    @prepared
+    def with_tasks(ids: Collection[int]):
+        return Execution.objects.filter(pk__in=ids).select_related("task")
+
+    with CaptureQueriesContext(connection) as queries:
+        with_tasks([1, 2])
+    with connection.cursor() as cursor:
+        cursor.execute(f"EXPLAIN {queries[0]['sql']}")
+        assert any("(id = ANY ('{1,2}'" in step for (step,) in cursor.fetchall())
+
+
 @pytest.mark.skipif(ON_POSTGRESQL, reason="its plans follow the tables' sizes")
 def test_no_query_from_due_time_to_result_reads_a_whole_table_that_grows(engine):
     steps = [make_task("first"), make_task("second")]
