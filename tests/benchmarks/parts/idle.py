@@ -8,7 +8,7 @@ STORED = 100_000
 #: Its children are still loading when it says that it is ready.
 SETTLING = 3
 #: One period of its slowest frequent duty, the pruning.
-SECONDS = 10
+SECONDS = 30
 
 
 def measure(bench):
