@@ -39,11 +39,14 @@ def effect_of(before: list[DueTime], after: list[DueTime], zone: ZoneInfo) -> Ef
     )
     kept = {due.at for due in before} & {due.at for due in after}
     removed, added = ([due for due in runs if due.at not in kept] for runs in (before, after))
+
+    def whole_day(due: DueTime) -> Hashable:
+        """A day in which a list is cut off does not show how many runs it has."""
+        day = due.at.astimezone(zone).date()
+        return due if until and day >= until.astimezone(zone).date() else day
+
     changes = []
-    for likeness in (
-        lambda due: due.moved_from or due.at,
-        lambda due: due.at.astimezone(zone).date(),
-    ):
+    for likeness in (lambda due: due.moved_from or due.at, whole_day):
         moves = _pairs(removed, added, likeness)
         changes += [Change(old.at, new.at) for old, new in moves.items()]
         targets = set(moves.values())

@@ -105,6 +105,18 @@ def test_an_edit_shows_the_runs_that_it_moves_adds_and_removes(admin_client):
     assert "More changes follow." in form.text_of("preview")
 
 
+@pytest.mark.parametrize("hour", [0, 12, 23])
+def test_halving_a_frequent_schedule_moves_no_run_at_any_time_of_day(admin_client, hour):
+    form = stored(admin_client, {"cron": "* * * * *"})
+    with time_machine.travel(datetime(2027, 3, 23, hour, 0, 40, tzinfo=UTC), tick=False):
+        form.fill("schedules-0", cron="30 */2 * * * *")
+        assert lines(form, "effect")[:3] == [
+            f"Removed Tue 23 Mar, {hour:02}:01 UTC",
+            f"Removed Tue 23 Mar, {hour:02}:02 UTC",
+            f"Added Tue 23 Mar, {hour:02}:02:30 UTC",
+        ]
+
+
 def test_a_calendar_shows_only_the_run_that_it_moves(admin_client, calendar):
     form = stored(admin_client, {"cron": "0 6 * * WED"})
     form.fill(calendar="Office", on_closed_day="previous")
