@@ -45,6 +45,8 @@ def test_a_day_says_which_runs_it_takes_before_it_is_added(admin_client, office,
 
 
 def test_an_edit_is_previewed_without_being_saved(clock, admin_client, office):
+    # Midweek, no past Saturday can still move to a Monday ahead.
+    clock.advance(days=2)
     make_task("load", schedules=[{"cron": "0 6 * * sat"}], calendar=office, on_closed_day="next")
     shown = admin_client.post(f"/calendars/{office.pk}/effect/", OFFICE | {"close_weekends": "on"})
     assert "load Moved Sat" in words(shown)
