@@ -23,7 +23,7 @@ Field = models.Field[Any, Any]
 BATCH = 500
 
 _NEEDS_ADAPTING = (
-    models.DateTimeField,
+    models.DateField,
     models.TimeField,
     models.JSONField,
     EncryptedDictField,
@@ -46,10 +46,18 @@ def insert(rows: Sequence[models.Model]) -> None:
         _inserting(type(rows[0]), is_postgresql()).execute(rows)
 
 
-def upsert(rows: Sequence[models.Model], key: tuple[str, ...], names: tuple[str, ...]) -> None:
-    """Insert the rows. Where one with the same unique `key` is stored, set its `names` instead."""
+def upsert(
+    rows: Sequence[models.Model],
+    key: tuple[str, ...],
+    names: tuple[str, ...],
+    unless_less: str = "",
+) -> None:
+    """Insert the rows. Where one with the same unique `key` is stored, set its `names` instead.
+
+    A row whose column `unless_less` is less than the stored one's changes nothing.
+    """
     if rows:
-        _inserting(type(rows[0]), is_postgresql(), key, names).execute(rows)
+        _inserting(type(rows[0]), is_postgresql(), key, names, unless_less).execute(rows)
 
 
 def update(rows: Sequence[models.Model], names: Iterable[str]) -> None:
@@ -101,6 +109,7 @@ def _inserting(
     from_json: bool,
     key: tuple[str, ...] = (),
     names: tuple[str, ...] = (),
+    unless_less: str = "",
 ) -> _Statement:
     meta = model._meta
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
@@ -112,6 +121,9 @@ def _inserting(
         changes = ", ".join(f"{column_of[name]} = excluded.{column_of[name]}" for name in names)
         source += f" ON CONFLICT ({', '.join(column_of[name] for name in key)})"
         source += f" DO UPDATE SET {changes}"
+        if unless_less:
+            column = column_of[unless_less]
+            source += f" WHERE excluded.{column} >= {meta.db_table}.{column}"
     return _Statement(f"INSERT INTO {meta.db_table} ({columns}) {source}", fields)
 
 

@@ -107,6 +107,15 @@ class Detail:
         return {task for sentence in self.sentences for task in sentence.path}
 
     @property
+    def cause(self) -> str | None:
+        """For a wait: a key of what lies at its root, which waits for the same thing share.
+
+        For a task it is `task:ID:DATE`.
+        """
+        causes = [each.values["cause"] for each in self.sentences if "cause" in each.values]
+        return causes[-1] if causes else None
+
+    @property
     def quoted_task_ids(self) -> set[int]:
         """The ids of the tasks whose settings this detail quotes."""
         return {each.values["task"] for each in self.sentences if each.code == _QUOTE}

@@ -1,14 +1,18 @@
 from tasks.models.dependency import Dependency
 from tasks.models.execution import Execution
+from tasks.models.fan_out import FanOut
 from tasks.models.history import Attempt, ExecutionEvent, OutputChunk
 from tasks.models.maintain import SqlMaintain
 from tasks.models.parameter import Parameter, Property
+from tasks.models.pool import Pool
 from tasks.models.project import Membership, Permission, Project, Role
 from tasks.models.record import InactivePeriod, PrunedLaunch, Revision, Tally, TaskState
 from tasks.models.schedule import Schedule
+from tasks.models.standing import Standing
 from tasks.models.status import Reason, Status, Trigger
 from tasks.models.system import SystemSettings
 from tasks.models.task import Task
+from tasks.models.wait import Need, Wait
 from tasks.models.watch import SeenFile, Watch
 from tasks.models.worker import Worker
 
@@ -17,11 +21,14 @@ __all__ = [
     "Dependency",
     "Execution",
     "ExecutionEvent",
+    "FanOut",
     "InactivePeriod",
     "Membership",
+    "Need",
     "OutputChunk",
     "Parameter",
     "Permission",
+    "Pool",
     "Project",
     "Property",
     "PrunedLaunch",
@@ -31,12 +38,14 @@ __all__ = [
     "Schedule",
     "SeenFile",
     "SqlMaintain",
+    "Standing",
     "Status",
     "SystemSettings",
     "Tally",
     "Task",
     "TaskState",
     "Trigger",
+    "Wait",
     "Watch",
     "Worker",
 ]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+import hashlib
+from datetime import date, datetime
 from functools import cached_property
 
 from django.db import models
@@ -19,9 +20,11 @@ from tasks.models.status import (
     SUCCESSES,
     TRANSITIONS,
     Phase,
+    Purpose,
     Reason,
     Status,
     Trigger,
+    Variant,
 )
 from tasks.models.task import Task
 
@@ -38,7 +41,12 @@ class ExecutionQuerySet(models.QuerySet["Execution"]):
 
     def light(self) -> ExecutionQuerySet:
         """Without the columns that can be large or must be decrypted."""
-        return self.defer("result", "given", "secret_values", "steps", "resume_plan")
+        large = ("result", "steps", "resume_plan", "outputs", "taken_outputs")
+        return self.defer(*large, "given", "secret_values")
+
+    def without_items(self) -> ExecutionQuerySet:
+        """Items of a `for_each` are executions of its task, but count only through their parent."""
+        return self.filter(item=None)
 
 
 class Execution(models.Model):
@@ -57,6 +65,11 @@ class Execution(models.Model):
     due_at = models.DateTimeField(_("due"))
     #: The due time on a closed day that was moved to `due_at`.
     moved_from = models.DateTimeField(null=True)
+    #: Empty only in a row that a worker of version 0.1.0 has just written: read `date`.
+    business_date = models.DateField(_("business date"), null=True)
+    #: Steps inherit both. Run again and Resume keep the variant.
+    variant = models.CharField(max_length=20, null=True)  # noqa: DJ001
+    purpose = models.CharField(max_length=10, choices=Purpose, null=True)  # noqa: DJ001
     file = models.TextField(blank=True)
     #: Text for its variables, by name, from the launch or from the parent.
     given = EncryptedDictField(default=dict)
@@ -84,6 +97,10 @@ class Execution(models.Model):
     #: While the execution is queued: the name of the gate that holds it back, and since when.
     blocked_by = models.CharField(max_length=30, null=True)  # noqa: DJ001
     blocked_since = models.DateTimeField(null=True)
+    #: Whether it, or a step below it, has been held up by its waits or by a pool.
+    was_held_up = models.BooleanField(null=True)
+    #: While its waits hold it back: when it times out or, without `wait_until`, raises `failed`.
+    wait_ends_at = models.DateTimeField(null=True)
     #: 0 is the most urgent.
     rank = models.PositiveSmallIntegerField(default=1)
     #: Which workers may take it and when; empty if any may, at once.
@@ -92,6 +109,8 @@ class Execution(models.Model):
     target = models.CharField(max_length=200, blank=True)
     #: One name a line.
     locks = models.TextField(blank=True)
+    #: Its task's `uses` as JSON. It is text, so that SQL can group equal demands.
+    uses = models.TextField(null=True)  # noqa: DJ001
     not_before = models.DateTimeField(null=True)
     late_at = models.DateTimeField(null=True)
     #: When a group times out, or a lost execution frees its turn and its locks.
@@ -109,6 +128,12 @@ class Execution(models.Model):
     result = models.TextField(blank=True)
     result_format = models.CharField(max_length=4, default="text")
     output_bytes = models.BigIntegerField(default=0)
+    #: The outputs that it set, by name.
+    outputs = models.JSONField(null=True)
+    #: The outputs that it reads, as they were when it was admitted, by a parameter's TASK.OUTPUT.
+    taken_outputs = models.JSONField(null=True)
+    #: An earlier attempt met `only_if`. That attempt may have changed what the conditions look at.
+    is_needed = models.BooleanField(null=True)
     revision = models.PositiveIntegerField(default=1)
     run_as = models.CharField(max_length=150, blank=True)
     #: The server as it was reached, such as `batch@db1.example.com:22`.
@@ -133,8 +158,10 @@ class Execution(models.Model):
     #: earlier attempt has no index if an edit has taken it out since.
     step = models.PositiveIntegerField(null=True)
     parent_attempt = models.PositiveIntegerField(null=True)
+    #: Set if it is an item of its parent's `for_each`: the value, the line or the server's name.
+    item = models.TextField(null=True)  # noqa: DJ001
     #: Its members and dependencies as its attempt began: [{"task": id, "name": …, "kind": …}].
-    #: A link into another project also has "made_by".
+    #: A link into another project also has "made_by". Items are members, and also have "item".
     steps = models.JSONField(default=list)
     #: How the execution's own work ended (for a group, its members), regardless of dependencies.
     own_status = models.CharField(max_length=10, choices=Status, blank=True)
@@ -180,6 +207,9 @@ class Execution(models.Model):
             ),
             models.Index(fields=["root"], condition=Q(root__isnull=False), name="steps_of_root"),
             models.Index(
+                fields=["wait_ends_at"], condition=Q(wait_ends_at__isnull=False), name="wait_ends"
+            ),
+            models.Index(
                 fields=["origin_id"], condition=Q(origin_id__isnull=False), name="repairs"
             ),
         ]
@@ -193,7 +223,7 @@ class Execution(models.Model):
             raise ValueError(f"Execution {self.pk} cannot go from {self.status} to {status}.")
         self.status, self.blocked_by, self.blocked_since = status, None, None
         if status not in LIVE:
-            self.finished_at, self.admitted = at, False
+            self.finished_at, self.admitted, self.wait_ends_at = at, False, None
 
     @property
     def coded_detail(self) -> Detail:
@@ -225,6 +255,30 @@ class Execution(models.Model):
     @property
     def has_succeeded(self) -> bool:
         return self.status in SUCCESSES and not self.has_failed
+
+    @property
+    def is_not_needed(self) -> bool:
+        return self.status == Status.SKIPPED and self.reason == Reason.NOT_NEEDED
+
+    @property
+    def date(self) -> date:
+        """Its business date."""
+        return self.business_date or self.task.business_days.date_of(self.due_at)
+
+    @property
+    def is_for_past_date(self) -> bool:
+        """Whether it makes up for a date that was over when it was launched."""
+        return bool(self.purpose) and self.date < self.task.business_days.date_of(self.created_at)
+
+    @property
+    def work_key(self) -> str:
+        """Executions of one task and date that share this key are tries at the same work."""
+        if self.variant == Variant.CHECK:
+            return Variant.CHECK
+        if self.file:
+            path = hashlib.sha256(self.file.encode(errors="replace")).hexdigest()[:24]
+            return f"{Variant.FILE} {path} {self.target}"
+        return f"{self.variant or ''} {self.due_at.timestamp():.6f} {self.target}"
 
     @property
     def seconds(self) -> float | None:

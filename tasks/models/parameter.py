@@ -24,16 +24,19 @@ class Parameter(models.Model):
         VALUE = "value", _("Value")
         PROPERTY = "property", _("Property")
         VARIABLE = "variable", _("Variable")
+        OUTPUT = "output", _("Output of a task")
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="parameters")
     position = models.PositiveIntegerField(default=0)
     name = models.CharField(_("name"), max_length=100)
     type = models.CharField(_("type"), max_length=10, choices=Type, default=Type.TEXT)
     source = models.CharField(_("source"), max_length=10, choices=Source, default=Source.VALUE)
-    #: The value, a variable's default or a property's key, unless `holds_secret`.
+    #: The value, a variable's default, a property's key or TASK.OUTPUT, unless `holds_secret`.
     value = models.TextField(_("value"), blank=True)
     secret = EncryptedTextField(blank=True)
     choices = models.JSONField(_("choices"), default=list, blank=True)
+    #: For a date: the `strftime` pattern of the text that commands get.
+    format = models.CharField(_("format"), max_length=100, blank=True, db_default="", default="")
     description = models.CharField(_("description"), max_length=500, blank=True)
 
     class Meta:

@@ -52,6 +52,8 @@ ProjectManager = UndeletedManager.from_queryset(ProjectQuerySet)
 class Project(models.Model):
     name = models.CharField(_("name"), max_length=200, unique=True)
     description = models.TextField(_("description"), blank=True)
+    #: For those of its tasks that have none of their own. Empty for midnight.
+    day_starts = models.TimeField(_("day starts"), null=True, blank=True)
     #: True for the default project, so that a lone administrator never meets a grant.
     unrestricted = models.BooleanField(_("may use everything"), default=False)
     servers = models.ManyToManyField("servers.Server", blank=True, related_name="projects")

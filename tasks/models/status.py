@@ -20,16 +20,15 @@ class Status(models.TextChoices):
 LIVE = (Status.QUEUED, Status.RUNNING, Status.WAITING)
 SUCCESSES = (Status.OK, Status.WARNING)
 FAILURES = (Status.ERROR, Status.TIMEOUT, Status.LOST)
-#: How a workflow can end, and how an attempt can.
-_VERDICTS = (*SUCCESSES, Status.ERROR, Status.TIMEOUT, Status.STOPPED)
-_RESULTS = (*_VERDICTS, Status.SKIPPED)
+#: How an attempt can end, and how a workflow can.
+_RESULTS = (*SUCCESSES, Status.ERROR, Status.TIMEOUT, Status.STOPPED, Status.SKIPPED)
 
 #: Every change of status that the engine may make. docs/architecture.md says what causes each.
 TRANSITIONS: dict[str, tuple[str, ...]] = {
     # A repeat that is given up ends as its last attempt did, and a late result can make that `ok`.
     Status.QUEUED: (Status.RUNNING, Status.LOST, *_RESULTS),
     Status.RUNNING: (Status.QUEUED, Status.WAITING, Status.LOST, *_RESULTS),
-    Status.WAITING: (Status.QUEUED, Status.RUNNING, *_VERDICTS),
+    Status.WAITING: (Status.QUEUED, Status.RUNNING, *_RESULTS),
     Status.LOST: _RESULTS,
 }
 
@@ -45,6 +44,7 @@ class Reason(models.TextChoices):
     PAUSED = "paused", _("Paused")
     INACTIVE = "inactive", _("Inactive")
     DEPENDENCY = "dependency", _("Earlier step")
+    NOT_NEEDED = "not_needed", _("Not needed")
 
 
 #: Skips that nobody asked for, and that raise the `missed` event.
@@ -59,9 +59,37 @@ class Trigger(models.TextChoices):
     BACKFILL = "backfill", _("Backfill")
     RESUME = "resume", _("Resume")
     PARENT = "parent", _("Workflow")
+    READY = "ready", _("When ready")
+
+
+class Purpose(models.TextChoices):
+    """Why an execution was launched for a due time or a date other than the present one."""
+
+    BACKFILL = "backfill"
+    #: A Run again, a Resume, a launch for a given date, or a file that is named for a past date.
+    REPAIR = "repair"
+
+
+class Variant(models.TextChoices):
+    """What an execution stands for, if that is not simply its due time.
+
+    Where schedules share a due time and differ in their values, the later ones are "2", "3"...
+    """
+
+    #: A launch by hand that stands for no due time of a schedule.
+    BY_HAND = "hand"
+    #: The one launch of a date by `start_when_ready`.
+    READY = "ready"
+    FILE = "file"
+    #: A watch's own record, such as a folder that could not be checked.
+    CHECK = "check"
 
 
 class Phase(models.TextChoices):
+    WAIT = "wait", _("Wait")
+    ONLY_IF = "only_if", _("Only if")
+    #: A result with this phase asks for the execution's items to be launched.
+    FOR_EACH = "for_each", _("For each")
     PRECONDITION = "precondition", _("Pre-condition")
     EXECUTE = "execute", _("Execute")
     POSTCONDITION = "postcondition", _("Post-condition")

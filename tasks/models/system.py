@@ -20,6 +20,8 @@ class SystemSettings(models.Model):
     standby_changed_at = models.DateTimeField(null=True, editable=False)
     #: When the latest standby began, if that is known.
     standby_began_at = models.DateTimeField(null=True, editable=False)
+    #: When an upgrade began the day's record. A due time before this may be missing from it.
+    record_began_at = models.DateTimeField(null=True, editable=False)
     #: With both lists empty, roles alone decide who may schedule.
     allowed_users = models.ManyToManyField(User, blank=True, related_name="+")
     allowed_groups = models.ManyToManyField(Group, blank=True, related_name="+")

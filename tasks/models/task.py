@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,6 +12,7 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.utils.translation import gettext_lazy as _
 
+from calendars.business_days import BusinessDays
 from servers.fields import EncryptedDictField
 from tasks.models.project import Actor, Permission, Project, is_administrator
 
@@ -94,12 +95,26 @@ class Task(models.Model):
     #: Lists of {condition's name: the cleaned data of its form}.
     preconditions = models.JSONField(default=list, blank=True, encoder=DjangoJSONEncoder)
     postconditions = models.JSONField(default=list, blank=True, encoder=DjangoJSONEncoder)
+    only_if = models.JSONField(default=list, db_default=[], blank=True, encoder=DjangoJSONEncoder)
+    #: The names of the outputs that a success must set.
+    outputs = models.JSONField(_("outputs"), default=list, db_default=[], blank=True)
+    #: The variable that holds an item of its `FanOut`. Empty if, and only if, it has none.
+    item_name = models.CharField(max_length=100, default="", db_default="", blank=True)
+
+    #: Whether it has a `Wait`, or a parameter that reads an output. It saves other tasks a query.
+    has_needs = models.BooleanField(default=False, db_default=False)
+    #: Either a time of day or seconds from the due time, or neither.
+    wait_until_time = models.TimeField(null=True, blank=True)
+    wait_until_seconds = models.PositiveIntegerField(null=True, blank=True)
+    start_when_ready = models.BooleanField(_("start when ready"), default=False, db_default=False)
 
     timeout = models.PositiveIntegerField(_("timeout"), null=True, blank=True)
     keep = models.PositiveIntegerField(_("executions kept"), null=True, blank=True)
     log = models.CharField(_("log"), max_length=10, choices=Log, default=Log.FULL)
     overlap = models.CharField(_("overlap"), max_length=10, choices=Overlap, default=Overlap.SKIP)
     locks = models.JSONField(_("locks"), default=list, blank=True)
+    #: By a pool's name: a number, or "all".
+    uses = models.JSONField(_("uses"), default=dict, db_default={}, blank=True)
     #: The settings of the gates that have no column of their own, by the gate's name.
     gates = models.JSONField(null=True, blank=True, encoder=DjangoJSONEncoder)
     priority = models.CharField(
@@ -119,6 +134,9 @@ class Task(models.Model):
     #: Follows from the schedules and the watch; stored for lists to sort and filter by.
     launch = models.CharField(_("launch"), max_length=10, choices=Launch, default=Launch.MANUAL)
     time_zone = models.CharField(_("time zone"), max_length=64, blank=True)
+    day_starts = models.TimeField(_("day starts"), null=True, blank=True)
+    #: A copy of its project's `day_starts`, so that dating an execution takes no join.
+    project_day_starts = models.TimeField(null=True, blank=True)
     calendar = models.ForeignKey(
         "calendars.Calendar", models.SET_NULL, null=True, blank=True, related_name="tasks"
     )
@@ -172,6 +190,11 @@ class Task(models.Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone or settings.TIME_ZONE)
+
+    @property
+    def business_days(self) -> BusinessDays:
+        starts = self.project_day_starts if self.day_starts is None else self.day_starts
+        return BusinessDays(self.zone, starts or time.min)
 
     @property
     def is_group(self) -> bool:

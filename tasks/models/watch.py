@@ -27,6 +27,10 @@ class Watch(models.Model):
     existing = models.CharField(
         _("files already there"), max_length=10, choices=Existing, default=Existing.LAUNCH
     )
+    #: The `strftime` pattern of the business date in a file's name.
+    date_in_name = models.CharField(
+        _("date in the name"), max_length=100, blank=True, db_default="", default=""
+    )
     user = models.CharField(_("user"), max_length=200, blank=True)
     password = EncryptedTextField(_("password"), blank=True)
 

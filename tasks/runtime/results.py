@@ -18,7 +18,7 @@ class AttemptInputs:
 
 @dataclass(frozen=True)
 class Result:
-    """How an attempt ended. `skipped` stands for an unmet pre-condition."""
+    """How an attempt ended. `skipped` stands for an unmet condition, of the kind in `phase`."""
 
     execution_id: int
     attempt: int
@@ -31,6 +31,8 @@ class Result:
     result: str = ""
     result_format: str = "text"
     output_bytes: int = 0
+    #: The declared outputs that the attempt set, by name.
+    outputs: dict[str, str] | None = None
     inputs: AttemptInputs | None = None
     #: For `lost`: its processes may still be running.
     may_be_running: bool = False

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from calendars.rules import clean_rule
 from tasks.engine.controls import edits
-from tasks.models import Dependency, Parameter, Project, Task
+from tasks.models import Dependency, FanOut, Parameter, Project, Task, Wait
 
 
 def make_task(
@@ -17,6 +17,8 @@ def make_task(
     members=None,
     blocking=(),
     non_blocking=(),
+    waits_for=(),
+    for_each=None,
     **fields,
 ):
     if members is not None:
@@ -28,7 +30,14 @@ def make_task(
     }
     if "project" not in fields:
         defaults["project"] = Project.objects.get(name="default")
+    reads_outputs = any(each.get("source") == "output" for each in parameters)
+    defaults["has_needs"] = bool(waits_for) or reads_outputs
+    for_each = dict(for_each or {})
+    defaults["item_name"] = for_each.pop("as", "item") if for_each else ""
     task = Task.objects.create(name=name, **(defaults | fields))
+    if for_each:
+        FanOut.objects.create(task=task, **for_each)
+    add_waits(task, *waits_for)
     for rule in schedules:
         edits.new_schedule(task, clean_rule(rule, task.zone), timezone.now()).save()
     for position, parameter in enumerate(parameters):
@@ -39,6 +48,17 @@ def make_task(
         Dependency.objects.create(parent=task, child=child, kind=kind, position=position)
     edits.tasks_saved([task])
     return task
+
+
+def add_waits(task, *entries):
+    """An entry is a task, the fields of a `Wait`, or a list of these for an `any`."""
+    for position, entry in enumerate(entries, start=task.waits.count()):
+        for each in entry if isinstance(entry, list) else [entry]:
+            fields = {"awaited": each} if isinstance(each, Task) else each
+            Wait.objects.create(task=task, entry=position, **fields)
+    if entries:
+        task.has_needs = True
+        task.save(update_fields=["has_needs"])
 
 
 def multiply(execution, copies):

@@ -16,6 +16,7 @@ from tasks.engine.queue import drafts
 from tasks.engine.queue.gates.overlap import QUEUE_LIMIT
 from tasks.errors import Refused
 from tasks.models import Execution, Status, Task, Trigger
+from tasks.models.status import Purpose
 from tasks.timetables import days_by_calendar, timetable_of
 
 #: A due time, and its schedule's parameter overrides sorted by name.
@@ -55,6 +56,7 @@ def backfill(
                 due_at,
                 now,
                 trigger=Trigger.BACKFILL,
+                purpose=Purpose.BACKFILL,
                 launched_by=by,
                 given=dict(overrides),
             )

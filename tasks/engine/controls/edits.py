@@ -80,6 +80,11 @@ def follow_claimed(claimed: Sequence[Execution]) -> None:
         execution.given, execution.secret_values = row.given, row.secret_values
 
 
+def pools_saved() -> None:
+    """A pool was made, resized or renamed. Call this inside the transaction that stores it."""
+    admission.admit_after_edit((), timezone.now())
+
+
 def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
     """Make the calendars' schedules due now, so that the planner reads them after the commit."""
     now = timezone.now()

@@ -21,6 +21,7 @@ from tasks.models import (
     Task,
     Trigger,
 )
+from tasks.models.status import Purpose, Variant
 from tasks.values import check_variables
 from tasks.wakeup import wake_workers
 
@@ -38,7 +39,9 @@ def launch(
     request_key: str | None = None,
 ) -> Execution:
     key = _request_key(task, by, request_key)
-    return _launch(task, key, due_at, variables, trigger=Trigger.MANUAL, launched_by=by)
+    is_past = due_at is not None and due_at <= timezone.now()
+    fields = {"purpose": Purpose.REPAIR} if is_past else {"variant": Variant.BY_HAND}
+    return _launch(task, key, due_at, variables, trigger=Trigger.MANUAL, launched_by=by, **fields)
 
 
 def run_again(
@@ -127,6 +130,9 @@ def _launch_like(earlier: Execution, key: str, variables: Variables, **fields: A
     used = earlier.given | earlier.parameters
     kept = {name: used[name] for name in names & used.keys() - secret_names} | secrets.typed
     fields |= repairs.origin_fields(earlier) | {
+        "business_date": earlier.date,
+        "variant": earlier.variant,
+        "purpose": earlier.purpose or Purpose.REPAIR,
         "file": earlier.file,
         "secret_values": secrets.values,
         "secret_sources": secrets.sources or None,

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from tasks.details import Detail, storage, wordings
+from tasks.engine.days import record
 from tasks.engine.lifecycle import outcomes, records, workflow
 from tasks.engine.queue import admission, drafts, journal
 from tasks.models import Execution, Reason, Status
@@ -40,5 +41,6 @@ def correct_execution(execution: Execution, result: Result, now: datetime) -> No
     execution.save()
     journal.save([execution])
     records.tally([(execution, 1)])
+    record.write([execution])
     records.note_correction(execution)
     admission.release([execution], now)

@@ -7,6 +7,7 @@ from django.db.models import OuterRef, Subquery
 
 from tasks.db import bulk
 from tasks.details import Detail
+from tasks.engine.days.record import extend as extend_record
 from tasks.models import Execution, Status, TaskState, Trigger
 
 _MAX_DETAIL = 500
@@ -25,6 +26,7 @@ def merge(
     latest = _latest_skips(sharing)
     separate = []
     grown: dict[Execution, int] = {}
+    grown_since: dict[Execution, datetime] = {}
     for draft in new:
         before = latest.get(draft.task_id)
         if not _can_share(draft):
@@ -35,13 +37,12 @@ def merge(
             if before.pk:
                 before.task = draft.task
                 grown[before] = grown.get(before, 0) + draft.skip_count
+                grown_since[before] = min(draft.due_at, grown_since.get(before, draft.due_at))
         else:
             latest[draft.task_id] = draft
             separate.append(draft)
-    bulk.update(
-        list(grown),
-        _GROWING_FIELDS,
-    )
+    bulk.update(list(grown), _GROWING_FIELDS)
+    extend_record(list(grown_since.items()))
     return separate, list(grown.items())
 
 

@@ -21,7 +21,7 @@ MAX_REPEATS = 3
 
 INPUT_FIELDS = [field.name for field in fields(AttemptInputs)]
 #: The fields that a `Result` and an `Execution` have in common.
-OUTCOME_FIELDS = ["phase", "exit_code", "result", "result_format", "output_bytes"]
+OUTCOME_FIELDS = ["phase", "exit_code", "result", "result_format", "output_bytes", "outputs"]
 
 
 def detail_of(result: Result, task_id: int) -> Detail:

@@ -63,6 +63,13 @@ def note_late(task: Task, execution: Execution | None, detail: Detail, now: date
     task_late.send(Task, task=task, execution=execution, detail=str(detail))
 
 
+def note_stuck(stuck: Sequence[tuple[Execution, Detail]], now: datetime) -> None:
+    """Raise `failed` for queued executions that have waited for too long, or are deadlocked."""
+    for execution, why in stuck:
+        journal.note_event(execution, why, now)
+    journal.save(execution for execution, _why in stuck)
+
+
 def tally(counted: Iterable[tuple[Execution, int]]) -> None:
     """Add each execution to its day's tally the given number of times. -1 removes it."""
     zone = timezone.get_default_timezone()

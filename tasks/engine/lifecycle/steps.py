@@ -119,6 +119,9 @@ def _drafts(
         fields: dict[str, Any] = {
             "trigger": Trigger.PARENT,
             "launched_by": parent.task.name,
+            "business_date": parent.date,
+            "variant": parent.variant,
+            "purpose": parent.purpose,
             "file": parent.file,
             "parent_id": parent.pk,
             "root_id": parent.root_id or parent.pk,

@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.details import Detail, TaskRef, wordings
+from tasks.engine.days import record
 from tasks.engine.lifecycle import (
     children,
     late_results,
@@ -33,7 +34,7 @@ from tasks.wakeup import wake_workers
 STATUS_FIELDS = [
     *("status", "own_status", "reason", "detail", "detail_codes", "failed_step", "finished_at"),
     *("admitted", "blocked_by", "blocked_since", "not_before", "expires_at"),
-    *("last_due_at", "skip_count", "lost_attempts", "stopped_by"),
+    *("last_due_at", "skip_count", "lost_attempts", "stopped_by", "wait_ends_at"),
 ]
 
 
@@ -78,6 +79,11 @@ def finish(results: Sequence[Result], now: datetime) -> None:
         elif result.status != Status.LOST:
             _take_late_result(execution, result, now)
     _save_and_propagate(changed, now, also=[*outcomes.OUTCOME_FIELDS, *outcomes.INPUT_FIELDS])
+
+
+def reconsider(ids: Collection[int], now: datetime) -> None:
+    """Put queued executions through the gates again, since what they wait for has changed."""
+    admission.admit(ids, now)
 
 
 def stop(executions: Iterable[Execution], by: str, now: datetime) -> None:
@@ -191,7 +197,8 @@ def _save_and_propagate(changed: list[Execution], now: datetime, also: Sequence[
         ended = [execution for execution in changed if not execution.is_live]
         journal.save(changed)
         lateness.note_late_endings(ended, now)
-        records.note_endings(ended, now)
+        record.write(ended)
+        records.note_endings([row for row in ended if row.item is None], now)
         admission.release((execution for execution in ended if not execution.admitted), now)
         waiting = {row.pk: row for row in changed if row.status == Status.WAITING}
         ended_below = defaultdict(list)

@@ -1,5 +1,6 @@
 """Everything that other code may ask the engine. Nothing here writes."""
 
+from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle.carried_secrets import secret_names, typed_at_launch
 from tasks.engine.lifecycle.children import first_undone
 from tasks.engine.lifecycle.resumption import ResumePlan, step_plans
@@ -11,6 +12,7 @@ from tasks.engine.watches.file_checks import server_of
 
 __all__ = [
     "GATE_FIELDS",
+    "DueDates",
     "ResumePlan",
     "attempts_of",
     "first_undone",

@@ -46,7 +46,8 @@ _INSERT_ATTEMPTS = """
 _TIMEOUT = """NULLIF(COALESCE(
     (SELECT timeout FROM tasks_task WHERE id = task_id), (SELECT timeout FROM tasks_systemsettings)
 ), 0)"""
-_NEEDED = "task attempt rank due_at file given secret_values resume_plan revision"
+_NEEDED = """task attempt rank due_at business_date file given secret_values resume_plan revision
+    item taken_outputs is_needed"""
 
 
 def open_routes(worker: Worker, now: datetime) -> list[str]:

@@ -30,6 +30,7 @@ def runs(
         targets = {only_on}
     elif task.run_on == Task.RunOn.EVERY:
         targets = {worker.name for worker in Route.of(task).permitted(live_workers())} or targets
+    fields.setdefault("business_date", task.business_days.date_of(due_at))
     late_at = None
     if task.late_after is not None:
         # A step or a backfill inherits a due time that may be long past when it is launched.
@@ -60,6 +61,7 @@ def skip(
     detail: Detail | str,
     **fields: Any,
 ) -> Execution:
+    fields.setdefault("business_date", task.business_days.date_of(due_at))
     execution = new_row(
         Execution,
         task=task,

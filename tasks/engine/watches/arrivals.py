@@ -22,6 +22,7 @@ from tasks.engine.queue.gates.overlap import QUEUE_LIMIT
 from tasks.engine.watches.server_clock import Seen, shift_of
 from tasks.masking import storable
 from tasks.models import Execution, Reason, SeenFile, Task, Trigger, Watch
+from tasks.models.status import Variant
 from tasks.timetables import last_planned
 
 #: The wait for the next check, if settled files did not fit in the task's queue.
@@ -189,7 +190,9 @@ def _record_ignored(watch: Watch, names: list[str], now: datetime) -> None:
     )
     key = f"ignored:{uuid.uuid4().hex}"
     reason, detail = Reason.CONDITION, storable(detail)[:2000]
-    skip = drafts.skip(watch.task, key, now, now, reason, detail, trigger=Trigger.FILE)
+    skip = drafts.skip(
+        watch.task, key, now, now, reason, detail, trigger=Trigger.FILE, variant=Variant.CHECK
+    )
     transitions.enqueue([skip], now)
 
 
@@ -202,7 +205,11 @@ def _launch_settled(watch: Watch, found: Comparison, now: datetime) -> None:
     oldest = settled.order_by("modified", "name")[: room + 1 + len(found.unmatched)]
     new: list[Execution] = []
     launched = []
-    fields: dict[str, Any] = {"trigger": Trigger.FILE, "given": found.overrides}
+    fields: dict[str, Any] = {
+        "trigger": Trigger.FILE,
+        "variant": Variant.FILE,
+        "given": found.overrides,
+    }
     for pk, name in oldest.values_list("pk", "name"):
         if name in found.unmatched:
             continue

@@ -22,7 +22,7 @@ from tasks.engine.watches import arrivals
 from tasks.liveness import live_workers
 from tasks.masking import mask, storable
 from tasks.models import Execution, Status, SystemSettings, Trigger, Watch, Worker
-from tasks.models.status import Phase
+from tasks.models.status import Phase, Variant
 
 CHECKS_PER_SERVER = 4
 #: A check that takes longer than this is taken over, and its result is thrown away. A listing
@@ -109,7 +109,9 @@ def _failed_check(watch: Watch, problem: str, now: datetime) -> Execution:
         task=watch.task,
         launch_key=f"check:{uuid.uuid4().hex}",
         trigger=Trigger.FILE,
+        variant=Variant.CHECK,
         due_at=now,
+        business_date=watch.task.business_days.date_of(now),
         finished_at=now,
         status=Status.ERROR,
         phase=Phase.PRECONDITION,

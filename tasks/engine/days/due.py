@@ -1,0 +1,124 @@
+"""On which business dates tasks are due, by their schedules and calendars alone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import date, datetime, timedelta
+
+from calendars.clock import TICK
+from calendars.days import Days
+from calendars.timetable import Timetable
+from tasks.db import bulk
+from tasks.models import Dependency, Schedule, Task, Wait
+from tasks.timetables import days_by_calendar, timetable_of
+
+#: How far back a previous date is looked for. A yearly task that a calendar moves needs over 366.
+MAX_DAYS_BACK = 400
+_DAY = timedelta(days=1)
+
+
+class DueDates:
+    """Answers for some tasks, and for those that they depend on. It reads all when it is made.
+
+    A step is due when one of its workflows is, and a task with `start_when_ready` when those that
+    it waits for are. Any other task without schedules counts as due on every date.
+    """
+
+    def __init__(self, task_ids: Iterable[int]) -> None:
+        self.tasks: dict[int, Task] = {}
+        #: The ids of the tasks that launch each task as a step.
+        self.parents: dict[int, list[int]] = defaultdict(list)
+        self._waits: dict[int, dict[int, list[Wait]]] = defaultdict(lambda: defaultdict(list))
+        self._schedules: dict[int, list[tuple[Schedule, Timetable]]] = defaultdict(list)
+        self._days: dict[int | None, Days] = {}
+        self._is_due: dict[tuple[int, date], bool] = {}
+        wanted = set(task_ids)
+        while wanted:
+            above = {pk for ids in bulk.batches(wanted) for pk in self._read(ids)}
+            wanted = above - self.tasks.keys() - wanted
+
+    def is_due(self, task_id: int, day: date) -> bool:
+        if (task_id, day) not in self._is_due:
+            # A cycle of waits is refused on saving. This keeps even one from looping.
+            self._is_due[task_id, day] = True
+            self._is_due[task_id, day] = self._find_if_due(task_id, day)
+        return self._is_due[task_id, day]
+
+    def first_run(self, task_id: int, day: date) -> datetime | None:
+        """The first due time of the task's own schedules on this date."""
+        days = self.tasks[task_id].business_days
+        firsts = (table.run_after(days.start_of(day) - TICK) for table in self._tables(task_id))
+        return min((due.at for due in firsts if due and due.at < days.end_of(day)), default=None)
+
+    def last_run(self, task_id: int, day: date, until: datetime | None = None) -> datetime | None:
+        """The last due time of the task's own schedules on this date, at or before `until`."""
+        days = self.tasks[task_id].business_days
+        end = days.end_of(day) - TICK
+        lasts = (table.run_until(min(until or end, end)) for table in self._tables(task_id))
+        return max((due.at for due in lasts if due and due.at >= days.start_of(day)), default=None)
+
+    def counts_from(self, task_id: int) -> datetime | None:
+        """Since when the task's due times have been what its present schedules say."""
+        return max((row.counts_from for row, _table in self._schedules[task_id]), default=None)
+
+    def previous(self, task_id: int, day: date) -> date | None:
+        """The last earlier date on which the task was due; without due times, the last workday."""
+        days = self._days.get(self.tasks[task_id].calendar_id) or Days()
+        is_timed = self.follows_a_schedule(task_id)
+        for earlier in (day - back * _DAY for back in range(1, MAX_DAYS_BACK + 1)):
+            if self.is_due(task_id, earlier) if is_timed else days.is_workday(earlier):
+                return earlier
+        return None
+
+    def follows_a_schedule(self, task_id: int) -> bool:
+        """Whether some schedule, its own or another task's, says on which dates it is due."""
+        seen, level = set(), {task_id}
+        while level:
+            if any(self._schedules[pk] for pk in level):
+                return True
+            seen |= level
+            level = {above for pk in level for above in self._above(pk)} - seen
+        return False
+
+    def _find_if_due(self, task_id: int, day: date) -> bool:
+        if self._schedules[task_id]:
+            return self.first_run(task_id, day) is not None
+        if parents := self.parents[task_id]:
+            return any(self.is_due(parent, day) for parent in parents)
+        entries = [
+            [wait for wait in entry if wait.awaited_id and wait.date == Wait.Date.SAME]
+            for entry in self._waits[task_id].values()
+        ]
+        due = [{wait: self.is_due(wait.awaited_id or 0, day) for wait in row} for row in entries]
+        due = [entry for entry in due if entry]
+        can_be_met = all(
+            any(is_due or wait.if_not_due == Wait.IfNotDue.GO for wait, is_due in entry.items())
+            for entry in due
+        )
+        # With nothing due, no ending would start it.
+        return not due or (can_be_met and any(any(entry.values()) for entry in due))
+
+    def _tables(self, task_id: int) -> list[Timetable]:
+        return [table for _row, table in self._schedules[task_id]]
+
+    def _above(self, task_id: int) -> list[int]:
+        waits = (wait for entry in self._waits[task_id].values() for wait in entry)
+        return [*self.parents[task_id], *(wait.awaited_id for wait in waits if wait.awaited_id)]
+
+    def _read(self, ids: Collection[int]) -> set[int]:
+        """Read these tasks. Returns those that decide when they are due."""
+        tasks = Task.with_deleted.defer("config", "config_secrets", "description").in_bulk(ids)
+        self.tasks |= tasks
+        self._days |= days_by_calendar(tasks.values())
+        if timed := [pk for pk, task in tasks.items() if task.launch != Task.Launch.MANUAL]:
+            for row in Schedule.objects.filter(task__in=timed, problem="").defer("parameters"):
+                task = tasks[row.task_id]
+                table = timetable_of(row, task, self._days.get(task.calendar_id))
+                self._schedules[task.pk].append((row, table))
+        if manual := tasks.keys() - timed:
+            edges = Dependency.objects.filter(child__in=manual).values_list("child", "parent")
+            for child, parent in edges:
+                self.parents[child].append(parent)
+        if ready := [pk for pk, task in tasks.items() if task.start_when_ready]:
+            for wait in Wait.objects.filter(task__in=ready):
+                self._waits[wait.task_id][wait.entry].append(wait)
+        return {above for pk in tasks for above in self._above(pk)}
