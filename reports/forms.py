@@ -10,18 +10,20 @@ from django.core.validators import validate_email
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from calendars.durations import WEEK, DurationField, format_seconds
 from reports.apprise_urls import check_url
 from reports.choices import Choices
-from reports.models import Event, Report
+from reports.models import ESCALATING, Event, Report
 from tasks.models.project import is_administrator
 
 MAX_ADDRESSES = 100
 MAX_TITLE = 1000
 MAX_MESSAGE = 20_000
+MAX_REPORT_AFTER = WEEK
 DEFAULT_WHEN = ["error", "timeout", "lost"]
 DEFAULT_TITLE = "${taskName}: ${status}"
 
-_COMMON = ("type", "when", "from_failure", "title", "message")
+_COMMON = ("type", "when", "from_failure", "after", "title", "message")
 FIELDS_BY_TYPE = {
     "email": (*_COMMON, "server", "to", "users", "attach_result"),
     "broadcast": (*_COMMON, "users"),
@@ -66,7 +68,7 @@ class ReportForm(forms.Form):
         error_messages={
             "required": _("Choose at least one status or event."),
             "invalid_choice": _(
-                "“%(value)s” is no final status, late, recovered, missed or output."
+                "“%(value)s” is no final status, failed, late, recovered, missed or output."
             ),
         },
     )
@@ -75,6 +77,11 @@ class ReportForm(forms.Form):
         help_text=_("Stay silent until this many executions in a row have failed."),
         min_value=1,
         max_value=1_000_000,
+        required=False,
+    )
+    after = DurationField(
+        label=_("Only if still open after"),
+        help_text=_("Such as 15m. Not sent if it is put right or acknowledged by then."),
         required=False,
     )
     server = forms.ChoiceField(
@@ -112,7 +119,8 @@ class ReportForm(forms.Form):
         label=_("Message"),
         help_text=_(
             "Title and message take ${taskName}, ${taskId}, ${taskDescription}, ${status}, "
-            "${statusDetail}, ${executionId}, ${command} and any parameter by name."
+            "${statusDetail}, ${executionId}, ${businessDate}, ${command} and any parameter "
+            "by name."
         ),
         max_length=MAX_MESSAGE,
         required=False,
@@ -142,6 +150,20 @@ class ReportForm(forms.Form):
     def clean_message(self) -> str:
         # A browser sends CRLF, which would otherwise count as a change.
         return str(self.cleaned_data["message"]).replace("\r\n", "\n")
+
+    def clean_after(self) -> int | None:
+        after: int | None = self.cleaned_data["after"]
+        if after and after > MAX_REPORT_AFTER:
+            raise ValidationError(
+                gettext("A report can wait at most %s.") % format_seconds(MAX_REPORT_AFTER)
+            )
+        when = self.cleaned_data.get("when")
+        if after and when and set(when).isdisjoint(ESCALATING):
+            raise ValidationError(
+                gettext("Only these can be put right or acknowledged, so send it for one: %s.")
+                % ", ".join(ESCALATING)
+            )
+        return after
 
     def clean(self) -> None:
         data = self.cleaned_data
@@ -175,6 +197,7 @@ def normalised(values: dict[str, Any]) -> dict[str, Any]:
         "when": [event for event in Event.values if event in values["when"]],
         "users": sorted(set(values.get("users", ()))),
         "from_failure": None if values["from_failure"] == 1 else values["from_failure"],
+        "after": values.get("after") and format_seconds(values["after"]),
     }
     keys = [key for key in ReportForm.base_fields if key in FIELDS_BY_TYPE[values["type"]]]
     return {key: values[key] for key in keys if values.get(key)}

@@ -16,7 +16,7 @@ from tasks.models.project import Actor, is_administrator
 
 
 class Event(models.TextChoices):
-    """What can send a report: a final status, or one of four events."""
+    """What can send a report: a final status, or one of five events."""
 
     OK = "ok", _("OK")
     WARNING = "warning", _("Warning")
@@ -25,10 +25,15 @@ class Event(models.TextChoices):
     LOST = "lost", _("Lost")
     STOPPED = "stopped", _("Stopped")
     SKIPPED = "skipped", _("Skipped")
+    FAILED = "failed", _("Work not done")
     LATE = "late", _("Late")
     RECOVERED = "recovered", _("Recovered")
     MISSED = "missed", _("Missed")
     OUTPUT = "output", _("Printed something")
+
+
+#: The events that need attention, and so can be put right or acknowledged while a report waits.
+ESCALATING = (Event.FAILED, Event.ERROR, Event.TIMEOUT, Event.LOST, Event.LATE, Event.MISSED)
 
 
 class Report(models.Model):
@@ -46,6 +51,8 @@ class Report(models.Model):
     type = models.CharField(_("type"), max_length=10, choices=Type)
     when = models.JSONField(_("when"), default=list)
     from_failure = models.PositiveIntegerField(default=1)
+    #: Seconds for which a failure, a lateness or a miss may be put right or acknowledged unheard.
+    after = models.PositiveIntegerField(null=True)
     title = models.TextField(_("title"), blank=True)
     message = models.TextField(_("message"), blank=True)
     server = models.ForeignKey(Server, models.PROTECT, null=True, related_name="reports")

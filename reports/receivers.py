@@ -25,9 +25,6 @@ from tasks.signals import Ending
 
 logger = logging.getLogger(__name__)
 
-#: The event of a workflow that ends `warning` or `stopped` because a step's work was not done.
-#: Users cannot choose it: it sends the reports that list every kind of failure.
-_STEP_UNDONE = "step undone"
 #: A report's type and destination, its addresses and its users' ids.
 _Recipients = tuple[str, str, set[str], set[int]]
 
@@ -46,7 +43,7 @@ class _Occasion:
     def event_for(self, when: Collection[str], from_failure: int) -> str | None:
         """The event for which a report with these settings is sent, or None if it is not sent."""
         if all(status in when for status in FAILURES):
-            when = [*when, _STEP_UNDONE]
+            when = [*when, Event.FAILED]
         events = [event for event in self.events if event in when]
         if ending := self.ending:
             # A failure that pauses the task is reported even before `from_failure` is reached,
@@ -86,7 +83,7 @@ def _events_of(ending: Ending) -> Iterator[str]:
     if ending.execution.output_bytes:
         yield Event.OUTPUT
     if ending.execution.has_failed:
-        yield _STEP_UNDONE
+        yield Event.FAILED
 
 
 def _put_in_outbox(occasions: Sequence[_Occasion]) -> None:
@@ -137,15 +134,14 @@ def _messages(matches: Sequence[tuple[_Occasion, int, str]]) -> Iterator[Message
         [
             each.ending.execution
             for each, _, event in matches
-            if each.ending and event == _STEP_UNDONE
+            if each.ending and event == Event.FAILED
         ]
     )
     for occasion, report_id, event in matches:
         report, task, ending = reports[report_id], tasks[occasion.task.pk], occasion.ending
-        if ending and event == _STEP_UNDONE:
+        if ending and event == Event.FAILED:
             if _recipients(report) in told[ending.execution.pk]:
                 continue
-            event = ending.execution.status
         facts = Facts(
             task_name=task.name,
             description=task.description,

@@ -21,6 +21,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
+from calendars.durations import parse_seconds
 from dueline.signatures import BOOLEANS
 from reports.choices import Choices
 from reports.forms import DEFAULT_WHEN, FIELDS_BY_TYPE, ReportForm, normalised
@@ -188,7 +189,8 @@ def replace_reports(rules: Mapping[Owner, Sequence[ReportDefinition]]) -> None:
             project=owner if isinstance(owner, Project) else None,
             position=position,
             server_id=servers[rule["server"]] if "server" in rule else None,
-            **{key: value for key, value in rule.items() if key not in ("server", "users")},
+            after=parse_seconds(rule["after"]) if "after" in rule else None,
+            **{key: rule[key] for key in rule.keys() - {"server", "users", "after"}},
         )
         for owner, position, rule in placed
     )

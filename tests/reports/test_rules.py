@@ -82,6 +82,9 @@ def test_a_report_as_people_type_it_is_the_clean_one(choices):
         ({"title": ["a"]}, "title", "one value"),
         ({"title": "a\0"}, "title", "Null"),
         ({"from_failure": "0"}, "from_failure", "1"),
+        ({"after": "soon"}, "after", "not a duration"),
+        ({"after": "8d"}, "after", "at most 1w"),
+        ({"after": "15m", "when": ["ok", "recovered"]}, "after", "put right or acknowledged"),
         ({"attach_result": "maybe"}, "attach_result", "true or false"),
     ],
 )
@@ -148,7 +151,9 @@ def test_stored_reports_come_back_as_they_were_given(choices, django_assert_max_
         Task(name=str(number), project=choices.project) for number in range(20)
     )
     tasks = list(Task.objects.order_by("pk"))
-    given = [EMAIL | {"from_failure": 3, "attach_result": True}, {"type": "notify", "url": FIRST}]
+    later = {"type": "notify", "url": FIRST, "when": "failed", "after": 900}
+    given = [EMAIL | {"from_failure": 3, "attach_result": True}, later]
+    assert clean_report(later, choices)["after"] == "15m"
     rules = dict.fromkeys([*tasks, choices.project], clean_reports(given, choices))
     replace_reports({tasks[0]: [clean_report(EMAIL, choices)]})
     with django_assert_max_num_queries(15):

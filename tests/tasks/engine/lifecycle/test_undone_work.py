@@ -34,7 +34,7 @@ def test_a_workflow_whose_delivery_was_cancelled_fails_at_every_door(engine, api
     root = api(f"GET executions/{Execution.objects.get(parent=None).pk}")
     assert (root["status"], root["succeeded"], root["failed_step"]) == ("warning", False, "wait")
     assert TaskState.objects.get(task__name="night").attention == "failing"
-    assert reported() == [("night", "warning")]
+    assert reported() == [("night", "failed")]
 
 
 def test_wait_fails_over_a_cancelled_step_of_a_parent_that_does_not_warn(engine, monkeypatch):
@@ -63,11 +63,11 @@ def test_a_skip_deep_down_is_named_and_reported_at_the_top(engine):
     replace_reports({top: [DEFAULT_REPORT, DEFAULT_REPORT | {"when": ["error"]}]})
     root = run(engine, top, a="skipped")
     assert (root.status, root.detail) == ("warning", "The member group / a was skipped.")
-    assert reported() == [("top", "warning")]
+    assert reported() == [("top", "failed")]
 
 
 @pytest.mark.parametrize(
-    ("outcome", "told"), [("skipped", ("inner", "warning")), ("error", ("a", "error"))]
+    ("outcome", "told"), [("skipped", ("inner", "failed")), ("error", ("a", "error"))]
 )
 def test_a_projects_default_report_tells_of_one_cause_once(engine, outcome, told):
     replace_reports({Project.objects.get(): [DEFAULT_REPORT]})
@@ -80,7 +80,7 @@ def test_other_recipients_of_the_workflow_hear_of_a_step_that_has_its_own_report
     top = make_task("top", blocking=[step])
     replace_reports({step: [DEFAULT_REPORT], top: [DEFAULT_REPORT | {"maintain": "call"}]})
     run(engine, top, a="error")
-    assert reported() == [("a", "error"), ("top", "warning")]
+    assert reported() == [("a", "error"), ("top", "failed")]
 
 
 def test_a_stopped_step_stops_its_parent_without_a_report(engine):
@@ -98,7 +98,7 @@ def test_undone_work_counts_towards_from_failure_and_is_no_recovery(engine):
     assert reported() == []
     run(engine, top, a="skipped")
     run(engine, top)
-    assert reported() == [("top", "warning"), ("top", "recovered")]
+    assert reported() == [("top", "failed"), ("top", "recovered")]
 
 
 def test_a_late_success_whose_steps_never_ran_is_no_success(engine):
