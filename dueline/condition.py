@@ -24,6 +24,8 @@ class Condition(ABC):
     phase: ClassVar[Literal["precondition", "postcondition"]] = "precondition"
     #: Whether, without an SSH server, a project needs the grant to use the worker's own host.
     needs_host_grant: ClassVar[bool] = False
+    #: Whether it reads `context.calendar`, which is loaded only for conditions that say so.
+    needs_calendar: ClassVar[bool] = False
 
     @abstractmethod
     def check(self, settings: Settings, context: Context) -> str | None:

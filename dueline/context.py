@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING, Any, Protocol
 
 from dueline.action import HIDDEN, Failure, Outcome
 from dueline.host import Command, Guard, Host, Server
@@ -13,6 +13,10 @@ from dueline.output import MemoryOutput, Output
 
 if TYPE_CHECKING:
     from django.db.backends.base.base import BaseDatabaseWrapper
+
+
+class Calendar(Protocol):
+    def is_workday(self, day: date) -> bool: ...
 
 
 @dataclass
@@ -50,6 +54,14 @@ class Context:
     guard: Guard | None = None
     #: Each sentence so far that quotes a setting of the task, and its wording without the setting.
     without_settings: dict[str, str] = field(default_factory=dict, repr=False)
+    #: The date that the work is for. Left out, it is the date of `due_at`.
+    business_date: date = date.min
+    #: For a condition with `needs_calendar`: the task's calendar, else its workflow's.
+    calendar: Calendar | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.business_date == date.min:
+            self.business_date = self.due_at.date()
 
     @property
     def connection(self) -> BaseDatabaseWrapper:

@@ -23,6 +23,10 @@ def conditions() -> dict[str, Condition]:
     return _load("dueline.conditions", Condition)  # type: ignore[type-abstract]
 
 
+def is_built_in(plugin: Action | Condition) -> bool:
+    return type(plugin).__module__.startswith(("tasks.actions.", "tasks.conditions."))
+
+
 def maintain_named_by(task_type: str, settings: Settings) -> str:
     """The maintain that a task of this type runs with these settings; empty if it runs none."""
     action = actions().get(task_type)

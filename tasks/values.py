@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Protocol
 from zoneinfo import ZoneInfo
@@ -12,6 +12,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from calendars.days import MAX_MOVE, Days
 from calendars.zones import parse_date, parse_moment
 from dueline.signatures import BOOLEANS, as_text
 from tasks.masking import MASK, storable
@@ -24,8 +25,11 @@ PARAMETER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*\Z")
 RESERVED_PREFIX = "DUELINE_"
 #: Linux refuses an environment variable of over 128 KB.
 MAX_VALUE_BYTES = 100_000
+#: Workdays are counted one by one.
+MAX_WORKDAYS_COUNTED = 1000
 
-_FROM_DUE = re.compile(r"due(?:\s*([+-])\s*(\d{1,6})\s*([a-z]+))?", re.IGNORECASE)
+_RELATIVE = re.compile(r"(due|business)(?:\s*([+-])\s*(\d{1,6})\s*([a-z]+))?", re.IGNORECASE)
+_WORKDAYS = ("wd", "workday", "workdays")
 _STEPS: dict[str, Any] = {
     unit: step
     for units, step in [
@@ -51,23 +55,40 @@ class Typed(Protocol):
     def choices(self) -> Sequence[str]: ...
 
 
-def parse(parameter: Typed, text: str, due_at: datetime) -> Any:
-    """`due_at`, in the task's zone, is what `due-1d` counts from."""
+def parse(
+    parameter: Typed,
+    text: str,
+    due_at: datetime,
+    business_date: date | None = None,
+    calendar: Days | None = None,
+    *,
+    max_bytes: int = MAX_VALUE_BYTES,
+) -> Any:
+    """`due-1d` counts from `due_at`, in the task's zone, and `business-1d` from `business_date`.
+
+    `wd` counts the workdays of `calendar`. Leave these two out only to check a text.
+    """
     if text != storable(text):
         raise ValidationError(_("A value cannot hold a NUL or an invalid character."))
-    if len(text.encode()) > MAX_VALUE_BYTES:
-        raise ValidationError(_("A value can be at most 100 KB long."))
+    if len(text.encode()) > max_bytes:
+        raise ValidationError(_("A value can be at most %d KB long.") % (max_bytes // 1000))
     if parameter.type in (Parameter.Type.TEXT, Parameter.Type.SECRET):
         return text
     if not (text := text.strip()):
         return None
     try:
-        return _typed(parameter, text, due_at)
+        return _typed(parameter, text, due_at, business_date or due_at.date(), calendar)
     except (ValueError, KeyError, OverflowError):
         raise ValidationError(
             _("“%(text)s” is not %(expected)s.")
             % {"text": text[:100], "expected": _expected(parameter)}
         ) from None
+
+
+def counts_workdays(text: str) -> bool:
+    """Whether `parse` needs the calendar to read this text as a date."""
+    match = _RELATIVE.fullmatch(text.strip())
+    return bool(match and (match[4] or "").lower() in _WORKDAYS)
 
 
 def check_variables(task: Task, given: Mapping[str, str]) -> None:
@@ -90,7 +111,9 @@ def check_variables(task: Task, given: Mapping[str, str]) -> None:
         raise ValidationError(problems)
 
 
-def _typed(parameter: Typed, text: str, due_at: datetime) -> Any:
+def _typed(
+    parameter: Typed, text: str, due_at: datetime, business_date: date, calendar: Days | None
+) -> Any:
     match parameter.type:
         case Parameter.Type.INTEGER if re.fullmatch(r"[+-]?[0-9]+", text):
             return int(text)
@@ -101,25 +124,44 @@ def _typed(parameter: Typed, text: str, due_at: datetime) -> Any:
         case Parameter.Type.CHOICE if text in parameter.choices:
             return text
         case Parameter.Type.DATE:
-            moment = _counted_from(due_at, text)
-            return moment.date() if moment else parse_date(text)
+            counted = _counted(text, {"due": due_at, "business": business_date}, calendar)
+            return counted.date() if isinstance(counted, datetime) else counted or parse_date(text)
         case Parameter.Type.DATETIME:
             zone = ZoneInfo(str(due_at.tzinfo))
-            return _counted_from(due_at, text) or parse_moment(text, zone).astimezone(zone)
+            counted = _counted(text, {"due": due_at}, calendar)
+            return counted or parse_moment(text, zone).astimezone(zone)
     raise ValueError(text)
 
 
-def _counted_from(due_at: datetime, text: str) -> datetime | None:
-    if not (match := _FROM_DUE.fullmatch(text)):
+def _counted(text: str, origins: Mapping[str, date], calendar: Days | None) -> date | None:
+    if not (match := _RELATIVE.fullmatch(text)):
         return None
-    sign, count, unit = match.groups()
+    word, sign, count, unit = match.groups()
+    origin = origins[word.lower()]
     if not sign:
-        return due_at
+        return origin
+    if unit.lower() in _WORKDAYS:
+        return _workdays_from(origin, int(sign + count), calendar or Days())
     step = _STEPS[unit.lower()] * int(sign + count)
     if isinstance(step, relativedelta):
-        return due_at + step
+        return origin + step
+    if not isinstance(origin, datetime):
+        raise ValueError("A business date has no time of day to count hours from.")
     # Hours are real time, also across a clock change.
-    return datetime.fromtimestamp(due_at.timestamp() + step.total_seconds(), due_at.tzinfo)
+    return datetime.fromtimestamp(origin.timestamp() + step.total_seconds(), origin.tzinfo)
+
+
+def _workdays_from(origin: date, count: int, calendar: Days) -> date:
+    if abs(count) > MAX_WORKDAYS_COUNTED:
+        raise ValidationError(_("At most %d workdays can be counted.") % MAX_WORKDAYS_COUNTED)
+    step = timedelta(days=1 if count > 0 else -1)
+    first = day = origin.date() if isinstance(origin, datetime) else origin
+    for _number in range(abs(count)):
+        others = (day + step * distance for distance in range(1, MAX_MOVE + 1))
+        if not (found := next(filter(calendar.is_workday, others), None)):
+            raise ValidationError(_("The calendar has no workday within a year of %s.") % day)
+        day = found
+    return origin + (day - first)
 
 
 def _expected(parameter: Typed) -> str:
@@ -132,4 +174,6 @@ def _expected(parameter: Typed) -> str:
             return _("yes or no")
         case Parameter.Type.CHOICE:
             return _("one of %s") % ", ".join(parameter.choices)
+        case Parameter.Type.DATE:
+            return _("a date such as 2027-01-31, due-1d, business or business-1wd")
     return _("a date such as 2027-01-31, due or due-1d")

@@ -13,6 +13,7 @@ from dueline.signatures import as_text
 from tasks.actions.http_form import HttpForm, is_expected
 from tasks.actions.http_placeholders import PLACEHOLDER, Placeholders, body_kind, content_type_of
 from tasks.masking import Masker, mask
+from tasks.placeholders import values_of
 from tasks.url_parts import parts_of
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class HttpAction(Action):
         from dueline.transfer import Abandoned, Broken, Transfer
 
         method = settings.get("method") or "GET"
-        values = Placeholders({**context.environment, **context.parameters})
+        values = Placeholders(values_of(context))
         headers = _headers(settings, values)
         body = settings.get("body") or ""
         content = values.body(body, body_kind(settings.get("headers") or {}, body)).encode()
@@ -71,7 +72,7 @@ class HttpAction(Action):
             if key != "password"
             for text in (value.values() if isinstance(value, dict) else [value])
             if isinstance(text, str)
-            for is_escaped, name in PLACEHOLDER.findall(text)
+            for is_escaped, name, _format in PLACEHOLDER.findall(text)
             if not is_escaped
         ]
 

@@ -15,6 +15,7 @@ from tasks.actions.http_placeholders import (
     Placeholders,
     body_kind,
 )
+from tasks.placeholders import check_formats_in
 
 MAX_HEADERS = 100
 MAX_URL_CHARACTERS = 8000
@@ -44,6 +45,7 @@ class HeadersField(forms.Field):
         headers: dict[str, str] = {}
         for name, text in pairs:
             self._check(name, text)
+            check_formats_in(str(text))
             if name.lower() in map(str.lower, headers):
                 raise ValidationError(_("The header %s is given twice.") % name)
             headers[name] = str(text).strip()
@@ -107,7 +109,7 @@ class HttpForm(forms.Form):
     url = forms.CharField(
         label=_("URL"),
         max_length=MAX_URL_CHARACTERS,
-        validators=[_validate_url],
+        validators=[_validate_url, check_formats_in],
         help_text=_("${name} is a parameter's value, here and in the other fields."),
     )
     method = forms.ChoiceField(
@@ -121,6 +123,7 @@ class HttpForm(forms.Form):
         required=False,
         strip=False,
         max_length=MAX_BODY_CHARACTERS,
+        validators=[check_formats_in],
         widget=forms.Textarea(attrs={"rows": 5}),
     )
     user = forms.CharField(label=_("User"), required=False, max_length=200)
@@ -163,9 +166,10 @@ class HttpForm(forms.Form):
         return data
 
     def _check_json(self, body: str) -> None:
-        values = {match[2]: "" for match in PLACEHOLDER.finditer(body)}
+        plain = PLACEHOLDER.sub(r"$\1{\2}", body)
+        values = {match[2]: "" for match in PLACEHOLDER.finditer(plain)}
         try:
-            json.loads(Placeholders(values).body(body, "json"))
+            json.loads(Placeholders(values).body(plain, "json"))
         except (ValueError, RecursionError) as error:
             self.add_error(
                 "body",

@@ -10,11 +10,12 @@ from urllib.parse import quote, quote_plus
 
 from dueline import Failure
 from dueline.signatures import as_text
+from tasks import placeholders
 
 BodyKind = Literal["json", "form", "xml", "text"]
 
-#: `$${name}` stands for the text `${name}`.
-PLACEHOLDER = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+#: In a request, `$${name}` stands for the text `${name}`, and `${1}` for itself.
+PLACEHOLDER = re.compile(r"(?=\$\$?\{[A-Za-z_])" + placeholders.PLACEHOLDER.pattern)
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 _URL_PARTS = re.compile(r"(https?://|)([^/?#]*)([^?#]*)(.*)", re.IGNORECASE | re.DOTALL)
@@ -63,7 +64,7 @@ class Placeholders:
         return value.encode()
 
     def url(self, template: str) -> str:
-        parts = _URL_PARTS.fullmatch(template)
+        parts = _URL_PARTS.fullmatch(PLACEHOLDER.sub(self._date_in_url, template))
         assert parts
         scheme, authority, path, query = parts.groups()
         if scheme:
@@ -89,6 +90,10 @@ class Placeholders:
         if kind == "form":
             return self._fill(template.strip(), quote_plus)
         return self._fill(template, html.escape if kind == "xml" else str)
+
+    def _date_in_url(self, match: re.Match[str]) -> str:
+        """Dates are put in before the URL is split, since a format's slashes are the URL's own."""
+        return quote(self.text(match[0]), safe="/") if match[3] else match[0]
 
     def _authority(self, template: str) -> str:
         def checked(match: re.Match[str]) -> str:
@@ -120,7 +125,7 @@ class Placeholders:
                     f"The task has no parameter {match[2]}. To send the text {match[0]},"
                     f" write ${match[0]}."
                 )
-            return spell(self._values[match[2]])
+            return spell(placeholders.value_of(match, self._values))
 
         return PLACEHOLDER.sub(replacement, template)
 

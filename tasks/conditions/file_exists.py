@@ -1,4 +1,4 @@
-"""A file is there. With retries, this is a step that waits for a file."""
+"""A file is there."""
 
 import glob
 import re
@@ -6,20 +6,23 @@ import re
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from dueline import Condition, Context, Failure
+from dueline import Condition, Context
 from dueline.action import Settings
+from tasks import placeholders
 from tasks.conditions.host import ask
 
 # With an empty IFS, an unquoted variable is matched against names and not split.
 _LOOK = 'IFS=; for name in $path; do [ ! -e "$name" ] || { echo found; break; }; done'
-_PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 
 
 class FileExistsForm(forms.Form):
     path = forms.CharField(
         label=_("Path"),
         max_length=1000,
-        help_text=_("It may hold * and ?, ${DUELINE_DUE_DATE}, and a parameter as ${name}."),
+        validators=[placeholders.check_formats_in],
+        help_text=_(
+            "It may hold * and ?, a parameter as ${name}, and ${DUELINE_BUSINESS_DATE:%Y%m%d}."
+        ),
     )
 
 
@@ -30,24 +33,22 @@ class FileExists(Condition):
     needs_host_grant = True
 
     def check(self, settings: Settings, context: Context) -> str | None:
-        def value(placeholder: re.Match[str]) -> str:
-            if placeholder[1] not in context.environment:
-                raise Failure(f"The path has {placeholder[0]}, which is no parameter.")
-            return context.environment[placeholder[1]]
+        values = placeholders.values_of(context)
+        pattern = placeholders.fill(settings["path"], values, _literal)
 
-        def shown(placeholder: re.Match[str]) -> str:
-            return placeholder[0] if placeholder[1] in context.secret_names else value(placeholder)
+        def shown(match: re.Match[str]) -> str:
+            is_secret = match[2] in context.secret_names
+            return match[0] if is_secret else placeholders.fill(match[0], values)
 
-        def literal(placeholder: re.Match[str]) -> str:
-            return glob.escape(value(placeholder)).replace("\\", "[\\\\]")
-
-        path = _PLACEHOLDER.sub(shown, settings["path"])
-        if ask(context, _LOOK, path, _PLACEHOLDER.sub(literal, settings["path"])):
-            return None
-        return f"There is no file {path}."
+        path = placeholders.PLACEHOLDER.sub(shown, settings["path"])
+        return None if ask(context, _LOOK, path, pattern) else f"There is no file {path}."
 
     def parameters_needed(self, settings: Settings) -> list[str]:
-        return _PLACEHOLDER.findall(settings.get("path", ""))
+        return placeholders.names_in(settings.get("path", ""))
 
     def summary(self, settings: Settings) -> str:
         return _("The file %(path)s exists") % settings
+
+
+def _literal(text: str) -> str:
+    return glob.escape(text).replace("\\", "[\\\\]")

@@ -1,24 +1,25 @@
-"""Runs one attempt: pre-conditions, the action, post-conditions. It writes no row."""
+"""Runs one attempt: `only_if`, pre-conditions, the action, post-conditions. It writes no row."""
 
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from django.utils import timezone
 
-from dueline import Action, Condition, ConnectionLost, Context, Failure, Outcome
+from dueline import Action, ConnectionLost, Context, Failure, Outcome
 from dueline.action import Settings
 from dueline.host import Guard, Host, Server
+from dueline.signatures import as_text
 from servers.local import LocalHost
-from tasks import plugins
-from tasks.db.lock import drop_connection
+from tasks import placeholders, plugins
 from tasks.masking import mask, storable
 from tasks.models import Status
 from tasks.models.status import SUCCESSES, Phase
+from tasks.runtime import checks
 from tasks.runtime.capture import Capture
 from tasks.runtime.resolution import resolve
 from tasks.runtime.results import AttemptInputs, Result
@@ -30,6 +31,12 @@ MAX_RESULT = 10 * 1024 * 1024
 
 def marker_of(worker_token: str, execution_id: int, attempt: int) -> str:
     return f"{worker_token}-{execution_id}-{attempt}"
+
+
+def first_phase(execution: ClaimedAttempt, spec: RunSpec) -> Phase:
+    """An ending in any phase but `ONLY_IF` tells the lifecycle that `only_if` was met."""
+    is_settled = execution.is_needed or execution.item is not None or execution.carried_over
+    return Phase.ONLY_IF if spec.task.only_if and not is_settled else Phase.PRECONDITION
 
 
 class Run:
@@ -45,12 +52,17 @@ class Run:
         self._due_at = execution.due_at.astimezone(ZoneInfo(self.task.time_zone))
         self._values = resolve(spec, execution, self._due_at)
         self._secrets = [
-            *self._values.secrets.values(),
+            *self._values.secret_texts,
             *map(str, self.task.config_secrets.values()),
             *(spec.server.secrets if spec.server else ()),
         ]
         self._action = plugins.actions().get(self.task.type)
-        self._phase = Phase.PRECONDITION
+        self._phase = first_phase(execution, spec)
+        self._may_retry = True
+        fan_out = self.task.fan_out
+        self._is_parent_of_items = bool(fan_out) and execution.item is None
+        # Its items can tell from this that they are servers, whatever an edit makes of the task.
+        server_pattern = fan_out.servers if fan_out and self._is_parent_of_items else ""
         # Monotonic, so that a timeout holds whatever the wall clock does.
         self._deadline = time.monotonic() + (spec.timeout or float("inf"))
         self._stopped_at: float | None = None
@@ -62,7 +74,7 @@ class Run:
             self.task.revision,
             spec.run_as,
             spec.server.id if spec.server else None,
-            spec.server.address if spec.server else "",
+            spec.server.address if spec.server else server_pattern,
             self._values.masked,
             # A retry needs every secret that the launch gave, even one that did not fit its type.
             {**execution.secret_values, **self._values.secrets},
@@ -116,19 +128,50 @@ class Run:
         return replace(result, detail=f"{result.detail} Its code did not return, and was left.")
 
     def _perform(self, guard: Guard) -> Result:
-        if self._values.problem:
-            raise Failure(self._values.problem)
+        if self._spec.refusal:
+            self._may_retry = False
+            raise Failure(self._spec.refusal)
+        if self._phase != Phase.ONLY_IF:
+            self._require_values()
         if self.execution.carried_over:
             return self._result(*self.execution.carried_over)
         context = self._context(guard)
-        if unmet := self._first_unmet(self.task.preconditions, context):
+        if self._phase == Phase.ONLY_IF:
+            if (unmet := self._why_not_needed(context)) or self._interruption:
+                return self._result(Status.SKIPPED, unmet or "")
+            self._phase = Phase.PRECONDITION
+            self._require_values()
+        if self._is_parent_of_items:
+            self._phase = Phase.FOR_EACH
+            self.interrupted()
+            return self._result(Status.OK, "")
+        if unmet := self._first_unmet(context):
             return self._result(Status.SKIPPED, unmet)
         if self.task.is_group or self.interrupted():
             return self._result(Status.OK, "")
+        return self._work(context)
+
+    def _require_values(self) -> None:
+        if self._values.missing_output and not self.execution.carried_over:
+            self._may_retry = False
+            raise Failure(self._values.missing_output)
+        if self._values.problem:
+            raise Failure(self._values.problem)
+
+    def _why_not_needed(self, context: Context) -> str | None:
+        """A faulty parameter counts only if a condition reads it: skipped work needs no input."""
+        for check in checks.listed(self.task.only_if):
+            if not checks.can_do_with(check, context):
+                self._require_values()
+            if unmet := checks.why_unmet(check, context, self._spec):
+                return unmet
+        return None
+
+    def _work(self, context: Context) -> Result:
         self._phase = Phase.EXECUTE
         if self._action is None:
             raise Failure(f"The task type {self.task.type} is not installed on this worker.")
-        self._require_grant(self._action, context)
+        checks.require_grant(self._action, context, self._spec)
         self._watch_output()
         outcome = context.outcome = self._action.run(self._settings(), context)
         if outcome.status not in (Status.OK, Status.WARNING, Status.ERROR):
@@ -141,7 +184,7 @@ class Run:
             return self._result(outcome.status, outcome.detail, outcome)
         self.capture.flush()
         self._phase = Phase.POSTCONDITION
-        if unmet := self._first_unmet(self.task.postconditions, context):
+        if unmet := self._first_unmet(context):
             return self._result(Status.ERROR, unmet, outcome)
         self._phase = Phase.EXECUTE
         detail = " ".join(filter(None, [outcome.detail, *context.warnings]))
@@ -152,14 +195,11 @@ class Run:
         if self._spec.server and self._spec.server.refusal:
             raise Failure(self._spec.server.refusal)
         server = self._spec.server.connection if self._spec.server else None
-        environment = self._values.texts | {
-            "DUELINE_TASK": task.name,
-            "DUELINE_EXECUTION": str(execution.pk),
-            "DUELINE_DUE_AT": self._due_at.isoformat(timespec="seconds"),
-            "DUELINE_DUE_DATE": self._due_at.date().isoformat(),
-        }
-        if execution.file:
-            environment["DUELINE_FILE"] = execution.file
+        built_in = placeholders.built_in(
+            task.name, execution.pk, self._due_at, execution.business_date, execution.file
+        )
+        environment = self._values.texts | self._values.formatted
+        environment.update((name, as_text(value)) for name, value in built_in.items())
         return Context(
             task=task.name,
             project=task.project,
@@ -177,6 +217,8 @@ class Run:
             host=_host(server, guard, task.repeatable),
             guard=guard,
             without_settings=self._without_settings,
+            business_date=execution.business_date,
+            calendar=self._spec.calendar,
         )
 
     def _settings(self) -> Settings:
@@ -184,42 +226,24 @@ class Run:
         return {**self.task.config, **self.task.config_secrets}
 
     def _watch_output(self) -> None:
-        listed = self.task.postconditions
         # A condition that is not installed is reported later, when it is checked.
         with suppress(Failure):
-            for condition, settings in self._conditions(listed, Phase.POSTCONDITION):
+            for condition, settings in self._conditions(Phase.POSTCONDITION):
                 self.capture.watch_for(condition.texts_sought(settings))
 
-    def _first_unmet(
-        self, listed: Sequence[Mapping[str, Settings]], context: Context
-    ) -> str | None:
-        for condition, settings in self._conditions(listed, self._phase):
-            self._require_grant(condition, context)
-            unmet = condition.check(settings, context)
-            # Close any database connection that the condition opened, or the run would hold it.
-            drop_connection()
-            if unmet is not None:
-                return unmet or f"{condition.label}: not met."
+    def _first_unmet(self, context: Context) -> str | None:
+        for check in self._conditions(self._phase):
+            if unmet := checks.why_unmet(check, context, self._spec):
+                return unmet
         return None
 
-    def _conditions(
-        self, listed: Sequence[Mapping[str, Settings]], phase: str
-    ) -> Iterator[tuple[Condition, Settings]]:
+    def _conditions(self, phase: str) -> Iterator[checks.Check]:
         if self._action:
             for condition, settings in self._action.conditions(self._settings()):
                 if condition.phase == phase:
                     yield condition, settings
-        for entry in listed:
-            for name, settings in entry.items():
-                if name not in plugins.conditions():
-                    raise Failure(f"The condition {name} is not installed on this worker.")
-                yield plugins.conditions()[name], settings
-
-    def _require_grant(self, plugin: Action | Condition, context: Context) -> None:
-        server = context.server
-        is_elsewhere = server and (server.type == "ssh" or isinstance(plugin, Action))
-        if plugin.needs_host_grant and not is_elsewhere and self._spec.worker_host_refusal:
-            raise Failure(self._spec.worker_host_refusal)
+        is_before = phase == Phase.PRECONDITION
+        yield from checks.listed(self.task.preconditions if is_before else self.task.postconditions)
 
     def _result(self, status: str, detail: str, outcome: Outcome | None = None) -> Result:
         outcome = outcome or Outcome()
@@ -229,11 +253,12 @@ class Run:
         if self._interruption:
             status, detail = self._interruption, self._interruption_detail()
         result = str(outcome.result)
-        may_retry = True
+        may_retry = self._may_retry
         if len(result) > MAX_RESULT:
             # The work itself is done, and must not be done again for the sake of its result.
             may_retry = status not in SUCCESSES
             status, detail, result = Status.ERROR, "Its result is longer than 10 MB.", ""
+        has_phase = status not in SUCCESSES or self._phase == Phase.FOR_EACH
         self.capture.flush()
         return Result(
             self.execution.pk,
@@ -241,7 +266,7 @@ class Run:
             self._worker_id,
             status,
             timezone.now(),
-            phase="" if status in (Status.OK, Status.WARNING) else self._phase,
+            phase=self._phase if has_phase else "",
             detail=self._clean(detail)[:MAX_DETAIL],
             exit_code=outcome.exit_code,
             result=self._clean(result),

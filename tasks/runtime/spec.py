@@ -8,14 +8,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 from dueline.action import Settings
 from dueline.host import Server
 
 if TYPE_CHECKING:
+    from calendars.days import Days
     from tasks.models import Execution
+
+
+@dataclass(frozen=True)
+class FanOutSpec:
+    """A `for_each`, less its values."""
+
+    item_name: str
+    lines_of: str
+    servers: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,10 @@ class TaskSpec:
     postconditions: Sequence[Mapping[str, Settings]]
     repeatable: bool
     stores_output: bool
+    only_if: Sequence[Mapping[str, Settings]] = ()
+    #: The names of the outputs that a success must set.
+    outputs: Sequence[str] = ()
+    fan_out: FanOutSpec | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,11 @@ class ParameterSpec:
     is_secret_property: bool = False
     #: Why the property that it names cannot be read, if so.
     refusal: str = ""
+    #: For a date: the pattern of the text that commands get.
+    format: str = ""
+    #: The TASK.OUTPUT that it reads, if any, and how a message may name that to any viewer.
+    output: str = ""
+    output_label: str = ""
 
 
 @dataclass(frozen=True)
@@ -77,6 +96,11 @@ class RunSpec:
     run_as: str
     #: Why the project may not use the worker's own host; empty if it may.
     worker_host_refusal: str
+    #: The last two, and an item's `server`, are set for one attempt by `controls/preparation.py`.
+    #: The calendar is there only if the attempt counts workdays.
+    calendar: Days | None = None
+    #: Why this item cannot be run, if so.
+    refusal: str = ""
 
 
 @dataclass(frozen=True)
@@ -92,6 +116,13 @@ class ClaimedAttempt:
     secret_values: Mapping[str, str] = field(repr=False)
     #: The status and detail to end with, if a Resume carries over work that is already done.
     carried_over: tuple[str, str] | None
+    business_date: date
+    #: Set if it is an item of a `for_each`.
+    item: str | None
+    #: The outputs that its parameters read, by TASK.OUTPUT.
+    taken_outputs: Mapping[str, str] = field(repr=False)
+    #: An earlier attempt has met `only_if`.
+    is_needed: bool
 
     @classmethod
     def of(cls, execution: Execution) -> ClaimedAttempt:
@@ -104,4 +135,8 @@ class ClaimedAttempt:
             execution.given,
             execution.secret_values,
             (resumed["own"], resumed["note"]) if "own" in resumed else None,
+            execution.date,
+            execution.item,
+            execution.taken_outputs or {},
+            bool(execution.is_needed),
         )

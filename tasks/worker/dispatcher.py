@@ -5,7 +5,7 @@ import time
 from django.utils import timezone
 
 from tasks.db.lock import engine_transaction
-from tasks.engine.controls import attempts, edits
+from tasks.engine.controls import attempts, edits, preparation
 from tasks.models import Execution, Worker
 from tasks.runtime.spec import RunSpec
 from tasks.wakeup import wake_workers
@@ -78,8 +78,8 @@ class Dispatcher:
                 with engine_transaction():
                     self._specs |= attempts.load_specs({execution.task_id for execution in edited})
                     edits.follow_claimed(edited)
-        for execution in claimed:
-            self._slots.start(execution, self._specs[execution.task_id])
+        for attempt, spec in preparation.prepare(claimed, self._specs):
+            self._slots.start(attempt, spec)
 
     def _has_spec(self, execution: Execution) -> bool:
         spec = self._specs.get(execution.task_id)

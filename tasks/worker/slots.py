@@ -13,7 +13,7 @@ from tasks.engine.controls import attempts
 from tasks.models import Execution, Status
 from tasks.runtime.guardian import Guardian
 from tasks.runtime.results import Result
-from tasks.runtime.runner import Run, marker_of
+from tasks.runtime.runner import Run, first_phase, marker_of
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
 from tasks.worker.registration import Registration
 from tasks.worker.writer import Writer
@@ -40,16 +40,22 @@ class Slots:
         with self._lock:
             return list(self._runs)
 
-    def start(self, execution: Execution, spec: RunSpec) -> None:
+    def start(self, execution: ClaimedAttempt, spec: RunSpec) -> None:
         worker_id = self._registration.worker.pk
         try:
-            run = Run(ClaimedAttempt.of(execution), spec, worker_id, self._registration.lease())
+            run = Run(execution, spec, worker_id, self._registration.lease())
         except Exception as error:
             # End the attempt: put back in the queue, it would fail again and block the others.
             logger.exception("Execution %d could not be prepared.", execution.pk)
             now, detail = timezone.now(), f"It could not be prepared: {type(error).__name__}."
             result = Result(
-                execution.pk, execution.attempt, worker_id, Status.ERROR, now, detail=detail
+                execution.pk,
+                execution.attempt,
+                worker_id,
+                Status.ERROR,
+                now,
+                first_phase(execution, spec),
+                detail,
             )
             attempts.finish([result])
             return

@@ -16,6 +16,7 @@ from tasks.db.lock import drop_connection, is_outage, side_transaction
 from tasks.engine.controls import attempts
 from tasks.masking import storable
 from tasks.models import Execution, OutputChunk
+from tasks.models.status import Phase
 from tasks.runtime.capture import KEPT_BYTES
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run
@@ -59,7 +60,7 @@ class Writer:
             self._running.discard(run)
             self._inputs_pending.pop(run, None)
             self._ended[run] = result
-        if not self.busy or run.task.is_group:
+        if not self.busy or run.task.is_group or result.phase == Phase.FOR_EACH:
             self._has_results.set()
 
     def hurry(self) -> None:

@@ -4,13 +4,13 @@ import pytest
 from django.utils import timezone
 
 from tasks.db.lock import engine_transaction
+from tasks.engine.controls import preparation
 from tasks.engine.lifecycle import specs, transitions
 from tasks.engine.planning import expiry, planner
 from tasks.engine.queue import claims
 from tasks.runtime.guardian import Guardian
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run, marker_of
-from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker.registration import Registration
 from tasks.worker.writer import Writer
 
@@ -41,8 +41,8 @@ class Engine:
 
     def run(self, execution):
         """Run a claimed execution's attempt for real, and store its result."""
-        spec = specs.load([execution.task_id])[execution.task_id]
-        run = Run(ClaimedAttempt.of(execution), spec, self.worker.pk, lambda: True)
+        ((attempt, spec),) = preparation.prepare([execution], specs.load([execution.task_id]))
+        run = Run(attempt, spec, self.worker.pk, lambda: True)
         marker = marker_of(self.worker.token, execution.pk, execution.attempt)
         writer = Writer()
         with self.guardian.guard(marker, False) as guard:

@@ -11,14 +11,15 @@ from dueline import Failure
 from servers.models import Server
 from tasks import access
 from tasks.db.prepared import prepared
-from tasks.models import Parameter, Project, Property, SystemSettings, Task
-from tasks.runtime.spec import ParameterSpec, RunSpec, ServerSpec, TaskSpec
+from tasks.models import FanOut, Parameter, Project, Property, SystemSettings, Task
+from tasks.runtime.spec import FanOutSpec, ParameterSpec, RunSpec, ServerSpec, TaskSpec
 
 #: The value of each property that exists, and whether it is secret, by key.
 _Properties = Mapping[str, tuple[str, bool]]
 
 # Reading a member of a `TextChoices` class is slow enough to show in a burst.
 _PROPERTY, _VARIABLE = Parameter.Source.PROPERTY.value, Parameter.Source.VARIABLE.value
+_OUTPUT = Parameter.Source.OUTPUT.value
 _STATUS_ONLY = Task.Log.STATUS.value
 
 
@@ -32,13 +33,20 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
     for row in rows:
         parameters[row.task_id].append(row)
     properties = _properties({row.value for row in rows if row.source == _PROPERTY})
+    producers = _projects_by_task(
+        {row.text.rpartition(".")[0] for row in rows if row.source == _OUTPUT}
+    )
+    fan_outs = _fan_outs({task.pk: task.item_name for task in tasks if task.item_name})
     ((timeout, run_as),) = _defaults()
     time_zone, specs = settings.TIME_ZONE, {}
     for task in tasks:
         project = projects[task.project_id]
         specs[task.pk] = RunSpec(
-            _task_spec(task, project, time_zone),
-            [_parameter_spec(row, project, properties) for row in parameters.get(task.pk, ())],
+            _task_spec(task, project, time_zone, fan_outs.get(task.pk)),
+            [
+                _parameter_spec(row, project, properties, producers)
+                for row in parameters.get(task.pk, ())
+            ],
             servers[task.project_id, task.server_id] if task.server_id else None,
             timeout if task.timeout is None else task.timeout,
             task.run_as or run_as,
@@ -47,7 +55,9 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
     return specs
 
 
-def _task_spec(task: Task, project: Project, default_time_zone: str) -> TaskSpec:
+def _task_spec(
+    task: Task, project: Project, default_time_zone: str, fan_out: FanOutSpec | None
+) -> TaskSpec:
     return TaskSpec(
         name=task.name,
         project=project.name,
@@ -61,10 +71,40 @@ def _task_spec(task: Task, project: Project, default_time_zone: str) -> TaskSpec
         postconditions=task.postconditions,
         repeatable=task.repeatable,
         stores_output=task.log != _STATUS_ONLY,
+        only_if=task.only_if,
+        outputs=task.outputs,
+        fan_out=fan_out,
     )
 
 
-def _parameter_spec(row: Parameter, project: Project, properties: _Properties) -> ParameterSpec:
+def _fan_outs(item_names: Mapping[int, str]) -> dict[int, FanOutSpec]:
+    if not item_names:
+        return {}
+    rows = FanOut.objects.filter(task__in=item_names).values_list("task", "lines_of", "servers")
+    return {pk: FanOutSpec(item_names[pk], lines_of, servers) for pk, lines_of, servers in rows}
+
+
+def _projects_by_task(names: Collection[str]) -> dict[str, int]:
+    return dict(Task.objects.filter(name__in=names).values_list("name", "project")) if names else {}
+
+
+def _parameter_spec(
+    row: Parameter, project: Project, properties: _Properties, producers: Mapping[str, int]
+) -> ParameterSpec:
+    if row.source == _OUTPUT:
+        producer, _dot, output = row.text.rpartition(".")
+        # Whoever views this task may not be allowed to know of one in another project.
+        label = row.text if producers.get(producer) == project.pk else f"{output} of another task"
+        return ParameterSpec(
+            row.name,
+            row.type,
+            row.choices,
+            False,
+            "",
+            format=row.format,
+            output=row.text,
+            output_label=label,
+        )
     text, is_secret, refusal = "", False, ""
     if row.source != _PROPERTY:
         text = row.text
@@ -75,7 +115,9 @@ def _parameter_spec(row: Parameter, project: Project, properties: _Properties) -
     else:
         text, is_secret = properties[row.value]
     is_variable = row.source == _VARIABLE
-    return ParameterSpec(row.name, row.type, row.choices, is_variable, text, is_secret, refusal)
+    return ParameterSpec(
+        row.name, row.type, row.choices, is_variable, text, is_secret, refusal, row.format
+    )
 
 
 def _servers(
@@ -91,12 +133,12 @@ def _servers(
         for pk in {project_id for project_id, _ in pairs}
     }
     return {
-        (pk, server_id): _server_spec(servers[server_id], projects[pk], server_id in granted[pk])
+        (pk, server_id): server_spec(servers[server_id], projects[pk], server_id in granted[pk])
         for pk, server_id in pairs
     }
 
 
-def _server_spec(server: Server, project: Project, is_granted: bool) -> ServerSpec:
+def server_spec(server: Server, project: Project, is_granted: bool) -> ServerSpec:
     connection, refusal = None, ""
     if is_granted:
         try:
@@ -120,6 +162,7 @@ def _tasks_to_run(ids: Collection[int]) -> QuerySet[Task]:
     return Task.with_deleted.filter(pk__in=ids).only(
         *("name", "project", "revision", "type", "time_zone", "config", "config_secrets", "server"),
         *("preconditions", "postconditions", "repeatable", "log", "timeout", "run_as"),
+        *("only_if", "outputs", "item_name"),
     )
 
 

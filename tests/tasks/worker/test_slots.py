@@ -10,6 +10,7 @@ from tasks.actions.maintains import pool
 from tasks.engine import controls
 from tasks.engine.lifecycle import specs
 from tasks.models import Execution, SqlMaintain
+from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker.slots import Slots
 from tasks.worker.writer import Writer
 from tests.support.factories import make_task
@@ -50,7 +51,7 @@ def test_attempts_share_a_few_connections_and_hold_none_while_they_work(
     spec = specs.load([task.pk])[task.pk]
     connection_created.connect(count)
     for execution in engine.claim():
-        slots.start(execution, spec)
+        slots.start(ClaimedAttempt.of(execution), spec)
     wait_for(lambda: not slots.runs())
     connection_created.disconnect(count)
     writer.write()
