@@ -19,6 +19,7 @@ from scheduler_site.definitions.saving.entry_changes import notes_on_change
 from scheduler_site.definitions.saving.graph import check_graph
 from scheduler_site.definitions.saving.neighbours import note_neighbours
 from scheduler_site.definitions.saving.new_secrets import scrub_entry, scrubbed_difference
+from scheduler_site.definitions.saving.pool_changes import why_size_is_too_small
 from scheduler_site.definitions.saving.rights import require
 from scheduler_site.definitions.saving.rows import TaskRows
 from scheduler_site.definitions.saving.server_changes import (
@@ -37,7 +38,8 @@ from servers.models import Server
 from tasks import access
 from tasks.db.bulk import batches
 from tasks.db.lock import engine_transaction
-from tasks.models import Permission, Task
+from tasks.engine.controls import edits
+from tasks.models import Permission, Pool, Task
 
 VERSION = 1
 MAX_TASKS = 100_000
@@ -49,7 +51,7 @@ Progress = Callable[[int, int], None]
 @dataclass(frozen=True)
 class Change:
     action: Literal["create", "update", "delete"]
-    #: task, server, calendar, project, property or maintain.
+    #: task, server, calendar, project, property, maintain or pool.
     noun: str
     name: str
     #: (before, after) by key, without secrets.
@@ -63,6 +65,8 @@ class Plan:
     changes: list[Change] = field(default_factory=list)
     unchanged: int = 0
     rows: list[tuple[Section[Any], Row[Any], Row[Any] | None, Change]] = field(default_factory=list)
+    #: Where the file gives each entry of a section, by the section's key and the entry's name.
+    places: dict[tuple[str, str], ErrorPath] = field(default_factory=dict)
     tasks: list[TaskChange] = field(default_factory=list)
     #: Every task that the file names, changed or not.
     task_names: set[str] = field(default_factory=set)
@@ -91,16 +95,14 @@ class Plan:
         self._read_tasks(data, prune, progress)
         place.raise_problems()
         self._check_servers(data)
-        check_graph(self.tasks, self.deleted, self.names)
-        place.raise_problems()
-        self._note_dependents(data)
+        self._check_others()
+        self._note_dependents()
 
     def write(self) -> None:
         user = self.names.user
         task_rows = [TaskRows(change, self.names) for change in self.tasks]
         with engine_transaction():
-            check_graph(self.tasks, self.deleted, self.names)
-            self.place.raise_problems()
+            self._check_others()
             if FIRST_ADMINISTRATOR in self._users_named():
                 no_login = {"password": make_password(None)}
                 User.objects.get_or_create(username=FIRST_ADMINISTRATOR, defaults=no_login)
@@ -113,6 +115,18 @@ class Plan:
             write_rows(task_rows, user)
             for before, server in self._changed_servers():
                 after_server_changed(before, server, user, self.task_names)
+            if any(isinstance(row.instance, Pool) for _section, row, *_rest in self.rows):
+                edits.pools_saved()
+
+    def _check_others(self) -> None:
+        """The checks that depend on what else is stored, and so are repeated under the lock."""
+        check_graph(self.tasks, self.deleted, self.names)
+        but = {each.parsed.name for each in self.tasks if "uses" in each.keys} | self.deleted.keys()
+        for section, row, stored, change in self.rows:
+            is_resized = stored and isinstance(row.instance, Pool)
+            if is_resized and (why := why_size_is_too_small(change.name, row.instance.size, but)):
+                self.places[section.key, change.name].at("size").refuse(why)
+        self.place.raise_problems()
 
     def _changed_servers(self) -> Iterator[tuple[Server, Server]]:
         for _section, row, stored, _change in self.rows:
@@ -129,18 +143,13 @@ class Plan:
             for note in lost_secrets(before, server, tasks)[1]:
                 places[server.name].note(note)
 
-    def _note_dependents(self, data: Definition) -> None:
+    def _note_dependents(self) -> None:
         """Note what the changes mean for the tasks that the file does not name."""
         settled = self.task_names | self.deleted.keys()
         note_neighbours(self.tasks, self.names, settled)
-        places = {
-            (section.key, name): here
-            for section in SECTIONS
-            for name, _entry, here in self._named(data, section.key, section.identifier)
-        }
         for section, row, stored, change in self.rows:
             for note in notes_on_change(stored.instance, row.instance, settled) if stored else ():
-                places[section.key, change.name].note(note)
+                self.places[section.key, change.name].note(note)
 
     def _project_names(self, data: Definition) -> set[str]:
         return {name for name, _entry, _here in self._named(data, "projects", "name")}
@@ -172,6 +181,7 @@ class Plan:
     def _read_section(self, section: Section[Any], data: Definition) -> None:
         for name, entry, here in self._named(data, section.key, section.identifier):
             access.require_administrator(self.names.user)
+            self.places[section.key, name] = here
             instance = section.model._default_manager.filter(**{section.identifier: name}).first()
             stored = section.load(instance) if instance else None
             given = mapping(entry, section.keys, here)

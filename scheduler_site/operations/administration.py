@@ -1,4 +1,4 @@
-"""Changing servers, calendars, projects, properties and SQL maintains."""
+"""Changing servers, calendars, projects, properties, pools and SQL maintains."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +14,8 @@ from scheduler_site.definitions.apply import Applied, apply_document
 from scheduler_site.definitions.parsing.errors import DefinitionError, Problem
 from scheduler_site.definitions.saving.entry_changes import notes_on_change
 from scheduler_site.definitions.saving.new_secrets import scrub_entry
+from scheduler_site.definitions.saving.pool_changes import after_pool_changed
+from scheduler_site.definitions.saving.project_changes import after_project_changed
 from scheduler_site.definitions.saving.revising import tasks_that_show
 from scheduler_site.definitions.saving.server_changes import after_server_changed
 from scheduler_site.definitions.sections import section_of
@@ -22,7 +24,7 @@ from servers.models import Server
 from tasks import access
 from tasks.db.lock import engine_transaction
 from tasks.errors import Refused
-from tasks.models import Permission, Project, Task
+from tasks.models import Permission, Pool, Project, Task
 from tasks.models.project import Actor
 from tasks.wakeup import wake_workers
 
@@ -92,7 +94,7 @@ def delete_servers(user: Actor, servers: Iterable[Server]) -> None:
 
 
 def _owner(user_of_server: Any) -> Task | Project:
-    """The task or project that owns a task, a watch or a report which uses a server."""
+    """The task or project that owns a task, a watch, a wait or a report which uses a server."""
     owner: Task | Project = (
         user_of_server
         if isinstance(user_of_server, Task)
@@ -118,6 +120,10 @@ def _audited(user: Actor, instances: Sequence[Model]) -> Iterator[list[str]]:
                 scrub_entry(before.instance if before else None, after.instance, user)
             if before and after and isinstance(instance, Server):
                 notes += after_server_changed(before.instance, after.instance, user)
+            if before and after and isinstance(instance, Project):
+                after_project_changed(before.instance, after.instance)
+            if isinstance(instance, Pool):
+                after_pool_changed(before and before.instance, after and after.instance, user)
             if before:
                 notes += notes_on_change(before.instance, after.instance if after else None)
         # A maintenance window may have ended.

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from scheduler_site import audit
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import Definition
@@ -43,7 +45,18 @@ def compare(parsed: ParsedTask, stored: StoredTask | None, place: ErrorPath) -> 
     definition = definition_of(parsed)
     difference = audit.difference(definition_of(stored) if stored else {}, definition)
     difference |= secret_difference(secrets_of(stored) if stored else {}, secrets_of(parsed))
+    difference |= _repointed_waits(stored, parsed) if stored else {}
     return TaskChange(parsed, stored, place, definition, difference)
+
+
+def _repointed_waits(stored: StoredTask, parsed: ParsedTask) -> Difference:
+    """A new task has the name of a deleted one, so a wait changes though its text does not."""
+    deleted = {wait.task for wait in stored.all_waits if wait.deleted_id}
+    return {
+        f"waits_for.{wait.task}": (_("(the deleted task)"), _("(the new task of this name)"))
+        for wait in parsed.all_waits
+        if wait.task in deleted and not wait.deleted_id
+    }
 
 
 def secret_difference(before: dict[str, str], after: dict[str, str]) -> Difference:

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import quoted
 from scheduler_site.definitions.saving.change import TaskChange
+from scheduler_site.definitions.saving.pool_changes import check_uses
 from scheduler_site.definitions.task.lookup import LookupContext
 from tasks.models import Dependency, Task
 from tasks.models.dependency import MAX_DEPTH, MAX_EXECUTIONS_PER_LAUNCH
@@ -18,6 +19,7 @@ def check_graph(
     changes: Sequence[TaskChange], deleted: Collection[str], names: LookupContext
 ) -> None:
     """Against the database as it is now, so that in a transaction the answer holds."""
+    check_uses(changes, names)
     changes = [change for change in changes if _affects_others(change)]
     if not changes:
         return

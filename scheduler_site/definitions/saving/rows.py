@@ -4,13 +4,14 @@ Making models is slow, so they are made before the engine's lock is taken.
 """
 
 from dataclasses import asdict
+from datetime import time
 
 from scheduler_site import audit
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.task.lookup import LookupContext
-from scheduler_site.definitions.task.parsed import ParsedWatch
+from scheduler_site.definitions.task.parsed import ParsedFanOut, ParsedWait, ParsedWatch
 from tasks.access import name_of
-from tasks.models import Parameter, Revision, Schedule, Task, Watch
+from tasks.models import FanOut, Parameter, Revision, Schedule, Task, Wait, Watch
 
 
 class TaskRows:
@@ -31,6 +32,11 @@ class TaskRows:
             launch=parsed.launch,
             preconditions=parsed.preconditions,
             postconditions=parsed.postconditions,
+            only_if=parsed.only_if,
+            item_name=parsed.fan_out.item_name if parsed.fan_out else "",
+            has_needs=bool(parsed.waits or parsed.output_readers),
+            wait_until_time=parsed.wait_until if isinstance(parsed.wait_until, time) else None,
+            wait_until_seconds=parsed.wait_until if isinstance(parsed.wait_until, int) else None,
         )
         # Parameters and schedules that do not change are not written, so they need no rows.
         self.parameters = [
@@ -45,6 +51,14 @@ class TaskRows:
             if change.stored and "schedules" in change.keys
         ]
         self.watch = watch_row(parsed.watch, names) if parsed.watch else None
+        #: Writing looks up the ids of the awaited tasks, which the same file may create.
+        self.waits = [
+            (wait, _wait_row(wait, position, names))
+            for position, entry in enumerate(parsed.waits)
+            for wait in entry
+            if "waits_for" in change.keys
+        ]
+        self.fan_out = _fan_out_row(parsed.fan_out) if parsed.fan_out else None
         self.revision = Revision(definition=change.definition, author=name_of(names.user))
         action = "update" if change.stored else "create"
         self.audit_entry = audit.entry(names.user, action, self.task, change.difference)
@@ -52,3 +66,13 @@ class TaskRows:
 
 def watch_row(watch: ParsedWatch, names: LookupContext) -> Watch:
     return Watch(**asdict(watch) | {"server": names.server_named(watch.server)})
+
+
+def _wait_row(wait: ParsedWait, entry: int, names: LookupContext) -> Wait:
+    keys = ("ends", "date", "if_not_due", "count", "file", "settle")
+    settings = {key: getattr(wait, key) for key in keys}
+    return Wait(entry=entry, server=names.server_named(wait.server), **settings)
+
+
+def _fan_out_row(fan_out: ParsedFanOut) -> FanOut:
+    return FanOut(**{key: value for key, value in vars(fan_out).items() if key != "item_name"})

@@ -21,7 +21,7 @@ from tasks import links
 from tasks.db import bulk
 from tasks.engine import controls
 from tasks.engine.controls import edits, rescheduling
-from tasks.models import Dependency, Parameter, Task, Watch
+from tasks.models import Dependency, FanOut, Parameter, Project, Task, Wait, Watch
 from tasks.models.project import Actor
 
 #: The columns that a definition sets. The others, such as a pause, are left as they are.
@@ -30,6 +30,7 @@ _DEFINITION_COLUMNS = [
     "gates",
     *PHASES,
     *("project", "revision", "type", "config", "config_secrets", "server", "calendar", "launch"),
+    *("item_name", "has_needs", "wait_until_time", "wait_until_seconds", "project_day_starts"),
 ]
 _ENGINE_COLUMNS = ("paused_at", "paused_until", "pause_reason", "skip_next_by")
 
@@ -49,11 +50,14 @@ def write_rows(rows: Sequence[TaskRows], user: Actor) -> None:
     for ids in bulk.batches(_stored_ids(relinked)):
         makers |= links.makers(ids)
     for some in bulk.batches(rows):
+        _copy_day_starts([each.task for each in some])
         _update_rows([(each.task, each.stored.row) for each in some if each.stored])
         _insert_rows([each.task for each in some if not each.stored])
     for some in bulk.batches(rows):
         _write_parameters(_touching(some, "parameters"))
         _write_watches(_touching(some, "watch"))
+        _write_waits(_touching(some, "waits_for"))
+        _write_fan_outs(_touching(some, "for_each"))
         _write_links(_touching(some, "group", "dependencies"))
         replace_reports(
             {each.task: each.change.parsed.reports for each in _touching(some, "reports")}
@@ -75,6 +79,9 @@ def delete_tasks(tasks: Sequence[StoredTask], user: Actor, rewritten: Collection
     """Workflows that lose a step get a revision, except those that are about to be `rewritten`."""
     parents = tasks_showing(Task, [each.row.pk for each in tasks])
     controls.delete([each.row for each in tasks])
+    for ids in bulk.batches(each.row.pk for each in tasks if each.waits or each.fan_out):
+        Wait.objects.filter(task__in=ids).delete()
+        FanOut.objects.filter(task__in=ids).delete()
     revise(parents.difference(rewritten), user)
     audit.record_many(
         user, (("delete", each.row, audit.difference(definition_of(each), {})) for each in tasks)
@@ -88,6 +95,14 @@ def _stored_ids(rows: Sequence[TaskRows]) -> list[int]:
 def _touching(rows: Sequence[TaskRows], *keys: str) -> list[TaskRows]:
     """Those that change something under one of these keys of the definition."""
     return [each for each in rows if not each.change.keys.isdisjoint(keys)]
+
+
+def _copy_day_starts(tasks: list[Task]) -> None:
+    """Read under the lock, since a project may have changed after its task was checked."""
+    projects = Project.objects.filter(pk__in={task.project.pk for task in tasks})
+    starts = dict(projects.values_list("pk", "day_starts"))
+    for task in tasks:
+        task.project_day_starts = starts.get(task.project.pk)
 
 
 def _update_rows(pairs: list[tuple[Task, Task]]) -> None:
@@ -161,8 +176,21 @@ def _reschedule(rows: list[TaskRows]) -> None:
     rescheduling.replace_schedules(
         {each.stored.row: each.schedules for each in edited if each.stored}
     )
-    retimed = _touching(rows, "time_zone", "calendar", "on_closed_day")
-    rescheduling.follow_timing([(each.stored.row, each.task) for each in retimed if each.stored])
+    rescheduling.follow_timing(
+        [(each.stored.row, each.task) for each in rows if each.stored and _is_retimed(each)]
+    )
+
+
+def _is_retimed(rows: TaskRows) -> bool:
+    assert rows.stored
+    keys = rows.change.keys
+    # A task that has no `day_starts` of its own takes that of its new project.
+    if (
+        keys & {"day_starts", "project"}
+        and rows.stored.row.business_days != rows.task.business_days
+    ):
+        return True
+    return bool(keys & {"time_zone", "calendar", "on_closed_day"})
 
 
 def _write_watches(rows: list[TaskRows]) -> None:
@@ -176,6 +204,28 @@ def _write_watches(rows: list[TaskRows]) -> None:
     Watch.objects.bulk_create(
         watches, update_conflicts=True, unique_fields=["task"], update_fields=columns
     )
+
+
+def _write_waits(rows: list[TaskRows]) -> None:
+    Wait.objects.filter(task__in=_stored_ids(rows)).delete()
+    waits = [(each.task, wait, row) for each in rows for wait, row in each.waits]
+    awaited = {wait.task for _task, wait, _row in waits if wait.task and not wait.deleted_id}
+    ids = _ids_by_name(awaited)
+    if len(ids) < len(awaited):
+        raise StaleEdit
+    for task, wait, row in waits:
+        row.task_id, row.awaited_id = task.pk, wait.deleted_id or ids.get(wait.task)
+        # `apply` stores a new server after this row is made, so copy its id.
+        row.server = row.server
+    bulk.insert([row for _task, _wait, row in waits])
+
+
+def _write_fan_outs(rows: list[TaskRows]) -> None:
+    FanOut.objects.filter(task__in=_stored_ids(rows)).delete()
+    for each in rows:
+        if each.fan_out:
+            each.fan_out.task_id = each.task.pk
+    FanOut.objects.bulk_create(each.fan_out for each in rows if each.fan_out)
 
 
 def _write_links(rows: list[TaskRows]) -> None:

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy
 from reports.rules import replace_reports, stored_rules, without_secrets
 from scheduler_site.definitions.parsing.cleaning import clean_fields
 from scheduler_site.definitions.parsing.errors import ErrorPath
-from scheduler_site.definitions.parsing.fields import NamesField, validate_one_line
+from scheduler_site.definitions.parsing.fields import NamesField, TimeOfDayField, validate_one_line
 from scheduler_site.definitions.parsing.shapes import (
     Definition,
     entries,
@@ -17,6 +17,7 @@ from scheduler_site.definitions.parsing.shapes import (
     nearest,
     quoted,
 )
+from scheduler_site.definitions.saving.project_changes import after_project_changed
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.reading import read_reports
@@ -30,6 +31,11 @@ _PATTERNS = gettext_lazy("Names, in which * stands for any text.")
 
 
 class ProjectForm(forms.ModelForm[Project]):
+    day_starts = TimeOfDayField(
+        label=gettext_lazy("Day starts"),
+        required=False,
+        help_text=gettext_lazy("Earlier times belong to the day before. Empty for midnight."),
+    )
     datasources = NamesField(label=gettext_lazy("Datasources"), required=False, help_text=_PATTERNS)
     properties = NamesField(label=gettext_lazy("Properties"), required=False, help_text=_PATTERNS)
     maintains = NamesField(label=gettext_lazy("Maintains"), required=False, help_text=_PATTERNS)
@@ -37,7 +43,7 @@ class ProjectForm(forms.ModelForm[Project]):
     class Meta:
         model = Project
         fields = (
-            *("name", "description", "unrestricted", "worker_host", "own_database"),
+            *("name", "description", "day_starts", "unrestricted", "worker_host", "own_database"),
             *("datasources", "properties", "maintains"),
         )
 
@@ -74,6 +80,8 @@ class Projects(Section[Project]):
             "reports": [without_secrets(rule) for rule in row.parts["reports"]],
         }
         shown = not_default(row.instance, ProjectForm.Meta.fields)
+        if "day_starts" in shown:
+            shown["day_starts"] = TimeOfDayField().prepare_value(shown["day_starts"])
         return shown | {key: items for key, items in lists.items() if items}
 
     def secrets(self, row: Row[Project]) -> dict[str, str]:
@@ -105,6 +113,8 @@ class Projects(Section[Project]):
     def write(self, row: Row[Project], stored: Row[Project] | None) -> None:
         project = row.instance
         project.save()
+        if stored:
+            after_project_changed(stored.instance, project)
         project.servers.set(Server.objects.filter(name__in=row.parts["servers"]))
         if not stored or row.parts["members"] != stored.parts["members"]:
             ids = {

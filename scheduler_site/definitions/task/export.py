@@ -5,9 +5,18 @@ from typing import Any
 
 from calendars.durations import DurationField
 from reports.rules import without_secrets
+from scheduler_site.definitions.parsing.batch_fields import WaitUntilField
 from scheduler_site.definitions.parsing.cleaning import FormClass, defaults_of, fields_of
 from scheduler_site.definitions.parsing.shapes import Definition
-from scheduler_site.definitions.task.parsed import ParsedSchedule, ParsedTask, ParsedWatch
+from scheduler_site.definitions.task.batch_forms import FileWaitForm, ForEachForm, TaskWaitForm
+from scheduler_site.definitions.task.parsed import (
+    ParsedFanOut,
+    ParsedSchedule,
+    ParsedTask,
+    ParsedWait,
+    ParsedWatch,
+    WaitEntry,
+)
 from scheduler_site.definitions.task.part_forms import GroupForm, ParameterForm, WatchForm
 from scheduler_site.definitions.task.stored import load_task, without_parts
 from scheduler_site.definitions.task.task_forms import (
@@ -15,11 +24,12 @@ from scheduler_site.definitions.task.task_forms import (
     DependencyOptionsForm,
     OptionsForm,
     TimingForm,
+    WaitOptionsForm,
 )
 from tasks import plugins
 from tasks.models import Dependency, Task
 
-PHASES = ("preconditions", "postconditions")
+PHASES = ("only_if", "preconditions", "postconditions")
 
 
 def task_definition(task: Task) -> Definition:
@@ -29,8 +39,8 @@ def task_definition(task: Task) -> Definition:
 
 def definition_of(parsed: ParsedTask) -> Definition:
     parts = {
-        "preconditions": [_condition(entry) for entry in parsed.preconditions],
-        "postconditions": [_condition(entry) for entry in parsed.postconditions],
+        "for_each": parsed.fan_out and _fan_out(parsed.fan_out),
+        **{phase: [_condition(entry) for entry in getattr(parsed, phase)] for phase in PHASES},
         "parameters": [
             _settings(ParameterForm, vars(parameter)) for parameter in parsed.parameters
         ],
@@ -38,6 +48,8 @@ def definition_of(parsed: ParsedTask) -> Definition:
         "watch": parsed.watch and _watch(parsed.watch),
         "calendar": parsed.calendar,
         **_settings(TimingForm, parsed.options),
+        "waits_for": [_wait_entry(entry) for entry in parsed.waits],
+        **_settings(WaitOptionsForm, parsed.options | {"wait_until": parsed.wait_until}),
         "dependencies": [
             {"task": child, "blocking": kind == Dependency.Kind.BLOCKING}
             for child, kind in parsed.links
@@ -85,7 +97,7 @@ def _settings(form_class: FormClass, cleaned: Definition) -> Definition:
 def _shown(field: Any, value: Any) -> Any:
     if value is None:
         return ""
-    if isinstance(value, time) or isinstance(field, DurationField):
+    if isinstance(value, time) or isinstance(field, DurationField | WaitUntilField):
         return field.prepare_value(value)
     return value
 
@@ -128,3 +140,20 @@ def _watch(watch: ParsedWatch) -> Definition:
     server = {"server": watch.server} if watch.server else {}
     shown = {key: value for key, value in vars(watch).items() if key != "password"}
     return server | _settings(WatchForm, shown)
+
+
+def _wait_entry(entry: WaitEntry) -> Definition | str:
+    return _wait(entry[0]) if len(entry) == 1 else {"any": [_wait(wait) for wait in entry]}
+
+
+def _wait(wait: ParsedWait) -> Definition | str:
+    if wait.file:
+        server = {"server": wait.server} if wait.server else {}
+        return {"file": wait.file} | server | _settings(FileWaitForm, vars(wait))
+    settings = _settings(TaskWaitForm, vars(wait))
+    return settings if len(settings) > 1 else wait.task
+
+
+def _fan_out(fan_out: ParsedFanOut) -> Definition:
+    name = "" if fan_out.item_name == fan_out.default_item_name else fan_out.item_name
+    return _settings(ForEachForm, vars(fan_out) | {"as": name})

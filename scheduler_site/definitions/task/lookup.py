@@ -17,7 +17,7 @@ from servers.models import Server
 from tasks import access
 from tasks.actions.maintains.catalog import Catalog, MaintainInfo, MaintainParameter, available
 from tasks.actions.maintains.statements import parameter_names
-from tasks.models import Permission, Project, Property, SqlMaintain, Task
+from tasks.models import Permission, Project, Property, SqlMaintain, Task, Wait
 from tasks.models.project import Actor, is_administrator
 
 
@@ -35,6 +35,8 @@ class LookupContext:
         #: The names of the servers whose address the file changes.
         self.moved_servers: set[str] = set()
         self.planned_maintains: dict[str, SqlMaintain] = {}
+        #: The size that a file gives each of its pools.
+        self.planned_pools: dict[str, int] = {}
         #: The project that a file gives each of its tasks, if it names one.
         self.planned_projects: dict[str, str] = {}
         self.calendar_days: dict[str, Days] = {}
@@ -104,6 +106,18 @@ class LookupContext:
 
     def hides(self, task_name: str) -> bool:
         return not self.is_administrator and task_name not in self.tasks
+
+    def hides_awaited(self, task_name: str) -> bool:
+        """As `hides`, but a deleted task is shown, or its waiters could never be freed of it."""
+        return bool(task_name) and self.hides(task_name) and task_name not in self._awaited_deleted
+
+    @cached_property
+    def _awaited_deleted(self) -> set[str]:
+        awaited = Task.with_deleted.filter(pk__in=Wait.objects.values("awaited"))
+        shown, hidden = set(), set()
+        for name, project_id in awaited.values_list("name", "project"):
+            (shown if self.may(Permission.VIEW, project_id) else hidden).add(name)
+        return shown - hidden
 
     def may(self, permission: Permission, project_id: int | None) -> bool:
         if self.is_administrator:

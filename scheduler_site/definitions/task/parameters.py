@@ -14,11 +14,14 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.parsed import ParsedParameter, ParsedTask, with_defaults
 from scheduler_site.definitions.task.part_forms import ParameterForm, check_parameter
 from scheduler_site.definitions.task.stored import StoredTask
+from scheduler_site.definitions.task.visibility import HIDDEN_OUTPUT
 from tasks import access, plugins
 from tasks.actions.maintains.catalog import MaintainInfo
 from tasks.models import Parameter
 
 MAX_PARAMETERS = 200
+#: The sources whose `value` names something, and is not the parameter's text.
+_NAMING_SOURCES = (Parameter.Source.PROPERTY, Parameter.Source.OUTPUT)
 
 
 def read_parameters(
@@ -28,12 +31,13 @@ def read_parameters(
     secrets = {
         each.name: each.text
         for each in (stored.parameters if stored else ())
-        if each.source != Parameter.Source.PROPERTY
+        if each.source not in _NAMING_SOURCES
     }
+    outputs = {each.name: each.value for each in stored.output_readers} if stored else {}
     was_secret = {each.name for each in stored.parameters if each.secret} if stored else set()
     parameters: dict[str, ParsedParameter] = {}
     for entry, here in entries(data, "parameters", place, MAX_PARAMETERS):
-        parameter = _parameter(entry, secrets, names, here)
+        parameter = _parameter(entry, secrets, outputs, names, here)
         if parameter and parameter.name in parameters:
             here.at("name").refuse(_("There is a parameter %s already.") % quoted(parameter.name))
         elif parameter:
@@ -47,8 +51,13 @@ def read_parameters(
 
 
 def _parameter(
-    entry: object, secrets: dict[str, str], names: LookupContext, place: ErrorPath
+    entry: object,
+    secrets: dict[str, str],
+    outputs: dict[str, str],
+    names: LookupContext,
+    place: ErrorPath,
 ) -> ParsedParameter | None:
+    """`secrets` and `outputs` hold stored values by the name of their parameter."""
     known = len(place.problems)
     given = mapping(entry, fields_of(ParameterForm), place)
     if given is None:
@@ -68,7 +77,9 @@ def _parameter(
     )
     if parameter.holds_secret:
         parameter = replace(parameter, secret=value)
-    elif parameter.source == Parameter.Source.PROPERTY:
+    elif parameter.source == Parameter.Source.OUTPUT and value == HIDDEN_OUTPUT:
+        parameter = replace(parameter, value=outputs.get(parameter.name, ""))
+    elif parameter.source in _NAMING_SOURCES:
         parameter = replace(parameter, value=value.strip())
     else:
         parameter = replace(parameter, value=value)
@@ -128,7 +139,7 @@ def check_use(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -> Non
     action = plugins.actions().get(parsed.type)
     switch = action.parameters_as_arguments_field if action else ""
     for index, parameter in enumerate(parsed.parameters):
-        if parsed.config.get(switch) is True and _is_secret(parameter, names):
+        if parsed.config.get(switch) is True and is_secret(parameter, names):
             place.at("parameters", index).refuse(
                 _(
                     "%(name)s is a secret, and with “%(key)s” every user of the host could read "
@@ -150,7 +161,7 @@ def check_use(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -> Non
             )
 
 
-def _is_secret(parameter: ParsedParameter, names: LookupContext) -> bool:
+def is_secret(parameter: ParsedParameter, names: LookupContext) -> bool:
     return parameter.type == Parameter.Type.SECRET or (
         parameter.source == Parameter.Source.PROPERTY
         and names.properties.get(parameter.value, False)

@@ -6,6 +6,7 @@ them. A `LookupContext` says what a name stands for, and only `saving/rows.py` m
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import time
 from functools import cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -17,7 +18,7 @@ from reports.rules import ReportDefinition
 from scheduler_site.definitions.parsing.cleaning import FormClass, fields_of
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import Definition
-from tasks.models import Parameter, Task
+from tasks.models import Parameter, Task, Wait
 from tasks.models.task import GROUP
 
 
@@ -39,6 +40,13 @@ class ParsedParameter:
     choices: list[str]
     description: str = ""
     secret: str = field(default="", repr=False)
+    format: str = ""
+
+    @property
+    def output(self) -> tuple[str, str]:
+        """The task and the output that it reads. Both are empty if it has another source."""
+        task, _dot, name = self.value.rpartition(".")
+        return (task, name) if self.source == Parameter.Source.OUTPUT else ("", "")
 
     @property
     def holds_secret(self) -> bool:
@@ -71,6 +79,48 @@ class ParsedWatch:
     existing: str
     user: str
     password: str = field(repr=False)
+    date_in_name: str = ""
+
+
+@dataclass(frozen=True)
+class ParsedWait:
+    """The fields are those of `Wait`. It has either a `task` or a `file`."""
+
+    task: str = ""
+    ends: str = Wait.Ends.SUCCESS.value
+    date: str = Wait.Date.SAME.value
+    if_not_due: str = Wait.IfNotDue.SKIP.value
+    count: int = 1
+    file: str = ""
+    server: str = ""
+    settle: int = 10
+    #: The awaited task's id if it is deleted, since another task may have its name by now.
+    deleted_id: int | None = None
+
+    @property
+    def is_for_same_date(self) -> bool:
+        """Whether it is for a task, and for the waiter's own date."""
+        return bool(self.task) and self.date == Wait.Date.SAME
+
+
+#: An entry of `waits_for`. One of its waits is enough.
+WaitEntry = tuple[ParsedWait, ...]
+
+
+@dataclass
+class ParsedFanOut:
+    """The fields are those of `FanOut`, and the task's `item_name`."""
+
+    item_name: str
+    values: list[str] = field(default_factory=list)
+    lines_of: str = ""
+    servers: str = ""
+    at_once: int | None = None
+    stop_after_failures: int | None = None
+
+    @property
+    def default_item_name(self) -> str:
+        return "server" if self.servers else "item"
 
 
 @dataclass
@@ -89,6 +139,11 @@ class ParsedTask:
     launch: str = Task.Launch.MANUAL
     preconditions: list[Definition] = field(default_factory=list)
     postconditions: list[Definition] = field(default_factory=list)
+    only_if: list[Definition] = field(default_factory=list)
+    waits: list[WaitEntry] = field(default_factory=list)
+    #: A time of day, or seconds from the due time.
+    wait_until: time | int | None = None
+    fan_out: ParsedFanOut | None = None
     parameters: list[ParsedParameter] = field(default_factory=list)
     schedules: list[ParsedSchedule] = field(default_factory=list)
     watch: ParsedWatch | None = None
@@ -96,6 +151,8 @@ class ParsedTask:
     reports: list[ReportDefinition] = field(default_factory=list, repr=False)
     #: Where the definition names each linked task.
     link_places: dict[str, ErrorPath] = field(default_factory=dict)
+    #: Where the definition gives each wait. A hidden one has no place.
+    wait_places: dict[ParsedWait, ErrorPath] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -108,6 +165,14 @@ class ParsedTask:
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.options["time_zone"] or settings.TIME_ZONE)
+
+    @property
+    def all_waits(self) -> list[ParsedWait]:
+        return [wait for entry in self.waits for wait in entry]
+
+    @property
+    def output_readers(self) -> list[ParsedParameter]:
+        return [each for each in self.parameters if each.source == Parameter.Source.OUTPUT]
 
     @property
     def parameter_names(self) -> set[str]:

@@ -7,6 +7,10 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from scheduler_site.definitions.parsing.batch_fields import (
+    validate_date_format,
+    validate_date_in_name,
+)
 from scheduler_site.definitions.parsing.fields import ChoicesField, SecondsField
 from scheduler_site.definitions.task.parsed import ParsedParameter
 from servers.folders import name_matcher
@@ -40,9 +44,16 @@ class ParameterForm(forms.Form):
         required=False,
         strip=False,
         max_length=MAX_VALUE,
-        help_text=_("The value, a variable's default or a property's key."),
+        help_text=_("The value, a variable's default, a property's key, or TASK.OUTPUT."),
     )
     choices = ChoicesField(label=_("Choices"), required=False, help_text=_("One a line."))
+    format = forms.CharField(
+        label=_("Format"),
+        required=False,
+        max_length=100,
+        validators=[validate_date_format],
+        help_text=_("For a date: the text that commands get, such as %Y%m%d."),
+    )
     description = forms.CharField(label=_("Description"), required=False, max_length=500)
 
 
@@ -52,6 +63,15 @@ def check_parameter(parameter: ParsedParameter) -> None:
         raise ValidationError({"choices": _("List what can be chosen.")})
     if parameter.type != Parameter.Type.CHOICE and parameter.choices:
         raise ValidationError({"choices": _("Only the type “choice” has choices.")})
+    if parameter.format and parameter.type not in (Parameter.Type.DATE, Parameter.Type.DATETIME):
+        raise ValidationError({"format": _("Only a date has a format.")})
+    if parameter.source == Parameter.Source.OUTPUT:
+        if parameter.type == Parameter.Type.SECRET:
+            raise ValidationError({"type": _("An output is shown, so it cannot be a secret.")})
+        task, output = parameter.output
+        if not task or not values.PARAMETER_NAME.fullmatch(output):
+            raise ValidationError({"value": _("Give a task and its output, as in extract.rows.")})
+        return
     if parameter.source == Parameter.Source.PROPERTY:
         if not parameter.value:
             raise ValidationError({"value": _("Give the property's key.")})
@@ -86,6 +106,13 @@ class WatchForm(forms.Form):
         label=_("Files already there"),
         choices=Watch.Existing.choices,
         initial=Watch.Existing.LAUNCH.value,
+    )
+    date_in_name = forms.CharField(
+        label=_("Date in the name"),
+        required=False,
+        max_length=100,
+        validators=[validate_date_in_name],
+        help_text=_("Such as %Y%m%d. A file then belongs to the business date in its name."),
     )
     user = forms.CharField(
         label=_("User"), required=False, max_length=200, help_text=_("Empty for the server's own.")

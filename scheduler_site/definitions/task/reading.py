@@ -18,7 +18,8 @@ from scheduler_site.definitions.parsing.shapes import (
     quoted,
     text,
 )
-from scheduler_site.definitions.task import launch, parameters, work
+from scheduler_site.definitions.task import fan_out, launch, parameters, waits, work
+from scheduler_site.definitions.task.batch_keys import BATCH_KEYS, keys_kept_by_plug_ins
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.notes import add_notes
 from scheduler_site.definitions.task.parsed import Link, ParsedTask, with_defaults
@@ -27,6 +28,7 @@ from scheduler_site.definitions.task.stored import StoredTask
 from scheduler_site.definitions.task.task_forms import TaskForm
 from scheduler_site.definitions.task.visibility import with_hidden
 from tasks import plugins
+from tasks.engine.queries import GATE_FIELDS
 from tasks.models import Dependency, Permission, Project, Task
 from tasks.models.project import DEFAULT_PROJECT
 from tasks.models.task import GROUP
@@ -35,11 +37,14 @@ _PARTS = (
     "project",
     "server",
     "calendar",
+    "for_each",
+    "only_if",
     "preconditions",
     "postconditions",
     "parameters",
     "schedules",
     "watch",
+    "waits_for",
     "dependencies",
     "reports",
 )
@@ -54,7 +59,9 @@ def read_task(
     data = mapping(entry, _keys((*work.type_keys(), *sorted(inline))), place)
     if data is None:
         return None
-    cleaned = clean_fields(TaskForm, data, place)
+    kept = keys_kept_by_plug_ins(data)
+    own = {key: value for key, value in data.items() if key not in kept}
+    cleaned = clean_fields(TaskForm, own, place)
     options = with_defaults(Task, TaskForm, cleaned)
     if stored and not data.get("active"):
         options["active"] = stored.options["active"]
@@ -62,7 +69,8 @@ def read_task(
     if project is None:
         return None
     parsed = ParsedTask(options, project.name)
-    parsed.gates = {key: value for key, value in cleaned.items() if key not in options and value}
+    parsed.gates = {key: value for key, value in cleaned.items() if key in GATE_FIELDS and value}
+    parsed.wait_until = cleaned.get("wait_until")
     if name := name_at(data, "calendar", place):
         if name in names.calendars:
             parsed.calendar = name
@@ -72,13 +80,17 @@ def read_task(
     parsed.parameters = parameters.read_parameters(data, stored, names, place)
     parsed.type = work.read_type(data, place)
     if parsed.type:
-        _refuse_keys_of_other_types([key for key in data if key in inline], parsed, place)
+        beside = [key for key in data if key in inline and key not in BATCH_KEYS]
+        _refuse_keys_of_other_types(beside, parsed, place)
         work.read_server(data, parsed, stored, names, place)
     parsed.schedules = launch.read_schedules(data, parsed, stored, names, place)
     if parsed.type:
         work.read_settings(data, parsed, stored, names, place)
         parameters.add_maintain_parameters(parsed, stored, names, place)
         parameters.check_use(parsed, names, place)
+        parsed.fan_out = fan_out.read_fan_out(own, parsed, names, place)
+    parsed.only_if = work.read_conditions(own, "only_if", stored, names, place)
+    parsed.waits = waits.read_waits(own, parsed, stored, names, place)
     parsed.preconditions = work.read_conditions(data, "preconditions", stored, names, place)
     parsed.postconditions = work.read_conditions(data, "postconditions", stored, names, place)
     parsed.watch = launch.read_watch(data, project, stored, names, place)

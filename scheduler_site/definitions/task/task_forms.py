@@ -9,6 +9,7 @@ from django import forms
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
+from scheduler_site.definitions.parsing.batch_fields import OutputsField, UsesField, WaitUntilField
 from scheduler_site.definitions.parsing.fields import (
     MAX_NAME,
     NamesField,
@@ -63,6 +64,7 @@ class OptionsForm(forms.Form):
     retry_delay = _field(SecondsField, "retry_delay", _("Such as 30s or 5m."))
     overlap = _field(forms.ChoiceField, "overlap", _("When it is due while it still runs."))
     locks = _field(NamesField, "locks", _("Tasks that share a lock never run together."))
+    uses = _field(UsesField, "uses", _("Shares of pools, such as “warehouse: 1” or “db: all”."))
     priority = _field(forms.ChoiceField, "priority", _("Who gets a free slot first."))
     keep = _field(
         forms.IntegerField,
@@ -99,6 +101,9 @@ class OptionsForm(forms.Form):
         min_value=1,
         max_value=MAX_KEEP,
     )
+    outputs = _field(
+        OutputsField, "outputs", _("Values that each success sets, for other tasks to read.")
+    )
 
 
 OptionsForm.base_fields.update(GATE_FIELDS)
@@ -106,6 +111,11 @@ OptionsForm.base_fields.update(GATE_FIELDS)
 
 class TimingForm(forms.Form):
     time_zone = _field(ZoneField, "time_zone", _("Such as Europe/Madrid. Empty for the default."))
+    day_starts = _field(
+        TimeOfDayField,
+        "day_starts",
+        _("Earlier times belong to the day before. Empty for the project's."),
+    )
     on_closed_day = _field(
         forms.ChoiceField, "on_closed_day", _("When it is due on a day that its calendar closes.")
     )
@@ -129,9 +139,23 @@ class DependencyOptionsForm(forms.Form):
     )
 
 
-class TaskForm(DependencyOptionsForm, TimingForm, OptionsForm, BasicsForm):
+class WaitOptionsForm(forms.Form):
+    wait_until = WaitUntilField(
+        label=_("Wait until"),
+        required=False,
+        help_text=_("A time of day, or a duration from the due time. Then it ends as a timeout."),
+    )
+    start_when_ready = _field(
+        forms.BooleanField,
+        "start_when_ready",
+        _("It launches itself, once a date, when the tasks that it waits for have ended."),
+    )
+
+
+class TaskForm(WaitOptionsForm, DependencyOptionsForm, TimingForm, OptionsForm, BasicsForm):
     pass
 
 
-#: The keys of `TaskForm` that are columns of `Task`. The others belong to gates.
-COLUMN_KEYS = [key for key in TaskForm.base_fields if key not in GATE_FIELDS]
+#: The keys of `TaskForm` that are columns of `Task`. The others belong to gates, but for
+#: `wait_until`, which is stored in one of two columns.
+COLUMN_KEYS = [key for key in TaskForm.base_fields if key not in (*GATE_FIELDS, "wait_until")]

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from scheduler_site.definitions.parsing.shapes import Definition
+from scheduler_site.definitions.task.batch_keys import keys_kept_by_plug_ins
 from scheduler_site.definitions.task.export import PHASES, definition_of, task_definition
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.stored import load_tasks
 from tasks import access, plugins
-from tasks.models import Permission, Task
+from tasks.models import Parameter, Permission, Task
 from tasks.models.project import Actor
 from tasks.models.task import GROUP
 
@@ -16,6 +17,8 @@ Entry = TypeVar("Entry")
 
 #: Stands under the type's key for a user who may not view commands and scripts.
 HIDDEN = {"hidden": True}
+#: Stands for TASK.OUTPUT if the user may not view the task.
+HIDDEN_OUTPUT = "(hidden)"
 #: The one condition that names another task.
 TASK_CONDITION = "task_succeeded"
 
@@ -50,9 +53,29 @@ def censored(definition: Definition, task: Task, names: LookupContext) -> Defini
     if "dependencies" in shown:
         links = shown["dependencies"]
         shown["dependencies"] = [link for link in links if not names.hides(link["task"])]
-    for phase in shown.keys() & PHASES:
+    own = shown.keys() - keys_kept_by_plug_ins(shown)
+    for phase in own & set(PHASES):
         shown[phase] = [entry for entry in shown[phase] if not hides_condition(entry, names)]
+    if "waits_for" in own:
+        shown["waits_for"] = [each for each in shown["waits_for"] if not _hides_wait(each, names)]
+    if "parameters" in own:
+        shown["parameters"] = [_censored_parameter(each, names) for each in shown["parameters"]]
     return shown
+
+
+def _hides_wait(entry: Definition | str, names: LookupContext) -> bool:
+    """An `any` is hidden whole, since the rest of it would say that it needs more than it does."""
+    if isinstance(entry, str):
+        return names.hides_awaited(entry)
+    choices = entry.get("any") or [entry.get("task", "")]
+    return any(_hides_wait(each, names) for each in choices)
+
+
+def _censored_parameter(parameter: Definition, names: LookupContext) -> Definition:
+    reads_output = parameter.get("source") == Parameter.Source.OUTPUT
+    if reads_output and names.hides_awaited(parameter["value"].rpartition(".")[0]):
+        return parameter | {"value": HIDDEN_OUTPUT}
+    return parameter
 
 
 def task_named_by(condition: Definition) -> str:

@@ -110,7 +110,8 @@ def read_settings(
 def read_conditions(
     data: Definition, phase: str, stored: StoredTask | None, names: LookupContext, place: ErrorPath
 ) -> list[Definition]:
-    known = {name: each for name, each in plugins.conditions().items() if f"{each.phase}s" == phase}
+    kind = "postcondition" if phase == "postconditions" else "precondition"
+    known = {name: each for name, each in plugins.conditions().items() if each.phase == kind}
     before: list[Definition] = getattr(stored, phase) if stored else []
     conditions = []
     for entry, here in entries(data, phase, place, MAX_CONDITIONS):
