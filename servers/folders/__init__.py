@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 
 from dueline import Failure, Server
 from servers.folders import local
-from servers.folders.listing import Collector, FileInfo, Listing
+from servers.folders.listing import Collector, FileInfo, Listing, MissingFolder
 
-__all__ = ["FileInfo", "Listing", "list_files", "name_matcher"]
+__all__ = ["FileInfo", "Listing", "MissingFolder", "list_files", "name_matcher"]
 
 #: The time limit for matching one name. Python's own `re` has no limit, and would hold up every
 #: thread of the worker.

@@ -10,13 +10,15 @@ import stat
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import PurePosixPath
 from typing import Any
 
 import ftputil
 import ftputil.error
 import ftputil.stat
 
-from dueline import Server
+from dueline import Failure, Server
 from servers import network
 from servers.folders.ftp_session import WIRE, Session, on_the_wire, open_session
 from servers.folders.listing import Collector
@@ -28,6 +30,7 @@ _EMPTY = re.compile(
     r"[45]50\W+(no (files?|entries|members|data sets) found|(directory|folder) is empty)",
     re.IGNORECASE,
 )
+_MISSING = re.compile(r"no such (file|dir)|not exist|not found|cannot find", re.IGNORECASE)
 _PARSERS: tuple[Any, ...] = (ftputil.stat.UnixParser(), ftputil.stat.MSParser())
 
 
@@ -59,9 +62,10 @@ def _folder(server: Server, path: str, collector: Collector) -> Iterator["_Folde
                 assert session.sock
                 deadline.watch(session.sock)
                 with ftputil.FTPHost(session_factory=lambda: session) as host:
+                    folder = _Folder(session, collector)
                     if path:
-                        host.chdir(on_the_wire(path, server))
-                    yield _Folder(session, collector)
+                        folder.enter(host, on_the_wire(path, server))
+                    yield folder
         except ftputil.error.FTPError as error:
             # ftputil wraps both the server's refusals and the socket's errors in FTPError.
             cause: object = error.strerror
@@ -79,6 +83,26 @@ class _Folder:
         self._session = session
         self._collector = collector
         self._unknown: set[str] = set()
+
+    def enter(self, host: ftputil.FTPHost, path: str) -> None:
+        try:
+            host.chdir(path)
+        except ftputil.error.PermanentError as error:
+            is_missing = bool(_MISSING.search(error.strerror)) or self._is_absent(path)
+            raise self._collector.failure(error.strerror, is_missing) from None
+
+    def _is_absent(self, path: str) -> bool:
+        """Ask the folder above. vsftpd refuses a missing and a forbidden folder in the same way."""
+        folder = PurePosixPath(path)
+        for child, parent in pairwise([folder, *folder.parents]):
+            try:
+                self._session.cwd(str(parent))
+            except ftplib.error_perm:
+                continue
+            with suppress(ftplib.error_perm, ftplib.error_temp, Failure):
+                return child.name not in {PurePosixPath(line).name for line in self.lines("NLST")}
+            break
+        return False
 
     def lines(self, command: str) -> list[str]:
         lines = []

@@ -18,6 +18,15 @@ class FileInfo(NamedTuple):
     #: Seconds since 1970, if the server tells them exactly.
     modified: float | None
 
+    def is_same_as(self, size: int | None, modified: float | None) -> bool:
+        # A time that the server gives in one check and not in the next is no change.
+        times = (self.modified, modified)
+        return self.size == size and (None in times or self.modified == modified)
+
+
+class MissingFolder(Failure):
+    """The folder is not there. To a watch that is an error; a wait expects it to be made."""
+
 
 @dataclass(frozen=True)
 class Listing:
@@ -72,8 +81,9 @@ class Collector:
     def note(self, raw_name: bytes, cause: str) -> None:
         self._notes.append(f"Passed over {repr(raw_name[:200])[1:]}: {cause}.")
 
-    def failure(self, cause: object) -> Failure:
-        return Failure(f"Cannot list {self._path}: {str(cause).rstrip('.')}.")
+    def failure(self, cause: object, is_missing: bool = False) -> Failure:
+        kind = MissingFolder if is_missing else Failure
+        return kind(f"Cannot list {self._path}: {str(cause).rstrip('.')}.")
 
     def listing(self) -> Listing:
         notes = self._notes[:MAX_NOTES]

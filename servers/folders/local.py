@@ -14,7 +14,7 @@ def collect(path: str, collector: Collector) -> None:
                 if name := collector.wanted(entry.name):
                     _add(entry, name, collector)
     except OSError as error:
-        raise collector.failure(error.strerror) from None
+        raise collector.failure(error.strerror, isinstance(error, FileNotFoundError)) from None
     except ValueError as error:
         raise collector.failure(error) from None
 

@@ -24,7 +24,7 @@ def collect(server: Server, path: str, collector: Collector) -> None:
                 deadline.ends_with(lambda: close_channel(channel))
                 _add_files(SFTPClient(channel), folder, collector)
         except (FileNotFoundError, PermissionError) as error:
-            raise collector.failure(error.strerror) from None
+            raise collector.failure(error.strerror, isinstance(error, FileNotFoundError)) from None
         except UnicodeError:
             raise collector.failure(f"the path or the answer is not {server.encoding}") from None
         except (*ERRORS, SFTPError) as error:

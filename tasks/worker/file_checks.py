@@ -1,4 +1,4 @@
-"""The threads in which a worker checks watched folders."""
+"""The threads in which a worker checks the folders of watches and waits."""
 
 import logging
 import threading
@@ -16,29 +16,29 @@ class FileChecks:
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        #: The server of each watch that is being checked.
-        self._checking: dict[int, int | None] = {}
+        self._checking: set[ticks.Folder] = set()
         self._lock = threading.Lock()
 
     def start_due(self) -> None:
         with self._lock:
             if self._worker.state != Worker.State.RUNNING:
                 return
-            for watch in ticks.claim_due_watches(self._worker, dict(self._checking)):
-                self._checking[watch.pk] = watch.server_id
-                threading.Thread(target=self._check, args=[watch], daemon=True).start()
+            for folder in ticks.claim_due_folders(self._worker, self._checking.copy()):
+                self._checking.add(folder)
+                threading.Thread(target=self._check, args=[folder], daemon=True).start()
 
-    def _check(self, watch: Watch) -> None:
+    def _check(self, folder: ticks.Folder) -> None:
+        name = folder.task.name if isinstance(folder, Watch) else "an awaited file"
         try:
             try:
-                ticks.check_folder(watch)
+                ticks.check_folder(folder)
             finally:
-                del self._checking[watch.pk]
+                self._checking.remove(folder)
             # Start the next due check now, instead of at the next second's upkeep.
             self.start_due()
         except (OperationalError, InterfaceError) as error:
-            logger.warning("The check for %s waits for the database: %s", watch.task.name, error)
+            logger.warning("The check for %s waits for the database: %s", name, error)
         except Exception:
-            logger.exception("The check for %s could not be stored.", watch.task.name)
+            logger.exception("The check for %s could not be stored.", name)
         finally:
             connection.close()

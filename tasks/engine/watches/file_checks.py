@@ -1,28 +1,29 @@
-"""Checks the folders that tasks watch: which worker checks which, and when."""
+"""Which worker checks which folder and when, for watches and for waits alike."""
 
-import uuid
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
-from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from dueline import Failure, Server
-from servers.folders import list_files, name_matcher
 from servers.folders.listing import MAX_LISTING_SECONDS
 from servers.models import MaintenanceWindow
-from tasks import access
+from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
-from tasks.engine.lifecycle import transitions
 from tasks.engine.queue.routes import Route
-from tasks.engine.watches import arrivals
+from tasks.engine.watches import awaited_folders, watched_folders
+from tasks.engine.watches.watched_folders import server_of
 from tasks.liveness import live_workers
-from tasks.masking import mask, storable
-from tasks.models import Execution, Status, SystemSettings, Trigger, Watch, Worker
-from tasks.models.status import Phase, Variant
+from tasks.models import SystemSettings, Watch, Worker
+from tasks.models.awaited_file import AwaitedFolder
+
+__all__ = ["Folder", "check", "claim_due", "server_of"]
+
+#: Both have `server`, `next_check_at`, `claimed_at` and `claimed_by`.
+Folder = Watch | AwaitedFolder
 
 CHECKS_PER_SERVER = 4
 #: A check that takes longer than this is taken over, and its result is thrown away. A listing
@@ -30,91 +31,78 @@ CHECKS_PER_SERVER = 4
 CLAIM_EXPIRES = timedelta(seconds=MAX_LISTING_SECONDS + 30)
 
 
+class _Due(NamedTuple):
+    since: datetime
+    kind: type[Folder]
+    pk: int
+    server_id: int | None
+    route: Route
+
+
 @prepared
-def _any_due(now: datetime) -> QuerySet[Watch, int]:
-    return Watch.objects.filter(next_check_at__lte=now).values_list("pk", flat=True)[:1]
+def _any_due(now: datetime) -> QuerySet[Any, int]:
+    watched = Watch.objects.filter(next_check_at__lte=now).values_list("pk", flat=True)
+    awaited = AwaitedFolder.objects.filter(next_check_at__lte=now).values_list("pk", flat=True)
+    return watched.union(awaited, all=True)[:1]
 
 
-def claim_due(worker: Worker, checking: dict[int, int | None]) -> list[Watch]:
+def claim_due(worker: Worker, checking: Collection[Folder]) -> list[Folder]:
+    """Take the due checks that this worker may make beside those that it is `checking`."""
     now = timezone.now()
-    if not _any_due(now):
+    if not _any_due(now) or SystemSettings.load().standby:
         return []
-    due = Watch.objects.filter(next_check_at__lte=now).exclude(pk__in=checking)
-    # If this worker has a claim on a watch that it is not checking, the check could not be stored.
-    due = due.filter(
-        Q(claimed_at=None) | Q(claimed_at__lt=now - CLAIM_EXPIRES) | Q(claimed_by=worker)
-    )
-    if not due.exists() or SystemSettings.load().standby:
+    if not (chosen := _choose(worker, checking, now)):
         return []
+    claimed: list[Folder] = []
+    with engine_transaction():
+        for kind, related in (Watch, ["task__project", "server"]), (AwaitedFolder, ["server"]):
+            for ids in bulk.batches(due.pk for due in chosen if due.kind is kind):
+                # Another worker may have taken some since they were chosen.
+                _claimable(kind, worker, now).filter(pk__in=ids).update(
+                    claimed_at=now, claimed_by=worker
+                )
+                mine = kind.objects.filter(pk__in=ids, claimed_at=now, claimed_by=worker)
+                claimed += mine.select_related(*related)
+    return claimed
+
+
+def check(folder: Folder) -> None:
+    """List a claimed folder, store what follows, and give up the claim."""
+    if isinstance(folder, Watch):
+        watched_folders.check(folder)
+    else:
+        awaited_folders.check(folder)
+
+
+def _choose(worker: Worker, checking: Collection[Folder], now: datetime) -> list[_Due]:
+    busy = {(type(folder), folder.pk) for folder in checking}
+    waiting = [due for due in _due(worker, now) if (due.kind, due.pk) not in busy]
+    live = live_workers() if any(str(due.route) for due in waiting) else []
+    servers, chosen = Counter(folder.server_id for folder in checking), []
+    for due in sorted(waiting, key=lambda due: due.since):
+        if servers[due.server_id] < CHECKS_PER_SERVER and (
+            not str(due.route) or worker in due.route.takers(live, now)
+        ):
+            servers[due.server_id] += 1
+            chosen.append(due)
+    return chosen
+
+
+def _due(worker: Worker, now: datetime) -> Iterator[_Due]:
+    columns = ("next_check_at", "pk", "server")
+    watches = _claimable(Watch, worker, now)
+    for at, pk, server, *route in watches.values_list(
+        *columns, "task__workers", "task__start_delay"
+    ):
+        yield _Due(at, Watch, pk, server, Route(*route))
+    awaited = _claimable(AwaitedFolder, worker, now)
+    for at, pk, server, text in awaited.values_list(*columns, "route"):
+        yield _Due(at, AwaitedFolder, pk, server, Route.parse(text))
+
+
+def _claimable(kind: type[Folder], worker: Worker, now: datetime) -> QuerySet[Any]:
+    others = Worker.objects.filter(state__in=Worker.ALIVE).exclude(pk=worker.pk)
+    # If this worker has a claim on a folder that it is not checking, the check could not be stored.
+    is_taken = Q(claimed_at__gte=now - CLAIM_EXPIRES, claimed_by__in=others)
     closed = MaintenanceWindow.objects.at(now).values("server")
-    servers, chosen = Counter(checking.values()), []
-    live = live_workers()
-    with engine_transaction():
-        waiting = due.exclude(server__in=closed).order_by("next_check_at")
-        columns = ("pk", "server", "task__workers", "task__start_delay")
-        for pk, server_id, workers, start_delay in waiting.values_list(*columns):
-            route = Route(workers, start_delay)
-            if servers[server_id] < CHECKS_PER_SERVER and (
-                not str(route) or worker in route.takers(live, now)
-            ):
-                servers[server_id] += 1
-                chosen.append(pk)
-        claimed = Watch.objects.filter(pk__in=chosen)
-        claimed.update(claimed_at=now, claimed_by=worker)
-        return list(claimed.select_related("task__project", "server"))
-
-
-def check(watch: Watch) -> None:
-    listing, problem = None, ""
-    try:
-        listing = list_files(server_of(watch), watch.path, name_matcher(watch.pattern, watch.regex))
-    except (Failure, ValidationError) as error:
-        problem = mask(storable(str(error)), [watch.password])
-    found = None if listing is None else arrivals.compare(watch, listing, timezone.now())
-    with engine_transaction():
-        # Only the check that holds the claim writes a watch's files, and it gives the claim up as
-        # it does. So while this claim stands, the files are still those that were compared.
-        still_mine = Watch.objects.filter(pk=watch.pk, claimed_at=watch.claimed_at)
-        if not (current := still_mine.select_related("task", "server").first()):
-            return
-        now = timezone.now()
-        current.claimed_at = current.claimed_by = None
-        # After an edit during the check, the watch stays due, so the folder is checked again.
-        if current.task.revision == watch.task.revision and current.source == watch.source:
-            current.next_check_at = None
-            if found is not None:
-                arrivals.store(current, found, watch.claimed_at or now, now)
-            elif not current.problem:
-                transitions.enqueue([_failed_check(current, problem, now)], now)
-            current.checked_at, current.problem = now, problem
-        current.save()
-
-
-def server_of(watch: Watch) -> Server | None:
-    project = watch.task.project
-    if watch.server is None:
-        if not access.may_use_worker_host(project):
-            raise Failure(access.not_granted(project, "worker_host"))
-        return None
-    if not access.granted_servers(project).filter(pk=watch.server.pk).exists():
-        raise Failure(access.not_granted(project, "servers", watch.server))
-    server = watch.server.as_data()
-    if watch.user:
-        return replace(server, user=watch.user, password=watch.password, private_key="")
-    return replace(server, password=watch.password or server.password)
-
-
-def _failed_check(watch: Watch, problem: str, now: datetime) -> Execution:
-    return Execution(
-        task=watch.task,
-        launch_key=f"check:{uuid.uuid4().hex}",
-        trigger=Trigger.FILE,
-        variant=Variant.CHECK,
-        due_at=now,
-        business_date=watch.task.business_days.date_of(now),
-        finished_at=now,
-        status=Status.ERROR,
-        phase=Phase.PRECONDITION,
-        detail=f"The folder could not be checked: {problem}",
-        revision=watch.task.revision,
-    )
+    return kind.objects.filter(~is_taken, next_check_at__lte=now).exclude(server__in=closed)
