@@ -65,6 +65,22 @@ class DaysAndTimes:
 
 
 @dataclass(frozen=True, slots=True)
+class Shifted:
+    """A pattern whose days, and whose times of day, count from some time after midnight."""
+
+    pattern: Pattern
+    by: timedelta
+
+    def after(self, wall: datetime) -> datetime | None:
+        found = self.pattern.after(wall - self.by)
+        return found and found + self.by
+
+    def until(self, wall: datetime) -> datetime | None:
+        found = self.pattern.until(wall - self.by)
+        return found and found + self.by
+
+
+@dataclass(frozen=True, slots=True)
 class Steps:
     """A period of days or months. Each step counts from the origin, so the 31st never drifts."""
 

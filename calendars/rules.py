@@ -10,12 +10,13 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from calendars.business_days import BusinessDays
 from calendars.clock import TICK
 from calendars.cron.expressions import DIALECTS, parse_cron
 from calendars.days import Days
 from calendars.durations import parse_period
 from calendars.patterns import SPANS
-from calendars.recurrences import Rule, end_of, moment_of
+from calendars.recurrences import Rule, moment_of, window_of
 from calendars.sentences import describe
 from calendars.timetable import Timetable
 from calendars.zones import (
@@ -68,14 +69,19 @@ def clean_rule(
 
 
 def flags(
-    rule: Rule, zone: ZoneInfo, now: datetime, days: Days | None = None, on_closed_day: str = "skip"
+    rule: Rule,
+    zone: ZoneInfo,
+    now: datetime,
+    days: Days | None = None,
+    on_closed_day: str = "skip",
+    day_starts: time = time.min,
 ) -> list[str]:
     """Why a valid rule will not run from `now` on. Pass `days` to apply the task's calendar."""
     if "at" in rule and moment_of(rule["at"], zone) < now:
         return [_("Its time, %s, has passed.") % rule["at"]]
-    if "end" in rule and end_of(rule["end"], zone) < now:
+    if window_of(rule, BusinessDays(zone, day_starts))[1] < now:
         return [_("Its end, %s, has passed.") % rule["end"]]
-    timetable = Timetable(rule, zone, now, days, on_closed_day)
+    timetable = Timetable(rule, zone, now, days, on_closed_day, day_starts)
     if not timetable.after(now - TICK):
         return [_("It has no due time left.")]
     if "delay" not in rule and not timetable.run_after(now - TICK):
@@ -125,8 +131,8 @@ def _check_days(rule: Rule) -> None:
 
 
 def _check_window(rule: Rule, zone: ZoneInfo, now: datetime) -> None:
-    start = moment_of(rule["start"], zone) if "start" in rule else None
-    end = end_of(rule["end"], zone) if "end" in rule else None
+    first, last = window_of(rule, BusinessDays(zone))
+    start, end = first if "start" in rule else None, last if "end" in rule else None
     if start and end and end < start:
         raise ValidationError({"end": _("The end is before the start.")})
     if "at" in rule:

@@ -1,9 +1,10 @@
 """The due times of one schedule: the one source for the worker, the preview and the forecast."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from calendars.business_days import BusinessDays
 from calendars.clock import TICK, midnight, wall_of, wall_time
 from calendars.days import Days
 from calendars.durations import parse_period
@@ -37,7 +38,8 @@ class Timetable:
     """The due times of a rule, as `clean_rule` returns it.
 
     `anchor` is the first due time of an `every` rule without a start, and the one due time of a
-    `delay` rule, unless its start is later.
+    `delay` rule, unless its start is later. The days of a `times` rule, and those of the calendar,
+    are business dates that begin at `day_starts`.
     """
 
     def __init__(
@@ -47,9 +49,11 @@ class Timetable:
         anchor: datetime,
         days: Days | None = None,
         on_closed_day: str = "skip",
+        day_starts: time = time.min,
     ) -> None:
         self.rule, self.zone, self.days = rule, zone, days
-        self._recurrence = recurrence_of(rule, zone, anchor, days)
+        self.dates = BusinessDays(zone, day_starts)
+        self._recurrence = recurrence_of(rule, self.dates, anchor, days)
         step = _STEPS.get(on_closed_day, 0)
         # A delay is never moved back: its one due time could then precede the execution that it
         # follows.
@@ -97,8 +101,7 @@ class Timetable:
         while due and not due.runs:
             if due.moved_to and due.moved_to > moment:
                 limit = min(limit, due.moved_to)
-            day = self._recurrence.wall_of(due.at).date()
-            passed = max(due.at, wall_time(midnight(day + _DAY), self.zone) - TICK)
+            passed = max(due.at, self.dates.end_of(self._date_of(due.at)) - TICK)
             due = self._due(self._recurrence.after(passed)) if passed < limit else None
         return self._or_moved_after(moment, due)
 
@@ -110,33 +113,57 @@ class Timetable:
         while due and not due.runs:
             if due.moved_to and due.moved_to <= moment:
                 limit = max(limit, due.moved_to)
-            day = self._recurrence.wall_of(due.at).date()
-            before = min(due.at, wall_time(midnight(day), self.zone)) - TICK
+            before = min(due.at, self.dates.start_of(self._date_of(due.at))) - TICK
             due = self._due(self._recurrence.until(before)) if before >= limit else None
         return self._or_moved_until(moment, due)
+
+    def lost_to_day_start(self, moment: datetime) -> DueTime | None:
+        """The first run in the year after `moment` that is skipped only because of `day_starts`.
+
+        The clock shows an open day then, but its business date is the closed day before. A `times`
+        rule names business dates itself, and a `delay` rule has no fixed times to lose.
+        """
+        days = self.days
+        if not days or self.dates.starts == time.min or self.rule.keys() & {"times", "delay"}:
+            return None
+        today = self.dates.date_of(moment)
+        for day in (today + count * _DAY for count in range(367)):
+            if days.closed_for(day) and not days.closed_for(day + _DAY):
+                morning = wall_time(midnight(day + _DAY), self.zone)
+                due = self.after(max(moment, morning - TICK))
+                if due and due.at < self.dates.end_of(day) and not due.moved_to:
+                    return due
+        return None
+
+    def _date_of(self, at: datetime) -> date:
+        """The date by which a due time is closed."""
+        if self.dates.starts != time.min:
+            return self.dates.date_of(at)
+        # Where the clocks skip the last hour of a day, that hour's times stay with their day.
+        return self._recurrence.wall_of(at).date()
 
     def _due(self, at: datetime | None) -> DueTime | None:
         if at is None:
             return None
         if self.days is None:
             return DueTime(at)
-        wall = self._recurrence.wall_of(at)
-        closed_for = self.days.closed_for(wall.date())
-        moved_to = self._moves.target_of(wall) if closed_for and self._moves else None
+        closed_for, moved_to = self.days.closed_for(self._date_of(at)), None
+        if closed_for and self._moves and not self._recurrence.is_stray(at):
+            moved_to = self._moves.target_of(self._recurrence.wall_of(at))
         return DueTime(at, None, closed_for, moved_to)
 
     def _or_moved_after(self, moment: datetime, due: DueTime | None) -> DueTime | None:
         if self._moves is None:
             return due
         limit = due.at if due else max(moment, self._recurrence.start) + HORIZON
-        moved = self._moved(self._moves.after(moment, wall_of(limit, self.zone).date()))
+        moved = self._moved(self._moves.after(moment, self.dates.date_of(limit)))
         return moved if moved and (not due or (moved.at, False) < (due.at, not due.runs)) else due
 
     def _or_moved_until(self, moment: datetime, due: DueTime | None) -> DueTime | None:
         if self._moves is None:
             return due
         limit = due.at if due else min(moment, self._recurrence.end) - HORIZON
-        moved = self._moved(self._moves.until(moment, wall_of(limit - TICK, self.zone).date()))
+        moved = self._moved(self._moves.until(moment, self.dates.date_of(limit - TICK)))
         if moved and (not due or (moved.at, True) > (due.at, due.runs)):
             # Several due times can be moved to one moment. Search forwards for it, so that `until`
             # and `after` report the same `moved_from`.
@@ -146,7 +173,7 @@ class Timetable:
     def _moved(self, move: Move | None) -> DueTime | None:
         if move is None:
             return None
-        source = wall_time(move.source, self.zone)
+        source = self.dates.moment_of(move.source)
         if move.source.fold:
             source = move.source.replace(tzinfo=self.zone).astimezone(UTC)
-        return DueTime(wall_time(move.target, self.zone), moved_from=source)
+        return DueTime(self.dates.moment_of(move.target), moved_from=source)

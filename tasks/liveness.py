@@ -69,6 +69,16 @@ def live_workers() -> list[Worker]:
     return [worker for worker in heard_from if not has_died_here(worker)]
 
 
+def released_workers() -> list[Worker]:
+    """The live workers of version 0.1.0, which knows nothing of business dates and waits."""
+    return [worker for worker in live_workers() if is_released(worker)]
+
+
+def is_released(worker: Worker) -> bool:
+    # Every worker stores a heartbeat before it takes work, and later versions add `lock_times`.
+    return worker.lock_times is None and worker.heartbeat_at > worker.started_at
+
+
 def silent_here() -> list[Worker]:
     """The workers whose process lives on this host, though their heartbeat is not being stored."""
     held = [path.stem for path in run_folder().glob("*.worker") if read_if_held(path) is not None]

@@ -4,14 +4,14 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from itertools import islice, pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db.models import Case, F, Q, QuerySet, TextField, When
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, Coalesce
 from django.utils import timezone
 
 from calendars.days import Days, load_days
@@ -96,10 +96,11 @@ class Forecast:
                 self._add(entry, row, max(begin, first - timedelta.resolution))
 
     def _add(self, entry: Entry, row: Any, after: datetime) -> None:
-        key = (row.rule_text, row.zone, row.calendar, row.on_closed_day, row.origin, after)
+        timing = (row.on_closed_day, row.day_starts or time.min)
+        key = (row.rule_text, row.zone, row.calendar, timing, row.origin, after)
         if key not in self._patterns:
             rule, anchor = json.loads(row.rule_text), row.origin or after
-            timetable = Timetable(rule, entry.zone, anchor, entry.days, row.on_closed_day)
+            timetable = Timetable(rule, entry.zone, anchor, entry.days, *timing)
             self._patterns[key] = self._pattern(timetable, after)
         pattern = self._patterns[key]
         entry.patterns.append(pattern)
@@ -169,6 +170,7 @@ def _schedules(tasks: QuerySet[Task], end: datetime) -> list[Any]:
         "type": F("task__type"),
         "server": F("task__server__name"),
         "zone": F("task__time_zone"),
+        "day_starts": Coalesce("task__day_starts", "task__project_day_starts"),
         "calendar": F("task__calendar"),
         "on_closed_day": F("task__on_closed_day"),
         "overlap": F("task__overlap"),

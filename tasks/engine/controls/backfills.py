@@ -9,22 +9,24 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from calendars.timetable import Timetable
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls.launches import launchable
+from tasks.engine.controls.origins import note_origins
 from tasks.engine.lifecycle import transitions
 from tasks.engine.queue import drafts
 from tasks.engine.queue.gates.overlap import QUEUE_LIMIT
 from tasks.errors import Refused
-from tasks.models import Execution, Status, Task, Trigger
-from tasks.models.status import Purpose
-from tasks.timetables import days_by_calendar, timetable_of
+from tasks.models import Execution, Schedule, Status, Task, Trigger
+from tasks.models.status import Purpose, Variant
+from tasks.timetables import days_by_calendar, timetable_of, variant_of
 
 #: A due time, and its schedule's parameter overrides sorted by name.
 _Run = tuple[datetime, tuple[tuple[str, str], ...]]
 
 
 def due_times(task: Task, start: datetime, end: datetime) -> list[datetime]:
-    return [due_at for due_at, _overrides in _past_runs(task, start, end)]
+    return [due_at for due_at, _overrides in _past_runs(_timetables(task), start, end)]
 
 
 def backfill(
@@ -37,7 +39,8 @@ def backfill(
     asked_at = asked_at or timezone.now()
     with engine_transaction():
         task, now = launchable(task), timezone.now()
-        runs = _past_runs(task, start, end)
+        tables = _timetables(task)
+        runs = _past_runs(tables, start, end)
         # A launch key is "backfill:DIGEST:REQUEST:INDEX". The digest is that of the due times, so a
         # repeated request is recognised by the prefix.
         key_prefix = f"backfill:{_digest(runs)}:"
@@ -57,12 +60,13 @@ def backfill(
                 now,
                 trigger=Trigger.BACKFILL,
                 purpose=Purpose.BACKFILL,
+                variant=variant_of(tables, due_at, dict(overrides)),
                 launched_by=by,
                 given=dict(overrides),
             )
         ]
         _require_room(task, len(new))
-        _note_origins(task, new)
+        note_origins(task, new, lambda row: (_run_of(row), row.target))
         transitions.enqueue(new, now)
     return _in_order([*reused, *new])
 
@@ -72,7 +76,8 @@ def _under_way(task: Task, runs: list[_Run], asked_at: datetime) -> list[Executi
     if not runs:
         return []
     wanted = set(runs)
-    found = task.executions.defer("result").filter(
+    for_due_times = task.executions.without_items().exclude(variant__in=Variant.values)
+    found = for_due_times.defer("result").filter(
         Q(finished_at=None) | Q(trigger=Trigger.BACKFILL),
         due_at__range=(runs[0][0], runs[-1][0]),
         stopped_by="",
@@ -84,20 +89,6 @@ def _under_way(task: Task, runs: list[_Run], asked_at: datetime) -> list[Executi
         if row.trigger == Trigger.BACKFILL and (not row.finished_at or row.finished_at > asked_at)
     }
     return [row for row in rows if row.is_live or _request_of(row) in unfinished]
-
-
-def _note_origins(task: Task, new: list[Execution]) -> None:
-    """Link each new execution to the unsuccessful one it repeats, so that Resume knows of it."""
-    if not new:
-        return
-    earlier = task.executions.filter(parent=None, due_at__range=(new[0].due_at, new[-1].due_at))
-    origins = {
-        (_run_of(row), row.target): row.origin_id or row.pk
-        for row in earlier.defer("result").order_by("pk")
-        if not row.has_succeeded and not row.origin_path
-    }
-    for draft in new:
-        draft.origin_id = origins.get((_run_of(draft), draft.target))
 
 
 def _run_of(execution: Execution) -> _Run:
@@ -118,7 +109,8 @@ def _in_order(executions: list[Execution]) -> list[Execution]:
 
 
 def _require_room(task: Task, count: int) -> None:
-    room = max(QUEUE_LIMIT - task.executions.live().filter(status=Status.QUEUED).count(), 0)
+    queued = task.executions.live().without_items().filter(status=Status.QUEUED)
+    room = max(QUEUE_LIMIT - queued.count(), 0)
     if count > room:
         raise Refused(
             _(
@@ -129,17 +121,20 @@ def _require_room(task: Task, count: int) -> None:
         )
 
 
-def _past_runs(task: Task, start: datetime, end: datetime) -> list[_Run]:
-    """The range's runs. As in the planner, equal due times with equal parameters make one run."""
+def _timetables(task: Task) -> dict[Schedule, Timetable]:
     if task.launch != Task.Launch.SCHEDULED:
         raise Refused(_("%s has no due times to backfill.") % task.name)
+    days = days_by_calendar([task]).get(task.calendar_id)
+    return {schedule: timetable_of(schedule, task, days) for schedule in task.schedules.all()}
+
+
+def _past_runs(tables: dict[Schedule, Timetable], start: datetime, end: datetime) -> list[_Run]:
+    """The range's runs. As in the planner, equal due times with equal parameters make one run."""
     if end < start:
         raise ValidationError({"end": _("The end is before the start.")})
     end = min(end, timezone.now())
-    days = days_by_calendar([task]).get(task.calendar_id)
     runs: dict[_Run, None] = {}
-    for schedule in task.schedules.all():
-        timetable = timetable_of(schedule, task, days)
+    for schedule, timetable in tables.items():
         overrides = tuple(sorted(schedule.parameters.items()))
         moment = start - timedelta(microseconds=1)
         while (due := timetable.run_after(moment)) and due.at <= end:

@@ -3,14 +3,17 @@
 import hashlib
 import uuid
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from tasks.db.lock import engine_transaction
+from tasks.engine.controls import dated_launches
+from tasks.engine.controls.origins import note_origins
 from tasks.engine.lifecycle import carried_secrets, pruned_launches, repairs, transitions
 from tasks.engine.lifecycle.specs import tasks_by_id
 from tasks.engine.queue import drafts
@@ -18,6 +21,7 @@ from tasks.errors import Refused
 from tasks.models import (
     Execution,
     Parameter,
+    Reason,
     Task,
     Trigger,
 )
@@ -37,16 +41,33 @@ def launch(
     variables: Variables = None,
     due_at: datetime | None = None,
     request_key: str | None = None,
+    date: date | None = None,
 ) -> Execution:
+    """Launch the task for now, for a due time, or for a business date."""
+    if date and due_at:
+        raise ValidationError({"date": _("Give a date or a due time, not both.")})
     key = _request_key(task, by, request_key)
+    if date:
+        return _launch_for_date(task, key, date, dict(variables or {}), by)
     is_past = due_at is not None and due_at <= timezone.now()
     fields = {"purpose": Purpose.REPAIR} if is_past else {"variant": Variant.BY_HAND}
-    return _launch(task, key, due_at, variables, trigger=Trigger.MANUAL, launched_by=by, **fields)
+    launched = _launch(
+        task, key, due_at, variables, trigger=Trigger.MANUAL, launched_by=by, **fields
+    )
+    # Only an earlier request with the same key can have been a repair.
+    if launched.purpose and not due_at:
+        raise _asked_for_other_date(launched)
+    return launched
 
 
 def run_again(
     execution: Execution, by: str, variables: Variables = None, request_key: str | None = None
 ) -> Execution:
+    if execution.item is not None:
+        raise Refused(
+            _("An item cannot be run again alone. Resume execution %d to run those that failed.")
+            % execution.parent_id
+        )
     key = _request_key(execution.task, by, request_key)
     with engine_transaction():
         return _launch_like(execution, key, variables, trigger=Trigger.MANUAL, launched_by=by)
@@ -64,6 +85,8 @@ def resume(
         family = Execution.objects.filter(Q(pk=root.pk) | Q(root=root))
         if family.live().exists():
             raise Refused(_("Execution %d has not ended, so it cannot be resumed.") % root.pk)
+        if root.is_not_needed and not any(map(_has_work_left, family.light())):
+            raise Refused(_("Execution %d was not needed: there is nothing to resume.") % root.pk)
         done = done or {}
         if family.filter(pk__in=done).count() != len(done):
             raise Refused(_("Only a step of this workflow can be marked as done."))
@@ -102,6 +125,11 @@ def stop(execution: Execution, by: str) -> None:
             raise Refused(_("Execution %d has already ended.") % execution.pk)
         transitions.stop(holding, by, timezone.now())
         wake_workers()
+
+
+def _has_work_left(ended: Execution) -> bool:
+    is_passed_over = ended.is_not_needed or ended.reason == Reason.INACTIVE
+    return ended.has_failed or not (ended.has_succeeded or is_passed_over)
 
 
 def _request_key(task: Task, by: str, request_key: str | None) -> str:
@@ -160,10 +188,7 @@ def _launch(
     with engine_transaction():
         if earlier := _launched_before(task, key):
             if earlier.given != dict(variables or {}):
-                raise Refused(
-                    _("This was asked for before with other values, and launched execution %d.")
-                    % earlier.pk
-                )
+                raise _asked_with_other_values(earlier)
             return earlier
         task, now = launchable(task), timezone.now()
         if variables:
@@ -171,3 +196,44 @@ def _launch(
         new = drafts.runs(task, key, due_at or now, now, given=dict(variables or {}), **fields)
         transitions.enqueue(new, now)
     return new[0]
+
+
+def _launch_for_date(task: Task, key: str, day: date, typed: dict[str, str], by: str) -> Execution:
+    with engine_transaction():
+        if earlier := _launched_before(task, key):
+            if earlier.date != day:
+                raise _asked_for_other_date(earlier)
+            if dated_launches.typed_values(task, earlier.given, typed) != typed:
+                raise _asked_with_other_values(earlier)
+            return earlier
+        task, now = launchable(task), timezone.now()
+        check_variables(task, typed)
+        dated = dated_launches.for_date(task, day, typed, now)
+        new = drafts.runs(
+            task,
+            key,
+            dated.due_at,
+            now,
+            trigger=Trigger.MANUAL,
+            launched_by=by,
+            given=dated.values | typed,
+            business_date=day,
+            variant=dated.variant,
+            purpose=dated.purpose,
+        )
+        note_origins(task, new, lambda execution: execution.work_key)
+        transitions.enqueue(new, now)
+    return new[0]
+
+
+def _asked_with_other_values(earlier: Execution) -> Refused:
+    return Refused(
+        _("This was asked for before with other values, and launched execution %d.") % earlier.pk
+    )
+
+
+def _asked_for_other_date(earlier: Execution) -> Refused:
+    return Refused(
+        _("This was asked for before for the date %(date)s, and launched execution %(id)d.")
+        % {"date": earlier.date, "id": earlier.pk}
+    )

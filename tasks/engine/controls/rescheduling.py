@@ -11,13 +11,13 @@ from django.utils import timezone
 
 from calendars.clock import TICK
 from calendars.durations import parse_period
-from calendars.recurrences import Rule, end_of
+from calendars.recurrences import Rule, window_of
 from calendars.rules import kind_of
 from tasks.db import bulk
-from tasks.engine.controls import edits
+from tasks.engine.controls import edits, redating
 from tasks.engine.planning import skips
 from tasks.models import Reason, Schedule, Task
-from tasks.timetables import days_by_calendar, timetable_of
+from tasks.timetables import timetable_of
 
 #: The kinds of rule whose due times follow from the schedule's anchor, not from the rule alone.
 _ANCHORED = ("every", "delay")
@@ -64,26 +64,24 @@ def replace_schedules(wanted: Mapping[Task, Sequence[Schedule]]) -> None:
 
 
 def follow_timing(edited: Sequence[tuple[Task, Task]]) -> None:
-    """Restart the schedules of tasks whose zone, calendar or rule for closed days changed.
+    """Follow a change of zone, start of the day, calendar or rule for closed days.
 
-    `edited` holds each task before and after. Past due times that were not planned yet, and that
-    the edit would remove, are recorded as missed.
+    `edited` holds each task before and after. The schedules count from now, and the scheduled
+    executions are redated. Past due times that were not planned yet, and that the edit would
+    remove, are recorded as missed. `edits.tasks_saved` must follow.
     """
     now = timezone.now()
-    by_id = {before.pk: (before, after) for before, after in edited}
-    unplanned = list(Schedule.objects.filter(task__in=by_id, next_due_at__lte=now))
-    days = days_by_calendar(task for row in unplanned for task in by_id[row.task_id])
-    vanishing = []
-    for row in unplanned:
-        old, new = (
-            timetable_of(row, task, days.get(task.calendar_id)).after(row.planned_until)
-            for task in by_id[row.task_id]
-        )
-        if (old and old.at) != (new and new.at):
-            row.task = by_id[row.task_id][0]
-            vanishing.append(row)
-    skips.skip_unplanned(vanishing, Reason.MISSED, "Its time zone or calendar was changed", now)
-    edits.restart_schedules(by_id, now)
+    # A move to another project changes nothing, unless that project's day starts at another time.
+    edited = [(before, after) for before, after in edited if _timing(before) != _timing(after)]
+    if not edited:
+        return
+    skips.skip_vanishing(edited, "Its time zone, calendar or day was changed", now)
+    edits.restart_schedules([after.pk for _before, after in edited], now)
+    redating.redate(edited, now)
+
+
+def _timing(task: Task) -> Hashable:
+    return task.business_days, task.calendar_id, task.on_closed_day
 
 
 def anchors(
@@ -130,7 +128,7 @@ def _without_end(rule: Rule) -> Rule:
 
 def _continues(old: Schedule, rule: Rule, task: Task, now: datetime) -> bool:
     """Whether both rules have the same due times until now: only a future end may differ."""
-    ends = (end_of(each["end"], task.zone) for each in (old.rule, rule) if "end" in each)
+    ends = (window_of(each, task.business_days)[1] for each in (old.rule, rule))
     is_alike = _without_end(old.rule) == _without_end(rule)
     return old.rule == rule or (is_alike and all(end >= now for end in ends))
 

@@ -5,7 +5,7 @@ or Run again has done some of its work.
 """
 
 from collections.abc import Collection
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
@@ -18,7 +18,7 @@ KEYS_KEPT = timedelta(days=1)
 
 _ENDING = (
     *("status", "reason", "failed_step", "exit_code", "attempt", "trigger", "launched_by"),
-    *("target", "due_at", "started_at", "finished_at"),
+    *("target", "due_at", "started_at", "finished_at", "business_date", "variant", "purpose"),
 )
 
 
@@ -37,6 +37,9 @@ def recall(launch: str) -> Execution | None:
     execution = Execution(pk=pruned.execution_id, given=pruned.given, **pruned.ending)
     for name in ("due_at", "started_at", "finished_at"):
         setattr(execution, name, (text := pruned.ending[name]) and datetime.fromisoformat(text))
+    # What an earlier version pruned has no date.
+    day = pruned.ending.get("business_date")
+    execution.business_date = date.fromisoformat(day) if day else None
     execution.is_pruned, execution.detail = True, "Its record has been pruned."
     return execution
 

@@ -31,7 +31,10 @@ def _fired_delays(ids: Collection[int]) -> QuerySet[Schedule]:
 def move_on(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> None:
     """Give a `delay` schedule that has fired its next due time, once its execution has ended."""
     anchor = timetable_of(schedule, task, days).delay_after(max(now, schedule.planned_until))
-    if anchor and not task.executions.filter(finished_at=None, schedule_id=schedule.pk).exists():
+    if (
+        anchor
+        and not task.executions.live().without_items().filter(schedule_id=schedule.pk).exists()
+    ):
         schedule.anchor = anchor
         due = timetable_of(schedule, task, days).after(schedule.planned_until)
         schedule.next_due_at = due and due.at

@@ -35,7 +35,7 @@ class PassedTimes:
 def classify(
     timetable: Timetable, after: datetime, now: datetime, policy: str, start_within: timedelta
 ) -> PassedTimes:
-    passed, is_all = _walk(timetable, after, now)
+    passed, is_all = walk(timetable, after, now)
     passed_times = PassedTimes(closed=[due for due in passed if not due.runs])
     runs = [due for due in passed if due.runs]
     wanted = MAX_CATCH_UP if policy == Task.Missed.ALL else 1
@@ -58,7 +58,8 @@ def classify(
     return passed_times
 
 
-def _walk(timetable: Timetable, after: datetime, now: datetime) -> tuple[list[DueTime], bool]:
+def walk(timetable: Timetable, after: datetime, now: datetime) -> tuple[list[DueTime], bool]:
+    """The due times that have passed, up to MAX_COUNTED, and whether those are all."""
     passed: list[DueTime] = []
     while (due := timetable.after(after)) and due.at <= now:
         if len(passed) == MAX_COUNTED:

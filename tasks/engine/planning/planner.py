@@ -25,15 +25,16 @@ from tasks.engine.planning import deadlines, delays, skips
 from tasks.engine.planning.missed import PassedTimes, Span, classify
 from tasks.engine.queue import drafts
 from tasks.models import Execution, Reason, Schedule, SystemSettings, Task, Trigger, Watch
-from tasks.timetables import days_by_calendar, timetable_of
+from tasks.models.status import Purpose, Variant
+from tasks.timetables import days_by_calendar, timetable_of, variant_of
 
 logger = logging.getLogger(__name__)
 
 BATCH = 250
 #: After long downtime a batch is cut short, so that others get their turn at the engine's lock.
 BATCH_SECONDS = 0.25
-#: Only a due time that is planned later than this is checked against the backfills.
-_BACKFILL_CHECK_AFTER = timedelta(seconds=2)
+#: Only a due time that is planned later than this is checked against launches by hand.
+_BY_HAND_CHECK_AFTER = timedelta(seconds=2)
 _DEFERRED_TASK_FIELDS = [
     "description",
     "created_at",
@@ -136,7 +137,19 @@ def _plan_task(
             if passed_times.missed
             else [due.at for due in passed_times.runs]
         )
+    if len(schedules) > 1:
+        _number_variants(new, task, schedules, days)
     return sorted(new, key=lambda draft: draft.due_at), passed
+
+
+def _number_variants(
+    new: list[Execution], task: Task, schedules: list[Schedule], days: Days | None
+) -> None:
+    """Schedules that share a due time are due together, so these are all that can matter."""
+    tables = {row: timetable_of(row, task, days) for row in schedules if not row.problem}
+    for draft in new:
+        if draft.is_live:
+            draft.variant = variant_of(tables, draft.due_at, draft.given)
 
 
 def _advance(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> PassedTimes:
@@ -212,7 +225,7 @@ def _missed_detail(missed: Span, task: Task) -> str:
 def _closed_detail(due: DueTime, schedule: Schedule, task: Task) -> str:
     if not due.moved_to:
         return f"{due.closed_for}."
-    day = due.moved_to.astimezone(task.zone).date()
+    day = task.business_days.date_of(due.moved_to)
     if due.moved_to <= schedule.counts_from:
         return f"{due.closed_for}: it would have moved to {day}, which had passed by then."
     return f"{due.closed_for}: moved to {day}."
@@ -221,30 +234,41 @@ def _closed_detail(due: DueTime, schedule: Schedule, task: Task) -> str:
 def _not_launched_yet(new: list[Execution]) -> list[Execution]:
     """Drop the due times launched before, which a calendar edit or a rewind can bring back."""
     known = dict(transitions.ids_by_key([draft.launch_key for draft in new]))
-    return _not_backfilled([draft for draft in new if draft.launch_key not in known])
+    return _not_launched_by_hand([draft for draft in new if draft.launch_key not in known])
 
 
-def _not_backfilled(new: list[Execution]) -> list[Execution]:
-    """Drop the due times that someone backfilled after an outage, before a worker caught up."""
+def _not_launched_by_hand(new: list[Execution]) -> list[Execution]:
+    """Drop the due times that someone launched after an outage, before a worker caught up."""
     late = [
         draft
         for draft in new
-        if draft.is_live and draft.created_at - draft.due_at > _BACKFILL_CHECK_AFTER
+        if draft.is_live and draft.created_at - draft.due_at > _BY_HAND_CHECK_AFTER
     ]
     if not late:
         return new
-    backfills = Execution.objects.filter(
+    by_hand = Execution.objects.exclude(variant__in=Variant.values).filter(
+        Q(trigger=Trigger.BACKFILL) | Q(trigger=Trigger.MANUAL, purpose=Purpose.REPAIR),
         task__in={draft.task_id for draft in late},
-        trigger=Trigger.BACKFILL,
+        parent=None,
         due_at__gte=min(draft.due_at for draft in late),
         stopped_by="",
     )
-    given = defaultdict(list)
-    for task_id, due_at, values in backfills.values_list("task", "due_at", "given"):
-        given[task_id, due_at].append(values)
+    launched = defaultdict(list)
+    for row in by_hand.only("task", "due_at", "trigger", "given", "variant", "origin_path"):
+        # A step that was run again has its workflow's due time, not one of its own task's.
+        if not row.origin_path:
+            launched[row.task_id, row.due_at].append(row)
     # A skip is kept, since its record may cover further due times.
     return [
         draft
         for draft in new
-        if not draft.is_live or draft.given not in given[draft.task_id, draft.due_at]
+        if not draft.is_live
+        or not any(_covers(row, draft) for row in launched[draft.task_id, draft.due_at])
     ]
+
+
+def _covers(launched: Execution, draft: Execution) -> bool:
+    if launched.trigger == Trigger.BACKFILL:
+        return launched.given == draft.given
+    # Whoever launched it for its date may have changed the values.
+    return launched.variant == draft.variant

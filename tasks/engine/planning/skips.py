@@ -6,7 +6,7 @@ from typing import Any
 
 from tasks.db import bulk
 from tasks.engine.lifecycle import transitions
-from tasks.engine.planning.missed import Span, classify
+from tasks.engine.planning.missed import Span, classify, walk
 from tasks.engine.queue import drafts
 from tasks.models import Execution, Reason, Schedule, Task, Trigger
 from tasks.timetables import days_by_calendar, timetable_of
@@ -23,6 +23,26 @@ def skipped_span(
         "skip_count_is_partial": span.is_partial,
     }
     return drafts.skip(schedule.task, key, span.first, now, reason, detail, **fields)
+
+
+def skip_vanishing(edited: Sequence[tuple[Task, Task]], why: str, now: datetime) -> None:
+    """Record as missed the past due times that are not planned yet, if an edit would change them.
+
+    `edited` holds each task before and after.
+    """
+    by_id = {before.pk: (before, after) for before, after in edited}
+    unplanned = list(Schedule.objects.filter(task__in=by_id, next_due_at__lte=now))
+    days = days_by_calendar(task for row in unplanned for task in by_id[row.task_id])
+    vanishing = []
+    for row in unplanned:
+        tables = (
+            timetable_of(row, task, days.get(task.calendar_id)) for task in by_id[row.task_id]
+        )
+        old, new = ([due.at for due in walk(table, row.planned_until, now)[0]] for table in tables)
+        if old != new:
+            row.task = by_id[row.task_id][0]
+            vanishing.append(row)
+    skip_unplanned(vanishing, Reason.MISSED, why, now)
 
 
 def skip_unplanned(leaving: Sequence[Schedule], reason: Reason, why: str, now: datetime) -> None:
