@@ -6,7 +6,7 @@ import pytest
 
 from dueline import Failure, Server
 from servers import network
-from servers.folders import list_files, listing, name_matcher
+from servers.folders import MissingFolder, list_files, listing, name_matcher
 from servers.probe import check_connection
 from tests.support.ftp import FtpServer
 from tests.support.relay import Dripping, Relay
@@ -90,3 +90,13 @@ def test_an_sftp_listing_that_stalls_is_given_up_at_its_limit(sshd, tmp_path, mo
         monkeypatch.setattr(listing, "MAX_LISTING_SECONDS", 0.5)
         with pytest.raises(Failure, match=r"did not answer in time|took more than"):
             names(server, str(tmp_path), lambda _: relay.stall())
+
+
+@pytest.mark.parametrize("refusals", [{}, {"NLST": "550 Permission denied."}])
+def test_a_folder_that_may_not_be_entered_is_not_missing(tmp_path, refusals):
+    answers = {"CWD /out": "550 Failed to change directory."} | refusals
+    with FtpServer(tmp_path, answers=answers) as ftp:
+        (ftp.root / "out").mkdir()
+        with pytest.raises(Failure, match="Failed to change") as caught:
+            names(ftp.server(), "/out")
+    assert not isinstance(caught.value, MissingFolder)

@@ -7,7 +7,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from dueline import Failure, Server
-from servers.folders import FileInfo, list_files, listing, name_matcher
+from servers.folders import FileInfo, MissingFolder, list_files, listing, name_matcher
 from servers.probe import check_connection
 from tests.support.ftp import FtpServer
 from tests.support.relay import Relay
@@ -67,8 +67,9 @@ def test_matching_files_are_listed_with_size_and_time_and_an_odd_name_is_noted(p
 
 
 def test_a_failure_is_never_an_empty_folder(place, monkeypatch):
-    with pytest.raises(Failure, match=r"Cannot list .*missing: .*(No such file|Failed to change)"):
-        replace(place, path=f"{place.path}/missing").list()
+    for path in ("missing", "also/missing"):
+        with pytest.raises(MissingFolder, match=r"list .*missing: .*(No such f|Failed to change)"):
+            replace(place, path=f"{place.path}/{path}").list()
     place.write("a.csv")
     place.write("b.csv")
     with pytest.raises(Failure, match="Cannot list"):
