@@ -114,6 +114,8 @@ class Targets:
         values = placeholders.built_in(task.name, waiter.pk, due_at, waiter.date, waiter.file)
         if not (used := [parameter for parameter in spec.parameters if parameter.name in names]):
             return values, ()
+        if reader := next((parameter for parameter in used if parameter.output), None):
+            raise Failure(f"The parameter {reader.name} reads an output, which a path cannot use.")
         spec = replace(
             spec,
             task=replace(spec.task, fan_out=None),
@@ -121,8 +123,8 @@ class Targets:
             calendar=self._calendars.get(waiter.pk),
         )
         found = resolve(spec, _first_attempt(waiter), due_at)
-        if problem := found.missing_output or found.problem:
-            raise Failure(problem)
+        if found.problem:
+            raise Failure(found.problem)
         values |= found.typed
         for name, text in found.formatted.items():
             values[name] = placeholders.Formatted(found.typed[name], text)
@@ -141,6 +143,6 @@ def _first_attempt(waiter: Execution) -> ClaimedAttempt:
         carried_over=None,
         business_date=waiter.date,
         item=None,
-        taken_outputs=waiter.taken_outputs or {},
+        taken_outputs={},
         is_needed=False,
     )
