@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import builtins
+import datetime
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from urllib.parse import quote
 
-from dueline.client_errors import Invalid
+from dueline.client_errors import Invalid, Refused
 from dueline.client_execution import Execution
 
 if TYPE_CHECKING:
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
 #: A task, and one of its schedules, as a definition file has them.
 Task: TypeAlias = dict[str, Any]
 Schedule: TypeAlias = Mapping[str, object]
+#: A business date, which as text is like 2027-01-31.
+Date: TypeAlias = datetime.date | str
+
+_LARGEST_PAGE = 1000
 
 
 class Client:
@@ -66,26 +71,27 @@ class Client:
 
     def list(self, project: str | None = None) -> builtins.list[Task]:
         """Every task that the token's user may view, by name."""
-        tasks: builtins.list[Task] = []
-        while True:
-            query = {"project": project, "offset": len(tasks)}
-            page = self._connection.request("GET", "tasks", query=query)
-            tasks += page["items"]
-            if not page["items"] or len(tasks) >= page["count"]:
-                return tasks
+        return self._all("tasks", project=project)
+
+    def pools(self) -> builtins.list[dict[str, Any]]:
+        """Each pool's `name` and `size`, how much is `in_use`, and how many are `waiting`."""
+        return self._all("pools")
 
     def run(
         self,
         name: str,
         parameters: Mapping[str, object] | None = None,
         *,
+        date: Date | None = None,
         idempotency_key: str | None = None,
     ) -> Execution:
         """Queue it. Repeated with the same key, it returns the first call's execution."""
+        # Dueline 0.1.0 refuses the key `date`, even if it is null.
+        dated = {} if date is None else {"date": date}
         answer = self._connection.request(
             "POST",
             f"{_path(name)}/run",
-            {"parameters": dict(parameters or {})},
+            {"parameters": dict(parameters or {}), **dated},
             headers={"Idempotency-Key": quote(idempotency_key)} if idempotency_key else None,
         )
         return Execution.from_answer(self._connection, answer)
@@ -94,10 +100,24 @@ class Client:
         answer = self._connection.request("GET", f"executions/{execution_id:d}")
         return Execution.from_answer(self._connection, answer)
 
-    def history(self, task: str | None = None, limit: int = 100) -> builtins.list[Execution]:
-        """The newest executions first."""
-        page = self._connection.request("GET", "executions", query={"task": task, "limit": limit})
-        return [Execution.from_answer(self._connection, answer) for answer in page["items"]]
+    def history(
+        self, task: str | None = None, limit: int = 100, *, date: Date | None = None
+    ) -> builtins.list[Execution]:
+        """The newest executions first, without the items of a `for_each`."""
+        query = {"task": task, "business_date": None if date is None else str(date)}
+        page = self._connection.request("GET", "executions", query={**query, "limit": limit})
+        found = [Execution.from_answer(self._connection, answer) for answer in page["items"]]
+        # Dueline 0.1.0 ignores the filter, and answers with the executions of every date.
+        if date is not None and any(execution.business_date is None for execution in found):
+            raise Refused("This Dueline is too old to know business dates.")
+        return found
+
+    def children(self, execution_id: int) -> builtins.list[Execution]:
+        """The steps, or the items of a `for_each`, that an execution has launched, oldest first."""
+        answers = self._all("executions", parent=execution_id, limit=_LARGEST_PAGE)
+        # One that is launched meanwhile moves the others down, so a page may repeat some.
+        by_id = {answer["id"]: answer for answer in answers}
+        return [Execution.from_answer(self._connection, by_id[pk]) for pk in sorted(by_id)]
 
     def wait(self, execution_id: int, timeout: float | None = None) -> Execution:
         return self.execution(execution_id).wait(timeout)
@@ -107,6 +127,14 @@ class Client:
 
     def stop(self, execution_id: int) -> Execution:
         return self.execution(execution_id).stop()
+
+    def _all(self, path: str, **query: str | int | None) -> builtins.list[dict[str, Any]]:
+        items: builtins.list[dict[str, Any]] = []
+        while True:
+            page = self._connection.request("GET", path, query={**query, "offset": len(items)})
+            items += page["items"]
+            if not page["items"] or len(items) >= page["count"]:
+                return items
 
 
 def _path(name: str) -> str:

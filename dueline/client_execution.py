@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from datetime import datetime
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dueline.client_connection import Connection
 
 _LONGEST_POLL_SECONDS = 2.0
+
+logger = logging.getLogger("dueline.client")
 
 
 @dataclass(frozen=True)
@@ -35,30 +38,53 @@ class Execution:
     #: It ended `ok` or `warning`, and no step of its workflow failed.
     succeeded: bool
     _connection: Connection = field(repr=False, compare=False)
+    # Dueline 0.1.0 sends none of the rest.
+    business_date: date | None = None
+    #: Set if it is an item of its parent's `for_each`.
+    item: str | None = None
+    #: While it is queued: the kind of thing that holds it back, if any, and why in a sentence.
+    blocked_by: str | None = None
+    waits_for: str | None = None
+    #: None without the permission to view output, and in a history if they are long.
+    outputs: dict[str, str] | None = None
 
     @classmethod
     def from_answer(cls, connection: Connection, answer: Mapping[str, Any]) -> Execution:
         # A newer Dueline may say more than is known here.
-        values = {each.name: answer[each.name] for each in fields(cls) if each.compare}
+        values: dict[str, Any] = {
+            each.name: answer.get(each.name) for each in fields(cls) if each.compare
+        }
         for name in ("due_at", "started_at", "finished_at"):
             values[name] = values[name] and datetime.fromisoformat(values[name])
+        if values["business_date"]:
+            values["business_date"] = date.fromisoformat(values["business_date"])
         return cls(**values, _connection=connection)
+
+    @property
+    def not_needed(self) -> bool:
+        """It was skipped because there was nothing to do. That is no failure."""
+        return self.status == "skipped" and self.reason == "not_needed"
 
     def refresh(self) -> Execution:
         return self._ask("GET", "")
 
     def wait(self, timeout: float | None = None) -> Execution:
-        """The execution once it has ended. On TimeoutError it goes on running."""
+        """The execution once it has ended. On TimeoutError it goes on running.
+
+        What holds it back meanwhile is logged at the level INFO, and named in that error.
+        """
         give_up = time.monotonic() + (float("inf") if timeout is None else timeout)
-        execution, pause = self, 0.05
+        execution, pause, told = self, 0.05, None
         while execution.finished_at is None:
+            if execution.blocked_by and execution.waits_for != told:
+                told = execution.waits_for
+                logger.info("%s #%d is queued. %s", self.task, self.id, told)
             left = give_up - time.monotonic()
             time.sleep(max(min(pause, left), 0))
             execution, pause = self.refresh(), min(pause * 1.5, _LONGEST_POLL_SECONDS)
             if left <= 0 and execution.finished_at is None:
-                raise TimeoutError(
-                    f"{self.task} #{self.id} is still {execution.status} after {timeout} s."
-                )
+                text = f"{self.task} #{self.id} is still {execution.status} after {timeout} s."
+                raise TimeoutError(f"{text} {execution.waits_for or ''}".rstrip())
         return execution
 
     def log(self, attempt: int | None = None) -> str:

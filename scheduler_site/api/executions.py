@@ -1,27 +1,29 @@
 """Executions, their output, and stopping or resuming them."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Literal
 
-from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 from ninja import Field, Header, Query, Router, Schema
 from ninja import Status as Answer
 
+from calendars.zones import parse_date
 from scheduler_site import operations
-from scheduler_site.api.bodies import Variables
+from scheduler_site.api.bodies import Variables, errors_under
 from scheduler_site.api.errors import REFUSALS
 from scheduler_site.api.paging import MAX_NUMBER, Page, Paging
-from scheduler_site.history import history_row
+from scheduler_site.history import history_rows, on_date
 from tasks import access, output
 from tasks.models import Execution, Permission, Status
-from tasks.readers import reword_for
+from tasks.models.execution import ExecutionQuerySet
 
 router = Router(tags=["executions"])
 
 #: About how much output one answer holds.
 LOG_PAGE_BYTES = 1_000_000
+#: In characters of JSON. A list gives null for longer outputs, so that its pages stay small.
+MAX_LISTED_OUTPUTS = 10_000
 
 IdempotencyKey = Annotated[
     str,
@@ -57,14 +59,27 @@ class ExecutionOut(Schema):
     skip_count: int = Field(description="How many due times a skip stands for.")
     skip_count_is_partial: bool = Field(description="It stands for more than were counted.")
     last_due_at: datetime | None = Field(description="The last of those due times.")
+    business_date: date
+    item: str | None = Field(description="Set if it is an item of its parent's `for_each`.")
+    blocked_by: str | None = Field(
+        description="What holds it back: `waits`, `overlap`, `locks`, `pools` or `maintenance`."
+    )
+    waits_for: str | None = Field(description="While it is queued: why, in a sentence.")
+    outputs: dict[str, str] | None = Field(
+        description="Null without the right to view output, and in lists if they are long."
+    )
 
 
 class ExecutionFilter(Paging):
     task: str | None = None
     status: Status | None = None
     parent: int | None = Field(
-        default=None, ge=0, le=MAX_NUMBER, description="The steps of a workflow."
+        default=None,
+        ge=0,
+        le=MAX_NUMBER,
+        description="The steps of a workflow, or the items of a `for_each`.",
     )
+    business_date: str | None = Field(default=None, description="Such as 2027-01-31.")
 
 
 class LogPosition(Schema):
@@ -98,11 +113,16 @@ class Resumption(Variables):
 
 @router.get("executions", response={200: Page[ExecutionOut], **REFUSALS})
 def list_executions(request: HttpRequest, query: Query[ExecutionFilter]) -> object:
-    """Newest first."""
+    """Newest first. The items of a `for_each` are listed only by their `parent`."""
     wanted = {"task__name": query.task, "status": query.status, "parent": query.parent}
     executions = _visible(request).filter(
         **{key: value for key, value in wanted.items() if value is not None}
     )
+    if query.parent is None:
+        executions = executions.without_items()
+    if query.business_date is not None:
+        with errors_under("business_date"):
+            executions = executions.filter(on_date(parse_date(query.business_date)))
     return query.page(executions.order_by("-pk"), lambda page: _rows(request, page))
 
 
@@ -146,10 +166,10 @@ def resume(request: HttpRequest, id: int, body: Resumption | None = None) -> obj
 
 def described(request: HttpRequest, execution: Execution) -> dict[str, object]:
     may_read = access.may(request.user, Permission.VIEW_OUTPUT, execution.task.project_id)
-    return _rows(request, [execution], with_results=may_read)[0]
+    return _rows(request, [execution], in_full=may_read)[0]
 
 
-def _visible(request: HttpRequest) -> QuerySet[Execution]:
+def _visible(request: HttpRequest) -> ExecutionQuerySet:
     executions = Execution.objects.visible_to(request.user).light()
     return executions.select_related("task").defer("task__config", "task__config_secrets")
 
@@ -162,10 +182,13 @@ def _find(request: HttpRequest, execution_id: int) -> Execution:
 
 
 def _rows(
-    request: HttpRequest, executions: list[Execution], with_results: bool = False
+    request: HttpRequest, executions: list[Execution], in_full: bool = False
 ) -> list[dict[str, object]]:
-    reword_for(request.user, executions)
-    for execution in [] if with_results else executions:
+    for execution in [] if in_full else executions:
         # This also spares the query for it.
         execution.result = ""
-    return [history_row(each) | {"succeeded": each.has_succeeded} for each in executions]
+    rows = history_rows(executions, request.user, None if in_full else MAX_LISTED_OUTPUTS)
+    return [
+        row | {"succeeded": execution.has_succeeded}
+        for row, execution in zip(rows, executions, strict=True)
+    ]

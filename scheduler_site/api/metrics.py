@@ -71,7 +71,8 @@ class _VisibleMetrics(Collector):
         waiting = ready.aggregate(since=Min(since))["since"]
         yield _gauge("queue_lag_seconds", "The longest current wait for a slot.", _age(waiting))
 
-        counts = dict.fromkeys(LIVE, 0) | dict(live.values_list("status").annotate(Count("pk")))
+        by_status = live.without_items().values_list("status").annotate(Count("pk"))
+        counts = dict.fromkeys(LIVE, 0) | dict(by_status)
         yield _gauge_by("live_executions", "Executions that have not ended.", "status", counts)
 
     def _outcomes(self) -> Iterator[Metric]:

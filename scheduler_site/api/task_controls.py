@@ -2,16 +2,18 @@
 
 from datetime import datetime
 
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils import timezone
 from ninja import Field, Router, Schema, Status
 
-from calendars.zones import parse_moment
+from calendars.zones import parse_date, parse_moment
 from scheduler_site import operations
 from scheduler_site.api.bodies import Input, Variables, errors_under
-from scheduler_site.api.errors import REFUSALS
+from scheduler_site.api.errors import REFUSALS, problems_of
 from scheduler_site.api.executions import ExecutionOut, IdempotencyKey, described
 from scheduler_site.api.tasks import visible_task
+from scheduler_site.definitions.parsing.errors import DefinitionError
 from tasks.models import Task
 from tasks.timetables import coming
 
@@ -32,6 +34,12 @@ class StateOut(Schema):
     last_execution: int | None
     succeeded_at: datetime | None
     failure_streak: int
+
+
+class Launch(Variables):
+    date: str | None = Field(
+        default=None, description="The business date to run for, such as 2027-01-31."
+    )
 
 
 class Pause(Input):
@@ -72,16 +80,20 @@ def get_state(request: HttpRequest, name: str) -> object:
 
 @router.post("tasks/{name}/run", response={201: ExecutionOut, **REFUSALS})
 def run(
-    request: HttpRequest, name: str, body: Variables | None = None, key: IdempotencyKey = ""
+    request: HttpRequest, name: str, body: Launch | None = None, key: IdempotencyKey = ""
 ) -> object:
-    task = visible_task(request, name)
-    with errors_under("parameters"):
+    task, body = visible_task(request, name), body or Launch()
+    with errors_under("date"):
+        day = None if body.date is None else parse_date(body.date)
+    try:
         execution = operations.launch(
-            request.user,
-            task,
-            variables=body.parameters if body else None,
-            request_key=key or None,
+            request.user, task, body.parameters, request_key=key or None, date=day
         )
+    except ValidationError as error:
+        # The engine names a faulty date as it names a faulty variable.
+        is_date = set(getattr(error, "error_dict", ())) - body.parameters.keys() == {"date"}
+        under = () if is_date else ("parameters",)
+        raise DefinitionError(problems_of(error, *under)) from error
     return Status(201, described(request, execution))
 
 

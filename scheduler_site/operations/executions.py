@@ -1,7 +1,7 @@
 """Launching, stopping and resuming."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from django.db.models import QuerySet
@@ -27,13 +27,15 @@ def launch(
     variables: Variables = None,
     due_at: datetime | None = None,
     request_key: str | None = None,
+    date: date | None = None,
 ) -> Execution:
     access.require(user, Permission.LAUNCH, task.project_id)
     with engine_transaction():
         newest = _newest_id(task)
-        execution = controls.launch(task, access.name_of(user), variables, due_at, request_key)
+        by = access.name_of(user)
+        execution = controls.launch(task, by, variables, due_at, request_key, date=date)
         if _is_new(execution, newest):
-            _record_launch(user, "launch", task, execution, variables)
+            _record_launch(user, "launch", task, execution, variables, date=date and str(date))
     return execution
 
 

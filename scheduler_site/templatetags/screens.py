@@ -17,9 +17,12 @@ from django.utils.translation import gettext as _
 
 from reports.models import Event
 from scheduler_site.admin.parts.inputs import leave_checks_to_the_server
+from scheduler_site.history import is_backfill
 from tasks.models import Execution, Reason, Status, Task, TaskState
+from tasks.models.status import MISSES
 
 register = template.Library()
+register.filter(is_backfill)
 
 #: The tone and the icon of each status, each reason for attention, and each event.
 LOOKS: dict[str, tuple[str, str]] = {
@@ -37,9 +40,11 @@ LOOKS: dict[str, tuple[str, str]] = {
     TaskState.Attention.LATE: ("warn", "alarm"),
     TaskState.Attention.MISSED: ("warn", "event_busy"),
     TaskState.Attention.PAUSED: ("warn", "pause_circle"),
+    Event.FAILED: ("bad", "cancel"),
     Event.RECOVERED: ("good", "check_circle"),
     Event.OUTPUT: ("plain", "terminal"),
 }
+NOT_NEEDED_LOOK = ("plain", "check")
 _WORDS = dict(Event.choices) | dict(TaskState.Attention.choices) | dict(Status.choices)
 
 
@@ -63,6 +68,29 @@ def badge(text: str, tone: str = "plain", symbol: str = "") -> str:
 @register.simple_tag
 def status(value: str) -> str:
     return badge(str(_WORDS[value]), *LOOKS[value]) if value else ""
+
+
+@register.simple_tag
+def execution_status(value: str, reason: str) -> str:
+    """As `status`, but work that was not needed does not look like work that was left undone."""
+    if reason == Reason.NOT_NEEDED and value == Status.SKIPPED:
+        return badge(str(Reason.NOT_NEEDED.label), *NOT_NEEDED_LOOK)
+    return status(value)
+
+
+@register.simple_tag
+def outcome(value: str, reason: str) -> str:
+    """As `execution_status`, with the reason for a skip, where no message stands beside it."""
+    if value != Status.SKIPPED or reason in ("", Reason.NOT_NEEDED):
+        return execution_status(value, reason)
+    text = f"{word(value)}: {Reason(reason).label.lower()}"
+    return badge(text, *LOOKS[Event.MISSED if reason in MISSES else value])
+
+
+@register.filter
+def shortened(text: str, most: int) -> str:
+    """Cut in the middle, since paths and numbered names differ at their ends."""
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
 
 
 @register.filter
@@ -166,9 +194,13 @@ def duration(seconds: float | None) -> str:
 def clock(at: datetime, zone: tzinfo | None = None) -> str:
     """The time with its zone, as plain text."""
     local = timezone.localtime(at, zone)
-    day = _day(local.date(), local.year != timezone.now().year, get_language())
     time = local.time().isoformat("seconds" if local.second else "minutes")
-    return f"{day}, {time} {local.tzname()}"
+    return f"{day(local.date())}, {time} {local.tzname()}"
+
+
+@register.filter
+def day(value: date) -> str:
+    return _day(value, value.year != timezone.now().year, get_language())
 
 
 @lru_cache(maxsize=1024)

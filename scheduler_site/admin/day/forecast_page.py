@@ -12,6 +12,7 @@ from django.utils import dateformat, timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from calendars.business_days import BusinessDays
 from calendars.rules import describe
 from scheduler_site.admin.dashboard.workers import total_slots
 from scheduler_site.admin.parts.filters import FilterForm, holding
@@ -56,12 +57,13 @@ def _clock(seconds: float) -> str:
 
 def _closed_days(forecast: Forecast, entry: Entry) -> list[Mark]:
     marks = []
-    opens = datetime.combine(forecast.start.astimezone(entry.zone).date(), time(), entry.zone)
-    while entry.days and opens < forecast.end:
-        closes = opens + timedelta(days=1)
-        if reason := entry.days.closed_for(opens.date()):
-            marks.append(_mark(forecast, "closed", (opens.timestamp(), closes.timestamp()), reason))
-        opens = closes
+    dates = BusinessDays(entry.zone, entry.task.day_starts or time.min)
+    day = dates.date_of(forecast.start)
+    while entry.days and dates.start_of(day) < forecast.end:
+        if reason := entry.days.closed_for(day):
+            span = (dates.start_of(day).timestamp(), dates.end_of(day).timestamp())
+            marks.append(_mark(forecast, "closed", span, reason))
+        day += timedelta(days=1)
     return marks
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from scheduler_site.admin.parts.graph import MAX_NODES, Graph, Node, lay_out
 from scheduler_site.templatetags.screens import duration
@@ -16,9 +17,9 @@ from tasks.models.project import Actor
 
 def execution_graph(current: Execution, user: Actor) -> Graph | None:
     """The whole workflow; or, where that is too large or partly hidden, `current` downwards."""
-    if not current.steps and not current.root_id:
+    if current.item is not None or not (current.steps or current.root_id):
         return None
-    visible = Execution.objects.visible_to(user)
+    visible = Execution.objects.visible_to(user).without_items()
     root_id = current.root_id or current.pk
     workflow = visible.filter(Q(pk=root_id) | Q(root=root_id))
     executions = _read(workflow)
@@ -48,14 +49,17 @@ def _grow(
     launched = {(each.parent_id, each.step): each for each in executions.values()}
     is_cut = len(executions) > MAX_NODES
     unfinished = (each for each in executions.values() if each.is_live or each.resume_plan)
-    named = {step["task"] for each in unfinished for step in each.steps[:MAX_NODES]}
+    named = {step["task"] for each in unfinished for _index, step in _drawn(each)[:MAX_NODES]}
     viewable = set(Task.objects.visible_to(user).filter(pk__in=named).values_list("pk", flat=True))
     root = _node(top, "", current)
     queue = deque([(top, root)])
     room = MAX_NODES - 1
     while queue:
         parent, node = queue.popleft()
-        for index, (step, plan) in enumerate(zip(parent.steps, step_plans(parent), strict=True)):
+        steps = _drawn(parent)
+        plans = step_plans(parent) if steps else []
+        for index, step in steps:
+            plan = plans[index]
             if not room:
                 return lay_out(root, is_cut=True)
             if child := launched.get((parent.pk, index)):
@@ -68,13 +72,23 @@ def _grow(
     return lay_out(root, is_cut=is_cut)
 
 
+def _drawn(parent: Execution) -> list[tuple[int, dict[str, Any]]]:
+    """The steps with their indexes. Items have a grid instead."""
+    return [(index, step) for index, step in enumerate(parent.steps) if "item" not in step]
+
+
 def _node(execution: Execution, kind: str, current: Execution) -> Node:
+    note = execution.get_reason_display() or duration(execution.seconds)
+    if items := sum("item" in step for step in execution.steps):
+        note = ngettext("%s item", "%s items", items) % f"{items:,}"
     return Node(
+        execution.task_id,
         execution.task.name,
         reverse("admin:execution", args=[execution.pk]),
         kind,
         execution.status,
-        execution.get_reason_display() or duration(execution.seconds),
+        "" if execution.is_not_needed else note,
+        reason=execution.reason,
         is_current=execution.pk == current.pk,
         is_parallel=getattr(execution, "mode", None) == "parallel",
     )
@@ -84,7 +98,7 @@ def _unlaunched(step: dict[str, Any], plan: ResumePlan) -> Node:
     if "done" in plan:
         url = reverse("admin:execution", args=[plan["done"]])
         if "live" in plan:
-            return Node(step["name"], url, step["kind"], note=_("Started earlier"))
-        return Node(step["name"], url, step["kind"], Status.OK, _("Done earlier"))
+            return Node(step["task"], step["name"], url, step["kind"], note=_("Started earlier"))
+        return Node(step["task"], step["name"], url, step["kind"], Status.OK, _("Done earlier"))
     url = reverse("admin:task", args=[step["task"]])
-    return Node(step["name"], url, step["kind"], note=_("Not started"))
+    return Node(step["task"], step["name"], url, step["kind"], note=_("Not started"))

@@ -10,13 +10,20 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from scheduler_site.admin.executions.execution_graph import execution_graph
+from scheduler_site.admin.executions.items import item_grid
 from scheduler_site.admin.parts.changes import since_last_success
-from scheduler_site.admin.parts.execution_links import instead_of_pruned, with_links
+from scheduler_site.admin.parts.execution_links import (
+    instead_of_pruned,
+    with_links,
+    with_task_links,
+)
 from scheduler_site.admin.parts.lookups import execution_for
 from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
+from scheduler_site.output_rights import hide_taken_values
 from scheduler_site.templatetags.screens import message
-from tasks.engine.queries import timeline, waits_for
+from tasks.engine.queries import timeline
+from tasks.engine.queries.waits import wait_details
 from tasks.models import Execution, Parameter, Permission, Status
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, SUCCESSES
@@ -24,6 +31,8 @@ from tasks.readers import reword_for, worded_for
 
 RESULT_SHOWN = 10_000
 ATTEMPTS_SHOWN = 20
+#: In characters, of each output.
+OUTPUT_SHOWN = 2_000
 
 
 def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
@@ -36,17 +45,24 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
     user, task = request.user, execution.task
     rights = Rights(user)
     held = rights.of(task.project_id)
-    # These two read the stored detail, so they come before it is reworded.
+    # These three read the stored detail, so they come before it is reworded.
     culprit = _culprit(execution, user)
     entries = timeline(execution, ATTEMPTS_SHOWN)
+    wait = wait_details([execution]).get(pk)
+    hide_taken_values(user, [execution])
     reword_for(user, [execution, culprit] if culprit else [execution])
     root_id = execution.root_id or pk
     is_going = Execution.objects.filter(Q(pk=root_id) | Q(root=root_id)).live().exists()
     # A lost execution may yet be corrected by a late result.
     settled = not (execution.is_live or is_going or execution.admitted)
-    waits = waits_for([execution], user).get(pk, "")
     texts = worded_for(user, [entry.detail for entry in entries])
-    account, *details = with_links(user, [f"{message(execution)} {waits}".strip(), *texts])
+    account, *details = with_links(user, [message(execution), *texts])
+    grid = item_grid(request, execution)
+    # The output of a `for_each` is that of its items, apart from what its conditions print.
+    only_launches = task.is_group or (
+        (grid or task.item_name) and execution.item is None and not execution.output_bytes
+    )
+    may_read = Permission.VIEW_OUTPUT in held
     context = {
         "title": str(execution),
         "crumbs": [(_("History"), reverse("admin:history"))],
@@ -56,14 +72,18 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "settled": settled,
         "parameters": list(execution.parameters.items()),
         "account": account,
+        "wait": with_task_links(user, wait) if wait else "",
+        "gives_up_waiting": task.wait_until_time is not None or task.wait_until_seconds is not None,
+        "grid": grid,
+        "outputs": _outputs(execution) if may_read else [],
         "culprit": culprit,
         "has_variables": task.parameters.filter(source=Parameter.Source.VARIABLE).exists(),
         "graph": execution_graph(execution, user),
         "timeline": list(zip(entries, details, strict=True)),
         "is_timeline_cut": execution.attempt > ATTEMPTS_SHOWN,
-        "has_output": not task.is_group
+        "has_output": not only_launches
         and (execution.status != Status.SKIPPED or execution.attempt),
-        "result": _result(execution) if Permission.VIEW_OUTPUT in held else None,
+        "result": _result(execution) if may_read else None,
         **_relatives(execution, user, rights, is_going),
     }
     if execution.status in FAILURES and not task.is_group:
@@ -76,11 +96,23 @@ def _result(execution: Execution) -> Mapping[str, Any] | None:
     return stored.values(text=Substr("result", 1, RESULT_SHOWN), length=Length("result")).first()
 
 
+def _outputs(execution: Execution) -> list[tuple[str, str, int]]:
+    """Each output's name, the start of its text, and how many characters are left out."""
+    return [
+        (name, text[:OUTPUT_SHOWN], max(len(text) - OUTPUT_SHOWN, 0))
+        for name, text in sorted((execution.outputs or {}).items())
+    ]
+
+
+def _has_work_left(root: Execution) -> bool:
+    return root.has_failed or not (root.has_succeeded or root.is_not_needed)
+
+
 def _relatives(execution: Execution, user: Actor, rights: Rights, is_going: bool) -> dict[str, Any]:
     visible = Execution.objects.visible_to(user).light().select_related("task")
     root = visible.filter(pk=execution.root_id).first() if execution.root_id else execution
     found: dict[str, Any] = {"parent": visible.filter(pk=execution.parent_id or 0).first()}
-    if root and not is_going and not root.has_succeeded and (execution.root_id or execution.steps):
+    if root and not is_going and _has_work_left(root) and (execution.root_id or execution.steps):
         later = root.task.executions.filter(pk__gt=root.pk, resumed_from_id=root.pk)
         found["resumed_as"] = later.values_list("pk", flat=True).first()
         may_launch = Permission.LAUNCH in rights.of(root.task.project_id) and root.task.active

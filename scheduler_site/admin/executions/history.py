@@ -12,10 +12,14 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 
 from scheduler_site.admin.parts.filters import PAGE_SIZE, FilterForm, IdField, holding
-from scheduler_site.admin.parts.moments import MomentField
+from scheduler_site.admin.parts.moments import DayField, MomentField
 from scheduler_site.admin.parts.pages import page
 from scheduler_site.admin.parts.rights import viewable
+from scheduler_site.history import on_date
+from scheduler_site.output_rights import hidden_parameters
+from scheduler_site.templatetags.screens import message
 from tasks import output_search
+from tasks.engine.queries import waits_for
 from tasks.models import Execution, Permission, Status, Task
 from tasks.models.execution import ExecutionQuerySet
 from tasks.models.project import Actor
@@ -32,6 +36,9 @@ _SHOWN = (
     *("task__name", "status", "reason", "detail", "failed_step", "late", "trigger", "launched_by"),
     *("created_at", "due_at", "started_at", "finished_at", "attempt"),
     *("last_due_at", "skip_count", "skip_count_is_partial", "detail_codes", "parent"),
+    *("business_date", "item", "purpose", "blocked_by"),
+    # These date an execution that a worker of version 0.1.0 has stored.
+    *("task__time_zone", "task__day_starts", "task__project_day_starts"),
 )
 
 
@@ -46,6 +53,7 @@ class HistoryFilter(FilterForm):
             *Status.choices,
         ],
     )
+    date = DayField(label=_("Business date"))
     since = MomentField(label=_("Due from"))
     until = MomentField(label=_("Due until"))
     parameter = forms.CharField(
@@ -77,17 +85,22 @@ class Found:
     is_cut: bool = False
     #: By an execution's id, the attempt whose output holds the text that was searched for.
     attempts: dict[int, int] = field(default_factory=dict)
+    #: By a blocked execution's id, what it waits for.
+    waits: dict[int, str] = field(default_factory=dict)
 
     @property
-    def rows(self) -> list[tuple[Execution, int | None]]:
-        """Each execution, with the attempt to open it at if that is not its latest."""
+    def rows(self) -> list[tuple[Execution, int | None, str]]:
+        """Each execution, the attempt to open it at if that is not its latest, and its message."""
         pairs = ((execution, self.attempts.get(execution.pk)) for execution in self.executions)
-        return [(it, attempt if attempt != it.attempt else None) for it, attempt in pairs]
+        return [
+            (it, attempt if attempt != it.attempt else None, self.waits.get(it.pk) or message(it))
+            for it, attempt in pairs
+        ]
 
 
 def search(user: Actor, chosen: dict[str, Any], size: int = PAGE_SIZE) -> Found:
     candidates = _candidates(user, chosen).order_by("-pk")
-    matching = _matching(candidates, chosen)
+    matching = _matching(user, candidates, chosen)
     edge, attempts = None, dict[int, int]()
     if "output" in chosen or matching is not candidates:
         most = MAX_OUTPUTS_SEARCHED if "output" in chosen else MAX_SEARCHED
@@ -101,15 +114,23 @@ def search(user: Actor, chosen: dict[str, Any], size: int = PAGE_SIZE) -> Found:
     rows = Execution.objects.select_related("task").only(*_SHOWN)
     executions = list(rows.filter(pk__in=ids[:size]).order_by("-pk"))
     reword_for(user, executions)
+    waits = _waits(user, [execution.pk for execution in executions if execution.blocked_by])
     if len(ids) > size and executions:
-        return Found(executions, executions[-1], attempts=attempts)
+        return Found(executions, executions[-1], attempts=attempts, waits=waits)
     last = rows.filter(pk=edge).first() if edge else None
-    return Found(executions, last, is_cut=bool(edge), attempts=attempts)
+    return Found(executions, last, is_cut=bool(edge), attempts=attempts, waits=waits)
+
+
+def _waits(user: Actor, ids: list[int]) -> dict[int, str]:
+    return waits_for(Execution.objects.light().select_related("task").filter(pk__in=ids), user)
 
 
 def _candidates(user: Actor, chosen: dict[str, Any]) -> ExecutionQuerySet:
     permission = Permission.VIEW_OUTPUT if "output" in chosen else Permission.VIEW
     executions = Execution.objects.filter(viewable(user, permission))
+    # Items are reached through their parent, but that holds neither their output nor their values.
+    if not chosen.keys() & {"output", "parameter"}:
+        executions = executions.without_items()
     if "task" in chosen:
         executions = executions.filter(task=chosen["task"])
     if "name" in chosen:
@@ -127,13 +148,20 @@ def _candidates(user: Actor, chosen: dict[str, Any]) -> ExecutionQuerySet:
     return executions
 
 
-def _matching(executions: ExecutionQuerySet, chosen: dict[str, Any]) -> ExecutionQuerySet:
+def _matching(
+    user: Actor, executions: ExecutionQuerySet, chosen: dict[str, Any]
+) -> ExecutionQuerySet:
     if (status := chosen.get("status", "live")) != "live":
         executions = executions.filter(status__in=FAILURES if status == "failed" else [status])
+    if "date" in chosen:
+        executions = executions.filter(on_date(chosen["date"]))
     if "parameter" in chosen:
         name, value = chosen["parameter"]
         text = Cast(KeyTextTransform(name, "parameters"), TextField())
         executions = executions.alias(value=text).filter(value=value)
+        # A match would give away a value that the execution's page hides.
+        hiding = [task_id for task_id, _name in hidden_parameters(user, Q(name=name))]
+        executions = executions.exclude(task__in=hiding)
     return executions
 
 

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.parsing.files import as_yaml
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.visibility import censored
+from scheduler_site.output_rights import hide_taken_values
 from scheduler_site.templatetags.screens import clock
 from servers.models import Server
 from tasks import plugins
@@ -54,9 +55,10 @@ def since_last_success(failure: Execution, user: Actor) -> Differences | None:
     successes = failure.task.executions.light().filter(
         pk__lt=failure.pk, status__in=SUCCESSES, failed_step="", started_at__isnull=False
     )
-    success = successes.order_by("-pk").first()
+    success = successes.filter(item=failure.item).order_by("-pk").first()
     if success is None:
         return None
+    hide_taken_values(user, [success, failure])
     compared = [
         (_("Revision"), str(success.revision), str(failure.revision)),
         (_("Server"), success.server_address, failure.server_address),

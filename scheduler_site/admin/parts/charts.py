@@ -12,7 +12,7 @@ from django.utils import dateformat, timezone
 from django.utils.translation import gettext as _
 
 from scheduler_site.templatetags.screens import tone
-from tasks.models import Project, Status, Tally, Task
+from tasks.models import Execution, Project, Status, Tally, Task
 from tasks.models.project import is_administrator
 from tasks.models.status import FAILURES, SUCCESSES
 
@@ -59,7 +59,8 @@ def durations(request: HttpRequest, pk: int) -> JsonResponse:
 
 
 def _stored(task: Task) -> list[tuple[str, str, float]]:
-    latest = task.executions.order_by("-pk").only("task", "status", "started_at", "finished_at")
+    own = Execution.objects.without_items().filter(task=task)
+    latest = own.order_by("-pk").only("task", "status", "started_at", "finished_at")
     return [
         (
             dateformat.format(timezone.localtime(execution.started_at), "j M H:i"),

@@ -10,11 +10,11 @@ from django import forms
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.text import normalize_newlines
+from django.utils.text import Truncator, normalize_newlines
 from django.utils.translation import gettext_lazy as _
 
 from scheduler_site.admin.parts.inputs import Picker
-from scheduler_site.admin.parts.moments import MomentField
+from scheduler_site.admin.parts.moments import DayField, MomentField
 from servers.secret_inputs import KEPT, SecretInput
 from tasks import values
 from tasks.engine import queries
@@ -86,13 +86,37 @@ class VariablesForm(DialogForm):
         )
 
 
+class LaunchForm(VariablesForm):
+    date = DayField(
+        label=_("Business date"),
+        required=False,
+        help_text=_("Left empty, it runs for the present one."),
+    )
+
+    def __init__(self, request: HttpRequest, task: Task) -> None:
+        super().__init__(request, task)
+        self.initial["date"] = request.GET.get("date", "")
+        # The variables come first, since most launches set only those.
+        self.fields["date"] = self.fields.pop("date")
+        for variable in self.variables:
+            field = self.fields[VARIABLE + variable.name]
+            if _is_relative(variable, variable.value):
+                note = _("Left as it is, it is %s, for the date below.") % variable.value
+                field.help_text = f"{field.help_text} {note}".strip()
+
+
 class ResumeForm(VariablesForm):
     def __init__(self, request: HttpRequest, root: Execution, failed: list[Execution]) -> None:
         super().__init__(request, root.task, root)
         self.failed = failed
+        self.item_fields: set[str] = set()
         for step in failed:
+            name = step.task.name
+            if step.item is not None:
+                name += f" [{Truncator(step.item).chars(100)}]"
+                self.item_fields |= {f"done-{step.pk}", f"note-{step.pk}"}
             self.fields[f"done-{step.pk}"] = forms.BooleanField(
-                label=_("%s was put right by hand: count it as done") % step.task.name,
+                label=_("%s was put right by hand: count it as done") % name,
                 required=False,
             )
             self.fields[f"note-{step.pk}"] = forms.CharField(
@@ -127,13 +151,20 @@ def _field(
     """A variable's field. It is always text: tasks.values validates it, as for API and CLI."""
     text = used.get(variable.name, variable.value)
     with suppress(ValidationError):
-        value = values.parse(variable, text, due_at)
+        # These depend on the business date and the calendar, and are shown as they were written.
+        is_as_written = text.strip().lower().startswith("business") or values.counts_workdays(text)
+        value = text if is_as_written else values.parse(variable, text, due_at)
         if isinstance(value, datetime):
             value = value.replace(tzinfo=None, microsecond=0)
         text = values.as_text(value)
     widget = _widget(variable, text, sent)
     zone = _("In %s.") % due_at.tzinfo if variable.type == Type.DATETIME else ""
     return forms.CharField(required=False, strip=False, initial=text, widget=widget, help_text=zone)
+
+
+def _is_relative(variable: Parameter, text: str) -> bool:
+    is_a_date = variable.type in (Type.DATE, Type.DATETIME)
+    return is_a_date and text.strip().lower().startswith(("due", "business"))
 
 
 def _widget(variable: Parameter, text: str, sent: str) -> forms.Widget:

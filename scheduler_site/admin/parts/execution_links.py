@@ -1,7 +1,9 @@
 """Links to executions, which may have been pruned or belong to a project that is hidden."""
 
 import re
+import secrets
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from django.contrib import messages
 from django.db.models import Q
@@ -13,8 +15,10 @@ from django.utils.translation import gettext as _
 
 from reports import inbox
 from scheduler_site.admin.parts.filters import MAX_ID
+from tasks.details import Detail, Hidden, TaskRef
 from tasks.models import Execution, Task
 from tasks.models.project import Actor
+from tasks.readers import hidden_from
 
 _MENTION = re.compile(r"\b[Ee]xecution ([0-9]{1,18})\b")
 
@@ -32,6 +36,31 @@ def with_links(user: Actor, texts: Sequence[str]) -> list[SafeString]:
         return format_html('<a class="dl-link" href="{}">{}</a>', address, mention[0])
 
     return [SafeString(_MENTION.sub(link, escape(text))) for text in texts]
+
+
+@dataclass(frozen=True)
+class _Marking(Hidden):
+    """Words some tasks as marks, so that their names are told from the same words in other text."""
+
+    marks: tuple[tuple[TaskRef, str], ...] = ()
+
+    def name_of(self, task: TaskRef) -> str:
+        return dict(self.marks).get(task) or super().name_of(task)
+
+
+def with_task_links(user: Actor, detail: Detail) -> SafeString:
+    """As `with_links`, and each task that the detail names is a link too, if it can be opened."""
+    visible = Task.objects.visible_to(user).filter(pk__in=[task.id for task in detail.named_tasks])
+    openable = set(visible.values_list("pk", flat=True))
+    marks = {task: secrets.token_hex() for task in detail.named_tasks if task.id in openable}
+    hidden = hidden_from(user, [detail])
+    text = detail.worded(_Marking(hidden.tasks, hidden.settings_of, tuple(marks.items())))
+    html: str = with_links(user, [text])[0]
+    for task, mark in marks.items():
+        address = reverse("admin:task", args=[task.id])
+        link = format_html('<a class="dl-link" href="{}">{}</a>', address, task.name)
+        html = html.replace(mark, link)
+    return SafeString(html)
 
 
 def instead_of_pruned(request: HttpRequest, pk: int) -> str | None:

@@ -23,7 +23,7 @@ def task_for(request: HttpRequest, pk: int, permission: str = Permission.VIEW) -
 
 def execution_for(request: HttpRequest, pk: int, permission: str = Permission.VIEW) -> Execution:
     executions = Execution.objects.visible_to(request.user).defer(
-        "result", "given", "secret_values"
+        "result", "given", "secret_values", "taken_outputs"
     )
     execution = get_object_or_404(executions.select_related("task__state"), pk=pk)
     access.require(request.user, permission, execution.task.project_id)

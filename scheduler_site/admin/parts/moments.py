@@ -1,13 +1,13 @@
-"""A form field for a date and time."""
+"""Form fields for a date and time, and for a date."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django import forms
 from django.conf import settings
 
-from calendars.zones import parse_moment
+from calendars.zones import parse_date, parse_moment
 from scheduler_site.admin.parts.inputs import Picker
 
 
@@ -21,3 +21,14 @@ class MomentField(forms.CharField):
     def clean(self, value: Any) -> datetime | None:
         text = super().clean(value)
         return parse_moment(text, self.zone) if text else None
+
+
+class DayField(forms.CharField):
+    """Takes the dates that the commands and the API take, and refuses others in the same words."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=100, widget=Picker("date"), **options)
+
+    def clean(self, value: Any) -> date | None:
+        text = super().clean(value)
+        return parse_date(text) if text else None

@@ -64,9 +64,10 @@ def skip_next(request: HttpRequest, pk: int) -> None:
 @button
 def stop(request: HttpRequest) -> None:
     tasks = _selection(request, Permission.LAUNCH)
-    live = Execution.objects.live().light().filter(task__in=tasks).select_related("task")
+    # Stopping a `for_each` stops its items.
+    live = Execution.objects.live().without_items().filter(task__in=tasks)
     # Newest first, so that stopping an execution does not let the next queued one start.
-    for execution in live.order_by("-pk"):
+    for execution in live.light().select_related("task").order_by("-pk"):
         with suppress(Refused):
             operations.stop(request.user, execution)
     messages.success(request, _("Stopping what runs or is queued of %s.") % _named(tasks))

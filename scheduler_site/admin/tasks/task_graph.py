@@ -15,7 +15,7 @@ from tasks.models.project import Actor
 
 def task_graph(task: Task, user: Actor) -> Graph | None:
     """One query for each level of the workflow."""
-    root = Node(task.name, "", note=type_label(task.type), is_current=True)
+    root = Node(task.pk, task.name, "", note=type_label(task.type), is_current=True)
     root.status = task.state.last_status
     level = [(task.pk, root)]
     room = MAX_NODES - 1
@@ -29,7 +29,8 @@ def task_graph(task: Task, user: Actor) -> Graph | None:
                     return lay_out(root, is_cut=True)
                 room -= 1
                 note = type_label(type_name) if active else _("Inactive")
-                node = Node(name, reverse("admin:task", args=[child_id]), kind, status or "", note)
+                address = reverse("admin:task", args=[child_id])
+                node = Node(child_id, name, address, kind, status or "", note)
                 parent.children.append(node)
                 level.append((child_id, node))
     return lay_out(root, is_cut=False)

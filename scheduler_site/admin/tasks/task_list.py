@@ -20,6 +20,8 @@ from tasks.models.status import FAILURES
 from tasks.models.task import GROUP
 from tasks.outlook.upcoming import earliest_run, next_run_candidates, paused_at
 
+#: A task with `start_when_ready` is stored as a manual one.
+_READY = "ready"
 _ORDERS: dict[str, Any] = {
     "name": Lower("name"),
     "launch": F("launch"),
@@ -45,7 +47,9 @@ class TaskFilter(PagedForm):
             ("inactive", _("Inactive")),
         ],
     )
-    launch = forms.ChoiceField(label=_("Launch"), choices=[("", _("Any")), *Task.Launch.choices])
+    launch = forms.ChoiceField(
+        label=_("Launch"), choices=[("", _("Any")), *Task.Launch.choices, (_READY, _("When ready"))]
+    )
     type = forms.ChoiceField(
         label=_("Type"),
         choices=lambda: [
@@ -84,9 +88,11 @@ def _filtered(tasks: QuerySet[Task], chosen: dict[str, Any]) -> QuerySet[Task]:
         tasks = tasks.filter(holding(word, "name", "description"))
     if "state" in chosen:
         tasks = tasks.filter(_in_state(chosen["state"]))
-    return tasks.filter(
-        **{key: chosen[key] for key in chosen.keys() & {"launch", "type", "project"}}
-    )
+    if chosen.get("launch") == _READY:
+        tasks = tasks.filter(start_when_ready=True)
+    elif "launch" in chosen:
+        tasks = tasks.filter(launch=chosen["launch"], start_when_ready=False)
+    return tasks.filter(**{key: chosen[key] for key in chosen.keys() & {"type", "project"}})
 
 
 def _ordering(sort: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """A task's page, its answer to "Why didn't it run?", and its revisions."""
 
+from datetime import date, time
 from itertools import islice
 from typing import Any
 
@@ -19,8 +20,10 @@ from scheduler_site.admin.parts.moments import MomentField
 from scheduler_site.admin.parts.pages import dialog, is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.admin.tasks import task_summary
+from scheduler_site.admin.tasks.task_dates import latest_dates
 from scheduler_site.admin.tasks.task_graph import task_graph
 from scheduler_site.admin.tasks.task_rows import task_rows, visible_members
+from scheduler_site.admin.tasks.task_waits import waits_of
 from tasks.engine.queries import why
 from tasks.links import from_other_projects
 from tasks.models import Permission, Task
@@ -57,6 +60,7 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
         "attention": worded_for(user, [task.state.coded_attention])[0],
         "problems": task.schedules.exclude(problem="").values_list("problem", flat=True),
         "next_times": _next_times(task),
+        "dates": latest_dates(task),
         "found": search(user, {"task": pk}, HISTORY_ROWS),
         "graph": task_graph(task, user),
     }
@@ -72,16 +76,17 @@ def _definition(task: Task, user: Actor, rights: set[str]) -> dict[str, Any]:
     parents = Task.objects.visible_to(user).filter(dependencies__child=task).order_by("name")
     return {
         "facts": task_summary.facts(task, user),
+        "waits": waits_of(task, user),
         "command": task_summary.command_of(task) if Permission.VIEW_COMMANDS in rights else "",
-        "parameters": [(it, task_summary.parameter_value(it)) for it in task.parameters.all()],
+        "parameters": task_summary.parameters(task, user),
         "parents": parents.values("pk", "name").distinct()[:PARENTS_SHOWN],
         "links": from_other_projects(task) if Permission.MANAGE_MEMBERS in rights else [],
         "revisions": task.revisions.defer("definition")[:REVISIONS_SHOWN],
     }
 
 
-def _next_times(task: Task) -> list[tuple[DueTime, str]]:
-    """The task's next due times, each with the reason why it will not run, if any."""
+def _next_times(task: Task) -> list[tuple[DueTime, str, date | None]]:
+    """The next due times, with why each will not run and, if that is not plain, its date."""
     if not task.active or task.launch != Task.Launch.SCHEDULED:
         return []
     planned = task.schedules.filter(problem="", next_due_at__isnull=False)
@@ -93,7 +98,9 @@ def _next_times(task: Task) -> list[tuple[DueTime, str]]:
             return str(_("Skipped by %s") % task.skip_next_by)
         return due.closed_for or (str(_("Paused")) if task.is_paused(due.at) else "")
 
-    return [(due, obstacle(due)) for due in times]
+    days = task.business_days
+    is_plain = days.starts == time.min
+    return [(due, obstacle(due), None if is_plain else days.date_of(due.at)) for due in times]
 
 
 def revision(request: HttpRequest, pk: int, number: int) -> HttpResponse:

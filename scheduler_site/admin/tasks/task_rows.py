@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime, time
 from functools import cached_property
 from typing import Any
 
@@ -45,8 +45,21 @@ class TaskRow:
 
     @property
     def icon(self) -> str:
+        if self.task.start_when_ready:
+            return "bolt"
         is_only_a_step = self.workflows and self.task.launch == Task.Launch.MANUAL
         return "account_tree" if is_only_a_step else LAUNCH_ICONS[self.task.launch]
+
+    @property
+    def next_date(self) -> date | None:
+        """The business date of the next run, for a task whose day does not start at midnight."""
+        days = self.task.business_days
+        return days.date_of(self.next_run) if self.next_run and days.starts != time.min else None
+
+    @property
+    def last_reason(self) -> str:
+        last_id = self.task.state.last_execution_id
+        return next((str(each.reason) for each in self.strip if each.id == last_id), "")
 
     @cached_property
     def is_held(self) -> bool:
@@ -71,7 +84,7 @@ def type_label(name: str) -> str:
 def task_rows(ids: list[int], user: Actor, rights: Rights) -> list[TaskRow]:
     """The rows in the order of `ids`, without the tasks that the user may not view."""
     variables = Parameter.objects.filter(task=OuterRef("pk"), source=Parameter.Source.VARIABLE)
-    ended = Execution.objects.filter(task=OuterRef("pk"), finished_at__isnull=False)
+    ended = Execution.objects.without_items().filter(task=OuterRef("pk"), finished_at__isnull=False)
     tasks: dict[int, Any] = (
         Task.objects.visible_to(user)
         .select_related("state")
@@ -111,7 +124,8 @@ def task_rows(ids: list[int], user: Actor, rights: Rights) -> list[TaskRow]:
 
 
 def _live(ids: list[int]) -> dict[int, tuple[str, int]]:
-    found = Execution.objects.live().filter(task__in=ids).values_list("task", "status")
+    live = Execution.objects.live().without_items().filter(task__in=ids)
+    found = live.values_list("task", "status")
     progress = [Status.QUEUED, Status.WAITING, Status.RUNNING]
     rows = sorted(found.annotate(Min("pk")), key=lambda row: progress.index(row[1]))
     return {task_id: (status, pk) for task_id, status, pk in rows}
@@ -141,10 +155,9 @@ def _strips(first_ids: dict[int, int]) -> dict[int, list[Any]]:
     whole = Q(task__in=[task_id for task_id, first in first_ids.items() if not first])
     parts = [Q(task=task_id, pk__gte=first) for task_id, first in first_ids.items() if first]
     ranges = Q(whole, *parts, _connector=Q.OR)
-    ended = Execution.objects.filter(ranges, finished_at__isnull=False).values_list(
-        "id", "task_id", "status", "due_at", named=True
-    )
+    ended = Execution.objects.without_items().filter(ranges, finished_at__isnull=False)
+    columns = ("id", "task_id", "status", "reason", "due_at")
     strips = defaultdict(list)
-    for execution in sorted(ended):
+    for execution in sorted(ended.values_list(*columns, named=True)):
         strips[execution.task_id].append(execution)
     return strips

@@ -1,9 +1,10 @@
 """A task's definition in words."""
 
 from collections.abc import Iterator
+from datetime import time
 from typing import Any
 
-from django.utils.text import capfirst
+from django.utils.text import Truncator, capfirst
 from django.utils.translation import gettext as _
 
 from calendars.rules import describe
@@ -13,13 +14,15 @@ from scheduler_site.definitions.task.visibility import hides_condition
 from scheduler_site.templatetags.screens import clock, duration
 from tasks import plugins
 from tasks.engine.queries import GATE_FIELDS
-from tasks.models import Parameter, SystemSettings, Task, Watch
+from tasks.models import FanOut, Parameter, SystemSettings, Task, Watch
+from tasks.models.pool import ALL
 from tasks.models.project import DEFAULT_PROJECT, Actor
 from tasks.values import MASK
 
 #: A label, and its lines.
 Fact = tuple[str, list[str]]
 
+_VALUES_SHOWN = 20
 _DURATIONS = ("start_delay", "late_after", "start_within")
 #: Shown only where they differ from the default.
 _OPTIONS = (
@@ -31,7 +34,9 @@ _OPTIONS = (
 def facts(task: Task, user: Actor) -> list[Fact]:
     every = [
         *_work(task),
+        *_for_each(task),
         *_launch(task),
+        *_business_day(task),
         *_conditions(task, user),
         *_reports(task),
         *_options(task),
@@ -44,7 +49,21 @@ def command_of(task: Task) -> str:
     return action.summary(task.config | dict.fromkeys(task.config_secrets, MASK)) if action else ""
 
 
-def parameter_value(parameter: Parameter) -> str:
+def parameters(task: Task, user: Actor) -> list[tuple[Parameter, str]]:
+    names = LookupContext(user)
+    described = []
+    for parameter in task.parameters.all():
+        written = _(", written as %s") % parameter.format if parameter.format else ""
+        described.append((parameter, _value_of(parameter, names) + written))
+    return described
+
+
+def _value_of(parameter: Parameter, names: LookupContext) -> str:
+    if parameter.source == Parameter.Source.OUTPUT:
+        owner, _dot, output = parameter.text.rpartition(".")
+        if names.hides(owner):
+            return _("An output of (hidden)")
+        return _("The output %(output)s of %(task)s") % {"output": output, "task": owner}
     value = MASK if parameter.holds_secret else parameter.value
     if parameter.source == Parameter.Source.PROPERTY:
         return _("The property %s") % value
@@ -73,6 +92,41 @@ def _work(task: Task) -> Iterator[Fact]:
     if task.retries:
         text = _("%(count)d, %(delay)s apart")
         yield _("Retries"), [text % {"count": task.retries, "delay": duration(task.retry_delay)}]
+    yield _("Outputs"), [", ".join(task.outputs)] if task.outputs else []
+    yield _("Pools"), [_share_of(pool, share) for pool, share in task.uses.items()]
+
+
+def _share_of(pool: str, share: int | str) -> str:
+    return _("%(share)s of %(pool)s") % {"share": _("All") if share == ALL else share, "pool": pool}
+
+
+def _for_each(task: Task) -> Iterator[Fact]:
+    if not (fan_out := task.item_name and FanOut.objects.filter(task=task).first()):
+        return
+    if fan_out.servers:
+        items = _("The servers that match %s") % fan_out.servers
+    elif fan_out.lines_of:
+        items = _("The lines of the parameter %s") % fan_out.lines_of
+    else:
+        items = ", ".join(Truncator(each).chars(60) for each in fan_out.values[:_VALUES_SHOWN])
+        if (more := len(fan_out.values) - _VALUES_SHOWN) > 0:
+            items += _(" and %s more") % f"{more:,}"
+    terms = [_("As the variable %s") % task.item_name]
+    if fan_out.at_once:
+        terms.append(_("%d at once") % fan_out.at_once)
+    if fan_out.stop_after_failures:
+        terms.append(_("until %d have failed") % fan_out.stop_after_failures)
+    yield _("For each"), [items, ", ".join(terms)]
+
+
+def _business_day(task: Task) -> Iterator[Fact]:
+    if (starts := task.business_days.starts) != time.min:
+        whose = _(", as its project's") if task.day_starts is None else ""
+        yield _("Day starts"), [f"{starts:%H:%M} {task.zone}{whose}"]
+    if task.wait_until_time is not None:
+        yield _("Waits until"), [f"{task.wait_until_time:%H:%M} {task.zone}"]
+    elif task.wait_until_seconds is not None:
+        yield _("Waits until"), [_("%s after it is due") % duration(task.wait_until_seconds)]
 
 
 def _launch(task: Task) -> Iterator[Fact]:
@@ -93,7 +147,11 @@ def _launch(task: Task) -> Iterator[Fact]:
 
 def _conditions(task: Task, user: Actor) -> Iterator[Fact]:
     names, known = LookupContext(user), plugins.conditions()
-    for label, entries in (_("Only if"), task.preconditions), (_("Checks"), task.postconditions):
+    for label, entries in [
+        (_("Only if"), task.only_if),
+        (_("Pre-conditions"), task.preconditions),
+        (_("Checks"), task.postconditions),
+    ]:
         yield (
             label,
             [

@@ -1,5 +1,5 @@
 import json
-from datetime import datetime
+from datetime import datetime, time
 from typing import Any
 
 from django.core.management import CommandParser
@@ -44,6 +44,7 @@ def _row(task: Task, days: Days | None) -> dict[str, Any]:
         and not schedule.problem
         and (due := timetable_of(schedule, task, days).run_after(max(now, schedule.planned_until)))
     ]
+    soonest = min(coming, default=None)
     return {
         "name": task.name,
         "project": task.project.name,
@@ -54,13 +55,18 @@ def _row(task: Task, days: Days | None) -> dict[str, Any]:
         "paused": task.is_paused(now),
         "pause_reason": task.pause_reason if task.is_paused(now) else None,
         "schedules": [schedule.rule for schedule in schedules],
-        "next_due_at": min(coming, default=None),
+        "start_when_ready": task.start_when_ready,
+        "next_due_at": soonest,
+        "next_business_date": soonest and task.business_days.date_of(soonest).isoformat(),
         "last_status": task.state.last_status or None,
     }
 
 
 def _cells(task: Task, row: dict[str, Any]) -> list[object]:
     state = "inactive" if not task.active else "paused" if row["paused"] else "active"
-    schedule = "; ".join(map(describe, row["schedules"])) or "manual"
+    unscheduled = "when ready" if task.start_when_ready else "manual"
+    schedule = "; ".join(map(describe, row["schedules"])) or unscheduled
     next_due = format_moment(row["next_due_at"], task.zone)
+    if row["next_due_at"] and task.business_days.starts != time.min:
+        next_due += f" for {row['next_business_date']}"
     return [task.name, task.type, state, row["last_status"], next_due, schedule]

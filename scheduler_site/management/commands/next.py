@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, time
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -50,8 +50,13 @@ class Command(DuelineCommand):
             runs = _times_of(options["expression"], options["dialect"], zone, after)
         due = None
         for due in islice(runs, options["count"]):
-            self.stdout.write(due.at.astimezone(zone).isoformat(timespec="seconds"))
-        if due is None:
+            line = due.at.astimezone(zone).isoformat(timespec="seconds")
+            if task and task.business_days.starts != time.min:
+                line += f" for {task.business_days.date_of(due.at)}"
+            self.stdout.write(line)
+        if task and task.start_when_ready:
+            self.stderr.write("It has no due times: it starts when its waits are met, once a date.")
+        elif due is None:
             self.stderr.write("It has no coming run.")
         elif task and not task.active:
             self.stderr.write(f"{task.name} is inactive, so it will not run at these times.")

@@ -13,6 +13,11 @@
     dialog.close();
   });
 
+  document.addEventListener("click", ({ target }) => {
+    const offer = target.closest("[data-fills]");
+    if (offer) document.getElementById(offer.dataset.fills).value = offer.value;
+  });
+
   // An open dialog stays as it is, so that what was typed can be sent again.
   function tellOfNoAnswer({ target, detail: { requestConfig } }) {
     const wasPressed = ["click", "submit"].includes(requestConfig.triggeringEvent?.type);
