@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -11,7 +11,7 @@ from calendars.clock import TICK
 from calendars.days import Days
 from calendars.models import Calendar
 from calendars.timetable import DueTime
-from scheduler_site.admin.wizard.effect import COMPARED_RUNS, Effect, effect_of
+from scheduler_site.admin.wizard.effect import COMPARED_RUNS, Effect, RedatedRun, effect_of
 from tasks.models import Task
 from tasks.timetables import timetable_of
 
@@ -30,6 +30,7 @@ class TaskEffect(NamedTuple):
     #: whether it becomes closed.
     days: list[tuple[date, bool]]
     has_more: bool
+    redated: RedatedRun | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def effect_on_runs(
     """
     now = timezone.now()
     old, new = before or Days(), after or Days()
-    changed = _changed_days(old, new, now.date() - timedelta(days=1))
+    changed = _changed_days(old, new, now.date() - timedelta(days=2))
     if not changed or calendar.pk is None:
         return CalendarEffect([])
     flipped = [
@@ -59,7 +60,7 @@ def effect_on_runs(
     found = []
     for task in tasks.order_by("-active", "name").prefetch_related("schedules")[:most_tasks]:
         runs = _effect_on(task, before, after, changed, now)
-        today = now.astimezone(task.zone).date()
+        today = task.business_days.date_of(now)
         has_a_delay = any("delay" in schedule.rule for schedule in task.schedules.all())
         days = [each for each in flipped if has_a_delay and each[0] >= today]
         if runs or days:
@@ -72,7 +73,7 @@ def _changed_days(before: Days, after: Days, start: date) -> list[date]:
     def meaning(days: Days, day: date) -> tuple[bool, bool]:
         return bool(days.closed_for(day)), days.is_workday(day)
 
-    coming = (start + timedelta(days=count) for count in range(HORIZON.days + 2))
+    coming = (start + timedelta(days=count) for count in range(HORIZON.days + 3))
     return [day for day in coming if meaning(before, day) != meaning(after, day)]
 
 
@@ -89,8 +90,8 @@ def _effect_on(
     for _batch in range(_BATCHES):
         if start is None:
             break
-        old, new = (_runs(task, days, start, now + HORIZON) for days in (before, after))
-        effect = effect_of(old, new, task.zone)
+        old, new = (runs_between(task, days, start, now + HORIZON) for days in (before, after))
+        effect = effect_of(old, new, task.business_days)
         if effect.changes:
             return effect
         until = effect.until
@@ -108,13 +109,14 @@ def _moments_before_days_due(
         for calendar_days in (before, after)
     ]
     for day in days:
-        before_day = datetime.combine(day, time(), task.zone) - TICK
+        before_day = task.business_days.start_of(day) - TICK
         coming = filter(None, (timetable.after(before_day) for timetable in timetables))
-        if any(due.at.astimezone(task.zone).date() == day for due in coming):
+        if any(task.business_days.date_of(due.at) == day for due in coming):
             yield before_day
 
 
-def _runs(task: Task, days: Days | None, start: datetime, end: datetime) -> list[DueTime]:
+def runs_between(task: Task, days: Days | None, start: datetime, end: datetime) -> list[DueTime]:
+    """The first COMPARED_RUNS of them."""
     runs = {}
     for schedule in task.schedules.all():
         timetable, moment = timetable_of(schedule, task, days), start

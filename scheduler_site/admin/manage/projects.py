@@ -1,6 +1,9 @@
 """Projects: their list, and what each may use."""
 
-from django.core.exceptions import PermissionDenied
+from datetime import time
+from typing import Any
+
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
@@ -8,6 +11,7 @@ from django.utils.translation import gettext_lazy
 
 from scheduler_site import operations
 from scheduler_site.admin.manage import deleting, editing, lists
+from scheduler_site.admin.manage.day_start_effect import DayStartEffect, effect_of_day_start
 from scheduler_site.admin.manage.fields import TickedField, explain, shorten
 from scheduler_site.admin.manage.members import managed_projects
 from scheduler_site.definitions.sections.projects import ProjectForm
@@ -24,7 +28,7 @@ class GrantsForm(ProjectForm):
         fields = (*ProjectForm.Meta.fields, "servers")  # type: ignore[assignment]
 
     field_order = (
-        *("name", "description", "unrestricted", "servers"),
+        *("name", "description", "day_starts", "unrestricted", "servers"),
         *("datasources", "properties", "maintains"),
     )
 
@@ -75,7 +79,8 @@ def project_list(request: HttpRequest) -> HttpResponse:
 def project_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     if request.method == "POST":
         access.require_administrator(request.user)
-    project, context = Project(), {}
+    project = Project()
+    context: dict[str, Any] = {}
     if pk is not None:
         project = get_object_or_404(managed_projects(request), pk=pk)
         context = {
@@ -97,10 +102,31 @@ def project_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         own_database=as_administrator,
         **dict.fromkeys(["datasources", "properties", "maintains"], names),
     )
-    if editing.saves(form, lambda: operations.save_form(request.user, form)):
+    context["effect"] = effect = _unseen_effect(request, project)
+    if effect:
+        context["submit"] = _("Save, and change the dates")
+
+    def save() -> None:
+        if not effect:
+            operations.save_form(request.user, form)
+
+    if editing.saves(form, save) and not effect:
         return editing.saved(request, project, "admin:project", project.pk)
     within = (_("Projects"), "admin:projects")
     return editing.form_page(request, form, title, within, "manage/project.html", **context)
+
+
+def _unseen_effect(request: HttpRequest, project: Project) -> DayStartEffect | None:
+    """What the posted `day_starts` would change, unless the page has already shown that."""
+    if request.method != "POST" or project.pk is None:
+        return None
+    try:
+        starts = ProjectForm.base_fields["day_starts"].clean(request.POST.get("day_starts"))
+    except ValidationError:
+        return None
+    if request.POST.get("previewed") == (starts or time.min).isoformat():
+        return None
+    return effect_of_day_start(project, starts)
 
 
 def delete(request: HttpRequest) -> HttpResponse:

@@ -124,6 +124,7 @@ def _about(pk: int) -> dict[str, Any]:
         "server": server,
         "fingerprint": fingerprint_of(server),
         "tasks": tasks[:TASKS_SHOWN],
+        "waiting_for_files": set(server.waits.values_list("task", flat=True)),
         "task_count": tasks.count(),
         "projects": _projects_of(server),
         "windows": server.maintenance.filter(ends_at__gt=timezone.now()),
@@ -132,6 +133,7 @@ def _about(pk: int) -> dict[str, Any]:
 
 def _tasks_of(server: Server) -> QuerySet[Task]:
     uses = Q(server=server) | Q(watch__server=server) | Q(reports__server=server)
+    uses |= Q(pk__in=server.waits.values("task"))
     return Task.objects.filter(uses).only("name").order_by("name").distinct()
 
 

@@ -9,6 +9,8 @@ from scheduler_site.admin.wizard import offers
 from scheduler_site.admin.wizard.conditions import Conditions
 from scheduler_site.admin.wizard.controls import Control
 from scheduler_site.admin.wizard.editing import Editing
+from scheduler_site.admin.wizard.fan_out import FanOutSettings
+from scheduler_site.admin.wizard.pools import Shares
 from scheduler_site.admin.wizard.widgets import one_line_or_more
 from scheduler_site.admin.wizard.work import Work
 from scheduler_site.definitions.parsing.cleaning import fields_of
@@ -25,6 +27,8 @@ _HEADINGS = [
     (gettext_lazy("When it is late or keeps failing"), ("late_after", "deadline", "pause_after")),
     (gettext_lazy("History"), ("keep", "log")),
 ]
+#: Options that have a place of their own.
+_APART = ("uses", "outputs")
 
 
 class Basics:
@@ -42,9 +46,13 @@ class Basics:
         self.fields["description"].widget = one_line_or_more()
         is_hidden = editing.task and editing.stored.get(editing.task.type) == HIDDEN
         self.work = None if is_hidden else Work(editing)
-        self.preconditions = Conditions(editing, "precondition")
-        self.postconditions = Conditions(editing, "postcondition")
-        self.options = editing.section("", fields_of(OptionsForm), editing.stored)
+        self.only_if = Conditions(editing, "only_if", "precondition")
+        self.preconditions = Conditions(editing, "preconditions", "precondition")
+        self.postconditions = Conditions(editing, "postconditions", "postcondition")
+        self.fan_out = FanOutSettings(editing)
+        self.shares = Shares(editing)
+        options = {key: each for key, each in fields_of(OptionsForm).items() if key not in _APART}
+        self.options = editing.section("", options, editing.stored)
         system = SystemSettings.load()
         defaults = {"timeout": format_seconds(system.timeout), "keep": system.keep, "retries": 0}
         for key, default in defaults.items():
@@ -59,12 +67,16 @@ class Basics:
     def read(self) -> Definition:
         return {
             **self.fields.read(()),
-            **(self.work.read() if self.work else self._hidden_work()),
+            **self.only_if.read(),
             **self.preconditions.read(),
             **self.postconditions.read(),
+            **self.fan_out.read(),
+            **self.shares.read(),
             **self.options.read(()),
         }
 
-    def _hidden_work(self) -> Definition:
+    def read_work(self) -> Definition:
+        if self.work:
+            return self.work.read()
         stored = self.editing.stored
         return {key: value for key, value in stored.items() if key == "server" or value == HIDDEN}

@@ -33,11 +33,11 @@ class ConditionRow:
 
 
 class Conditions:
-    def __init__(self, editing: Editing, phase: str) -> None:
-        self.key = f"{phase}s"
-        self.rows = Rows(editing, self.key, ConditionRow, editing.stored.get(self.key))
+    def __init__(self, editing: Editing, key: str, phase: str) -> None:
+        self.key = key
+        self.rows = Rows(editing, self.key, ConditionRow, editing.own.get(self.key))
         known = plugins.conditions().items()
-        self.kinds = [(key, each.label) for key, each in known if each.phase == phase]
+        self.kinds = [(kind, each.label) for kind, each in known if each.phase == phase]
 
     def read(self) -> Definition:
         return {self.key: self.rows.read((self.key,))}

@@ -76,6 +76,11 @@ class Control:
         return bool(_comparable(self.current) == _comparable(self.shown))
 
     @property
+    def has_default(self) -> bool:
+        default = self.field.prepare_value(initial_of(self.field))
+        return bool(_comparable(self.current) == _comparable(default))
+
+    @property
     def value(self) -> Any:
         """The value for the definition: the stored one, unless the user edited the control."""
         if self.secret:

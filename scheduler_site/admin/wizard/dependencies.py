@@ -1,9 +1,10 @@
-"""The fourth step, and a group's members: the tasks that this one launches."""
+"""The fourth step, and a group's members: what this task waits for, and what it launches."""
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from scheduler_site.admin.wizard.editing import Editing, Rows, RowStart
+from scheduler_site.admin.wizard.waits import Waits
 from scheduler_site.admin.wizard.widgets import suggesting
 from scheduler_site.definitions.parsing.cleaning import fields_of
 from scheduler_site.definitions.parsing.errors import Path
@@ -43,8 +44,9 @@ class Dependencies:
     title = gettext_lazy("Dependencies")
 
     def __init__(self, editing: Editing) -> None:
+        self.waits = Waits(editing)
         self.rows = Rows(editing, self.key, DependencyRow, editing.stored.get(self.key))
         self.options = editing.section("", fields_of(DependencyOptionsForm), editing.stored)
 
     def read(self) -> Definition:
-        return {self.key: self.rows.read((self.key,)), **self.options.read(())}
+        return {**self.waits.read(), self.key: self.rows.read((self.key,)), **self.options.read(())}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 from uuid import uuid4
 
@@ -15,6 +16,7 @@ from scheduler_site.admin.wizard.controls import Control
 from scheduler_site.definitions.parsing.cleaning import initial_of
 from scheduler_site.definitions.parsing.errors import Path, Problem
 from scheduler_site.definitions.parsing.shapes import Definition
+from scheduler_site.definitions.task.batch_keys import keys_kept_by_plug_ins
 from scheduler_site.definitions.task.stored import StoredTask
 from tasks.models import Project, Task
 from tasks.models.project import Actor
@@ -45,6 +47,12 @@ class Editing:
     def source(self) -> StoredTask | None:
         """The task that the page was filled from: the one that is edited, or a copy's original."""
         return self.stored_task or self.original
+
+    @cached_property
+    def own(self) -> Definition:
+        """`stored`, without the keys that its type's plug-in has given a meaning of its own."""
+        kept = keys_kept_by_plug_ins(self.stored)
+        return {key: value for key, value in self.stored.items() if key not in kept}
 
     def hide_secret(self, control: Control, secret: str, called: str = "") -> str:
         """Mark the control as a secret. Returns the value to use if the user leaves it blank."""
@@ -93,6 +101,11 @@ class Section(dict[str, Control]):
             if control.value != "" or emptied:
                 values[key] = control.value
         return values
+
+    def read_changed(self, path: Path) -> Definition:
+        """Only what differs from its default, so that an untouched new row gives nothing."""
+        values = self.read(path).items()
+        return {key: value for key, value in values if not self[key].has_default}
 
 
 class Row(Protocol):

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from datetime import datetime
-from zoneinfo import ZoneInfo
+from datetime import date, datetime
 
+from calendars.business_days import BusinessDays
 from calendars.timetable import DueTime
 
 COMPARED_RUNS = 500
@@ -32,7 +32,7 @@ class Effect:
     until: datetime | None
 
 
-def effect_of(before: list[DueTime], after: list[DueTime], zone: ZoneInfo) -> Effect:
+def effect_of(before: list[DueTime], after: list[DueTime], dates: BusinessDays) -> Effect:
     """Each list has the next COMPARED_RUNS runs, or all that are left."""
     until = min(
         (runs[-1].at for runs in (before, after) if len(runs) == COMPARED_RUNS), default=None
@@ -42,8 +42,8 @@ def effect_of(before: list[DueTime], after: list[DueTime], zone: ZoneInfo) -> Ef
 
     def whole_day(due: DueTime) -> Hashable:
         """Group by day, except on the day where the lists end, whose runs are not all known."""
-        day = due.at.astimezone(zone).date()
-        return due if until and day >= until.astimezone(zone).date() else day
+        day = dates.date_of(due.at)
+        return due if until and day >= dates.date_of(until) else day
 
     changes = []
     for likeness in (lambda due: due.moved_from or due.at, whole_day):
@@ -59,6 +59,22 @@ def effect_of(before: list[DueTime], after: list[DueTime], zone: ZoneInfo) -> Ef
         (each for each in changes if not until or each.first <= until), key=lambda each: each.first
     )
     return Effect(known[:SHOWN_CHANGES], len(known) > SHOWN_CHANGES, until)
+
+
+@dataclass(frozen=True)
+class RedatedRun:
+    at: datetime
+    before: date
+    after: date
+
+
+def first_redated(
+    before: list[DueTime], after: list[DueTime], old: BusinessDays, new: BusinessDays
+) -> RedatedRun | None:
+    """The first run that keeps its time, but gets another business date."""
+    kept = sorted({due.at for due in before} & {due.at for due in after})
+    runs = (RedatedRun(at, old.date_of(at), new.date_of(at)) for at in kept)
+    return next((run for run in runs if run.before != run.after), None)
 
 
 def _pairs(

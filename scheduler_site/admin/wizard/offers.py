@@ -15,10 +15,11 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from servers.models import Server
 from tasks import access
 from tasks.actions.maintains.catalog import Catalog
-from tasks.models import Permission, Project, Property, Task
+from tasks.models import Permission, Pool, Project, Property, Task
 from tasks.models.project import Actor, is_administrator
 
 MAX_SUGGESTIONS = 20
+OFFERED_OUTPUTS = 500
 
 
 def named(names: Iterable[str]) -> Options:
@@ -45,6 +46,24 @@ def calendars() -> Options:
         return _("%s (weekends closed)") if calendar.close_weekends else _("%s (weekends open)")
 
     return [("", _("None")), *((it.name, label(it) % it.name) for it in Calendar.objects.all())]
+
+
+def pools() -> Options:
+    sizes = Pool.objects.values_list("name", "size")
+    labelled = [
+        (name, _("%(name)s (size %(size)d)") % {"name": name, "size": size}) for name, size in sizes
+    ]
+    return [("", _("Choose a pool") if labelled else _("There is no pool yet")), *labelled]
+
+
+def outputs(user: Actor, awaited: Collection[str]) -> list[tuple[str, bool]]:
+    """Each TASK.OUTPUT, and whether its task is awaited. The others may be earlier steps."""
+    declaring = Task.objects.visible_to(user, Permission.VIEW_OUTPUT).exclude(outputs=[])
+    rows = declaring.order_by("name").values_list("name", "outputs")
+    # Names are compared here, since the typed ones may be text that the database refuses.
+    first_awaited = sorted(rows, key=lambda row: row[0] not in awaited)
+    found = ((f"{task}.{each}", task in awaited) for task, names in first_awaited for each in names)
+    return list(islice(found, OFFERED_OUTPUTS))
 
 
 def maintains(user: Actor, project: Project, server_name: str) -> Catalog:
@@ -78,7 +97,7 @@ def _tasks(user: Actor, project: Project, typed: str) -> Iterable[str]:
 
 def _steps(user: Actor, project: Project, typed: str) -> Iterable[str]:
     launchable = Task.objects.visible_to(user, Permission.LAUNCH)
-    return _names_like(launchable.filter(launch=Task.Launch.MANUAL), typed)
+    return _names_like(launchable.filter(launch=Task.Launch.MANUAL, start_when_ready=False), typed)
 
 
 def _properties(user: Actor, project: Project, typed: str) -> Iterable[str]:

@@ -1,4 +1,4 @@
-"""The second step: the task's parameters."""
+"""The second step: the task's parameters, and its outputs."""
 
 from django import forms
 from django.utils.translation import gettext as _
@@ -11,12 +11,16 @@ from scheduler_site.definitions.parsing.cleaning import fields_of
 from scheduler_site.definitions.parsing.errors import Path
 from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.task.part_forms import ParameterForm
+from scheduler_site.definitions.task.task_forms import OptionsForm
 from tasks.actions.maintains.catalog import MaintainInfo
 from tasks.models import Parameter
 
+#: The sources whose value names something, each with the control that takes the name.
+_NAMING: dict[str, str] = {Parameter.Source.PROPERTY: "key", Parameter.Source.OUTPUT: "output"}
+
 
 class ParameterRow:
-    """Its value is typed into one of three controls: a text, a secret or a property's key."""
+    """Its value is typed into one of four controls: a text, a secret, a property or an output."""
 
     template = "wizard/rows/parameter.html"
     plain_types = " ".join(kind for kind in Parameter.Type.values if kind != Parameter.Type.SECRET)
@@ -24,11 +28,13 @@ class ParameterRow:
     def __init__(self, editing: Editing, start: RowStart) -> None:
         self.editing, self.prefix = editing, start.prefix
         stored = dict(start.stored or {})
-        if stored.get("source") == Parameter.Source.PROPERTY:
-            stored["key"] = stored.pop("value")
+        if naming := _NAMING.get(stored.get("source", "")):
+            stored[naming] = stored.pop("value")
+        output = forms.TextInput({"list": "offered-outputs", "placeholder": "extract.rows"})
         fields = fields_of(ParameterForm) | {
             "secret": forms.CharField(label=_("Secret value"), required=False),
             "key": forms.CharField(label=_("Property"), widget=suggesting("properties")),
+            "output": forms.CharField(label=_("Task and output"), widget=output),
         }
         self.fields = editing.section(self.prefix, fields, stored)
         for key in ("value", "secret", "choices"):
@@ -42,14 +48,16 @@ class ParameterRow:
 
     @property
     def _value(self) -> Control:
-        if self.fields["source"].current == Parameter.Source.PROPERTY:
-            return self.fields["key"]
+        if naming := _NAMING.get(self.fields["source"].current):
+            return self.fields[naming]
         return self.fields["secret" if self.fields["type"].current == "secret" else "value"]
 
     def read(self, path: Path) -> Definition | None:
         entry = self.fields.read(path, "name", "type", "source", "description")
         if entry.get("type") == Parameter.Type.CHOICE:
             entry |= self.fields.read(path, "choices")
+        if entry.get("type") in (Parameter.Type.DATE, Parameter.Type.DATETIME):
+            entry |= self.fields.read(path, "format")
         self.editing.places[(*path, "value")] = self._value.name
         if not (entry.get("name") or entry.get("description") or self._value.value):
             return None
@@ -67,9 +75,12 @@ class Parameters:
 
     def __init__(self, editing: Editing) -> None:
         self.rows = Rows(editing, "parameters", ParameterRow, editing.stored.get("parameters"))
+        outputs = {"outputs": fields_of(OptionsForm)["outputs"]}
+        self.options = editing.section("", outputs, editing.own)
+        self.options["outputs"].widget = forms.TextInput({"placeholder": "rows, files"})
 
     def read(self) -> Definition:
-        return {"parameters": self.rows.read(("parameters",))}
+        return {"parameters": self.rows.read(("parameters",)), **self.options.read(())}
 
     def rows_for(self, maintain: MaintainInfo) -> list[str]:
         """New rows for those of its parameters that the page lacks."""

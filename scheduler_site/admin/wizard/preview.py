@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, time
 from functools import cached_property
 from itertools import groupby, islice
 from zoneinfo import ZoneInfo
@@ -13,19 +13,27 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from calendars.business_days import BusinessDays
 from calendars.clock import TICK
 from calendars.days import Days, load_days
 from calendars.recurrences import Rule
 from calendars.rules import clean_rule, describe, flags
 from calendars.timetable import DueTime, Timetable
-from calendars.zones import parse_zone
-from scheduler_site.admin.wizard.effect import COMPARED_RUNS, Effect, effect_of
+from calendars.zones import parse_time_of_day, parse_zone
+from scheduler_site.admin.wizard.effect import (
+    COMPARED_RUNS,
+    Effect,
+    RedatedRun,
+    effect_of,
+    first_redated,
+)
 from scheduler_site.admin.wizard.launch import Launch
 from scheduler_site.admin.wizard.schedules import ScheduleRow
 from scheduler_site.definitions.task.clashes import clashes
 from scheduler_site.definitions.task.launch import MAX_SCHEDULES, anchors_after_saving
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.stored import StoredTask
+from tasks.engine.controls import redating
 from tasks.models import Task
 from tasks.timetables import timetable_of
 
@@ -43,6 +51,18 @@ class Sentence:
 class ComingTime:
     due: DueTime
     clock_change: str
+    #: Its business date, unless that is always the day on the clock.
+    date: date | None
+
+
+@dataclass(frozen=True)
+class Redating:
+    """What saving another zone or start of the day does to business dates."""
+
+    before: BusinessDays
+    after: BusinessDays
+    executions: int
+    first_run: RedatedRun | None
 
 
 class Preview:
@@ -54,6 +74,7 @@ class Preview:
         self.is_complete = True
         try:
             self.zone = parse_zone(launch.timing["time_zone"].current or settings.TIME_ZONE)
+            self.dates = BusinessDays(self.zone, _day_starts(launch))
         except ValidationError as error:
             self.problem, self.is_complete = error.messages[0], False
             return
@@ -64,8 +85,9 @@ class Preview:
         rows = () if launch.is_manual else islice(launch.schedules, MAX_SCHEDULES)
         rules = [rule for row in rows if (rule := self._read(row))]
         anchors = anchors_after_saving(rules, launch.editing.stored_task, self.now)
+        policy = launch.timing["on_closed_day"].current
         self.timetables = [
-            Timetable(rule, self.zone, anchor, self._days, launch.timing["on_closed_day"].current)
+            Timetable(rule, self.zone, anchor, self._days, policy, self.dates.starts)
             for rule, anchor in zip(rules, anchors, strict=True)
         ]
         self._warn_of_clashes()
@@ -84,7 +106,7 @@ class Preview:
                 self.sentences.append(Sentence(row.prefix, "", ""))
             return None
         policy = self.launch.timing["on_closed_day"].current
-        warnings = flags(rule, self.zone, self.now, self._days, policy)
+        warnings = flags(rule, self.zone, self.now, self._days, policy, self.dates.starts)
         text = " ".join([describe(rule).rstrip(".") + ".", *warnings])
         self.sentences.append(Sentence(row.prefix, text, "warn" if warnings else "good"))
         return rule
@@ -123,7 +145,9 @@ class Preview:
     def times(self) -> list[ComingTime]:
         times, previous = [], self.now
         for due in islice(_merged(self.timetables, self.now, Timetable.after), SHOWN_TIMES):
-            times.append(ComingTime(due, _clock_change(previous, due.at, self.zone)))
+            is_dated = self.dates.starts != time.min and not self.launch.is_file
+            day = self.dates.date_of(due.at) if is_dated else None
+            times.append(ComingTime(due, _clock_change(previous, due.at, self.zone), day))
             previous = due.at
         return times
 
@@ -134,10 +158,33 @@ class Preview:
     @property
     def is_first_run_later(self) -> bool:
         """Whether closed days take up all the times that are shown."""
-        return bool(self.times) and not any(time.due.runs for time in self.times)
+        return bool(self.times) and not any(each.due.runs for each in self.times)
 
     @property
     def effect(self) -> Effect | None:
+        return effect_of(*self._runs, self.dates) if self._runs else None
+
+    @cached_property
+    def redating(self) -> Redating | None:
+        task = self.launch.editing.task
+        if not task or self.problem or task.business_days == self.dates:
+            return None
+        old, runs = task.business_days, None if self.launch.is_file else self._runs
+        first = first_redated(*runs, old, self.dates) if runs else None
+        return Redating(old, self.dates, redating.count_redated({task.pk: self.dates}), first)
+
+    @property
+    def takes_another_projects_day(self) -> bool:
+        """Whether it is moved to a project whose day starts at another time."""
+        editing, change = self.launch.editing, self.redating
+        if not (editing.task and change) or self.launch.timing["day_starts"].current.strip():
+            return False
+        is_moved = editing.task.project_id != editing.project.pk
+        return is_moved and change.before.starts != change.after.starts
+
+    @cached_property
+    def _runs(self) -> tuple[list[DueTime], list[DueTime]] | None:
+        """The coming runs before and after the edit, if there are any to compare."""
         stored_task = self.launch.editing.stored_task
         if not stored_task or not self.is_complete:
             return None
@@ -153,7 +200,12 @@ class Preview:
             list(islice(_merged(timetables, self.now, Timetable.run_after), COMPARED_RUNS))
             for timetables in (old, new)
         )
-        return effect_of(before, after, self.zone)
+        return before, after
+
+
+def _day_starts(launch: Launch) -> time:
+    typed = launch.timing["day_starts"].current.strip()
+    return parse_time_of_day(typed) if typed else launch.editing.project.day_starts or time.min
 
 
 def _days_of(calendar_id: int | None) -> Days | None:

@@ -12,7 +12,8 @@ from scheduler_site.definitions.parsing.cleaning import fields_of
 from scheduler_site.definitions.parsing.errors import Path
 from scheduler_site.definitions.parsing.shapes import Definition
 
-_WORDING = ("title", "message", "from_failure")
+_WORDING = ("title", "message")
+_RESTRAINT = ("from_failure", "after")
 
 
 class ReportRow:
@@ -23,6 +24,7 @@ class ReportRow:
         stored = start.stored or {}
         self.fields = editing.section(self.prefix, fields_of(ReportForm), stored)
         self.has_wording = bool(stored.keys() & set(_WORDING))
+        self.has_restraint = bool(stored.keys() & set(_RESTRAINT))
         self._choices = Choices(editing.project, editing.user)
         self.fields["type"].show_as_chips()
         self.fields["server"].offer = self._servers
@@ -48,7 +50,7 @@ class ReportRow:
         return [
             (control, " ".join(kind for kind, keys in FIELDS_BY_TYPE.items() if key in keys))
             for key, control in self.fields.items()
-            if key not in ("type", "when", *_WORDING)
+            if key not in ("type", "when", *_WORDING, *_RESTRAINT)
         ]
 
     def read(self, path: Path) -> Definition:

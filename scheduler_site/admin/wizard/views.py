@@ -93,7 +93,7 @@ def _offers(request: HttpRequest, wizard: Wizard) -> HttpResponse:
         "controls": controls,
         "maintain": maintain,
         "rows": rows,
-        "schedules": wizard.launch.schedules,
+        "wizard": wizard,
     }
     return render(request, "wizard/offers.html", context)
 

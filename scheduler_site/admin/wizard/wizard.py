@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
 from scheduler_site.admin.parts.lookups import is_id
-from scheduler_site.admin.wizard import copying
+from scheduler_site.admin.wizard import copying, offers
 from scheduler_site.admin.wizard.basics import Basics
 from scheduler_site.admin.wizard.dependencies import Dependencies
 from scheduler_site.admin.wizard.editing import Editing
@@ -62,12 +62,20 @@ class Wizard:
         self.basics = Basics(editing) if self.may_edit else None
         self.parameters = Parameters(editing) if self.may_edit else None
         self.launch = Launch(editing, self.may_edit)
+        self.dependencies = Dependencies(editing) if self.may_edit else None
         self.steps: list[Any] = [self.launch]
         if self.may_edit:
-            later = [Dependencies(editing), Reporting(editing)]
+            later = [self.dependencies, Reporting(editing)]
             self.steps = [self.basics, self.parameters, self.launch, *later]
         else:
             editing.section("", {"active": fields_of(BasicsForm)["active"]}, stored)
+
+    @property
+    def outputs(self) -> list[tuple[str, bool]]:
+        """What a parameter could read, as TASK.OUTPUT, and whether the page waits for that task."""
+        if self.dependencies is None:
+            return []
+        return offers.outputs(self.editing.user, self.dependencies.waits.awaited)
 
     def save(self) -> Saved:
         editing = self.editing
@@ -75,9 +83,12 @@ class Wizard:
         definition: Definition = {"active": editing.controls["active"].value}
         for step in self.steps:
             definition |= step.read()
+        if self.basics:
+            # The type comes last, since a plug-in keeps a key that a later version also uses.
+            definition |= self.basics.read_work()
         if editing.task is None:
             notes = copying.check_secrets(editing)
-            saved = self._create(definition)
+            saved = self._create(copying.following_its_name(definition, editing))
             return replace(saved, notes=[*notes, *saved.notes])
         # It may have been activated or deactivated from the list since the page was drawn.
         if editing.posted.get("was_active") == str(definition["active"]):

@@ -42,11 +42,12 @@ document.addEventListener("DOMContentLoaded", () => {
 
   form.addEventListener("htmx:afterSwap", ({ detail }) => {
     for (const template of all(":scope > template", detail.target)) {
-      const { into, field, parameters } = template.dataset;
+      const { into, field, parameters, placeholder } = template.dataset;
       const place = field && form.querySelector(`.wz-field[data-place="${CSS.escape(field)}"]`);
       if (place) offer(place, template.content);
       const target = into && document.getElementById(into);
       if (target && target.innerHTML !== template.innerHTML) target.replaceChildren(template.content);
+      if (placeholder) document.getElementById(placeholder).placeholder = template.content.textContent;
       // Those of a maintain that is no longer the chosen one come too late.
       if (parameters && parameters === form.elements["work-maintain-name"].value) addParameters(template.content.children);
       template.remove();

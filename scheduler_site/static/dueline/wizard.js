@@ -119,6 +119,7 @@ document.addEventListener("DOMContentLoaded", () => {
   form.addEventListener("click", ({ target }) => {
     const button = target.closest("button");
     if (tabs.includes(button)) openStep(tabs.indexOf(button));
+    if (button?.dataset.opens) document.getElementById(`tab-${button.dataset.opens}`).click();
     if (button?.dataset.row) changeRow(button);
     if (button?.dataset.adds) addRow(button);
     if (button?.dataset.move) {

@@ -15,6 +15,7 @@ SECTIONS = {
         {"name": "bank", "type": "ftp", "host": "127.0.0.1"},
         {"name": "mail", "type": "smtp", "host": "127.0.0.1", "sender": "dueline@example.com"},
     ],
+    "pools": [{"name": "warehouse", "size": 3}, {"name": "licences <i>", "size": 1}],
     "maintains": [{"name": "count-rows", "sql": "select :region"}],
 }
 
@@ -45,6 +46,10 @@ TASKS = [
         "late_after": "1h30m",
         "deadline": "07:30:15",
         "pause_after": 3,
+        "uses": {"warehouse": 2, "licences <i>": "all"},
+        "outputs": ["rows", "files"],
+        "day_starts": "07:00",
+        "only_if": [{"file_exists": "/in/go"}],
         "preconditions": [
             {"cpu_below": 80},
             {"free_memory_above": "2GB"},
@@ -77,6 +82,7 @@ TASKS = [
                 "source": "property",
                 "value": "ledger.password",
             },
+            {"name": "booked", "type": "date", "value": "business-1wd", "format": "%Y%m%d"},
         ],
         "schedules": [
             {"times": ["06:30", "18:00:30"], "workday": 2, "of": "month"},
@@ -105,7 +111,8 @@ TASKS = [
         "reports": [
             {
                 "type": "email",
-                "when": ["ok", "late"],
+                "when": ["ok", "failed", "late"],
+                "after": "15m",
                 "from_failure": 2,
                 "server": "mail",
                 "to": ["ops@example.com", "night@example.com"],
@@ -142,6 +149,7 @@ TASKS = [
             "pattern": "*.csv",
             "settle": "0s",
             "existing": "ignore",
+            "date_in_name": "%Y%m%d",
             "user": "acme",
             "password": "s3cret-watch",
         },
@@ -156,4 +164,31 @@ TASKS = [
     {"name": "tidy", "script": {"interpreter": "python", "text": "print('tidy')\n"}},
     {"name": "nightly", "group": {"members": ["tidy", "publish"], "continue_on_error": True}},
     {"name": "empty", "group": {"mode": "parallel"}},
+    {
+        "name": "settle",
+        "command": './settle.sh "$file"',
+        "outputs": ["total"],
+        "start_when_ready": True,
+        "waits_for": [
+            "close <b>month",
+            {"task": "settle", "date": "previous"},
+            {"task": "load", "count": 2, "if_not_due": "go"},
+            {"any": [{"task": "nightly", "ends": "any"}, {"file": "/in/done", "settle": "0s"}]},
+            {"file": "/out/A_${DUELINE_BUSINESS_DATE:%Y%m%d}.csv", "server": "bank"},
+        ],
+        "wait_until": "05:00",
+        "parameters": [
+            {"name": "files", "source": "output", "value": "close <b>month.files"},
+            {"name": "brought", "type": "integer", "source": "output", "value": "settle.total"},
+        ],
+        "for_each": {"lines_of": "files", "as": "file", "at_once": 3, "stop_after_failures": 2},
+    },
+    {
+        "name": "page",
+        "command": "./page.sh",
+        "waits_for": [{"task": "settle", "ends": "failure"}],
+        "wait_until": "1h30m",
+        "for_each": {"values": ["north, east", "south"]},
+    },
+    {"name": "patch", "command": "./patch.sh", "for_each": {"servers": "db*"}},
 ]

@@ -6,6 +6,8 @@ from calendars.rules import RULE_KEYS
 from reports.rules import REPORT_KEYS
 from scheduler_site.definitions.parsing.cleaning import fields_of
 from scheduler_site.definitions.save import change_task, save_task
+from scheduler_site.definitions.task.batch_forms import FileWaitForm, ForEachForm, TaskWaitForm
+from scheduler_site.definitions.task.batch_keys import BATCH_KEYS
 from scheduler_site.definitions.task.export import secrets_of, task_definition
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.part_forms import ParameterForm, WatchForm
@@ -43,6 +45,16 @@ def test_the_examples_use_every_key():
     assert set(fields_of(TaskForm)) <= {key for task in TASKS for key in task}
     assert set(fields_of(ParameterForm)) <= keys("parameters")
     assert set(fields_of(WatchForm)) <= keys("watch")
+    assert set(fields_of(ForEachForm)) <= keys("for_each")
+    assert {*fields_of(TaskWaitForm), *fields_of(FileWaitForm)} <= {
+        key
+        for task in TASKS
+        for entry in task.get("waits_for", ())
+        if isinstance(entry, dict)
+        for wait in entry.get("any", [entry])
+        for key in wait
+    }
+    assert {key for task in TASKS for key in task} >= BATCH_KEYS
     assert set(RULE_KEYS) <= keys("schedules")
     assert set(REPORT_KEYS) <= keys("reports")
 
@@ -65,6 +77,9 @@ def test_a_copy_has_all_but_the_name_and_the_secrets(admin_client, everything):
         expected = task_definition(task) | {"name": f"{name} copy", "active": False}
         if "watch" in expected:
             expected["watch"]["existing"] = "ignore"
+        if name == "settle":
+            expected["waits_for"][1]["task"] = "settle copy"
+            expected["parameters"][1]["value"] = "settle copy.total"
         assert task_definition(copy) == expected
         assert not set(secrets(copy).values()) & set(secrets(task).values())
 
