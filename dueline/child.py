@@ -139,7 +139,7 @@ def _serve(request: Message) -> Message:
     os.fchdir(directory)
     os.close(directory)
     warnings = [_short(warning) for warning in context.warnings[:MAX_WARNINGS]]
-    return pack_answer(outcome, warnings) | {"reusable": reusable}
+    return pack_answer(outcome, warnings, context.outputs) | {"reusable": reusable}
 
 
 def _call(request: Message, context: Context) -> Outcome:

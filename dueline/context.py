@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any, Protocol
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from dueline.action import HIDDEN, Failure, Outcome
 from dueline.host import Command, Guard, Host, Server
 from dueline.output import MemoryOutput, Output
+from dueline.outputs import Outputs
 
 if TYPE_CHECKING:
     from django.db.backends.base.base import BaseDatabaseWrapper
@@ -58,6 +59,10 @@ class Context:
     business_date: date = date.min
     #: For a condition with `needs_calendar`: the task's calendar, else its workflow's.
     calendar: Calendar | None = field(default=None, repr=False)
+    #: For an action: the outputs that the task declares.
+    output_names: Sequence[str] = ()
+    #: What `set_output` has set so far; a test reads `outputs.texts`.
+    outputs: Outputs = field(default_factory=Outputs, repr=False)
 
     def __post_init__(self) -> None:
         if self.business_date == date.min:
@@ -74,6 +79,10 @@ class Context:
     def warn(self, message: str) -> None:
         """Let an attempt that otherwise succeeds end as a `warning`."""
         self.warnings.append(str(message))
+
+    def set_output(self, name: str, value: object) -> None:
+        """Set an output that the task declares. A list, or a further call, adds lines to it."""
+        self.outputs.add(str(name), value)
 
     def quoting(self, before: str, setting: str, after: str = "") -> str:
         """Join the texts for a detail, and hide `setting` from those who may not view commands."""

@@ -28,6 +28,15 @@ class Server:
     token: str = field(default="", repr=False)
 
 
+@dataclass
+class OutputFile:
+    """What a program left in the file `$DUELINE_OUTPUT`. The host that ran it fills this in."""
+
+    content: bytes = field(default=b"", repr=False)
+    #: Why the file could not be read, if so.
+    problem: str = ""
+
+
 @dataclass(frozen=True)
 class Command:
     """A program to run. Secrets belong in `environment` or `stdin`: `ps` shows `argv`."""
@@ -36,6 +45,8 @@ class Command:
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     directory: str = ""
     stdin: str = field(default="", repr=False)
+    #: Given one, the program gets a private file in `$DUELINE_OUTPUT`, which is removed afterwards.
+    output_file: OutputFile | None = None
 
 
 class ConnectionLost(Exception):

@@ -1,4 +1,8 @@
-"""A context and an outcome as JSON, on their way to another process or another host."""
+"""A context and an outcome as JSON, on their way to another process or another host.
+
+The other side may be of version 0.1.0. It passes over keys that it does not know in a context and
+beside an outcome, but not inside an outcome, and it sends no business date and no outputs.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
@@ -9,6 +13,7 @@ from zoneinfo import ZoneInfo
 
 from dueline.action import Outcome
 from dueline.context import Context
+from dueline.outputs import Outputs
 from dueline.signatures import as_text
 
 Message = dict[str, Any]
@@ -63,6 +68,7 @@ def pack_context(context: Context) -> Message:
         "environment": dict(context.environment),
         "report": None if context.report is None else dict(context.report),
         "due_at": _pack_value(context.due_at),
+        "business_date": context.business_date.isoformat(),
         "parameters": {name: _pack_value(value) for name, value in context.parameters.items()},
         "secret_names": sorted(context.secret_names),
     }
@@ -76,6 +82,8 @@ def unpack_context(message: Any, kind: type[Context] = Context) -> Context:
         for name, wanted in (_PLAIN_FIELDS | {"due_at": datetime}).items():
             if not isinstance(fields[name], wanted):
                 raise ValueError(f"the context's {name} has the wrong type")
+        if "business_date" in message:
+            fields["business_date"] = date.fromisoformat(message["business_date"])
         return kind(
             **fields,
             parameters={name: _unpack_value(each) for name, each in message["parameters"].items()},
@@ -85,15 +93,23 @@ def unpack_context(message: Any, kind: type[Context] = Context) -> Context:
         raise ValueError("the context is incomplete or malformed") from None
 
 
-def pack_answer(outcome: Outcome, warnings: list[str] | None = None) -> Message:
-    return {"outcome": asdict(outcome), "warnings": warnings or []}
+def pack_answer(
+    outcome: Outcome, warnings: list[str] | None = None, outputs: Outputs | None = None
+) -> Message:
+    answer: Message = {"outcome": asdict(outcome), "warnings": warnings or []}
+    if outputs and (texts := outputs.texts):
+        answer |= {"outputs": texts, "outputs_problem": outputs.problem}
+    return answer
 
 
 def unpack_answer(answer: Mapping[str, Any], context: Context) -> Outcome:
-    """The outcome; the answer's warnings go to the context."""
+    """The outcome; the answer's warnings and outputs go to the context."""
     outcome = Outcome(**answer["outcome"])
     if outcome.status not in ("ok", "warning", "error"):
         raise ValueError("the answer has an unknown status")
     for warning in answer["warnings"]:
         context.warn(warning)
+    context.outputs.refuse(str(answer.get("outputs_problem", "")))
+    for name, text in dict(answer.get("outputs", {})).items():
+        context.set_output(name, text)
     return outcome

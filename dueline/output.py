@@ -47,5 +47,7 @@ class MemoryOutput:
         )
 
     def text(self, stream: Stream | None = None) -> str:
-        wanted = (data for source, data in self._pieces if stream in (None, source))
-        return b"".join(wanted).decode(errors="replace")
+        return self.data(stream).decode(errors="replace")
+
+    def data(self, stream: Stream | None = None) -> bytes:
+        return b"".join(data for source, data in self._pieces if stream in (None, source))

@@ -13,6 +13,7 @@ from dueline import Command, Failure
 from dueline.host import Guard
 from dueline.output import Output, Stream
 from servers.environment import MARKER_VARIABLE, child_environment
+from servers.output_files import local_file
 from servers.processes import end_processes
 
 #: How often `interrupted` is checked while a command prints nothing.
@@ -30,6 +31,12 @@ class LocalHost:
         self._guard = guard
 
     def run(self, command: Command, output: Output, interrupted: Callable[[], bool]) -> int:
+        if command.output_file is None:
+            return self._run(command, output, interrupted)
+        with local_file(command, command.output_file) as with_file:
+            return self._run(with_file, output, interrupted)
+
+    def _run(self, command: Command, output: Output, interrupted: Callable[[], bool]) -> int:
         if interrupted():
             raise Failure("The command was not started.")
         pipes = _Pipes(output)

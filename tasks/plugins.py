@@ -12,6 +12,8 @@ logger = logging.getLogger(__name__)
 
 Plugin = TypeVar("Plugin")
 
+_BUILT_IN = ("tasks.actions.", "tasks.conditions.")
+
 
 @cache
 def actions() -> dict[str, Action]:
@@ -23,8 +25,8 @@ def conditions() -> dict[str, Condition]:
     return _load("dueline.conditions", Condition)  # type: ignore[type-abstract]
 
 
-def is_built_in(plugin: Action | Condition) -> bool:
-    return type(plugin).__module__.startswith(("tasks.actions.", "tasks.conditions."))
+def is_built_in(plugin: object) -> bool:
+    return type(plugin).__module__.startswith(_BUILT_IN)
 
 
 def maintain_named_by(task_type: str, settings: Settings) -> str:
@@ -39,8 +41,14 @@ def types_that_run_maintains() -> list[str]:
 
 
 def _load(group: str, contract: type[Plugin]) -> dict[str, Plugin]:
-    plugins = {}
-    for entry_point in entry_points(group=group):
+    plugins: dict[str, Plugin] = {}
+    offered = entry_points(group=group)
+    # An installed plug-in keeps its name over a built-in one. That holds even if it does not load,
+    # since tasks have settings for it.
+    outside = {each.name for each in offered if not each.module.startswith(_BUILT_IN)}
+    for entry_point in offered:
+        if entry_point.name in outside and entry_point.module.startswith(_BUILT_IN):
+            continue
         try:
             plugin = entry_point.load()()
             if not isinstance(plugin, contract):

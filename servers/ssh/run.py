@@ -14,6 +14,7 @@ from dueline.output import Output, Stream
 from servers import network
 from servers.intervals import GRACE_SECONDS
 from servers.local import CHECK_SECONDS, LINGER_SECONDS
+from servers.output_files import RemoteFile
 from servers.ssh.connection import ERRORS
 from servers.ssh.script import BEAT_SECONDS, LEASE_EXPIRED, START, complaints, mark, write_script
 from servers.ssh.waiting import NotStarted, never
@@ -111,9 +112,10 @@ def run_command(
     output: Output,
     interrupted: Callable[[], bool],
     leased: bool = False,
+    file: RemoteFile | None = None,
 ) -> int:
     token = secrets.token_hex(16)
-    script = write_script(command, token, leased)
+    script = write_script(command, token, leased, file)
     if interrupted():
         raise NotStarted
     session = _Session(channel, token, output)

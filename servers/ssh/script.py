@@ -19,6 +19,7 @@ from shlex import join, quote
 from dueline import Command, Failure
 from servers.environment import MARKER_VARIABLE
 from servers.intervals import GRACE_SECONDS, LEASE_SECONDS
+from servers.output_files import RemoteFile
 
 #: Three characters follow each mark: these at the start, and the exit code at the end.
 START = "go!"
@@ -41,7 +42,7 @@ _HOME = re.compile(r"(~[\w.-]*)(?:/(.*))?", re.DOTALL | re.ASCII)
 _SCRIPT = """{{
 {enter}
 command -v {program} >/dev/null || {{ printf %s {no_program} >&2; exit 1; }}
-exec 3<&0 </dev/null 5>&2 2>/dev/null
+{make_file}exec 3<&0 </dev/null 5>&2 2>/dev/null
 marked() {{ grep -ls {marker} /proc/[0-9]*/environ | cut -d/ -f3; }}
 end() {{
   for DUELINE_PID in $(marked); do
@@ -50,7 +51,9 @@ end() {{
   done
   kill -$1 -$$
 }}
-finish() {{ trap '' USR1; kill -USR2 $$; end TERM; end CONT; sleep {grace}; end KILL; }}
+finish() {{
+  trap '' USR1; kill -USR2 $$; end TERM; end CONT; sleep {grace}; {remove_file}end KILL
+}}
 relay() {{ cat || cat >/dev/null; }}
 DUELINE_ENDING= DUELINE_TIMER= DUELINE_UNHEARD=
 trap '' TERM
@@ -77,7 +80,7 @@ exec 3<&-
 }} 4>&1 | relay
 if [ "$DUELINE_ENDING" ]; then
   while [ ! -r /proc/$$/environ ] || [ "$(marked)" ]; do sleep 0.1 || sleep 1; done
-  end KILL
+  {remove_file}end KILL
 fi
 exit
 }}
@@ -103,7 +106,9 @@ def complaints(command: Command) -> list[tuple[str, str, str]]:
     ]
 
 
-def write_script(command: Command, token: str, leased: bool = False) -> bytes:
+def write_script(
+    command: Command, token: str, leased: bool = False, file: RemoteFile | None = None
+) -> bytes:
     # With a lower SHLVL, bash takes itself for sshd's own child and reads the rc files once more.
     environment = {"SHLVL": "2", **command.environment, MARKER_VARIABLE: token}
     for name in environment:
@@ -115,6 +120,8 @@ def write_script(command: Command, token: str, leased: bool = False) -> bytes:
         no_program=quote("".join(no_program)),
         program=quote(command.argv[0]),
         marker=f"{MARKER_VARIABLE}={token}",
+        make_file=file.make if file else "",
+        remove_file=file.remove if file else "",
         grace=GRACE_SECONDS,
         timer=_TIMER.format(missed=_MISSED_BEATS, beat=BEAT_SECONDS) if leased else "",
         unheard=LEASE_EXPIRED,

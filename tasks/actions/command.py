@@ -11,6 +11,8 @@ from django.utils.translation import gettext_lazy as _
 
 from dueline import Action, Command, Context, Failure, Outcome
 from dueline.action import Settings
+from dueline.host import OutputFile
+from tasks.actions.output_lines import read_outputs
 
 DEFAULT_SHELL = "/bin/sh"
 #: The text is one argument of its interpreter, and Linux takes 128 KiB for one.
@@ -103,14 +105,18 @@ class ProcessAction(Action):
     result_may_be_rows = False
 
     def run_process(self, argv: Sequence[str], settings: Settings, context: Context) -> Outcome:
+        file = OutputFile() if context.output_names else None
         code = context.run(
             Command(
                 [*argv, *(_arguments(context) if settings.get("arguments") else ())],
                 context.environment,
                 settings.get("directory") or "",
                 settings.get("stdin") or "",
+                file,
             )
         )
+        if file:
+            read_outputs(file, context)
         if code == 0:
             return Outcome(exit_code=0)
         warns = code in (settings.get("warning_codes") or ())

@@ -68,6 +68,7 @@ def _run_here(
             "sql": maintain.sql,
             "read_only": datasources.is_own(alias),
             "escape_formulas": not maintain.raw_cells,
+            "outputs": list(context.output_names),
         }
         return pool.call("tasks.actions.maintains.sql:run_sql", arguments, context)
     arguments = {"source": maintain.source, "module": maintain.module, "name": name}

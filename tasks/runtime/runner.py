@@ -19,7 +19,7 @@ from tasks import placeholders, plugins
 from tasks.masking import mask, storable
 from tasks.models import Status
 from tasks.models.status import SUCCESSES, Phase
-from tasks.runtime import checks
+from tasks.runtime import checks, outputs
 from tasks.runtime.capture import Capture
 from tasks.runtime.resolution import resolve
 from tasks.runtime.results import AttemptInputs, Result
@@ -27,6 +27,7 @@ from tasks.runtime.spec import ClaimedAttempt, RunSpec
 
 MAX_DETAIL = 2000
 MAX_RESULT = 10 * 1024 * 1024
+_NOT_RETRIED = "Its work was done, so it is not retried."
 
 
 def marker_of(worker_token: str, execution_id: int, attempt: int) -> str:
@@ -188,7 +189,15 @@ class Run:
             return self._result(Status.ERROR, unmet, outcome)
         self._phase = Phase.EXECUTE
         detail = " ".join(filter(None, [outcome.detail, *context.warnings]))
-        return self._result(Status.WARNING if context.warnings else outcome.status, detail, outcome)
+        declared = self.task.outputs
+        if declared and (problem := outputs.problem_with(context.outputs, declared, self._secrets)):
+            self._may_retry = False
+            return self._result(Status.ERROR, f"{problem} {_NOT_RETRIED}", outcome)
+        status = Status.WARNING if context.warnings else outcome.status
+        result = self._result(status, detail, outcome)
+        if declared and result.status in SUCCESSES:
+            return replace(result, outputs=context.outputs.texts)
+        return result
 
     def _context(self, guard: Guard) -> Context:
         task, execution = self.task, self.execution
@@ -219,6 +228,7 @@ class Run:
             without_settings=self._without_settings,
             business_date=execution.business_date,
             calendar=self._spec.calendar,
+            output_names=task.outputs,
         )
 
     def _settings(self) -> Settings:

@@ -2,7 +2,7 @@
 
 While the database is down, the writer retries the write, never the command. Whatever goes wrong
 here, an attempt keeps the status that it ended with: a success that was called an error would run
-again.
+again. Only a success whose outputs cannot be stored becomes an error, and that is not retried.
 """
 
 import logging
@@ -15,7 +15,7 @@ from functools import partial
 from tasks.db.lock import drop_connection, is_outage, side_transaction
 from tasks.engine.controls import attempts
 from tasks.masking import storable
-from tasks.models import Execution, OutputChunk
+from tasks.models import Execution, OutputChunk, Status
 from tasks.models.status import Phase
 from tasks.runtime.capture import KEPT_BYTES
 from tasks.runtime.results import Result
@@ -140,11 +140,12 @@ class Writer:
             return unstored
         ((run, result),) = results.items()
         bare = _without_values(result, error)
-        for fallback in (
-            partial(attempts.finish, [bare]),
-            partial(_park, result),
-            partial(_park, bare),
-        ):
+        fallbacks = [partial(attempts.finish, [bare]), partial(_park, result), partial(_park, bare)]
+        if result.outputs:
+            # Later tasks trust a success to have its outputs.
+            failed = replace(bare, status=Status.ERROR, phase=Phase.EXECUTE, outputs=None)
+            fallbacks += [partial(attempts.finish, [failed]), partial(_park, failed)]
+        for fallback in fallbacks:
             if not self._try(fallback):
                 message = "The result of execution %d could be stored only in part."
                 logger.error(message, result.execution_id, exc_info=error)
@@ -179,7 +180,7 @@ def _park(result: Result) -> None:
 
 
 def _without_values(result: Result, error: Exception) -> Result:
-    """The result without what the work returned. The parameters stay, for steps to inherit."""
+    """The result without what the work returned. Parameters and outputs stay, for later steps."""
     note = f"What it returned could not be stored: {type(error).__name__}."
     if inputs := result.inputs:
         parameters = {name: storable(text) for name, text in inputs.parameters.items()}

@@ -2,7 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from dueline import Context, Failure, Outcome
 from dueline.maintains import MAX_RESULT_BYTES
@@ -13,7 +15,13 @@ from tasks.actions.maintains.transactions import Rows, StatementFailed, transact
 _OWN_DATABASE = "(It ran on Dueline's own database. DUELINE_DATASOURCE_DEFAULT names another.)"
 
 
-def run_sql(context: Context, sql: str, read_only: bool, escape_formulas: bool = True) -> Outcome:
+def run_sql(
+    context: Context,
+    sql: str,
+    read_only: bool,
+    escape_formulas: bool = True,
+    outputs: Sequence[str] = (),
+) -> Outcome:
     statements = parse(sql)
     for number, statement in enumerate(statements, start=1):
         if missing := [name for name in statement.names if name not in context.parameters]:
@@ -30,7 +38,7 @@ def run_sql(context: Context, sql: str, read_only: bool, escape_formulas: bool =
                 step = f"Statement {number}"
                 rows = execute(statement, {key: context.parameters[key] for key in statement.names})
                 if rows.columns and number == len(statements):
-                    text, count = _as_csv(rows, escape_formulas)
+                    text, count = _as_csv(_noting(rows, outputs, context), escape_formulas)
                     outcome = Outcome(detail=_counted(count), result=text, result_format="csv")
                 else:
                     count = sum(1 for _ in rows.rows) if rows.columns else rows.changed
@@ -41,6 +49,21 @@ def run_sql(context: Context, sql: str, read_only: bool, escape_formulas: bool =
         where = f" {_OWN_DATABASE}" if read_only else ""
         raise Failure(f"{step} failed{undone}: {error}{where}") from None
     return outcome
+
+
+def _noting(rows: Rows, outputs: Sequence[str], context: Context) -> Rows:
+    """The same rows. As they are read, each column that is named as an output sets it."""
+    columns = {name: rows.columns.index(name) for name in outputs if name in rows.columns}
+    for name in columns:
+        context.set_output(name, "")
+
+    def noted() -> Iterator[Sequence[Any]]:
+        for row in rows.rows:
+            for name, index in columns.items():
+                context.set_output(name, cell(row[index], escape_formulas=False))
+            yield row
+
+    return replace(rows, rows=noted()) if columns else rows
 
 
 def _as_csv(rows: Rows, escape_formulas: bool) -> tuple[str, int]:

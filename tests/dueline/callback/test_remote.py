@@ -3,6 +3,7 @@ import json
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import date
 
 import httpx
 import psutil
@@ -11,7 +12,7 @@ import pytest
 from dueline import ConnectionLost, Context, Failure
 from dueline.callback.remote import list_maintains, run_remotely
 from dueline.callback.running import without_blocking
-from dueline.messages import pack_context
+from dueline.messages import pack_context, unpack_context
 from tasks.actions.maintains import catalog
 from tasks.models import Project
 from tests.support.application import TOKEN, Application
@@ -187,3 +188,16 @@ def test_under_asgi_lines_are_passed_on_one_by_one_and_closing_reaches_their_sou
     with ThreadPoolExecutor() as threads:
         threads.submit(asyncio.run, read_one()).result()
     assert events == [b"first", "closed"]
+
+
+def test_a_remote_maintain_gets_the_business_date_and_sets_outputs(application, tmp_path):
+    context = Context(parameters={"file": str(tmp_path / "tally")}, business_date=date(2026, 5, 1))
+    assert run_remotely(application.server, "count", context).status == "ok"
+    assert context.outputs.texts == {"day": "2026-05-01"}
+
+
+def test_a_scheduler_that_sends_no_business_date_means_the_due_date():
+    message = pack_context(Context(business_date=date(2026, 5, 1)))
+    del message["business_date"]
+    context = unpack_context(message)
+    assert context.business_date == context.due_at.date()

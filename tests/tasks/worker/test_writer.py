@@ -144,3 +144,25 @@ def test_output_and_the_loss_of_its_attempt_do_not_deadlock(transactional_db, en
     with ThreadPoolExecutor(1) as thread:
         _write_chunks([OutputChunk(execution=claimed, attempt=1, start=0, end=2, text="hi")])
     assert losses[0].result().status == "lost"
+
+
+@pytest.mark.parametrize(
+    ("unstorable", "ending"), [("exit_code", ("ok", {"rows": "1"})), ("outputs", ("error", None))]
+)
+def test_no_success_is_stored_without_its_outputs(engine, monkeypatch, unstorable, ending):
+    def refusing(store):
+        def refuse(given):
+            result = given[0] if isinstance(given, list) else given
+            if getattr(result, unstorable) is not None:
+                raise ValueError
+            return store(given)
+
+        return refuse
+
+    for name in ("finish", "park"):
+        monkeypatch.setattr(attempts, name, refusing(getattr(attempts, name)))
+    command = 'echo rows=1 > "$DUELINE_OUTPUT"'
+    task = make_task("load", command, outputs=["rows"], retries=1, retry_delay=0)
+    controls.launch(task, "operator")
+    engine.run_all()
+    assert Execution.objects.values_list("status", "outputs", "attempt").get() == (*ending, 1)

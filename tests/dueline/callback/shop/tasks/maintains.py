@@ -19,7 +19,8 @@ def close_orders(context: Context, days: int = 30):
 
 
 @maintain(public=True)
-def count(file: str):
+def count(file: str, context: Context):
+    context.set_output("day", context.business_date)
     with Path(file).open("a") as tally:
         tally.write("x")
     return "counted"
