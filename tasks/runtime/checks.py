@@ -6,7 +6,8 @@ from dueline import Action, Condition, Context, Failure
 from dueline.action import Settings
 from tasks import plugins
 from tasks.db.lock import drop_connection
-from tasks.runtime.spec import RunSpec
+from tasks.models.status import Phase
+from tasks.runtime.spec import RunSpec, TaskSpec
 
 Check = tuple[Condition, Settings]
 
@@ -18,6 +19,15 @@ def listed(entries: Sequence[Mapping[str, Settings]]) -> Iterator[Check]:
             if name not in plugins.conditions():
                 raise Failure(f"The condition {name} is not installed on this worker.")
             yield plugins.conditions()[name], settings
+
+
+def of_phase(phase: str, task: TaskSpec, action: Action | None) -> Iterator[Check]:
+    """The pre- or post-conditions: those of the task's type, and then its own."""
+    if action:
+        for condition, settings in action.conditions(task.settings()):
+            if condition.phase == phase:
+                yield condition, settings
+    yield from listed(task.preconditions if phase == Phase.PRECONDITION else task.postconditions)
 
 
 def why_unmet(check: Check, context: Context, spec: RunSpec) -> str | None:

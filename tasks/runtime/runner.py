@@ -3,7 +3,7 @@
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from zoneinfo import ZoneInfo
@@ -11,16 +11,14 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from dueline import Action, ConnectionLost, Context, Failure, Outcome
-from dueline.action import Settings
-from dueline.host import Guard, Host, Server
-from dueline.signatures import as_text
-from servers.local import LocalHost
-from tasks import placeholders, plugins
+from dueline.host import Guard
+from tasks import plugins
 from tasks.masking import mask, storable
 from tasks.models import Status
 from tasks.models.status import SUCCESSES, Phase
 from tasks.runtime import checks, outputs
 from tasks.runtime.capture import Capture
+from tasks.runtime.contexts import context_for
 from tasks.runtime.resolution import resolve
 from tasks.runtime.results import AttemptInputs, Result
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
@@ -136,7 +134,16 @@ class Run:
             self._require_values()
         if self.execution.carried_over:
             return self._result(*self.execution.carried_over)
-        context = self._context(guard)
+        context = context_for(
+            self.execution,
+            self._spec,
+            self._due_at,
+            self._values,
+            self.capture,
+            self.interrupted,
+            guard,
+        )
+        context.without_settings = self._without_settings
         if self._phase == Phase.ONLY_IF:
             if (unmet := self._why_not_needed(context)) or self._interruption:
                 return self._result(Status.SKIPPED, unmet or "")
@@ -174,7 +181,7 @@ class Run:
             raise Failure(f"The task type {self.task.type} is not installed on this worker.")
         checks.require_grant(self._action, context, self._spec)
         self._watch_output()
-        outcome = context.outcome = self._action.run(self._settings(), context)
+        outcome = context.outcome = self._action.run(self.task.settings(), context)
         if outcome.status not in (Status.OK, Status.WARNING, Status.ERROR):
             detail = (
                 f"The task type {self.task.type} gave the status {outcome.status!r:.50},"
@@ -199,61 +206,19 @@ class Run:
             return replace(result, outputs=context.outputs.texts)
         return result
 
-    def _context(self, guard: Guard) -> Context:
-        task, execution = self.task, self.execution
-        if self._spec.server and self._spec.server.refusal:
-            raise Failure(self._spec.server.refusal)
-        server = self._spec.server.connection if self._spec.server else None
-        built_in = placeholders.built_in(
-            task.name, execution.pk, self._due_at, execution.business_date, execution.file
-        )
-        environment = self._values.texts | self._values.formatted
-        environment.update((name, as_text(value)) for name, value in built_in.items())
-        return Context(
-            task=task.name,
-            project=task.project,
-            execution=execution.pk,
-            attempt=execution.attempt,
-            due_at=self._due_at,
-            file=execution.file or None,
-            user=self._spec.run_as,
-            parameters=self._values.typed,
-            secret_names=frozenset(self._values.secrets),
-            environment=environment,
-            server=server,
-            output=self.capture,
-            interrupted=self.interrupted,
-            host=_host(server, guard, task.repeatable),
-            guard=guard,
-            without_settings=self._without_settings,
-            business_date=execution.business_date,
-            calendar=self._spec.calendar,
-            output_names=task.outputs,
-        )
-
-    def _settings(self) -> Settings:
-        """A new dict each time, since a plug-in may change the one that it is given."""
-        return {**self.task.config, **self.task.config_secrets}
-
     def _watch_output(self) -> None:
         # A condition that is not installed is reported later, when it is checked.
         with suppress(Failure):
-            for condition, settings in self._conditions(Phase.POSTCONDITION):
+            for condition, settings in checks.of_phase(
+                Phase.POSTCONDITION, self.task, self._action
+            ):
                 self.capture.watch_for(condition.texts_sought(settings))
 
     def _first_unmet(self, context: Context) -> str | None:
-        for check in self._conditions(self._phase):
+        for check in checks.of_phase(self._phase, self.task, self._action):
             if unmet := checks.why_unmet(check, context, self._spec):
                 return unmet
         return None
-
-    def _conditions(self, phase: str) -> Iterator[checks.Check]:
-        if self._action:
-            for condition, settings in self._action.conditions(self._settings()):
-                if condition.phase == phase:
-                    yield condition, settings
-        is_before = phase == Phase.PRECONDITION
-        yield from checks.listed(self.task.preconditions if is_before else self.task.postconditions)
 
     def _result(self, status: str, detail: str, outcome: Outcome | None = None) -> Result:
         outcome = outcome or Outcome()
@@ -307,12 +272,3 @@ class Run:
 
 def _has_own_conditions(action: Action | None) -> bool:
     return action is not None and type(action).conditions is not Action.conditions
-
-
-def _host(server: Server | None, guard: Guard, repeatable: bool) -> Host:
-    if server and server.type == "ssh":
-        # paramiko is a fifth of a worker's memory, so it is loaded only when it is needed.
-        from servers.ssh import SshHost
-
-        return SshHost(server, leased=repeatable)
-    return LocalHost(guard)

@@ -49,6 +49,10 @@ class TaskSpec:
     outputs: Sequence[str] = ()
     fan_out: FanOutSpec | None = None
 
+    def settings(self) -> Settings:
+        """A new dict each time, since a plug-in may change the one that it is given."""
+        return {**self.config, **self.config_secrets}
+
 
 @dataclass(frozen=True)
 class ParameterSpec:
