@@ -28,7 +28,8 @@ def for_date(task: Task, day: date, variables: Mapping[str, str], now: datetime)
     """The date's last due time that has passed, or else the present time of day on that date."""
     dates = task.business_days
     today = dates.date_of(now)
-    if not FIRST_DATE <= day <= (latest := today + timedelta(days=MAX_LAUNCH_DAYS_AHEAD)):
+    latest = today + timedelta(days=MAX_LAUNCH_DAYS_AHEAD)
+    if not FIRST_DATE <= day <= latest:
         message = _("%(date)s is too far away. Give a date from %(first)s to %(last)s.")
         raise ValidationError(
             {"date": message % {"date": day, "first": FIRST_DATE, "last": latest}}

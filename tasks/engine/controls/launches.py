@@ -17,6 +17,7 @@ from tasks.engine.controls.origins import note_origins
 from tasks.engine.lifecycle import carried_secrets, pruned_launches, repairs, transitions
 from tasks.engine.lifecycle.specs import tasks_by_id
 from tasks.engine.queue import drafts
+from tasks.engine.watches import file_dates
 from tasks.errors import Refused
 from tasks.models import (
     Execution,
@@ -158,7 +159,7 @@ def _launch_like(earlier: Execution, key: str, variables: Variables, **fields: A
     used = earlier.given | earlier.parameters
     kept = {name: used[name] for name in names & used.keys() - secret_names} | secrets.typed
     fields |= repairs.origin_fields(earlier) | {
-        "business_date": earlier.date,
+        "business_date": file_dates.date_to_repeat(earlier, timezone.now()),
         "variant": earlier.variant,
         "purpose": earlier.purpose or Purpose.REPAIR,
         "file": earlier.file,

@@ -19,6 +19,7 @@ from tasks.db import bulk
 from tasks.engine.lifecycle import transitions
 from tasks.engine.queue import drafts
 from tasks.engine.queue.gates.overlap import QUEUE_LIMIT
+from tasks.engine.watches import file_dates
 from tasks.engine.watches.server_clock import Seen, shift_of
 from tasks.masking import storable
 from tasks.models import Execution, Reason, SeenFile, Task, Trigger, Watch
@@ -199,7 +200,7 @@ def _record_ignored(watch: Watch, names: list[str], now: datetime) -> None:
 def _launch_settled(watch: Watch, found: Comparison, now: datetime) -> None:
     """A file is marked as launched in the transaction that stores its execution: exactly once."""
     task, settle = watch.task, timedelta(seconds=watch.settle)
-    room = max(QUEUE_LIMIT - Execution.objects.live().filter(task=task).count(), 0)
+    room = max(QUEUE_LIMIT - task.executions.live().without_items().count(), 0)
     settled = watch.files.filter(launched=False, unchanged_since__lte=found.at - settle)
     # One more than fits is read, which shows whether any are left over.
     oldest = settled.order_by("modified", "name")[: room + 1 + len(found.unmatched)]
@@ -215,7 +216,7 @@ def _launch_settled(watch: Watch, found: Comparison, now: datetime) -> None:
             continue
         path = posixpath.join(watch.path, name)
         # A changed file gets a new row, so the row stands for the file's version.
-        runs = drafts.runs(task, f"file:{pk}", now, now, file=path, **fields)
+        runs = file_dates.drafts_for(watch, f"file:{pk}", path, now, **fields)
         if len(new) + len(runs) > room:
             again_at = now + LOOK_AGAIN
             watch.next_check_at = min(watch.next_check_at or again_at, again_at)
