@@ -19,8 +19,11 @@ from tasks.models.status import Phase
 from tasks.models.worker import LEASE
 from tasks.runtime.results import Result
 from tasks.runtime.runner import marker_of
+from tasks.worker.released import ReleasedWorkers
 
 logger = logging.getLogger(__name__)
+
+_released = ReleasedWorkers()
 
 
 def recover(by_heartbeat: bool) -> None:
@@ -32,7 +35,8 @@ def recover(by_heartbeat: bool) -> None:
     # A worker that was declared dead for its silence keeps its lock file until its process is found
     # gone, so those workers are checked too.
     tokens_here = [path.stem for path in liveness.run_folder().glob("*.worker")]
-    for worker in _alive_or_among(tokens_here):
+    workers = _alive_or_among(tokens_here)
+    for worker in workers:
         if liveness.has_died_here(worker):
             _clean_up_after(worker)
     if by_heartbeat and is_postgresql():
@@ -48,6 +52,7 @@ def recover(by_heartbeat: bool) -> None:
             list(Worker.objects.filter(pk__in=gone).select_for_update())
             for worker_id, name in set(_workers_gone_with_work()):
                 _lose_work(worker_id, name, "is gone", may_be_running=True, now=timezone.now())
+    _released.follow(workers)
 
 
 @prepared

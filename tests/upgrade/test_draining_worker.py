@@ -5,10 +5,16 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from tests.support.homes import python
 from tests.support.parts import ON_POSTGRESQL, wait_for
 from tests.support.site import DUELINE, Site
 
 pytestmark = [pytest.mark.database, pytest.mark.real_clock, pytest.mark.thorough]
+
+_UNRECORDED = """
+print(Execution.objects.filter(business_date=None).count())
+print(Execution.objects.exclude(pk__in=Standing.objects.values("execution_id")).count())
+"""
 
 
 def definitions(folder, mail_server):
@@ -65,6 +71,7 @@ def test_the_released_worker_drains_on_the_migrated_database_and_nothing_runs_tw
         wait_for(lambda: ticks_by(site, "new") >= 3 and mail_server.mails)
         site.command("deactivate", "tick", "pruned")
         wait_for(lambda: all(row["finished_at"] for row in site.history()))
+        wait_for(lambda: python(site, _UNRECORDED).split() == ["0", "0"])
         new.end()
         history = site.history()
 

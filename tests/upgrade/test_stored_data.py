@@ -79,6 +79,11 @@ def check_that_it_opens_whole(site):
     assert len(before["tasks_execution"]) == len(KNOWN["history"]) == 8
     assert {table: lost for table in before if (lost := missing(before[table], after[table]))} == {}
 
+    ended = {row["id"] for row in after["tasks_execution"] if row["finished_at"]}
+    assert all(row["business_date"] for row in after["tasks_execution"])
+    assert {row["execution_id"] for row in after["tasks_standing"]} == ended
+    assert {row["variant"] for row in after["tasks_standing"]} == {"hand", "file"}
+
     said = answers(site, KNOWN["logs"])
     assert (said["export"], said["logs"]) == (KNOWN["export"], KNOWN["logs"])
     assert missing(KNOWN["history"], said["history"]) == []

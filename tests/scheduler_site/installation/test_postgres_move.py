@@ -12,6 +12,14 @@ for key in "abc":
         given={"pin": "1234"}, parameters={"path": "tab\t \\ \"ü\""},
     )
     OutputChunk.objects.create(execution=execution, attempt=1, start=0, end=1, text="a\\N\n\0")
+Standing.objects.create(
+    task=task, date=now.date(), key="hand 1.000000 ", due_at=now, finished_at=now, status="ok",
+    outcome="succeeded", execution_id=execution.pk, outputs={"rows": "412"},
+)
+Wait.objects.create(task=task, entry=0, awaited=task, date="previous")
+Need.objects.create(execution=Execution.objects.first(), task_id=task.pk, date=now.date())
+FanOut.objects.create(task=task, values=["north", "süd"])
+Pool.objects.create(name="warehouse", size=3)
 execution.delete()
 Task.objects.create(name="gone", project=task.project, deleted_at=now, deadline="06:30")
 Report.objects.create(task=task, type="broadcast", when=["ok"]).users.add(User.objects.get())
