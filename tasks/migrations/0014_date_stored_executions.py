@@ -5,9 +5,11 @@ repeated, in case it is interrupted. Every day still starts at midnight here.
 """
 
 from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache, partial
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from django.conf import settings
@@ -21,6 +23,9 @@ from calendars.clock import TICK
 from calendars.days import days_of
 from calendars.timetable import Timetable
 from tasks.db.lock import engine_transaction
+
+#: For a task's id: its business days, and the timetable of each of its schedules.
+_Timetables = Callable[[int], tuple[BusinessDays, dict[Any, Timetable]]]
 
 _BATCH = 10_000
 _DAYS_KEPT = 400
@@ -96,7 +101,7 @@ _RECORD = """
 """
 
 
-def date_and_record(apps, schema_editor):
+def date_and_record(apps: Any, schema_editor: Any) -> None:
     connection = schema_editor.connection
     if apps.get_model("tasks", "Task")._base_manager.exists():
         system = apps.get_model("tasks", "SystemSettings").objects
@@ -109,10 +114,10 @@ def date_and_record(apps, schema_editor):
     parts = _parts_of_sql(apps, schema_editor)
     batches = list(_batches(executions, last))
 
-    def run(sql, batch):
+    def run(sql: str, batch: str) -> list[tuple[Any, ...]]:
         with connection.cursor() as cursor:
             cursor.execute(sql.format(batch=batch, **parts))
-            return cursor.fetchall() if cursor.description else []
+            return list(cursor.fetchall()) if cursor.description else []
 
     for batch in batches:
         with engine_transaction():
@@ -127,7 +132,7 @@ def date_and_record(apps, schema_editor):
             _record_long_spans(apps, skips, timetables)
 
 
-def _batches(executions, last):
+def _batches(executions: Any, last: int) -> Iterator[str]:
     """Conditions that divide the ids, among which pruning has left gaps of any size."""
     ids, done = executions.order_by("pk").values_list("pk", flat=True), 0
     while done < last:
@@ -136,7 +141,7 @@ def _batches(executions, last):
         done = until
 
 
-def _parts_of_sql(apps, schema_editor):
+def _parts_of_sql(apps: Any, schema_editor: Any) -> dict[str, str]:
     dialect = _DIALECTS[schema_editor.connection.vendor]
     with schema_editor.connection.cursor() as cursor:
         first, last = (
@@ -148,7 +153,7 @@ def _parts_of_sql(apps, schema_editor):
     names = {"", *tasks.values_list("time_zone", flat=True).distinct()}
     changes = {name: _offset_changes(_zone(name), days) for name in names}
 
-    def date_of(column):
+    def date_of(column: str) -> str:
         # The offsets come from Python, since the database may know other zones, or none.
         cases = []
         for name, its_changes in changes.items():
@@ -170,39 +175,36 @@ def _parts_of_sql(apps, schema_editor):
     }
 
 
-def _zone(name):
+def _zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name or settings.TIME_ZONE)
     except (ValueError, ZoneInfoNotFoundError):
         return ZoneInfo(settings.TIME_ZONE)
 
 
-def _offset_changes(zone, days):
+def _offset_changes(zone: ZoneInfo, days: list[date]) -> list[tuple[datetime, int]]:
     """Each offset in seconds that the zone has on these days of UTC, and from when."""
 
-    def offset_at(day, second):
-        # A due time that was typed in may be at the very end of the calendar.
-        day = min(max(day, date(1000, 1, 1)), date(9000, 1, 1))
-        moment = datetime.combine(day, time.min, UTC) + timedelta(seconds=second)
-        return moment, int(moment.astimezone(zone).utcoffset().total_seconds())
+    def offset_at(moment: datetime) -> int:
+        return int((moment.astimezone(zone).utcoffset() or timedelta()).total_seconds())
 
-    changes = []
+    def has_changed(start: datetime, second: int) -> bool:
+        return offset_at(start + timedelta(seconds=second)) != offset_at(start)
+
+    changes: list[tuple[datetime, int]] = []
     for day in days:
-        start, end = offset_at(day, 0), offset_at(day, 86_399)
-        if not changes or changes[-1][1] != start[1]:
-            changes.append(start)
-        if start[1] != end[1]:
-            second = bisect_left(
-                range(86_400),
-                True,
-                key=lambda at, day=day, end=end: offset_at(day, at)[1] == end[1],
-            )
-            changes.append(offset_at(day, second))
+        # A due time that was typed in may be at the very end of the calendar.
+        start = datetime.combine(min(max(day, date(1000, 1, 1)), date(9000, 1, 1)), time.min, UTC)
+        if not changes or changes[-1][1] != offset_at(start):
+            changes.append((start, offset_at(start)))
+        if has_changed(start, 86_399):
+            second = bisect_left(range(86_400), True, key=partial(has_changed, start))
+            moment = start + timedelta(seconds=second)
+            changes.append((moment, offset_at(moment)))
     return changes
 
 
-def _timetables(apps, task_id):
-    """The task's business days, and the timetable of each of its schedules."""
+def _timetables(apps: Any, task_id: int) -> tuple[BusinessDays, dict[Any, Timetable]]:
     tasks = apps.get_model("tasks", "Task")._base_manager
     task = tasks.only("time_zone", "calendar", "on_closed_day").get(pk=task_id)
     zone, days, tables = _zone(task.time_zone), None, {}
@@ -215,7 +217,7 @@ def _timetables(apps, task_id):
     return BusinessDays(zone), tables
 
 
-def _number_variants(apps, timetables):
+def _number_variants(apps: Any, timetables: _Timetables) -> None:
     """Where schedules share a due time and differ in their values, the later runs are "2", "3"."""
     schedules = apps.get_model("tasks", "Schedule").objects.order_by().values("task")
     executions = apps.get_model("tasks", "Execution").objects
@@ -235,7 +237,7 @@ def _number_variants(apps, timetables):
                 executions.filter(pk=pk).update(variant=str(runs.index(given) + 1))
 
 
-def _record_long_spans(apps, skips, timetables):
+def _record_long_spans(apps: Any, skips: Any, timetables: _Timetables) -> None:
     """A skip over several dates gets a row for each on which its task was due."""
     standing = apps.get_model("tasks", "Standing")
     rows = []

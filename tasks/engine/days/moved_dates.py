@@ -26,6 +26,7 @@ _SCHEDULED = ~Q(variant__in=Variant.values)
 _COLUMNS = ("pk", "task_id", "date", "key", "due_at", "last_due_at", "execution_id")
 #: A row of the record, as a named tuple of `_COLUMNS`.
 _Row = Any
+_Span = tuple[datetime, datetime]
 
 
 def moved_roots(new_days: Mapping[int, BusinessDays]) -> dict[int, date]:
@@ -53,7 +54,7 @@ class MovedDates:
         for ids in bulk.batches(self.task_ids):
             self._read(ids, {before.pk: before for before, _after in edited})
         #: The edited tasks' own due times, as first and last, by task and old date.
-        self._due_times: dict[tuple[int, date], set[tuple[datetime, datetime]]] = defaultdict(set)
+        self._due_times: dict[tuple[int, date | None], set[_Span]] = defaultdict(set)
         self._find_due_times()
         #: The new date of each execution that gets one, by its id.
         self.executions = self._moved_executions()
@@ -80,7 +81,7 @@ class MovedDates:
         )
         # Workflows that share a step and a due time shared its row, and may now need one each.
         shared = [pk for pk in self._above if self._parent_counts[pk] + bool(self._tables[pk]) > 1]
-        for task_id in shared:
+        for task_id in shared if self.executions else ():
             ended = Execution.objects.filter(
                 task=task_id, finished_at__isnull=False, skip_count__lte=1
             )

@@ -22,10 +22,10 @@ from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
 from tasks.engine.lifecycle import transitions
 from tasks.engine.planning import deadlines, delays, skips
+from tasks.engine.planning.launched import not_launched_yet
 from tasks.engine.planning.missed import PassedTimes, Span, classify
 from tasks.engine.queue import drafts
 from tasks.models import Execution, Reason, Schedule, SystemSettings, Task, Trigger, Watch
-from tasks.models.status import Purpose, Variant
 from tasks.timetables import days_by_calendar, timetable_of, variant_of
 
 logger = logging.getLogger(__name__)
@@ -33,8 +33,6 @@ logger = logging.getLogger(__name__)
 BATCH = 250
 #: After long downtime a batch is cut short, so that others get their turn at the engine's lock.
 BATCH_SECONDS = 0.25
-#: Only a due time that is planned later than this is checked against launches by hand.
-_BY_HAND_CHECK_AFTER = timedelta(seconds=2)
 _DEFERRED_TASK_FIELDS = [
     "description",
     "created_at",
@@ -95,7 +93,7 @@ def _plan_batch(now: datetime) -> None:
             first_passed[task] = min(passed)
         if time.monotonic() > stop_at:
             break
-    transitions.enqueue(_not_launched_yet(new), now)
+    transitions.enqueue(not_launched_yet(new), now)
     for schedule in schedules:
         if not schedule.next_due_at and not schedule.problem:
             delays.move_on(schedule, schedule.task, days.get(schedule.task.calendar_id), now)
@@ -229,46 +227,3 @@ def _closed_detail(due: DueTime, schedule: Schedule, task: Task) -> str:
     if due.moved_to <= schedule.counts_from:
         return f"{due.closed_for}: it would have moved to {day}, which had passed by then."
     return f"{due.closed_for}: moved to {day}."
-
-
-def _not_launched_yet(new: list[Execution]) -> list[Execution]:
-    """Drop the due times launched before, which a calendar edit or a rewind can bring back."""
-    known = dict(transitions.ids_by_key([draft.launch_key for draft in new]))
-    return _not_launched_by_hand([draft for draft in new if draft.launch_key not in known])
-
-
-def _not_launched_by_hand(new: list[Execution]) -> list[Execution]:
-    """Drop the due times that someone launched after an outage, before a worker caught up."""
-    late = [
-        draft
-        for draft in new
-        if draft.is_live and draft.created_at - draft.due_at > _BY_HAND_CHECK_AFTER
-    ]
-    if not late:
-        return new
-    by_hand = Execution.objects.exclude(variant__in=Variant.values).filter(
-        Q(trigger=Trigger.BACKFILL) | Q(trigger=Trigger.MANUAL, purpose=Purpose.REPAIR),
-        task__in={draft.task_id for draft in late},
-        parent=None,
-        due_at__gte=min(draft.due_at for draft in late),
-        stopped_by="",
-    )
-    launched = defaultdict(list)
-    for row in by_hand.only("task", "due_at", "trigger", "given", "variant", "origin_path"):
-        # A step that was run again has its workflow's due time, not one of its own task's.
-        if not row.origin_path:
-            launched[row.task_id, row.due_at].append(row)
-    # A skip is kept, since its record may cover further due times.
-    return [
-        draft
-        for draft in new
-        if not draft.is_live
-        or not any(_covers(row, draft) for row in launched[draft.task_id, draft.due_at])
-    ]
-
-
-def _covers(launched: Execution, draft: Execution) -> bool:
-    if launched.trigger == Trigger.BACKFILL:
-        return launched.given == draft.given
-    # Whoever launched it for its date may have changed the values.
-    return launched.variant == draft.variant
