@@ -5,9 +5,11 @@ class ReportsConfig(AppConfig):
     name = "reports"
 
     def ready(self) -> None:
-        from reports import receivers, retention
+        from reports import escalation, receivers, retention
         from tasks import signals
 
         signals.executions_ended.connect(receivers.report_endings)
         signals.task_late.connect(receivers.report_lateness)
+        signals.work_stuck.connect(receivers.report_stuck)
+        signals.attention_closed.connect(escalation.drop_for_closed)
         signals.pruning.connect(retention.spare_unsent)

@@ -26,6 +26,9 @@ class Visibility:
     hidden_projects: frozenset[int] = frozenset()
     #: The tasks and settings that the message would name, and must not.
     hidden: Hidden = NOTHING_HIDDEN
+    #: Whether `hidden` goes by a user's rights. If not, another project's waiters are only counted:
+    #: their owners made those links, and have no say in who gets this report.
+    is_user: bool = False
 
 
 def visibility_by_user(
@@ -47,5 +50,6 @@ def visibility_by_user(
             output=access.may(user, Permission.VIEW_OUTPUT, project),
             hidden_projects=frozenset(step_projects - visible),
             hidden=hidden_from(user, details, tasks),
+            is_user=True,
         )
     return visibilities, left_out

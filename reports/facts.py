@@ -1,8 +1,9 @@
 """A snapshot taken at an event, stored with its messages because they may be sent much later."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from reports.models import Event, Message
 from tasks import plugins
 from tasks.masking import mask, storable
 from tasks.models import Task
@@ -17,12 +18,18 @@ class Facts:
     task_name: str
     description: str
     command: str
-    #: The execution's status, or "late".
+    #: The execution's status, or "late" if it has not ended. Version 0.1.0 knows no other word.
     status: str
     detail: str
     failure_streak: int = 0
     recovered: bool = False
     paused_task: bool = False
+
+
+def facts_of(message: Message) -> Facts:
+    facts = Facts(**message.facts)
+    is_stuck = message.event == Event.FAILED and facts.status == Event.LATE
+    return replace(facts, status=Event.FAILED) if is_stuck else facts
 
 
 def command_of(task: Task) -> str:

@@ -15,16 +15,19 @@ from django.utils.translation import gettext as _
 from calendars.zones import format_moment
 from reports import placeholders
 from reports.audience import Visibility
-from reports.facts import Facts
+from reports.facts import facts_of
 from reports.forms import DEFAULT_TITLE
-from reports.models import Event, Message
+from reports.models import ESCALATING, Event, Message
 from tasks import output
+from tasks.blocking import Blocked, blocked_by
 from tasks.details import Detail, TaskRef, storage
-from tasks.models import Execution, Status
+from tasks.models import Attention, Execution, Status
 from tasks.readers import launchers_of
 
 OUTPUT_TAIL = 8000
 MAX_STEPS = 200
+_BLOCKED_NAMED = 20
+_DATES_NAMED = 5
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
@@ -33,7 +36,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 class Letter:
     def __init__(self, message: Message) -> None:
         self.message = message
-        self.facts = Facts(**message.facts)
+        self.facts = facts_of(message)
         self._own_detail = storage.decode(self.facts.detail, message.detail_codes, message.task_id)
         self.parameters = placeholders.parameters_of(message)
         self._values = placeholders.values_for(message, self.facts, self.parameters)
@@ -56,9 +59,8 @@ class Letter:
 
     def short_text(self, visibility: Visibility) -> str:
         """The text for channels that do not show the mail's table, steps and output."""
-        return "\n".join(
-            filter(None, [self.text(visibility) or self._detail(visibility), *self.notices])
-        )
+        lines = [self.text(visibility) or self._detail(visibility), *self.notices(visibility)]
+        return "\n".join(filter(None, lines))
 
     def plain(self, visibility: Visibility) -> str:
         context = self._mail_context(visibility) | {"text": self.text(visibility)}
@@ -71,17 +73,25 @@ class Letter:
         }
         return _printable(render_to_string("reports/email.html", context))
 
-    @property
-    def notices(self) -> list[str]:
+    def notices(self, visibility: Visibility) -> list[str]:
         facts = self.facts
         notices = []
         if facts.recovered:
             notices.append(_("The task has recovered."))
+            if dates := self._dates_still_failing:
+                notices.append(_("It has yet to be put right for %s.") % dates)
         if facts.failure_streak > 1:
             notices.append(_("It has failed %d times in a row.") % facts.failure_streak)
         if facts.paused_task:
             notices.append(_("The task is now paused, and stays so until someone unpauses it."))
-        return notices
+        project_id = self.message.task.project_id
+        may_name = [
+            waiter
+            for waiter in self._blocked.waiters
+            if waiter.task not in visibility.hidden.tasks
+            and (visibility.is_user or waiter.project_id == project_id)
+        ]
+        return [*notices, *filter(None, [self._blocked.sentence(may_name, _BLOCKED_NAMED)])]
 
     @property
     def link(self) -> str:
@@ -111,8 +121,33 @@ class Letter:
         """The details that the letter quotes: its execution's, and those of the steps."""
         return [self._own_detail, *(step.coded_detail for step in self.steps)]
 
+    @property
+    def named_tasks(self) -> list[TaskRef]:
+        """The tasks that the letter may name outside its details."""
+        return [*self._launcher, *(waiter.task for waiter in self._blocked.waiters)]
+
     @cached_property
-    def launcher(self) -> list[TaskRef]:
+    def _blocked(self) -> Blocked:
+        """What waits for the task, or for a workflow around it, as the message is sent."""
+        message = self.message
+        if message.event not in ESCALATING and not (
+            message.execution and message.execution.has_failed
+        ):
+            return Blocked()
+        around = Execution.objects.filter(
+            pk__in=message.execution.ancestor_ids if message.execution else ()
+        )
+        return blocked_by({message.task_id, *around.values_list("task", flat=True)}, message.date)
+
+    @cached_property
+    def _dates_still_failing(self) -> str:
+        rows = Attention.objects.filter(task=self.message.task_id, kind__in=Attention.OPEN_FAILURES)
+        dates = rows.order_by("-date").values_list("date", flat=True).distinct()[: _DATES_NAMED + 1]
+        named = [str(day) for day in dates]
+        return ", ".join(named[:_DATES_NAMED]) + ("…" if named[_DATES_NAMED:] else "")
+
+    @cached_property
+    def _launcher(self) -> list[TaskRef]:
         """The parent's task if the execution is a step; otherwise an empty list."""
         return list(launchers_of(filter(None, [self.message.execution])).values())
 
@@ -141,7 +176,7 @@ class Letter:
         ]
         return {
             "title": self.title(visibility),
-            "notices": self.notices,
+            "notices": self.notices(visibility),
             "details": [(label, value) for label, value in self._table(visibility) if value],
             "steps": steps,
             "has_more_steps": len(self.steps) > MAX_STEPS,
@@ -156,13 +191,14 @@ class Letter:
             (_("Description"), facts.description),
             (_("Project"), self.message.task.project.name),
             (_("Command"), self.values(visibility)["command"]),
+            (_("Business date"), str(self.message.date)),
             (_("Status"), str(Event(facts.status).label)),
             (_("Detail"), self._detail(visibility)),
         ]
         if execution is None:
             return details
         launched_by = (
-            execution.launched_by if visibility.hidden.tasks.isdisjoint(self.launcher) else ""
+            execution.launched_by if visibility.hidden.tasks.isdisjoint(self._launcher) else ""
         )
         return [
             *details,

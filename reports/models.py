@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import datetime
+
 from django.contrib.auth.models import User
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from servers.fields import EncryptedTextField
@@ -78,6 +81,9 @@ class Report(models.Model):
         events = ", ".join(str(Event(event).label) for event in self.when)
         return f"{self.get_type_display()}: {events}"
 
+    def holds(self, event: str) -> bool:
+        return bool(self.after) and event in ESCALATING
+
 
 class MessageQuerySet(models.QuerySet["Message"]):
     def visible_to(self, user: Actor) -> MessageQuerySet:
@@ -86,7 +92,11 @@ class MessageQuerySet(models.QuerySet["Message"]):
         return self.filter(task__project__in=Project.objects.visible_to(user))
 
     def unsent(self) -> MessageQuerySet:
-        return self.filter(state__in=Message.UNSENT)
+        """Without the held messages, which nobody has tried to send."""
+        return self.filter(state__in=Message.UNSENT, held_until=None)
+
+    def held(self) -> MessageQuerySet:
+        return self.filter(state=Message.State.PENDING, held_until__isnull=False)
 
     def undelivered(self) -> MessageQuerySet:
         """The messages that need attention: a try has failed, whether or not more will follow.
@@ -117,6 +127,13 @@ class Message(models.Model):
     facts = models.JSONField(default=dict)
     #: The codes of the fact `detail`. Not among the facts, where version 0.1.0 would refuse them.
     detail_codes = models.JSONField(null=True)
+    business_date = models.DateField(null=True)
+    #: The values of reports.repeats.Topics.
+    topics = models.JSONField(null=True)
+    #: The row of attention that tells of the same event, for as long as that is open.
+    attention_id = models.BigIntegerField(null=True)
+    #: For a report with `after`. It is emptied when the message is let go, but not when dropped.
+    held_until = models.DateTimeField(null=True)
 
     type = models.CharField(_("type"), max_length=10, choices=Report.Type)
     #: The title and the message with their placeholders still in them.
@@ -151,10 +168,38 @@ class Message(models.Model):
     class Meta:
         verbose_name = _("outbox message")
         verbose_name_plural = _("outbox")
-        indexes = [models.Index(fields=["state", "next_try_at"], name="outbox_by_state")]
+        indexes = [
+            models.Index(fields=["state", "next_try_at"], name="outbox_by_state"),
+            models.Index(
+                fields=["state", "held_until"], condition=Q(held_until__isnull=False), name="held"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.get_type_display()}: {self.destination}"
+
+    @property
+    def date(self) -> datetime.date:
+        """Its business date, which a message of version 0.1.0 does not store."""
+        if self.execution:
+            return self.execution.date
+        return self.business_date or self.task.business_days.date_of(self.created_at)
+
+    def get_state_display(self) -> str:
+        """Held and dropped are no states of their own, which version 0.1.0 would not know."""
+        if self.held_until and self.state == self.State.PENDING:
+            return gettext("Held until %s") % f"{timezone.localtime(self.held_until):%H:%M %Z}"
+        is_dropped = self.held_until and self.state == self.State.ACKNOWLEDGED
+        return gettext("Dropped") if is_dropped else str(self.State(self.state).label)
+
+
+class Notice(models.Model):
+    """A recipient has been told of a topic; see reports.repeats. It outlives the message."""
+
+    cause = models.CharField(max_length=100, db_index=True)
+    topic = models.CharField(max_length=150)
+    recipient = models.TextField()
+    told_at = models.DateTimeField(default=timezone.now, db_index=True)
 
 
 class InboxItem(models.Model):

@@ -21,7 +21,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from dueline import Failure
-from reports import retention
+from reports import escalation, retention
 from reports.delivery import ClaimLost, Delivery, Undeliverable, record
 from reports.letter import Letter
 from reports.models import Message
@@ -79,7 +79,9 @@ def deliver_due(guardian: "Guardian") -> None:
     with _couriers_lock:
         _couriers[:] = [courier for courier in _couriers if courier.is_alive()]
         _renew_leases()
-        for route in _due_routes(timezone.now()):
+        if routes := _due_routes(timezone.now()):
+            escalation.release_due()
+        for route in routes:
             on_route = sum(courier.route == route for courier in _couriers)
             # Most of the threads are reserved for destinations that have no thread yet.
             limit = MAX_COURIERS // 4 if on_route else MAX_COURIERS
@@ -108,6 +110,7 @@ def retry(messages: Iterable[Message]) -> int:
         given_up={},
         next_try_at=Now(),
         acknowledged_at=None,
+        held_until=None,
     )
 
 
@@ -141,12 +144,14 @@ def _due(now: datetime | None = None) -> QuerySet[Message]:
     windows = MaintenanceWindow.objects.at(now)
     in_maintenance = Exists(windows.filter(server=OuterRef("server")))
     pending = Message.objects.filter(state=Message.State.PENDING, next_try_at__lte=Now())
-    return pending.exclude(in_maintenance)
+    return pending.filter(held_until=None).exclude(in_maintenance)
 
 
 @prepared
 def _due_routes(now: datetime) -> QuerySet[Message, tuple[str, str]]:
-    return _due(now).values_list("type", "destination").distinct()
+    """With those of the held messages whose time is up, so that an idle pass is one query."""
+    released = Message.objects.held().filter(held_until__lte=now)
+    return (_due(now) | released).values_list("type", "destination").distinct()
 
 
 def _claim(due: QuerySet[Message]) -> Message | None:

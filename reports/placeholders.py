@@ -26,7 +26,9 @@ _RESERVED: dict[str, Callable[[Message, Facts], str]] = {
     "executionId": lambda message, _: str(message.execution_id or ""),
     "command": lambda _, facts: facts.command,
 }
-RESERVED_NAMES = tuple(_RESERVED)
+#: A parameter of this name wins, since it may be older than the placeholder.
+_BUSINESS_DATE = "businessDate"
+RESERVED_NAMES = (*_RESERVED, _BUSINESS_DATE)
 
 
 def values_for(message: Message, facts: Facts, parameters: Mapping[str, str]) -> dict[str, str]:
@@ -37,7 +39,7 @@ def values_for(message: Message, facts: Facts, parameters: Mapping[str, str]) ->
             name,
             facts.task_name,
         )
-    return {**parameters, **reserved}
+    return {_BUSINESS_DATE: str(message.date), **parameters, **reserved}
 
 
 def parameters_of(message: Message) -> dict[str, str]:

@@ -18,7 +18,7 @@ KEPT_WITHOUT_EXECUTION = 20
 
 
 def spare_unsent(execution_ids: Collection[int], **_: Any) -> set[int]:
-    unsent = Message.objects.unsent().filter(execution__in=execution_ids)
+    unsent = Message.objects.filter(state__in=Message.UNSENT, execution__in=execution_ids)
     # A deleted task's failed messages do not count: no page shows them, so nobody could retry or
     # acknowledge them.
     wanted = unsent.exclude(state=Message.State.FAILED, task__deleted_at__isnull=False)

@@ -8,10 +8,14 @@ class TasksConfig(AppConfig):
     def ready(self) -> None:
         from calendars.signals import calendar_changed
         from tasks.engine.controls.edits import on_calendar_changed
+        from tasks.engine.controls.redating import redated
+        from tasks.engine.lifecycle.attention import moved_rows, old_version
         from tasks.engine.planning import delays
         from tasks.seed import seed
         from tasks.signals import executions_ended
 
         post_migrate.connect(seed, sender=self)
+        post_migrate.connect(old_version.after_migration, sender=self)
         calendar_changed.connect(on_calendar_changed)
+        redated.connect(moved_rows.follow)
         executions_ended.connect(delays.on_endings)

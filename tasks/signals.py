@@ -1,13 +1,15 @@
 """What the engine tells the layers above it. All signals are sent inside its transaction.
 
-`lifecycle/records.py` sends the first two, and `controls/pruning.py` the third. The receivers are
-connected in `reports/apps.py` and `tasks/apps.py`.
+`lifecycle/records.py` sends the first three, `lifecycle/attention/board.py` the fourth and
+`controls/pruning.py` the last. The receivers are connected in `reports/apps.py` and
+`tasks/apps.py`.
 """
 
 from dataclasses import dataclass
 
 from django.dispatch import Signal
 
+from tasks.details import Detail
 from tasks.models import Execution
 
 
@@ -15,22 +17,45 @@ from tasks.models import Execution
 class Ending:
     #: With its `task` loaded.
     execution: Execution
-    #: Failures in a row, this one included; 0 unless it failed.
+    #: Failures in a row, this one included; 0 unless it failed. A wait in vain does not count.
     failure_streak: int
-    #: This execution succeeded, and so ended a streak of failures.
+    #: This execution succeeded, and so ended a streak of failures or repaired its date.
     recovered: bool
     #: This failure made `pause_after` pause the task.
     paused_task: bool
     #: Failures in a row before this execution.
     previous_streak: int = 0
+    #: This execution succeeded for a date that was late.
+    was_late: bool = False
+    #: It failed, and no other failure of its task and date was open.
+    is_new_failure: bool = False
+    #: If it failed only because it, or a step, waited in vain: the `cause` of that wait.
+    cause: str = ""
+    #: The row of attention that tells of it, if there is one.
+    attention_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Stuck:
+    #: Still queued, and with its `task` loaded.
+    execution: Execution
+    detail: Detail
+    attention_id: int
 
 
 #: Sent with `endings`, a list of Ending, and `now`. A record of missed due times is sent again when
 #: it grows; any other skip that grows is not, and neither is a late result.
 executions_ended = Signal()
 
-#: Sent with `task`, `detail` and `execution`, which is None for a deadline with nothing launched.
+#: Sent with `task`, `day`, `detail`, `attention_id` and `execution`, which is None if nothing is
+#: launched.
 task_late = Signal()
+
+#: Sent with `stuck`, a list of Stuck.
+work_stuck = Signal()
+
+#: Sent with `reasons`: by the id of each row of attention that was closed, a sentence on why.
+attention_closed = Signal()
 
 #: Sent with `execution_ids`. A receiver returns the ids to keep, which keeps their whole workflows.
 pruning = Signal()

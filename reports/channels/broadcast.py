@@ -16,7 +16,7 @@ MAX_TEXT = 20_000
 def send(delivery: Delivery) -> None:
     message, letter = delivery.message, delivery.letter
     visibilities, delivery.notes = visibility_by_user(
-        message, set(), letter.details, letter.launcher
+        message, set(), letter.details, letter.named_tasks
     )
     if not visibilities:
         raise Undeliverable(" ".join(delivery.notes) or "Its users no longer exist.")

@@ -44,7 +44,7 @@ def _audiences(delivery: Delivery) -> dict[Visibility, list[str]]:
     """The addresses still to be mailed, grouped by what they may see. Each group gets one mail."""
     message, letter = delivery.message, delivery.letter
     visibilities, delivery.notes = visibility_by_user(
-        message, letter.step_projects, letter.details, letter.launcher
+        message, letter.step_projects, letter.details, letter.named_tasks
     )
     delivery.notes += [f"{user} has no email address." for user in visibilities if not user.email]
     recipients = [(address, Visibility()) for address in message.to]

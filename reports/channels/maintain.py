@@ -51,6 +51,7 @@ def _context(delivery: Delivery) -> Context:
         execution=message.execution_id or 0,
         attempt=message.tries,
         due_at=(execution.due_at if execution else message.created_at).astimezone(task.zone),
+        business_date=message.date,
         file=(execution and execution.file) or None,
         user=task.run_as or SystemSettings.load().run_as,
         # The report's values are parameters too, which is how SQL gets them. The parameter that

@@ -14,7 +14,8 @@ from tasks import access
 from tasks.db.bulk import batches
 from tasks.db.lock import engine_transaction
 from tasks.engine import controls
-from tasks.models import Permission, SystemSettings, Task
+from tasks.engine.controls import switches
+from tasks.models import Attention, Permission, SystemSettings, Task
 from tasks.models.project import Actor
 
 
@@ -67,8 +68,25 @@ def skip_next(user: Actor, task: Task) -> None:
 def acknowledge(user: Actor, tasks: Iterable[Task]) -> None:
     tasks = _permitted(user, Permission.LAUNCH, tasks)
     with engine_transaction():
-        controls.acknowledge(tasks)
+        controls.acknowledge(tasks, access.name_of(user))
         audit.record_many(user, (("acknowledge", task, {}) for task in tasks))
+
+
+def acknowledge_rows(user: Actor, ids: Iterable[int]) -> None:
+    """Acknowledge these rows of attention, as far as they are still open."""
+    with engine_transaction():
+        stored = Attention.objects.select_related("task")
+        rows = [row for some in batches(ids) for row in stored.filter(pk__in=some)]
+        _permitted(user, Permission.LAUNCH, {row.task for row in rows})
+        switches.acknowledge_rows(rows, access.name_of(user))
+        dates = dict.fromkeys((row.task, row.date) for row in rows)
+        audit.record_many(
+            user,
+            (
+                ("acknowledge", task, {"date": (None, day.isoformat())} if day else {})
+                for task, day in dates
+            ),
+        )
 
 
 def delete(user: Actor, tasks: Iterable[Task]) -> list[str]:

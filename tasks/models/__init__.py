@@ -1,3 +1,5 @@
+from tasks.models.attention import Attention
+from tasks.models.deadline import Deadline, ExpectedRun
 from tasks.models.dependency import Dependency
 from tasks.models.execution import Execution
 from tasks.models.fan_out import FanOut
@@ -18,9 +20,12 @@ from tasks.models.worker import Worker
 
 __all__ = [
     "Attempt",
+    "Attention",
+    "Deadline",
     "Dependency",
     "Execution",
     "ExecutionEvent",
+    "ExpectedRun",
     "FanOut",
     "InactivePeriod",
     "Membership",

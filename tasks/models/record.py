@@ -2,12 +2,22 @@
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.db.models import F, Q
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from servers.fields import EncryptedDictField
 from tasks.details import Detail, storage
 from tasks.models.status import Status
 from tasks.models.task import Task
+
+#: The states whose summary of attention was last written by version 0.1.0.
+WRITTEN_BY_OLD_VERSION = (
+    Q(attention_at__isnull=False, summarized_at__isnull=True)
+    | Q(attention_at__isnull=True, summarized_at__isnull=False)
+    | Q(attention_at__lt=F("summarized_at"))
+    | Q(attention_at__gt=F("summarized_at"))
+)
 
 
 class TaskState(models.Model):
@@ -19,6 +29,7 @@ class TaskState(models.Model):
         LATE = "late", _("Late")
         MISSED = "missed", _("Missed")
         PAUSED = "paused", _("Paused")
+        RECOVERED = "recovered", _("Recovered")
 
     task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="state")
     last_status = models.CharField(max_length=10, choices=Status, blank=True)
@@ -29,12 +40,18 @@ class TaskState(models.Model):
     #: When it last succeeded with no failed step.
     succeeded_at = models.DateTimeField(null=True)
     failure_streak = models.PositiveIntegerField(default=0)
-    #: What the dashboard shows until it is acknowledged or the task next succeeds.
+    #: A summary: the task's most pressing row of `Attention`, or empty if it has none.
     attention = models.CharField(max_length=10, choices=Attention, blank=True)
     attention_at = models.DateTimeField(null=True)
     attention_detail = models.TextField(blank=True)
     attention_codes = models.JSONField(null=True)
-    #: The deadline that a passed due time has set.
+    #: A copy of `attention_at`, which version 0.1.0 does not keep up.
+    summarized_at = models.DateTimeField(null=True)
+    #: The last date for which `late` was raised, until the task succeeds for that date.
+    late_date = models.DateField(null=True)
+    #: When to arm the next deadline of a task that starts when ready. A new task is looked at once.
+    arms_at = models.DateTimeField(null=True, default=timezone.now)
+    #: A deadline that version 0.1.0 has armed.
     deadline_at = models.DateTimeField(null=True)
     #: Over the stored successes, as of the last pruning.
     average_seconds = models.FloatField(null=True)
@@ -55,6 +72,8 @@ class TaskState(models.Model):
             models.Index(
                 fields=["task"], condition=models.Q(needs_pruning=True), name="needs_pruning"
             ),
+            models.Index(fields=["task"], condition=WRITTEN_BY_OLD_VERSION, name="old_summaries"),
+            models.Index(fields=["arms_at"], condition=Q(arms_at__isnull=False), name="to_arm"),
         ]
 
     @property

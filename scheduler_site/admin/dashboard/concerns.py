@@ -1,20 +1,29 @@
 """What needs attention: the rows at the top of the dashboard."""
 
+from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 
-from django.db.models import Case, Count, Max, Q, QuerySet, When
+from django.db.models import Count, Max, Q
+from django.utils.text import Truncator
 
 from reports.models import Message
-from scheduler_site.admin.parts.lookups import MAX_SELECTED
+from scheduler_site.admin.dashboard.folding import Entry, Fold, folds_of
+from scheduler_site.admin.parts.execution_links import with_links
 from scheduler_site.admin.parts.rights import Rights
-from tasks.models import Execution, Permission, Schedule, Task, TaskState
+from tasks.blocking import blocked_by
+from tasks.models import Attention, Permission, Schedule, Task, Wait
 from tasks.models.project import Actor
 from tasks.readers import worded_for
 
 ATTENTION_ROWS = 20
 STEPS_SHOWN = 3
-_FAILURES = (TaskState.Attention.FAILING, TaskState.Attention.LOST)
+#: When there are more rows than fit, one task's many dates must not hide the other tasks.
+DATES_SHOWN = 3
+BLOCKED_SHOWN = 5
+
+Kind = Attention.Kind
+_QUIET = (Kind.PAUSED, Kind.RECOVERED)
 
 
 @dataclass
@@ -25,73 +34,86 @@ class Concern:
     since: datetime | None = None
     execution_id: int | None = None
     count: int = 1
+    #: Of its row of attention, if it has one.
+    id: int | None = None
+    day: date | None = None
+    #: Whether the same task and date is also late, or has a miss.
+    other_kinds: list[str] = field(default_factory=list)
     #: For a workflow: the first of its steps that need attention, and how many more do.
     steps: list["Concern"] = field(default_factory=list)
     more_steps: int = 0
-    #: The ids of those steps' tasks, as far as the user may acknowledge them with this row.
-    acknowledged_with: list[int] = field(default_factory=list)
+    #: A sentence on the tasks that wait for it.
+    blocks: str = ""
+    #: How many executions of other tasks are stuck, or have timed out, for the same cause.
+    waiters: int = 0
+    #: How many further rows of the same task are not shown.
+    more_dates: int = 0
     may_acknowledge: bool = False
+
+    @property
+    def is_quiet(self) -> bool:
+        return self.kind in _QUIET
 
 
 def concerns_of(user: Actor, rights: Rights, shown: Q) -> tuple[list[Concern], int]:
     """The first rows, and how many there are. `shown` selects rows of the user's tasks."""
-    flagged, flagged_count = _flagged(user, rights, shown)
+    folds = folds_of(shown)
     others = _unplanned(shown) + _undelivered(user)
-    concerns = sorted(flagged + others, key=lambda it: it.kind == TaskState.Attention.PAUSED)
+    concerns = sorted(_flagged(user, rights, folds) + others, key=lambda it: it.is_quiet)
     for concern in concerns:
         concern.may_acknowledge = Permission.LAUNCH in rights.of(concern.task.project_id)
-    return concerns, flagged_count + len(others)
+    return concerns, len(folds) + len(others)
 
 
-def _flagged(user: Actor, rights: Rights, shown: Q) -> tuple[list[Concern], int]:
-    states = TaskState.objects.exclude(attention="").filter(shown)
-    steps = _steps_by_workflow(states.filter(attention__in=_FAILURES))
-    folded = {task_id for projects in steps.values() for task_id in projects}
-    pauses_last = Case(When(attention=TaskState.Attention.PAUSED, then=1), default=0)
-    ids = states.order_by(pauses_last, "-attention_at").values_list("pk", flat=True)
-    first = [pk for pk in ids[: ATTENTION_ROWS + len(folded)] if pk not in folded][:ATTENTION_ROWS]
-    named_steps = {pk: list(steps.get(pk, ()))[:STEPS_SHOWN] for pk in first}
-    concerns = _by_task(user, first + [step for some in named_steps.values() for step in some])
-    for pk in concerns.keys() & steps.keys() & named_steps.keys():
-        concerns[pk].steps = [concerns[step] for step in named_steps[pk] if step in concerns]
-        concerns[pk].more_steps = len(steps[pk]) - len(named_steps[pk])
-        concerns[pk].acknowledged_with = [
-            step for step, project in steps[pk].items() if Permission.LAUNCH in rights.of(project)
-        ][: MAX_SELECTED - 1]
-    return [concerns[pk] for pk in first if pk in concerns], states.count() - len(folded)
+def _flagged(user: Actor, rights: Rights, folds: list[Fold]) -> list[Concern]:
+    first = _first(folds)
+    concerns = _by_id(user, [each for f in first for each in (f.head, *f.steps[:STEPS_SHOWN])])
+    first = [fold for fold in first if fold.head.id in concerns]
+    awaited = Wait.objects.filter(awaited__in={pk for fold in first for pk in _task_ids(fold)})
+    awaited_ids = set(awaited.values_list("awaited", flat=True).distinct())
+    for fold in first:
+        head, concern = fold.head, concerns[fold.head.id]
+        if head.kind in Attention.FAILURES:
+            concern.count = sum(each.count for each in fold.own if each.kind in Attention.FAILURES)
+        kinds = {each.kind for each in fold.own} - {head.kind}
+        concern.other_kinds = [kind for kind in (Kind.LATE, Kind.MISSED) if kind in kinds]
+        concern.steps = [concerns[it.id] for it in fold.steps[:STEPS_SHOWN] if it.id in concerns]
+        concern.more_steps = len(fold.steps[STEPS_SHOWN:])
+        concern.waiters = sum(each.count for each in fold.waiters)
+        if head.date and not concern.is_quiet and awaited_ids & _task_ids(fold):
+            blocked = blocked_by(_task_ids(fold), head.date)
+            may_name = [it for it in blocked.waiters if Permission.VIEW in rights.of(it.project_id)]
+            concern.blocks = blocked.sentence(may_name, BLOCKED_SHOWN)
+    left_out = Counter(fold.head.task_id for fold in folds)
+    left_out.subtract(fold.head.task_id for fold in first)
+    for fold in reversed(first):
+        concerns[fold.head.id].more_dates = left_out.pop(fold.head.task_id, 0)
+    return [concerns[fold.head.id] for fold in first]
 
 
-def _steps_by_workflow(failing: QuerySet[TaskState]) -> dict[int, dict[int, int]]:
-    """One failure flags the step's task and those of the workflows around it, and is one row.
-
-    For the id of each outermost task, gives the ids of the tasks within, each with its project's.
-    """
-    flagged = Execution.objects.filter(pk__in=failing.values("attention_execution_id"))
-    rows = sorted(flagged.values_list("pk", "lineage", "task", "task__project"))
-    task_of = {str(pk): task_id for pk, _lineage, task_id, _project in rows}
-    steps: dict[int, dict[int, int]] = {}
-    for _pk, lineage, task_id, project_id in rows:
-        if around := [task_of[pk] for pk in lineage.split("/") if pk in task_of]:
-            steps.setdefault(around[0], {})[task_id] = project_id
-    return steps
+def _first(folds: list[Fold]) -> list[Fold]:
+    seen: Counter[int] = Counter()
+    is_surplus = []
+    for fold in folds:
+        seen[fold.head.task_id] += 1
+        is_surplus.append(seen[fold.head.task_id] > DATES_SHOWN)
+    chosen = sorted(range(len(folds)), key=is_surplus.__getitem__)[:ATTENTION_ROWS]
+    return [folds[index] for index in sorted(chosen)]
 
 
-def _by_task(user: Actor, task_ids: list[int]) -> dict[int, Concern]:
-    """A row for each task, but for tasks that have stopped needing attention meanwhile."""
-    states = list(
-        TaskState.objects.filter(pk__in=task_ids).exclude(attention="").select_related("task")
-    )
-    details = worded_for(user, [state.coded_attention for state in states])
+def _task_ids(fold: Fold) -> set[int]:
+    return {each.task_id for each in (fold.head, *fold.steps[:STEPS_SHOWN])}
+
+
+def _by_id(user: Actor, entries: list[Entry]) -> dict[int, Concern]:
+    """A row for each entry, but for those that have been closed meanwhile."""
+    rows = list(Attention.objects.filter(pk__in=[it.id for it in entries]).select_related("task"))
+    texts = [
+        Truncator(text).chars(400) for text in worded_for(user, [row.coded_detail for row in rows])
+    ]
     return {
-        state.pk: Concern(
-            state.attention,
-            state.task,
-            detail,
-            state.attention_at,
-            state.attention_execution_id,
-            state.failure_streak,
-        )
-        for state, detail in zip(states, details, strict=True)
+        row.pk: Concern(row.kind, row.task, text, row.at, row.execution_id, id=row.pk, day=row.date)
+        for row, text in zip(rows, with_links(user, texts), strict=True)
     }
 
 

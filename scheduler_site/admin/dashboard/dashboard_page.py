@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from calendars.rules import describe
 from scheduler_site import demo
+from scheduler_site.admin.dashboard.acknowledging import acknowledge
 from scheduler_site.admin.dashboard.concerns import concerns_of
 from scheduler_site.admin.dashboard.workers import with_busy_slots
 from scheduler_site.admin.parts.buttons import button
@@ -25,7 +26,6 @@ from tasks.models import (
     Status,
     SystemSettings,
     Task,
-    TaskState,
 )
 from tasks.models.project import Actor
 from tasks.outlook.upcoming import next_runs, paused_at, soonest_schedules
@@ -81,7 +81,9 @@ def _under_way(user: Actor, rights: Rights) -> dict[str, Any]:
 
 
 def dashboard(request: HttpRequest) -> HttpResponse:
-    user, rights = request.user, Rights(request.user)
+    if request.method == "POST":
+        return acknowledge(request)
+    user, rights, seen_at = request.user, Rights(request.user), timezone.now()
     concerns, concern_count = concerns_of(user, rights, viewable(user))
     live = live_workers()
     context = {
@@ -90,7 +92,8 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "rights": rights.anywhere,
         "concerns": concerns,
         "concern_count": concern_count,
-        "is_grave": any(it.kind != TaskState.Attention.PAUSED for it in concerns),
+        "is_grave": not all(concern.is_quiet for concern in concerns),
+        "seen_at": seen_at.isoformat(),
         "coming": _coming(user),
         "workers": with_busy_slots(live, user),
         "has_failing_worker": any(worker.failing for worker in live),

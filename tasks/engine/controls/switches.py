@@ -1,19 +1,22 @@
 """Switches tasks and the scheduler on and off: activation, pauses, deletion and standby."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits
+from tasks.engine.lifecycle.attention import old_version
+from tasks.engine.lifecycle.attention.board import Board, Kind, close
 from tasks.errors import Refused
 from tasks.models import (
+    Attention,
     Dependency,
     Schedule,
     SystemSettings,
@@ -21,6 +24,7 @@ from tasks.models import (
     TaskState,
     Watch,
 )
+from tasks.models.record import WRITTEN_BY_OLD_VERSION
 from tasks.wakeup import wake_workers
 
 
@@ -38,10 +42,12 @@ def pause(tasks: Iterable[Task], reason: str = "", until: datetime | None = None
     with engine_transaction():
         paused = _change(tasks, paused_at=now, paused_until=until, pause_reason=reason)
         for batch in bulk.batches(paused):
-            states = TaskState.objects.filter(task__in=batch)
-            states.filter(attention__in=["", TaskState.Attention.PAUSED]).update(
-                attention=TaskState.Attention.PAUSED, attention_at=now, attention_detail=reason
-            )
+            _adopt_old_summaries(batch)
+            board = Board([task.pk for task in batch])
+            for task in batch:
+                if not task.deleted_at:
+                    board.flag(task.pk, None, Kind.PAUSED, reason, None, now)
+            board.save()
 
 
 def unpause(tasks: Iterable[Task]) -> None:
@@ -51,8 +57,7 @@ def unpause(tasks: Iterable[Task]) -> None:
             tasks, paused_at=None, paused_until=None, pause_reason="", skip_next_by=""
         )
         for batch in bulk.batches(unpaused):
-            states = TaskState.objects.filter(task__in=batch)
-            states.filter(attention=TaskState.Attention.PAUSED).update(attention="")
+            close(_attention_of(batch).filter(kind=Kind.PAUSED), "The pause was ended.")
 
 
 def skip_next(task: Task, by: str) -> None:
@@ -62,10 +67,20 @@ def skip_next(task: Task, by: str) -> None:
         _change([task], skip_next_by=by)
 
 
-def acknowledge(tasks: Iterable[Task]) -> None:
+def acknowledge(tasks: Iterable[Task], by: str = "") -> None:
+    """Acknowledge all dates of the tasks. A pause is acknowledged only if nothing else is."""
     with engine_transaction():
         for batch in bulk.batches(tasks):
-            TaskState.objects.filter(task__in=batch).update(attention="")
+            rows = list(_attention_of(batch))
+            troubled = {row.task_id for row in rows if row.kind != Kind.PAUSED}
+            acknowledge_rows(
+                [row for row in rows if row.kind != Kind.PAUSED or row.task_id not in troubled], by
+            )
+
+
+def acknowledge_rows(rows: Iterable[Attention], by: str) -> None:
+    with engine_transaction():
+        close(rows, f"It was acknowledged by {by}." if by else "It was acknowledged.")
 
 
 def delete(tasks: Iterable[Task]) -> None:
@@ -76,7 +91,7 @@ def delete(tasks: Iterable[Task]) -> None:
             Watch.objects.filter(task__in=batch).delete()
             Dependency.objects.filter(Q(parent__in=batch) | Q(child__in=batch)).delete()
             edits.tasks_saved(_change(batch, active=False))
-            acknowledge(batch)
+            close(_attention_of(batch), "Its task was deleted.")
             _change(batch, deleted_at=timezone.now(), server=None, calendar=None, paused_at=None)
 
 
@@ -99,6 +114,15 @@ def rewind_schedules() -> int:
         count = ahead.update(planned_until=now, counts_from=now)
         edits.tasks_saved(tasks)
     return count
+
+
+def _attention_of(tasks: Sequence[Task]) -> QuerySet[Attention]:
+    _adopt_old_summaries(tasks)
+    return Attention.objects.filter(task__in=tasks)
+
+
+def _adopt_old_summaries(tasks: Sequence[Task]) -> None:
+    old_version.adopt(TaskState.objects.filter(WRITTEN_BY_OLD_VERSION, task__in=tasks))
 
 
 def _change(tasks: Iterable[Task], **fields: Any) -> list[Task]:

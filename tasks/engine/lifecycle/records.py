@@ -1,4 +1,7 @@
-"""Records endings and lateness in the tally and the task's state, and sends their signals."""
+"""Records endings, lateness and stuck work in the tally, the task's state and its attention.
+
+It also sends their signals.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
@@ -9,11 +12,14 @@ from django.utils import timezone
 
 from tasks.db import bulk
 from tasks.db.prepared import prepared
-from tasks.details import Detail, storage
+from tasks.details import Detail
+from tasks.engine.lifecycle import vain_waits
+from tasks.engine.lifecycle.attention import endings, old_version
+from tasks.engine.lifecycle.attention.board import Board, Kind
 from tasks.engine.queue import journal
-from tasks.models import Execution, Reason, Status, Tally, Task, TaskState
-from tasks.models.status import FAILURES, MISSES
-from tasks.signals import Ending, executions_ended, task_late
+from tasks.models import Attention, Execution, Reason, Standing, Tally, Task, TaskState
+from tasks.models.status import FAILURES
+from tasks.signals import Ending, Stuck, executions_ended, task_late, work_stuck
 
 _STATE_FIELDS = [
     "last_status",
@@ -21,11 +27,7 @@ _STATE_FIELDS = [
     "last_execution_id",
     "succeeded_at",
     "failure_streak",
-    "attention",
-    "attention_at",
-    "attention_detail",
-    "attention_codes",
-    "attention_execution_id",
+    "late_date",
     "needs_pruning",
 ]
 
@@ -44,30 +46,72 @@ def note_grown_skips(grown: Sequence[tuple[Execution, int]], now: datetime) -> N
 
 
 def note_correction(execution: Execution) -> None:
-    """Update the task's state after a late result has replaced `lost`."""
-    state = TaskState.objects.get(pk=execution.task_id)
+    """Update the task's state and its attention after a late result has replaced `lost`."""
+    if execution.item is not None:
+        return
+    states, board = _read([execution.task_id], [execution.date])
+    state = states[execution.task_id]
     if state.last_execution_id == execution.pk:
         state.failure_streak = max(state.failure_streak - 1, 0)
-        _update(state, execution, timezone.now())
-        state.save()
+        _update(state, execution, waited_in_vain=False)
+        bulk.update([state], _STATE_FIELDS)
+    tried_since = Standing.objects.filter(
+        task=state.pk, date=execution.date, key=execution.work_key, execution_id__gt=execution.pk
+    )
+    if tried_since.exists():
+        return
+    if not (execution.has_failed or execution.has_succeeded):
+        lost = board.rows(state.pk, execution.date, *Attention.FAILURES)
+        mine = [row for row in lost if row.execution_id == execution.pk and not row.is_overflow]
+        board.close(mine, "It was not lost after all.")
+    endings.apply(board, execution, "", timezone.now())
+    board.save()
 
 
-def note_late(task: Task, execution: Execution | None, detail: Detail, now: datetime) -> None:
+def note_late(
+    task: Task,
+    day: date,
+    execution: Execution | None,
+    detail: Detail,
+    now: datetime,
+    is_news: bool = True,
+) -> None:
+    """Raise `late` for a date. Unless it `is_news`, it needs attention but sends no report."""
     if execution:
         journal.note_event(execution, detail, now)
         journal.save([execution])
-    state = TaskState.objects.get(pk=task.pk)
-    if state.attention in ("", TaskState.Attention.LATE, TaskState.Attention.MISSED):
-        _set_attention(state, TaskState.Attention.LATE, execution, detail, now)
-        state.save()
-    task_late.send(Task, task=task, execution=execution, detail=str(detail))
+    _states_now, board = _read([task.pk], [day])
+    row = board.flag(task.pk, day, Kind.LATE, detail, execution, now)
+    TaskState.objects.filter(pk=task.pk).update(late_date=day)
+    if is_news:
+        task_late.send(
+            Task, task=task, day=day, execution=execution, detail=str(detail), attention_id=row.pk
+        )
+    board.save()
 
 
 def note_stuck(stuck: Sequence[tuple[Execution, Detail]], now: datetime) -> None:
     """Raise `failed` for queued executions that have waited for too long, or are deadlocked."""
+    if not stuck:
+        return
+    _states_now, board = _read(
+        {execution.task_id for execution, _why in stuck},
+        {execution.date for execution, _why in stuck},
+    )
+    news = []
     for execution, why in stuck:
         journal.note_event(execution, why, now)
+        task_id, day = execution.task_id, execution.date
+        rows = [
+            row for row in board.rows(task_id, day, Kind.STUCK) if row.execution_id == execution.pk
+        ]
+        row = rows[0] if rows else board.open(task_id, day, now)
+        row.cause = why.cause or ""
+        board.describe(row, Kind.STUCK, why, execution, now)
+        news.append(Stuck(execution, why, row.pk))
     journal.save(execution for execution, _why in stuck)
+    work_stuck.send(Execution, stuck=news)
+    board.save()
 
 
 def tally(counted: Iterable[tuple[Execution, int]]) -> None:
@@ -99,23 +143,44 @@ def _update_states_and_signal(ended: Sequence[Execution], now: datetime) -> None
     """Update the tasks' states and send `executions_ended`, which fills the outbox."""
     if not ended:
         return
-    states = {state.pk: state for state in _states({execution.task_id for execution in ended})}
-    endings = []
-    for execution in ended:
-        state = states[execution.task_id]
-        previous_streak = state.failure_streak
-        _update(state, execution, now)
-        endings.append(
-            Ending(
-                execution,
-                failure_streak=state.failure_streak if execution.has_failed else 0,
-                recovered=previous_streak > 0 and execution.has_succeeded,
-                paused_task=execution.status in FAILURES and _pause_if_due(execution, state, now),
-                previous_streak=previous_streak,
-            )
-        )
+    states, board = _read({row.task_id for row in ended}, {row.date for row in ended})
+    causes = vain_waits.causes_of(ended)
+    news = [
+        _note_ending(execution, states[execution.task_id], board, causes.get(execution.pk, ""), now)
+        for execution in ended
+    ]
     bulk.update(list(states.values()), _STATE_FIELDS)
-    executions_ended.send(Execution, endings=endings, now=now)
+    executions_ended.send(Execution, endings=news, now=now)
+    board.save()
+
+
+def _note_ending(
+    execution: Execution, state: TaskState, board: Board, cause: str, now: datetime
+) -> Ending:
+    previous_streak, was_late = state.failure_streak, state.late_date == execution.date
+    _update(state, execution, waited_in_vain=bool(cause))
+    effect = endings.apply(board, execution, cause, now)
+    counts = execution.has_failed and not cause
+    may_pause = counts and execution.status in FAILURES
+    return Ending(
+        execution,
+        failure_streak=state.failure_streak if counts else 0,
+        recovered=execution.has_succeeded and (previous_streak > 0 or effect.has_repaired),
+        paused_task=may_pause and _pause_if_due(execution, state, board, now),
+        previous_streak=previous_streak,
+        was_late=execution.has_succeeded and (was_late or effect.was_late),
+        is_new_failure=effect.is_new_failure,
+        cause=cause,
+        attention_id=effect.attention_id,
+    )
+
+
+def _read(task_ids: Collection[int], dates: Collection[date]) -> tuple[dict[int, TaskState], Board]:
+    """The tasks' states, and their rows. A task whose summary is empty has no row to read."""
+    states = {state.pk: state for state in _states(task_ids)}
+    adopted = old_version.adopt(states.values())
+    flagged = [pk for pk, state in states.items() if state.attention or pk in adopted]
+    return states, Board(flagged, dates)
 
 
 @prepared
@@ -123,7 +188,7 @@ def _states(task_ids: Collection[int]) -> QuerySet[TaskState]:
     return TaskState.objects.filter(pk__in=task_ids)
 
 
-def _update(state: TaskState, execution: Execution, now: datetime) -> None:
+def _update(state: TaskState, execution: Execution, waited_in_vain: bool) -> None:
     state.last_status = execution.status
     state.last_ended_at = execution.finished_at
     state.last_execution_id = execution.pk
@@ -131,42 +196,19 @@ def _update(state: TaskState, execution: Execution, now: datetime) -> None:
     if execution.has_succeeded:
         state.failure_streak = 0
         state.succeeded_at = execution.finished_at
-        if state.attention and execution.task.is_paused(now):
-            # A manual success does not unpause the task, so the dashboard still shows the pause.
-            task = execution.task
-            _set_attention(
-                state, TaskState.Attention.PAUSED, None, task.pause_reason, task.paused_at
-            )
-        else:
-            _set_attention(state, "", None, "", None)
-    elif execution.has_failed:
+    elif execution.has_failed and not waited_in_vain:
         state.failure_streak += 1
-        lost = execution.status == Status.LOST
-        kind = TaskState.Attention.LOST if lost else TaskState.Attention.FAILING
-        _set_attention(state, kind, execution, execution.coded_detail, now)
-    elif execution.reason in MISSES and state.attention in ("", TaskState.Attention.MISSED):
-        _set_attention(state, TaskState.Attention.MISSED, execution, execution.coded_detail, now)
+    if (execution.has_succeeded or execution.is_not_needed) and state.late_date == execution.date:
+        state.late_date = None
 
 
-def _pause_if_due(execution: Execution, state: TaskState, now: datetime) -> bool:
+def _pause_if_due(execution: Execution, state: TaskState, board: Board, now: datetime) -> bool:
     task = execution.task
     if not task.pause_after or state.failure_streak < task.pause_after or task.is_paused(now):
         return False
     task.paused_at, task.paused_until = now, None
     task.pause_reason = f"It failed {state.failure_streak} times in a row."
     task.save(update_fields=["paused_at", "paused_until", "pause_reason"])
-    _set_attention(state, TaskState.Attention.PAUSED, execution, task.pause_reason, now)
+    if not task.deleted_at:
+        board.flag(task.pk, None, Kind.PAUSED, task.pause_reason, None, now)
     return True
-
-
-def _set_attention(
-    state: TaskState,
-    kind: str,
-    execution: Execution | None,
-    detail: Detail | str,
-    now: datetime | None,
-) -> None:
-    state.attention = kind
-    state.attention_execution_id = execution.pk if execution else None
-    state.attention_detail, state.attention_codes = storage.encode(Detail.of(detail))
-    state.attention_at = now

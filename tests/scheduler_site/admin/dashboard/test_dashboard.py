@@ -36,7 +36,7 @@ def test_a_failure_stays_until_it_is_acknowledged(admin_client, engine):
     failed = end(engine, task, "error", detail="Disk full.")
     response = admin_client.get("/")
     assert "1 thing needs attention" in words(response)
-    assert "Failing load Disk full." in words(response)
+    assert "Failing load for Mon 2027-01-04 Disk full." in words(response)
     assert f'href="/executions/{failed.pk}/"' in response.text
     assert "All is well" in words(
         admin_client.post("/tasks/acknowledge/", {"task": task.pk}, follow=True)
@@ -45,7 +45,7 @@ def test_a_failure_stays_until_it_is_acknowledged(admin_client, engine):
 
 def acknowledged_by_the_first_row(response):
     form = response.text.partition("Needs attention")[2].partition("</form>")[0]
-    return {"task": re.findall(r'name="task" value="(\d+)"', form)}
+    return dict(re.findall(r'name="(row|seen_at)" value="([^"]+)"', form))
 
 
 def test_a_workflow_and_its_failed_steps_are_one_row_with_one_button(admin_client, engine):
@@ -57,7 +57,7 @@ def test_a_workflow_and_its_failed_steps_are_one_row_with_one_button(admin_clien
     assert "1 thing needs attention" in words(response)
     assert re.search(r"Failing nightly .* step-0 : .*3.* And 2 more steps", words(response))
     form = acknowledged_by_the_first_row(response)
-    assert "All is well" in words(admin_client.post("/tasks/acknowledge/", form, follow=True))
+    assert "All is well" in words(admin_client.post("/", form, follow=True))
 
 
 def test_a_step_has_its_own_row_when_its_workflow_does_not_tell_of_it(

@@ -1,0 +1,88 @@
+"""Folds rows of attention into the dashboard's rows, so that one cause is one row.
+
+A task's rows of one date go together. A step's row goes with that of its outermost workflow, and
+the row of work that waited in vain with that of what it waited for.
+"""
+
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from tasks.models import Attention
+
+#: The dashboard reads this many rows of attention, the most pressing and newest first.
+MAX_ATTENTION_READ = 25_000
+
+
+class Entry(NamedTuple):
+    """The columns of a row of attention that folding goes by."""
+
+    id: int
+    task_id: int
+    project_id: int
+    date: date | None
+    kind: str
+    rank: int
+    since: datetime
+    count: int
+    execution_id: int | None
+    lineage: str
+    cause: str
+
+    @property
+    def place(self) -> str:
+        """The `cause` that waits for this task and date have."""
+        return f"task:{self.task_id}:{self.date}"
+
+
+@dataclass
+class Fold:
+    #: The rows of one task and date, the most pressing first.
+    own: list[Entry] = field(default_factory=list)
+    steps: list[Entry] = field(default_factory=list)
+    waiters: list[Entry] = field(default_factory=list)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.own, *self.steps, *self.waiters]
+
+    @property
+    def head(self) -> Entry:
+        return self.entries[0]
+
+
+def folds_of(shown: Q) -> list[Fold]:
+    """The most pressing first. `shown` selects the rows of the user's tasks."""
+    columns = ("pk", "task", "task__project", *Entry._fields[3:])
+    rows = Attention.objects.filter(shown).order_by("rank", "-at", "execution_id")
+    entries = [Entry(*row) for row in rows.values_list(*columns)[:MAX_ATTENTION_READ]]
+    failures = [each for each in entries if each.kind in Attention.FAILURES]
+    by_execution = {str(each.execution_id): each for each in failures}
+    # A recovered failure is listed quietly, which would hide the work that it still holds up.
+    roots = {
+        each.place: each
+        for each in reversed(entries)
+        if not each.cause and each.date and each.kind != Attention.Kind.RECOVERED
+    }
+    first_waiters: dict[str, Entry] = {}
+
+    def workflow_of(entry: Entry) -> Entry:
+        around = (by_execution.get(pk) for pk in entry.lineage.split("/")[:-1])
+        return next((each for each in around if each and each.rank <= entry.rank), entry)
+
+    folds: dict[str, Fold] = {}
+    for entry in entries:
+        outer = head = workflow_of(entry)
+        if outer.cause:
+            root = roots.get(outer.cause)
+            head = workflow_of(root) if root else first_waiters.setdefault(outer.cause, outer)
+        fold = folds.setdefault(head.place, Fold())
+        if entry.place == head.place:
+            fold.own.append(entry)
+        else:
+            (fold.steps if outer.place == head.place else fold.waiters).append(entry)
+    for fold in folds.values():
+        fold.steps.sort(key=lambda step: step.execution_id or 0)
+    return list(folds.values())

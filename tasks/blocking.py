@@ -1,0 +1,66 @@
+"""Which tasks a failure holds up: those that wait for it, and those that wait for them."""
+
+from collections.abc import Collection
+from datetime import date
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from tasks.details import TaskRef
+from tasks.models import Execution, Standing, Wait
+
+#: Waiters are followed until this many are found, or for this many levels.
+MAX_BLOCKED_COUNTED = 1000
+_LEVELS = 50
+
+
+class Waiter(NamedTuple):
+    task: TaskRef
+    project_id: int
+
+
+class Blocked(NamedTuple):
+    #: The nearest first.
+    waiters: tuple[Waiter, ...] = ()
+    #: There may be more than were counted.
+    is_partial: bool = False
+
+    def sentence(self, may_name: Collection[Waiter], most: int) -> str:
+        """Names at most `most` of the waiters that the reader may know of, and counts the rest."""
+        if not self.waiters:
+            return ""
+        names = ", ".join([each.task.name for each in may_name][:most])
+        rest = len(self.waiters) - min(len(may_name), most)
+        count = _("at least %s") % f"{rest:,}" if self.is_partial else f"{rest:,}"
+        if not names:
+            return ngettext("It blocks %s other task.", "It blocks %s other tasks.", rest) % count
+        if rest:
+            return _("It blocks %(names)s and %(count)s more.") % {"names": names, "count": count}
+        return _("It blocks %s.") % names
+
+
+def blocked_by(task_ids: Collection[int], day: date) -> Blocked:
+    """The active tasks that need a success of these, but for those that are done for the date."""
+    has_succeeded = Exists(
+        Standing.objects.filter(task=OuterRef("task"), date=day, outcome=Standing.Outcome.SUCCEEDED)
+    )
+    is_live = Exists(Execution.objects.live().filter(task=OuterRef("task")))
+    waits = Wait.objects.filter(
+        ~has_succeeded | is_live, ends=Wait.Ends.SUCCESS, task__active=True
+    ).order_by("task__name")
+    found: dict[int, Waiter] = {}
+    level = set(task_ids)
+    for _level in range(_LEVELS):
+        rows = waits.filter(awaited__in=level).values_list("task", "task__name", "task__project")
+        new = {
+            pk: Waiter(TaskRef(pk, name), project_id)
+            for pk, name, project_id in rows.distinct()[: MAX_BLOCKED_COUNTED + len(found) + 1]
+            if pk not in found and pk not in task_ids
+        }
+        found |= new
+        level = set(new)
+        if not level or len(found) > MAX_BLOCKED_COUNTED:
+            break
+    return Blocked(tuple(found.values())[:MAX_BLOCKED_COUNTED], is_partial=bool(level))

@@ -1,0 +1,156 @@
+"""Judges deadlines and expected runs when their time has passed, by the day's record."""
+
+from datetime import date, datetime, timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext_noop as _
+
+from tasks.db import bulk
+from tasks.db.lock import engine_transaction
+from tasks.db.prepared import prepared
+from tasks.details import Wording, wordings
+from tasks.engine.days.due import DueDates
+from tasks.engine.lifecycle import lateness, records
+from tasks.models import Deadline, Execution, ExpectedRun, Reason, Standing, Task, TaskState
+from tasks.models.status import Variant
+
+NOT_LAUNCHED_WHEN_LATE = Wording(
+    "not_launched_when_late", _("It had not been launched when it should have ended.")
+)
+
+#: Each late one takes several statements, and the engine's lock is held for a batch.
+_BATCH = 50
+_NOT_NEEDED = (Standing.Outcome.NOT_NEEDED, Standing.Outcome.BRANCH_NOT_TAKEN)
+_SUCCESSES = (Standing.Outcome.SUCCEEDED, *_NOT_NEEDED)
+
+
+def judge_passed(now: datetime) -> None:
+    if _armed_by_old_version(now):
+        with engine_transaction():
+            for state in _armed_by_old_version(now):
+                _take_over(state)
+    while _passed_deadlines(now):
+        with engine_transaction():
+            for deadline in _passed_deadlines(now):
+                _judge_deadline(deadline, now)
+    while _passed_runs(now):
+        with engine_transaction():
+            runs = _passed_runs(now)
+            ExpectedRun.objects.filter(pk__in=[run.pk for run in runs]).delete()
+            for run in runs:
+                _judge_run(run, now)
+
+
+@prepared
+def _armed_by_old_version(now: datetime) -> QuerySet[TaskState]:
+    return TaskState.objects.filter(deadline_at__lte=now).select_related("task")
+
+
+@prepared
+def _passed_deadlines(now: datetime) -> QuerySet[Deadline]:
+    passed = Deadline.objects.filter(is_met=None, at__lte=now)
+    return passed.select_related("task").order_by("at", "pk")[:_BATCH]
+
+
+@prepared
+def _passed_runs(now: datetime) -> QuerySet[ExpectedRun]:
+    passed = ExpectedRun.objects.filter(late_at__lte=now)
+    return passed.select_related("task").order_by("late_at", "pk")[:_BATCH]
+
+
+def _take_over(state: TaskState) -> None:
+    """Version 0.1.0 stores only the moment of a deadline, which is within a day of its due time."""
+    task, at = state.task, state.deadline_at
+    TaskState.objects.filter(pk=state.pk).update(deadline_at=None)
+    if at is None or task.deadline is None:
+        return
+    due, since = DueDates([task.pk]), at - timedelta(days=1)
+    days = sorted({task.business_days.date_of(moment) for moment in (since, at)})
+    armed_by = [
+        Deadline(task=task, date=day, due_at=first, scheduled_task_id=task.pk, at=at)
+        for day in days
+        if (first := due.first_run(task.pk, day)) and since <= first < at
+    ]
+    deadline = armed_by[-1] if armed_by else Deadline(task=task, date=days[-1], at=at)
+    # The day's record may lack what that version ran, so its own rule for a success applies.
+    if state.succeeded_at and state.succeeded_at > since:
+        deadline.is_met = True
+    Deadline.objects.bulk_create([deadline], ignore_conflicts=True)
+
+
+def _judge_deadline(deadline: Deadline, now: datetime) -> None:
+    task, day = deadline.task, deadline.date
+    if task.deadline is None or not task.active or not _is_still_due(task, day):
+        deadline.delete()
+        return
+    successes = _record_of(task.pk, day).filter(outcome__in=_SUCCESSES)
+    if deadline.due_at and task.launch == Task.Launch.SCHEDULED:
+        # A launch by hand does not stand for a due time that was still to come.
+        successes = successes.exclude(variant=Variant.BY_HAND, finished_at__lt=deadline.due_at)
+    first = successes.order_by("finished_at").values_list("finished_at", flat=True).first()
+    deadline.is_met = first <= deadline.at if first else _was_not_needed(task.pk, day)
+    bulk.update([deadline], ["is_met"])
+    if first or deadline.is_met:
+        return
+    # After an outage of days, each date needs attention, and only the last one is reported.
+    later = task.deadlines.filter(date__gt=day, is_met=None, at__lte=now).values("date")
+    done = Standing.objects.filter(task=task, outcome__in=_SUCCESSES, date__in=later)
+    is_news = not later.exclude(date__in=done.values("date")).exists()
+    detail = wordings.DEADLINE_MISSED(time=f"{task.deadline:%H:%M}")
+    records.note_late(task, day, _live(task.pk, day).first(), detail, now, is_news)
+
+
+def _judge_run(run: ExpectedRun, now: datetime) -> None:
+    task, day = run.task, run.date
+    if task.late_after is None or not task.active or not _is_still_due(task, day):
+        return
+    ended, live = _record_of(task.pk, day).exclude(reason=Reason.DEPENDENCY), _live(task.pk, day)
+    if run.workflow_id:
+        ended = ended.filter(Q(due_at__gte=run.due_at) | Q(last_due_at__gte=run.due_at))
+        live = live.filter(due_at=run.due_at)
+    if execution := live.first():
+        if not execution.late:
+            lateness.raise_late(execution, now)
+    elif not (
+        ended.exists()
+        or _was_not_needed(task.pk, day, since=run.due_at if run.workflow_id else None)
+        # A workflow that is paused for a day would otherwise report each of its due times.
+        or lateness.is_known_to_be_late(task.pk, day)
+    ):
+        records.note_late(task, day, None, NOT_LAUNCHED_WHEN_LATE(), now)
+
+
+def _is_still_due(task: Task, day: date) -> bool:
+    """A task that starts when ready was armed ahead, and a calendar may have changed since."""
+    return not task.start_when_ready or DueDates([task.pk]).is_due(task.pk, day)
+
+
+def _was_not_needed(task_id: int, day: date, since: datetime | None = None) -> bool:
+    """Whether a step was left out only because each workflow around it was not needed."""
+    record = Standing.objects.filter(date=day)
+    if since:
+        record = record.filter(due_at__gte=since)
+    if record.filter(task=task_id).exists() or _live(task_id, day).exists():
+        return False
+    due = DueDates([task_id])
+    outcomes: dict[int, set[str]] = {}
+    for pk, outcome in record.filter(task__in=due.tasks).values_list("task", "outcome").distinct():
+        outcomes.setdefault(pk, set()).add(outcome)
+    level, has_excuse = {task_id}, False
+    while level := {parent for pk in level for parent in due.parents[pk]}:
+        for pk in list(level):
+            if pk in outcomes and outcomes[pk] <= set(_NOT_NEEDED):
+                has_excuse = True
+                level.remove(pk)
+            elif pk in outcomes or due.first_run(pk, day):
+                return False
+    return has_excuse
+
+
+def _record_of(task_id: int, day: date) -> QuerySet[Standing]:
+    return Standing.objects.filter(task=task_id, date=day).exclude(variant=Variant.CHECK)
+
+
+def _live(task_id: int, day: date) -> QuerySet[Execution]:
+    live = Execution.objects.live().without_items().filter(task=task_id, business_date=day)
+    return live.select_related("task").order_by("pk")
