@@ -13,13 +13,14 @@ from scheduler_site import audit
 from scheduler_site.definitions.parsing.errors import ErrorPath, Problem
 from scheduler_site.definitions.parsing.shapes import Definition, as_typed, entries, mapping, quoted
 from scheduler_site.definitions.save import plan_task
-from scheduler_site.definitions.saving import dependents
 from scheduler_site.definitions.saving.change import Difference, TaskChange
+from scheduler_site.definitions.saving.day_changes import note_redated, notes_on_day_starts
 from scheduler_site.definitions.saving.entry_changes import notes_on_change
 from scheduler_site.definitions.saving.graph import check_graph
 from scheduler_site.definitions.saving.neighbours import note_neighbours
 from scheduler_site.definitions.saving.new_secrets import scrub_entry, scrubbed_difference
 from scheduler_site.definitions.saving.pool_changes import why_size_is_too_small
+from scheduler_site.definitions.saving.references import References
 from scheduler_site.definitions.saving.rights import require
 from scheduler_site.definitions.saving.rows import TaskRows
 from scheduler_site.definitions.saving.server_changes import (
@@ -27,19 +28,19 @@ from scheduler_site.definitions.saving.server_changes import (
     lost_secrets,
     why_type_cannot_change,
 )
+from scheduler_site.definitions.saving.wait_notes import note_waits
 from scheduler_site.definitions.saving.writing import delete_tasks, write_rows
 from scheduler_site.definitions.sections import SECTIONS
 from scheduler_site.definitions.sections.base import Row, Section
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.stored import StoredTask, load_tasks
-from scheduler_site.definitions.task.visibility import task_named_by
 from scheduler_site.installation.first_administrator import FIRST_ADMINISTRATOR
 from servers.models import Server
 from tasks import access
 from tasks.db.bulk import batches
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits
-from tasks.models import Permission, Pool, Task
+from tasks.models import Permission, Pool, Project, Task
 
 VERSION = 1
 MAX_TASKS = 100_000
@@ -71,10 +72,7 @@ class Plan:
     #: Every task that the file names, changed or not.
     task_names: set[str] = field(default_factory=set)
     deleted: dict[str, StoredTask] = field(default_factory=dict)
-    #: Each task that the file links to, and where.
-    linked: list[tuple[str, ErrorPath]] = field(default_factory=list)
-    #: Each task that a condition in the file names, and where.
-    awaited: list[tuple[str, ErrorPath]] = field(default_factory=list)
+    references: References = field(default_factory=References)
 
     def read(self, document: Any, prune: bool, progress: Progress) -> None:
         place = self.place
@@ -147,8 +145,13 @@ class Plan:
         """Note what the changes mean for the tasks that the file does not name."""
         settled = self.task_names | self.deleted.keys()
         note_neighbours(self.tasks, self.names, settled)
+        note_redated(self.tasks, self.names)
+        note_waits(self.tasks, self.deleted, self.names, settled)
         for section, row, stored, change in self.rows:
-            for note in notes_on_change(stored.instance, row.instance, settled) if stored else ():
+            notes = notes_on_change(stored.instance, row.instance, settled) if stored else []
+            if stored and isinstance(row.instance, Project):
+                notes += notes_on_day_starts(stored.instance, row.instance, self.names, settled)
+            for note in notes:
                 self.places[section.key, change.name].note(note)
 
     def _project_names(self, data: Definition) -> set[str]:
@@ -223,9 +226,7 @@ class Plan:
             self._prune(projects)
 
     def _add(self, change: TaskChange) -> None:
-        self.linked += change.parsed.link_places.items()
-        for index, condition in enumerate(change.parsed.preconditions):
-            self.awaited.append((task_named_by(condition), change.place.at("preconditions", index)))
+        self.references.add(change)
         if not change.difference:
             self.unchanged += 1
             return
@@ -244,17 +245,4 @@ class Plan:
         for name, stored in sorted(self.deleted.items()):
             require(self.names, Permission.EDIT, stored.row.project)
             self.changes.append(Change("delete", "task", name, {}))
-        for child, here in self.linked:
-            if child in self.deleted:
-                here.refuse(_("%s is not in the file, so pruning would delete it.") % quoted(child))
-        for name, here in self.awaited:
-            if name in self.deleted:
-                here.note(_("Pruning deletes %s, so this task is always skipped.") % quoted(name))
-        relinked = {child for child, _here in self.linked}
-        affected = [
-            each
-            for each in dependents.of_tasks(each.row for each in self.deleted.values())
-            if each.owner.name not in (relinked if each.use is dependents.STEP else self.task_names)
-        ]
-        for note in dependents.sentences(affected, self.names.user):
-            self.place.note(note)
+        self.references.check_pruning(self.deleted, self.task_names, self.names.user, self.place)

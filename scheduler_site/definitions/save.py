@@ -10,11 +10,13 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.parsing.errors import ErrorPath, StaleEdit
 from scheduler_site.definitions.parsing.shapes import as_typed
 from scheduler_site.definitions.saving.change import TaskChange, compare
+from scheduler_site.definitions.saving.day_changes import note_redated
 from scheduler_site.definitions.saving.graph import check_graph
 from scheduler_site.definitions.saving.neighbours import note_neighbours
 from scheduler_site.definitions.saving.renaming import follow_rename
 from scheduler_site.definitions.saving.rights import check_rights, require_some_right
 from scheduler_site.definitions.saving.rows import TaskRows
+from scheduler_site.definitions.saving.wait_notes import note_waits
 from scheduler_site.definitions.saving.writing import write_rows
 from scheduler_site.definitions.task.export import definition_of
 from scheduler_site.definitions.task.lookup import LookupContext
@@ -160,6 +162,8 @@ def _save(
     assert change is not None
     if change.difference:
         note_neighbours([change], names)
+        note_redated([change], names)
+        note_waits([change], (), names)
         rows = TaskRows(change, names)
         with engine_transaction():
             if by_name and not stored and _task_named(definition["name"], user):

@@ -12,14 +12,18 @@ from django.utils.translation import gettext as _
 from scheduler_site import audit
 from scheduler_site.definitions.apply import Applied, apply_document
 from scheduler_site.definitions.parsing.errors import DefinitionError, Problem
+from scheduler_site.definitions.saving.day_changes import (
+    after_project_changed,
+    notes_on_day_starts,
+)
 from scheduler_site.definitions.saving.entry_changes import notes_on_change
 from scheduler_site.definitions.saving.new_secrets import scrub_entry
 from scheduler_site.definitions.saving.pool_changes import after_pool_changed
-from scheduler_site.definitions.saving.project_changes import after_project_changed
 from scheduler_site.definitions.saving.revising import tasks_that_show
 from scheduler_site.definitions.saving.server_changes import after_server_changed
 from scheduler_site.definitions.sections import section_of
 from scheduler_site.definitions.sections.base import Row
+from scheduler_site.definitions.task.lookup import LookupContext
 from servers.models import Server
 from tasks import access
 from tasks.db.lock import engine_transaction
@@ -122,8 +126,10 @@ def _audited(user: Actor, instances: Sequence[Model]) -> Iterator[list[str]]:
                 notes += after_server_changed(before.instance, after.instance, user)
             if before and after and isinstance(instance, Project):
                 after_project_changed(before.instance, after.instance)
+                notes += notes_on_day_starts(before.instance, after.instance, LookupContext(user))
             if isinstance(instance, Pool):
-                after_pool_changed(before and before.instance, after and after.instance, user)
+                old, new = (each.instance if each else None for each in (before, after))
+                after_pool_changed(old, new, user)
             if before:
                 notes += notes_on_change(before.instance, after.instance if after else None)
         # A maintenance window may have ended.

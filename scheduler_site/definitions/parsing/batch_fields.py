@@ -13,19 +13,17 @@ from scheduler_site.definitions.parsing.fields import (
     NamesField,
     SecondsField,
     TimeOfDayField,
-    validate_one_line,
 )
 from scheduler_site.definitions.parsing.shapes import quoted
 from tasks.models.fan_out import MAX_FAN_OUT, MAX_ITEM_LENGTH
 from tasks.models.pool import ALL, MAX_POOL_SIZE
+from tasks.placeholders import check_format
 from tasks.values import PARAMETER_NAME
 
 MAX_DECLARED_OUTPUTS = 100
 MAX_OUTPUT_NAME = 100
 
 _TIME_OF_DAY = re.compile(r":|[0-9]\s*[ap]\.?m\.?$", re.IGNORECASE)
-_DIRECTIVE = re.compile(r"%-?(.?)")
-_KNOWN_DIRECTIVES = frozenset("aAbBdefGgHIjmMpSuUVwWyYzZFTD%")
 
 
 class WaitUntilField(forms.Field):
@@ -133,18 +131,8 @@ class ItemsField(forms.Field):
         return "\n".join(value) if isinstance(value, list) else value
 
 
-def validate_date_format(pattern: str) -> None:
-    validate_one_line(pattern)
-    directives = list(_DIRECTIVE.finditer(pattern))
-    for directive in directives:
-        if directive[1] not in _KNOWN_DIRECTIVES:
-            raise ValidationError(_("%s stands for no part of a date.") % quoted(directive[0]))
-    if all(directive[1] == "%" for directive in directives):
-        raise ValidationError(_("Give a pattern such as %s.") % quoted("%Y%m%d"))
-
-
 def validate_date_in_name(pattern: str) -> None:
-    validate_date_format(pattern)
+    check_format(pattern)
     sample = datetime(2027, 11, 23)  # noqa: DTZ001
     try:
         found = datetime.strptime(sample.strftime(pattern), pattern).date()  # noqa: DTZ007

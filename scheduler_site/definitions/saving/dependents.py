@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from django.contrib.auth.models import User
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -19,7 +19,16 @@ from scheduler_site.definitions.parsing.shapes import listed, quoted
 from scheduler_site.definitions.task.visibility import TASK_CONDITION, task_named_by
 from tasks import plugins
 from tasks.db.bulk import batches
-from tasks.models import Dependency, Parameter, Project, Property, SqlMaintain, SystemSettings, Task
+from tasks.models import (
+    Dependency,
+    Parameter,
+    Project,
+    Property,
+    SqlMaintain,
+    SystemSettings,
+    Task,
+    Wait,
+)
 from tasks.models.project import Actor
 
 #: The name that is referred to, and the id of the task or project that refers to it.
@@ -53,9 +62,20 @@ def _named(rows: QuerySet[Any], name: str, owner: str) -> Callable[[Collection[s
 
 
 def _conditions(names: Collection[str]) -> Rows:
-    waiting = Task.objects.filter(preconditions__icontains=TASK_CONDITION)
-    for pk, conditions in waiting.values_list("pk", "preconditions"):
-        yield from ((name, pk) for name in map(task_named_by, conditions) if name in names)
+    waiting = Task.objects.filter(
+        Q(preconditions__icontains=TASK_CONDITION) | Q(only_if__icontains=TASK_CONDITION)
+    )
+    for pk, preconditions, only_if in waiting.values_list("pk", "preconditions", "only_if"):
+        named = map(task_named_by, preconditions + only_if)
+        yield from ((name, pk) for name in named if name in names)
+
+
+def _output_readers(names: Collection[str]) -> Rows:
+    readers = Parameter.objects.filter(source=Parameter.Source.OUTPUT).values_list("value", "task")
+    rows = {(value.rpartition(".")[0], pk) for value, pk in readers}
+    rows = {(name, pk) for name, pk in rows if name in names}
+    # One that waits for a deleted task of this name reads that task's output.
+    return rows.difference(FORMER_WAIT.find(names)) if rows else ()
 
 
 def _maintain_tasks(names: Collection[str]) -> Rows:
@@ -88,6 +108,25 @@ STEP = Use(
     _named(Dependency.objects.all(), "parent__name", "child"),
     gettext_lazy("These are steps of %(name)s, which will not launch them any more: %(who)s."),
 )
+WAIT = Use(
+    "wait",
+    Task,
+    _named(Wait.objects.filter(awaited__deleted_at=None), "awaited__name", "task"),
+    gettext_lazy("These wait for %(name)s, and stay blocked without it: %(who)s."),
+)
+#: Not in `USES`, since it refers to no task that is still there.
+FORMER_WAIT = Use(
+    "former_wait",
+    Task,
+    _named(Wait.objects.filter(awaited__deleted_at__isnull=False), "awaited__name", "task"),
+    "",
+)
+OUTPUT = Use(
+    "output",
+    Task,
+    _output_readers,
+    gettext_lazy("These read an output of %(name)s, and fail without it: %(who)s."),
+)
 PARAMETER = Use(
     "parameter",
     Property,
@@ -101,7 +140,7 @@ WORK = Use(
     gettext_lazy("These run the maintain %(name)s, and fail without it: %(who)s."),
 )
 USES = (
-    *(CONDITION, WORKFLOW, STEP, PARAMETER, WORK),
+    *(CONDITION, WORKFLOW, STEP, WAIT, OUTPUT, PARAMETER, WORK),
     Use(
         "report",
         SqlMaintain,

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from django.core.exceptions import ValidationError
-from django.db.models import Model, Q
+from django.db.models import F, Model, Q
 from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.parsing.shapes import quoted
@@ -28,7 +28,8 @@ def notes_on_change(
     if after is None or str(after) != str(before):
         return sentences(dependents, None)
     if isinstance(before, Property) and isinstance(after, Property):
-        return _on_arguments(dependents) if after.secret and not before.secret else []
+        is_new_secret = after.secret and not before.secret
+        return _on_arguments(dependents) + _on_lists(dependents) if is_new_secret else []
     if isinstance(before, SqlMaintain) and isinstance(after, SqlMaintain):
         return _on_maintain(before, after, dependents)
     return []
@@ -51,6 +52,18 @@ def _on_arguments(readers: list[Dependent]) -> list[str]:
         [each for each in readers if each.owner.pk in passing],
         None,
         _("These pass %(name)s as an argument, which a secret cannot be, so they fail: %(who)s."),
+    )
+
+
+def _on_lists(readers: list[Dependent]) -> list[str]:
+    lists = Parameter.objects.filter(
+        source=Parameter.Source.PROPERTY, name=F("task__fan_out__lines_of")
+    )
+    listing = set(lists.values_list("task", "value"))
+    return sentences(
+        [each for each in readers if (each.owner.pk, each.name) in listing],
+        None,
+        _("These take their items from %(name)s, which a secret cannot give: %(who)s."),
     )
 
 

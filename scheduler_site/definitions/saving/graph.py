@@ -1,4 +1,7 @@
-"""The rules that hold between tasks: unique names, manual children, no cycle, bounded launches."""
+"""The rules that hold between tasks: unique names, manual children, no cycle, bounded launches.
+
+`check_graph` also asks the rules on waits, pools and workers, which have files of their own.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -10,6 +13,8 @@ from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import quoted
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.saving.pool_changes import check_uses
+from scheduler_site.definitions.saving.released_workers import check_workers
+from scheduler_site.definitions.saving.wait_rules import check_waits
 from scheduler_site.definitions.task.lookup import LookupContext
 from tasks.models import Dependency, Task
 from tasks.models.dependency import MAX_DEPTH, MAX_EXECUTIONS_PER_LAUNCH
@@ -19,10 +24,20 @@ def check_graph(
     changes: Sequence[TaskChange], deleted: Collection[str], names: LookupContext
 ) -> None:
     """Against the database as it is now, so that in a transaction the answer holds."""
-    check_uses(changes, names)
-    changes = [change for change in changes if _affects_others(change)]
     if not changes:
         return
+    problems = changes[0].place.problems
+    known = len(problems)
+    if relinked := [change for change in changes if _affects_others(change)]:
+        _check_links(relinked, deleted, names)
+    # The order of steps can be worked out only from links that are sound.
+    if len(problems) == known:
+        check_waits(changes, deleted, names)
+    check_uses(changes, names)
+    check_workers(changes)
+
+
+def _check_links(changes: list[TaskChange], deleted: Collection[str], names: LookupContext) -> None:
     graph = _Graph(changes, deleted, names)
     graph.check_children_are_manual()
     try:

@@ -25,7 +25,7 @@ _SHOWN_THROUGH: dict[type[Model], tuple[str, ...]] = {
     Task: ("dependencies__child",),
     Project: ("project",),
     Calendar: ("calendar",),
-    Server: ("server", "watch__server", "reports__server"),
+    Server: ("server", "watch__server", "waits__server", "reports__server"),
     User: ("reports__users",),
 }
 

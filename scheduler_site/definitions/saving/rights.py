@@ -57,7 +57,9 @@ def check_rights(change: TaskChange, names: LookupContext) -> None:
         # Otherwise a user could read a hidden command by moving its task to their own project.
         require(names, Permission.VIEW_COMMANDS, stored.row.project)
     _check_run_as(parsed, stored, names, change.place.at("run_as"))
+    _check_outputs(parsed, stored, names, change.place)
     if not project.unrestricted:
+        _check_file_waits(parsed, names, change.place)
         _check_servers(parsed, names, change.place)
         _check_names(parsed, project, change.place)
         _check_datasources(parsed, names, change.place)
@@ -76,6 +78,40 @@ def _check_run_as(
         place.refuse(_("There is no user named %s.") % quoted(name))
 
 
+def _check_outputs(
+    parsed: ParsedTask, stored: StoredTask | None, names: LookupContext, place: ErrorPath
+) -> None:
+    """What the task reads already may stay, as a link does, unless its readers are to change."""
+    kept = _reads(stored) if stored and stored.project == parsed.project else set()
+    for value, _is_deleted in sorted(_reads(parsed) - kept):
+        source = value.rpartition(".")[0]
+        if source in names.tasks and source != parsed.name:
+            project = names.projects.get(names.project_of(source) or parsed.project)
+        else:
+            project = names.projects[parsed.project] if source == parsed.name else None
+        if not names.may(Permission.VIEW_OUTPUT, project.pk if project else None):
+            position = [each.value for each in parsed.parameters].index(value)
+            place.at("parameters", position, "value").refuse(
+                _("Reading an output needs the right to view the output of its task.")
+            )
+
+
+def _reads(task: ParsedTask) -> set[tuple[str, bool]]:
+    """Each TASK.OUTPUT, and whether that task is deleted: a new one of its name is another."""
+    deleted = {wait.task for wait in task.all_waits if wait.deleted_id}
+    return {(each.value, each.output[0] in deleted) for each in task.output_readers}
+
+
+def _check_file_waits(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -> None:
+    project = names.projects[parsed.project]
+    for wait in parsed.all_waits:
+        here = parsed.wait_places.get(wait) or place.at("waits_for")
+        if wait.server and not names.grants_server(project, wait.server):
+            here.at("server").refuse(access.not_granted(project, "servers", wait.server))
+        elif wait.file and not wait.server and not access.may_use_worker_host(project):
+            here.at("file").refuse(access.not_granted(project, "worker_host"))
+
+
 def _check_servers(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -> None:
     project, watch = names.projects[parsed.project], parsed.watch
     for server, path in [
@@ -87,9 +123,9 @@ def _check_servers(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -
     if access.may_use_worker_host(project):
         return
     no_host = access.not_granted(project, "worker_host")
+    runs_on_servers = bool(parsed.fan_out and parsed.fan_out.servers)
     if (
-        not parsed.is_group
-        and not parsed.server
+        not (parsed.is_group or parsed.server or runs_on_servers)
         and plugins.actions()[parsed.type].needs_host_grant
     ):
         place.at(parsed.type).refuse(no_host)
@@ -97,7 +133,8 @@ def _check_servers(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -
         place.at("watch", "path").refuse(no_host)
     if parsed.server and names.servers[parsed.server].type == Server.Type.SSH:
         return
-    for phase in PHASES:
+    # A task that runs on several servers checks its `only_if` once, on the worker's host.
+    for phase in ("only_if",) if runs_on_servers else PHASES:
         for index, entry in enumerate(getattr(parsed, phase)):
             if any(plugins.conditions()[name].needs_host_grant for name in entry):
                 place.at(phase, index).refuse(no_host)

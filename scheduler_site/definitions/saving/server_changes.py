@@ -84,6 +84,7 @@ def why_type_cannot_change(
     projects: list[str] = []
     if server.type not in WATCH_SERVERS:
         tasks += server.watches.values_list("task__name", flat=True)
+        tasks += server.waits.values_list("task__name", flat=True)
     if server.type != Server.Type.SMTP:
         reports = server.reports.filter(task__deleted_at=None)
         tasks += reports.exclude(task=None).values_list("task__name", flat=True)

@@ -79,7 +79,7 @@ def delete_tasks(tasks: Sequence[StoredTask], user: Actor, rewritten: Collection
     """Workflows that lose a step get a revision, except those that are about to be `rewritten`."""
     parents = tasks_showing(Task, [each.row.pk for each in tasks])
     controls.delete([each.row for each in tasks])
-    for ids in bulk.batches(each.row.pk for each in tasks if each.waits or each.fan_out):
+    for ids in bulk.batches(each.row.pk for each in tasks):
         Wait.objects.filter(task__in=ids).delete()
         FanOut.objects.filter(task__in=ids).delete()
     revise(parents.difference(rewritten), user)
@@ -107,14 +107,15 @@ def _copy_day_starts(tasks: list[Task]) -> None:
 
 def _update_rows(pairs: list[tuple[Task, Task]]) -> None:
     rows = Task.objects.filter(pk__in=[stored.pk for _task, stored in pairs])
-    current = {
-        pk: rest for pk, *rest in rows.values_list("pk", "revision", "active", *_ENGINE_COLUMNS)
-    }
+    columns = ("revision", "active", "project_day_starts", *_ENGINE_COLUMNS)
+    current = {pk: rest for pk, *rest in rows.values_list("pk", *columns)}
     for task, stored in pairs:
         if current.get(stored.pk, [])[:2] != [stored.revision, stored.active]:
             raise StaleEdit
         task.pk, task.revision = stored.pk, stored.revision + 1
-        for column, value in zip(_ENGINE_COLUMNS, current[stored.pk][2:], strict=True):
+        # If its project's day has changed since, the executions have followed that already.
+        stored.project_day_starts = current[stored.pk][2]
+        for column, value in zip(_ENGINE_COLUMNS, current[stored.pk][3:], strict=True):
             setattr(task, column, value)
     bulk.update([_with_related_ids(task) for task, _stored in pairs], _DEFINITION_COLUMNS)
 
@@ -176,21 +177,8 @@ def _reschedule(rows: list[TaskRows]) -> None:
     rescheduling.replace_schedules(
         {each.stored.row: each.schedules for each in edited if each.stored}
     )
-    rescheduling.follow_timing(
-        [(each.stored.row, each.task) for each in rows if each.stored and _is_retimed(each)]
-    )
-
-
-def _is_retimed(rows: TaskRows) -> bool:
-    assert rows.stored
-    keys = rows.change.keys
-    # A task that has no `day_starts` of its own takes that of its new project.
-    if (
-        keys & {"day_starts", "project"}
-        and rows.stored.row.business_days != rows.task.business_days
-    ):
-        return True
-    return bool(keys & {"time_zone", "calendar", "on_closed_day"})
+    retimed = _touching(rows, "time_zone", "day_starts", "project", "calendar", "on_closed_day")
+    rescheduling.follow_timing([(each.stored.row, each.task) for each in retimed if each.stored])
 
 
 def _write_watches(rows: list[TaskRows]) -> None:
@@ -207,14 +195,22 @@ def _write_watches(rows: list[TaskRows]) -> None:
 
 
 def _write_waits(rows: list[TaskRows]) -> None:
-    Wait.objects.filter(task__in=_stored_ids(rows)).delete()
+    stored = Wait.objects.filter(task__in=_stored_ids(rows))
+    # A wait stays with its task if `apply --prune` has just deleted that.
+    gone = stored.filter(awaited__deleted_at__isnull=False)
+    deleted = {
+        (pk, name): awaited
+        for pk, name, awaited in gone.values_list("task", "awaited__name", "awaited")
+    }
+    stored.delete()
     waits = [(each.task, wait, row) for each in rows for wait, row in each.waits]
     awaited = {wait.task for _task, wait, _row in waits if wait.task and not wait.deleted_id}
     ids = _ids_by_name(awaited)
-    if len(ids) < len(awaited):
-        raise StaleEdit
     for task, wait, row in waits:
-        row.task_id, row.awaited_id = task.pk, wait.deleted_id or ids.get(wait.task)
+        row.task_id = task.pk
+        row.awaited_id = wait.deleted_id or ids.get(wait.task) or deleted.get((task.pk, wait.task))
+        if wait.task and not row.awaited_id:
+            raise StaleEdit
         # `apply` stores a new server after this row is made, so copy its id.
         row.server = row.server
     bulk.insert([row for _task, _wait, row in waits])

@@ -48,5 +48,6 @@ class Pools(Section[Pool]):
         pool = self.filled(PoolForm, data, stored, place)
         if pool is None:
             return None
-        names.planned_pools[pool.name] = pool.size
+        if not stored or stored.instance.size != pool.size:
+            names.planned_pools[pool.name] = pool.size
         return Row(pool)

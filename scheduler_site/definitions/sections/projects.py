@@ -1,5 +1,7 @@
 """`projects`, with their grants, members and default reports."""
 
+from datetime import time
+
 from django import forms
 from django.contrib.auth.models import Group, User
 from django.utils.translation import gettext as _
@@ -17,7 +19,8 @@ from scheduler_site.definitions.parsing.shapes import (
     nearest,
     quoted,
 )
-from scheduler_site.definitions.saving.project_changes import after_project_changed
+from scheduler_site.definitions.saving.day_changes import after_project_changed
+from scheduler_site.definitions.saving.released_workers import why_it_must_wait
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.reading import read_reports
@@ -46,6 +49,12 @@ class ProjectForm(forms.ModelForm[Project]):
             *("name", "description", "day_starts", "unrestricted", "worker_host", "own_database"),
             *("datasources", "properties", "maintains"),
         )
+
+    def clean_day_starts(self) -> time | None:
+        starts: time | None = self.cleaned_data["day_starts"]
+        if starts not in (None, self.instance.day_starts) and (refusal := why_it_must_wait()):
+            raise forms.ValidationError(refusal)
+        return starts
 
     def clean_name(self) -> str:
         validate_one_line(self.cleaned_data["name"])

@@ -1,5 +1,9 @@
 """Reading `for_each`."""
 
+from fnmatch import fnmatchcase
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.parsing.cleaning import clean_fields, fields_of
@@ -8,9 +12,9 @@ from scheduler_site.definitions.parsing.shapes import Definition, mapping, quote
 from scheduler_site.definitions.task.batch_forms import ForEachForm
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.parameters import is_secret
-from scheduler_site.definitions.task.parsed import ParsedFanOut, ParsedTask
+from scheduler_site.definitions.task.parsed import ParsedFanOut, ParsedParameter, ParsedTask
 from servers.models import Server
-from tasks import plugins
+from tasks import plugins, values
 from tasks.models import Parameter
 
 _SOURCES = ("values", "lines_of", "servers")
@@ -38,7 +42,7 @@ def read_fan_out(
         fan_out.item_name = fan_out.item_name or fan_out.default_item_name
         _check_parameters(fan_out, parsed, names, place)
         if fan_out.servers:
-            _check_servers(parsed, place.at("servers"))
+            _check_servers(fan_out.servers, parsed, names, place.at("servers"))
         return fan_out
     return None
 
@@ -62,12 +66,33 @@ def _check_parameters(
     elif holder.holds_secret:
         text = _("%s is a secret, and items are shown.")
     else:
+        _check_values(fan_out.values, holder, place)
         return
     place.at("as").refuse(text % quoted(holder.name))
 
 
-def _check_servers(parsed: ParsedTask, place: ErrorPath) -> None:
+def _check_values(items: list[str], holder: ParsedParameter, place: ErrorPath) -> None:
+    """An item takes the type of the variable that holds it."""
+    now = timezone.now()
+    for position, item in enumerate(items):
+        try:
+            values.parse(holder, item, now)
+        except ValidationError as error:
+            place.at("values", position).refuse_for(error)
+
+
+def _check_servers(
+    pattern: str, parsed: ParsedTask, names: LookupContext, place: ErrorPath
+) -> None:
     if Server.Type.SSH not in plugins.actions()[parsed.type].server_types:
         place.refuse(_("A task of type %s cannot run over SSH.") % parsed.type)
     elif parsed.server:
         place.refuse(_("Each item runs on its own server, so leave “server” out."))
+    elif not any(
+        server.type == Server.Type.SSH
+        and server.active
+        and fnmatchcase(name, pattern)
+        and names.grants_server(names.projects[parsed.project], name)
+        for name, server in names.servers.items()
+    ):
+        place.note(_("This matches no active SSH server of the project, so the task fails."))

@@ -1,5 +1,6 @@
 """Reading when a task is launched: its schedules and its watch."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -66,7 +67,8 @@ def read_schedules(
         except ValidationError as error:
             here.refuse_for(error)
             continue
-        for flag in flags(rule, zone, timezone.now(), names.days(parsed.calendar), on_closed_day):
+        days, day_starts = names.days(parsed.calendar), names.day_starts(parsed)
+        for flag in flags(rule, zone, timezone.now(), days, on_closed_day, day_starts):
             here.note(flag)
         schedules.append(ParsedSchedule(rule=rule, parameters=overrides))
     secret_names = parsed.secret_names
@@ -81,7 +83,7 @@ def read_schedules(
 
 
 def anchors_after_saving(
-    rules: list[Rule], stored: StoredTask | None, now: datetime
+    rules: Sequence[Rule], stored: StoredTask | None, now: datetime
 ) -> list[datetime]:
     if stored is None:
         return rescheduling.anchors(rules, [], None, now)

@@ -1,8 +1,9 @@
 """What the names in a definition stand for, and what its user may do with them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from datetime import datetime, time
 from functools import cached_property
 
 from django.contrib.auth.models import User
@@ -10,9 +11,12 @@ from django.utils.translation import gettext as _
 
 from calendars.days import Days, days_of
 from calendars.models import Calendar
+from calendars.recurrences import Rule
+from calendars.timetable import DueTime, Timetable
 from reports.choices import Choices
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import quoted
+from scheduler_site.definitions.task.parsed import ParsedTask
 from servers.models import Server
 from tasks import access
 from tasks.actions.maintains.catalog import Catalog, MaintainInfo, MaintainParameter, available
@@ -35,7 +39,7 @@ class LookupContext:
         #: The names of the servers whose address the file changes.
         self.moved_servers: set[str] = set()
         self.planned_maintains: dict[str, SqlMaintain] = {}
-        #: The size that a file gives each of its pools.
+        #: The sizes of the pools that a file creates or resizes.
         self.planned_pools: dict[str, int] = {}
         #: The project that a file gives each of its tasks, if it names one.
         self.planned_projects: dict[str, str] = {}
@@ -43,6 +47,7 @@ class LookupContext:
         self._permitted: dict[str, set[int]] = {}
         self._catalogs = {} if catalogs is None else catalogs
         self._report_choices: dict[str, Choices] = {}
+        self._lost_runs: dict[Hashable, DueTime | None] = {}
 
     @cached_property
     def projects(self) -> dict[str, Project]:
@@ -109,12 +114,17 @@ class LookupContext:
 
     def hides_awaited(self, task_name: str) -> bool:
         """As `hides`, but a deleted task is shown, or its waiters could never be freed of it."""
-        return bool(task_name) and self.hides(task_name) and task_name not in self._awaited_deleted
+        return bool(task_name) and self.hides(task_name) and self.hides_deleted(task_name)
+
+    def hides_deleted(self, task_name: str) -> bool:
+        """For the name of a deleted task that another still waits for."""
+        return not self.is_administrator and task_name not in self._shown_awaited
 
     @cached_property
-    def _awaited_deleted(self) -> set[str]:
+    def _shown_awaited(self) -> set[str]:
         awaited = Task.with_deleted.filter(pk__in=Wait.objects.values("awaited"))
-        shown, hidden = set(), set()
+        shown: set[str] = set()
+        hidden: set[str] = set()
         for name, project_id in awaited.values_list("name", "project"):
             (shown if self.may(Permission.VIEW, project_id) else hidden).add(name)
         return shown - hidden
@@ -165,6 +175,24 @@ class LookupContext:
                 calendar, calendar.dates.values_list("date", "name")
             )
         return self.calendar_days[calendar.name]
+
+    def day_starts(self, task: ParsedTask) -> time:
+        own: time | None = task.options["day_starts"]
+        return own or self.projects[task.project].day_starts or time.min
+
+    def timetable(self, task: ParsedTask, rule: Rule, anchor: datetime) -> Timetable:
+        days, on_closed_day = self.days(task.calendar), task.options["on_closed_day"]
+        return Timetable(rule, task.zone, anchor, days, on_closed_day, self.day_starts(task))
+
+    def lost_run(
+        self, task: ParsedTask, rule: Rule, anchor: datetime, now: datetime
+    ) -> DueTime | None:
+        """The first run that is skipped only since its business date is the closed day before."""
+        settings = (task.zone, task.calendar, task.options["on_closed_day"], self.day_starts(task))
+        key = (repr(rule), anchor if "every" in rule else None, *settings)
+        if key not in self._lost_runs:
+            self._lost_runs[key] = self.timetable(task, rule, anchor).lost_to_day_start(now)
+        return self._lost_runs[key]
 
     def catalog(self, server_name: str = "") -> Catalog:
         """The maintains of that application server, or without a name Dueline's own."""

@@ -6,13 +6,14 @@ These are notes and not refusals: what is missing may be made a minute later.
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator
+from datetime import time
 from difflib import get_close_matches
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from calendars.rules import describe
-from calendars.timetable import Timetable
+from calendars.zones import format_moment
 from reports import placeholders as report_placeholders
 from reports.rules import ReportDefinition
 from scheduler_site.definitions.parsing.errors import ErrorPath
@@ -23,14 +24,12 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.parsed import ParsedTask
 from scheduler_site.definitions.task.stored import StoredTask
 from scheduler_site.definitions.task.visibility import task_named_by
-from tasks import access, plugins
+from tasks import access, placeholders, plugins
 from tasks.models import Dependency, Parameter, Permission, Property, Task
 from tasks.models.task import GROUP
 
 #: What an attempt is given besides its parameters.
-RUN_VARIABLES = frozenset(
-    f"DUELINE_{name}" for name in ("TASK", "EXECUTION", "DUE_AT", "DUE_DATE", "FILE")
-)
+RUN_VARIABLES = frozenset(placeholders.BUILT_IN_NAMES)
 #: Looking for the nearest property is slow, and a big file may lack one in every task.
 _NOTES_WITH_HINTS = 100
 _EVENTS_WITH_A_RESULT = {"ok", "warning", "recovered", "output"}
@@ -42,6 +41,8 @@ def add_notes(
     _note_properties(parsed, names, place)
     _note_conditions(parsed, names, place)
     _note_schedules(parsed, stored, names, place)
+    _note_lost_runs(parsed, stored, names, place)
+    _note_deleted_waits(parsed)
     if parsed.is_group:
         _note_members(parsed, place.at(GROUP))
     elif names.may(Permission.VIEW_COMMANDS, names.projects[parsed.project].pk):
@@ -68,8 +69,8 @@ def _note_properties(parsed: ParsedTask, names: LookupContext, place: ErrorPath)
 
 def _note_conditions(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -> None:
     project = names.projects[parsed.project]
-    for index, condition in enumerate(parsed.preconditions):
-        here, other = place.at("preconditions", index), task_named_by(condition)
+    for phase, index, condition in parsed.conditions_before:
+        here, other = place.at(phase, index), task_named_by(condition)
         _note_needed_parameters(condition, parsed, here)
         if not other or other == parsed.name or names.hides(other):
             continue
@@ -86,9 +87,9 @@ def _note_conditions(parsed: ParsedTask, names: LookupContext, place: ErrorPath)
 
 def _note_needed_parameters(condition: Definition, parsed: ParsedTask, place: ErrorPath) -> None:
     for key, settings in condition.items():
-        for name in _unknown(
-            plugins.conditions()[key].parameters_needed(settings), parsed, RUN_VARIABLES
-        ):
+        # `only_if` is checked once, before there are any items.
+        given = RUN_VARIABLES if "only_if" in place.path else _given_to_work(parsed)
+        for name in _unknown(plugins.conditions()[key].parameters_needed(settings), parsed, given):
             place.note(_missing_parameter_note(name, parsed))
 
 
@@ -106,15 +107,38 @@ def _note_schedules(
         each.parameters for each in parsed.schedules
     ):
         return
-    now, days = timezone.now().replace(microsecond=0), names.days(parsed.calendar)
+    now = timezone.now().replace(microsecond=0)
     anchors = anchors_after_saving([each.rule for each in parsed.schedules], stored, now)
-    on_closed_day = parsed.options["on_closed_day"]
     timetables = [
-        (Timetable(each.rule, parsed.zone, anchor, days, on_closed_day), each.parameters)
+        (names.timetable(parsed, each.rule, anchor), each.parameters)
         for each, anchor in zip(parsed.schedules, anchors, strict=True)
     ]
     for index, warning in sorted(clashes(timetables, now).items()):
         place.at("schedules", index).note(warning)
+
+
+def _note_lost_runs(
+    parsed: ParsedTask, stored: StoredTask | None, names: LookupContext, place: ErrorPath
+) -> None:
+    is_scheduled = parsed.launch == Task.Launch.SCHEDULED
+    if not (is_scheduled and parsed.calendar) or names.day_starts(parsed) == time.min:
+        return
+    now, rules = timezone.now().replace(microsecond=0), [each.rule for each in parsed.schedules]
+    anchors = anchors_after_saving(rules, stored, now)
+    for index, (rule, anchor) in enumerate(zip(rules, anchors, strict=True)):
+        if due := names.lost_run(parsed, rule, anchor, now):
+            text = _(
+                "Its run at %(at)s is skipped, since it belongs to the business date before, which "
+                "is closed (%(why)s). The days of a “times” schedule are business dates."
+            )
+            words = {"at": format_moment(due.at, parsed.zone), "why": due.closed_for}
+            place.at("schedules", index).note(text % words)
+
+
+def _note_deleted_waits(parsed: ParsedTask) -> None:
+    for wait, place in parsed.wait_places.items():
+        if wait.deleted_id:
+            place.note(_("%s is deleted, so this wait is never met.") % quoted(wait.task))
 
 
 def _note_members(parsed: ParsedTask, place: ErrorPath) -> None:
@@ -125,11 +149,12 @@ def _note_members(parsed: ParsedTask, place: ErrorPath) -> None:
 def _note_work(parsed: ParsedTask, stored: StoredTask | None, place: ErrorPath) -> None:
     needed = plugins.actions()[parsed.type].parameters_needed(parsed.config | parsed.config_secrets)
     if needed is not None:
-        for name in _unknown(needed, parsed, RUN_VARIABLES):
+        for name in _unknown(needed, parsed, _given_to_work(parsed)):
             place.note(_missing_parameter_note(name, parsed))
     elif stored:
         # A shell variable may be set anywhere, so warn only of one that used to be a parameter.
-        for name in _unknown([each.name for each in stored.parameters], parsed):
+        before = [each.name for each in stored.parameters]
+        for name in _unknown(before, parsed, _given_to_work(parsed)):
             if any(re.search(rf"\$\{{?{name}\b", text) for text in _texts(parsed.config)):
                 place.note(_("It still reads $%s, which is no parameter any more.") % name)
 
@@ -158,6 +183,10 @@ def _why_nothing_is_attached(
     if _EVENTS_WITH_A_RESULT.isdisjoint(rule["when"]) and not is_sent_after_a_check:
         return _("Nothing will be attached: only a success has a result. Send the report on “ok”.")
     return ""
+
+
+def _given_to_work(parsed: ParsedTask) -> Collection[str]:
+    return RUN_VARIABLES | {parsed.fan_out.item_name} if parsed.fan_out else RUN_VARIABLES
 
 
 def _unknown(found: Iterable[str], parsed: ParsedTask, others: Collection[str] = ()) -> list[str]:

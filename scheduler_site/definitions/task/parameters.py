@@ -11,10 +11,10 @@ from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.secrets import given_secret
 from scheduler_site.definitions.parsing.shapes import Definition, entries, mapping, nearest, quoted
 from scheduler_site.definitions.task.lookup import LookupContext
+from scheduler_site.definitions.task.outputs import read_source
 from scheduler_site.definitions.task.parsed import ParsedParameter, ParsedTask, with_defaults
 from scheduler_site.definitions.task.part_forms import ParameterForm, check_parameter
 from scheduler_site.definitions.task.stored import StoredTask
-from scheduler_site.definitions.task.visibility import HIDDEN_OUTPUT
 from tasks import access, plugins
 from tasks.actions.maintains.catalog import MaintainInfo
 from tasks.models import Parameter
@@ -25,7 +25,11 @@ _NAMING_SOURCES = (Parameter.Source.PROPERTY, Parameter.Source.OUTPUT)
 
 
 def read_parameters(
-    data: Definition, stored: StoredTask | None, names: LookupContext, place: ErrorPath
+    data: Definition,
+    task_name: str,
+    stored: StoredTask | None,
+    names: LookupContext,
+    place: ErrorPath,
 ) -> list[ParsedParameter]:
     # A text that is made secret keeps its value, as a secret that is left out does.
     secrets = {
@@ -33,11 +37,10 @@ def read_parameters(
         for each in (stored.parameters if stored else ())
         if each.source not in _NAMING_SOURCES
     }
-    outputs = {each.name: each.value for each in stored.output_readers} if stored else {}
     was_secret = {each.name for each in stored.parameters if each.secret} if stored else set()
     parameters: dict[str, ParsedParameter] = {}
     for entry, here in entries(data, "parameters", place, MAX_PARAMETERS):
-        parameter = _parameter(entry, secrets, outputs, names, here)
+        parameter = _parameter(entry, secrets, task_name, stored, names, here)
         if parameter and parameter.name in parameters:
             here.at("name").refuse(_("There is a parameter %s already.") % quoted(parameter.name))
         elif parameter:
@@ -53,11 +56,11 @@ def read_parameters(
 def _parameter(
     entry: object,
     secrets: dict[str, str],
-    outputs: dict[str, str],
+    task_name: str,
+    stored: StoredTask | None,
     names: LookupContext,
     place: ErrorPath,
 ) -> ParsedParameter | None:
-    """`secrets` and `outputs` hold stored values by the name of their parameter."""
     known = len(place.problems)
     given = mapping(entry, fields_of(ParameterForm), place)
     if given is None:
@@ -77,9 +80,10 @@ def _parameter(
     )
     if parameter.holds_secret:
         parameter = replace(parameter, secret=value)
-    elif parameter.source == Parameter.Source.OUTPUT and value == HIDDEN_OUTPUT:
-        parameter = replace(parameter, value=outputs.get(parameter.name, ""))
-    elif parameter.source in _NAMING_SOURCES:
+    elif parameter.source == Parameter.Source.OUTPUT:
+        typed = replace(parameter, value=value.strip())
+        parameter = read_source(typed, task_name, stored, names, place.at("value"))
+    elif parameter.source == Parameter.Source.PROPERTY:
         parameter = replace(parameter, value=value.strip())
     else:
         parameter = replace(parameter, value=value)

@@ -167,6 +167,12 @@ class ParsedTask:
         return ZoneInfo(self.options["time_zone"] or settings.TIME_ZONE)
 
     @property
+    def conditions_before(self) -> list[tuple[str, int, Definition]]:
+        """Those of `only_if` and the pre-conditions, each after its key and its position."""
+        lists = {"only_if": self.only_if, "preconditions": self.preconditions}
+        return [(key, *each) for key, entries in lists.items() for each in enumerate(entries)]
+
+    @property
     def all_waits(self) -> list[ParsedWait]:
         return [wait for entry in self.waits for wait in entry]
 

@@ -8,13 +8,12 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from scheduler_site.definitions.parsing.batch_fields import (
-    validate_date_format,
     validate_date_in_name,
 )
 from scheduler_site.definitions.parsing.fields import ChoicesField, SecondsField
 from scheduler_site.definitions.task.parsed import ParsedParameter
 from servers.folders import name_matcher
-from tasks import values
+from tasks import placeholders, values
 from tasks.models import Parameter, Watch
 
 #: Linux takes 128 KB for one environment variable, and a character up to four bytes.
@@ -51,7 +50,7 @@ class ParameterForm(forms.Form):
         label=_("Format"),
         required=False,
         max_length=100,
-        validators=[validate_date_format],
+        validators=[placeholders.check_format],
         help_text=_("For a date: the text that commands get, such as %Y%m%d."),
     )
     description = forms.CharField(label=_("Description"), required=False, max_length=500)

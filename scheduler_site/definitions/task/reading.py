@@ -18,7 +18,7 @@ from scheduler_site.definitions.parsing.shapes import (
     quoted,
     text,
 )
-from scheduler_site.definitions.task import fan_out, launch, parameters, waits, work
+from scheduler_site.definitions.task import fan_out, launch, outputs, parameters, waits, work
 from scheduler_site.definitions.task.batch_keys import BATCH_KEYS, keys_kept_by_plug_ins
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.notes import add_notes
@@ -27,6 +27,7 @@ from scheduler_site.definitions.task.part_forms import DependencyForm
 from scheduler_site.definitions.task.stored import StoredTask
 from scheduler_site.definitions.task.task_forms import TaskForm
 from scheduler_site.definitions.task.visibility import with_hidden
+from scheduler_site.definitions.task.wait_checks import check_own_waits
 from tasks import plugins
 from tasks.engine.queries import GATE_FIELDS
 from tasks.models import Dependency, Permission, Project, Task
@@ -71,13 +72,9 @@ def read_task(
     parsed = ParsedTask(options, project.name)
     parsed.gates = {key: value for key, value in cleaned.items() if key in GATE_FIELDS and value}
     parsed.wait_until = cleaned.get("wait_until")
-    if name := name_at(data, "calendar", place):
-        if name in names.calendars:
-            parsed.calendar = name
-        else:
-            place.at("calendar").refuse(_("There is no calendar named %s.") % quoted(name))
+    parsed.calendar = _calendar(data, names, place)
 
-    parsed.parameters = parameters.read_parameters(data, stored, names, place)
+    parsed.parameters = parameters.read_parameters(data, parsed.name, stored, names, place)
     parsed.type = work.read_type(data, place)
     if parsed.type:
         beside = [key for key in data if key in inline and key not in BATCH_KEYS]
@@ -88,6 +85,7 @@ def read_task(
         work.read_settings(data, parsed, stored, names, place)
         parameters.add_maintain_parameters(parsed, stored, names, place)
         parameters.check_use(parsed, names, place)
+        outputs.check_declared(parsed, place)
         parsed.fan_out = fan_out.read_fan_out(own, parsed, names, place)
     parsed.only_if = work.read_conditions(own, "only_if", stored, names, place)
     parsed.waits = waits.read_waits(own, parsed, stored, names, place)
@@ -99,6 +97,9 @@ def read_task(
     _read_links(data, parsed, stored, names, place)
     before = stored.reports if stored else []
     parsed.reports = read_reports(data, project, before, names, place)
+    # A part that was refused is missing from `parsed`, and would only be refused again.
+    if len(place.problems) == known:
+        check_own_waits(parsed, place)
     if len(place.problems) > known:
         return None
     add_notes(parsed, stored, names, place)
@@ -137,6 +138,14 @@ def _refuse_keys_of_other_types(keys: list[str], task: ParsedTask, place: ErrorP
 @cache
 def _keys(of_types: tuple[str, ...]) -> dict[str, None]:
     return dict.fromkeys([*fields_of(TaskForm), *_PARTS, *of_types])
+
+
+def _calendar(data: Definition, names: LookupContext, place: ErrorPath) -> str:
+    name = name_at(data, "calendar", place)
+    if name and name not in names.calendars:
+        place.at("calendar").refuse(_("There is no calendar named %s.") % quoted(name))
+        return ""
+    return name
 
 
 def _project(

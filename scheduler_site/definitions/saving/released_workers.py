@@ -1,0 +1,39 @@
+"""A worker of 0.1.0 may still be draining, and would run a task as if it lacked the newer keys."""
+
+from collections.abc import Iterator, Sequence
+
+from django.utils.translation import gettext as _
+
+from scheduler_site.definitions.parsing.errors import Path
+from scheduler_site.definitions.parsing.shapes import listed
+from scheduler_site.definitions.saving.change import TaskChange
+from scheduler_site.definitions.task.batch_keys import BATCH_KEYS, keys_kept_by_plug_ins
+from tasks import liveness
+from tasks.models import Parameter
+
+
+def why_it_must_wait() -> str:
+    """Why none of the newer keys can be set now. Empty if they can."""
+    workers = [worker.name for worker in liveness.released_workers()]
+    text = _("A worker of Dueline 0.1.0 would ignore this. Stop or upgrade it first: %s.")
+    return text % listed(workers) if workers else ""
+
+
+def check_workers(changes: Sequence[TaskChange]) -> None:
+    places = [change.place.at(*path) for change in changes for path in _newly_set(change)]
+    if places and (refusal := why_it_must_wait()):
+        for place in places:
+            place.refuse(refusal)
+
+
+def _newly_set(change: TaskChange) -> Iterator[Path]:
+    parsed, stored = change.parsed, change.stored
+    if keys := change.keys & BATCH_KEYS & change.definition.keys():
+        yield from ((key,) for key in sorted(keys - keys_kept_by_plug_ins(change.definition)))
+    for position, parameter in enumerate(parsed.parameters):
+        is_output = parameter.source == Parameter.Source.OUTPUT
+        if (is_output or parameter.format) and not (stored and parameter in stored.parameters):
+            yield "parameters", position, "source" if is_output else "format"
+    before = stored.watch.date_in_name if stored and stored.watch else ""
+    if parsed.watch and parsed.watch.date_in_name not in ("", before):
+        yield "watch", "date_in_name"
