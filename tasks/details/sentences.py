@@ -47,12 +47,17 @@ NOTHING_HIDDEN = Hidden()
 
 class Sentence(NamedTuple):
     code: str
-    #: Stored as JSON. A sentence may name other tasks only in the value `path`, a list of TaskRef.
+    #: Stored as JSON. A sentence may name other tasks only in the values `path` and `subject`,
+    #: each a list of TaskRef.
     values: Mapping[str, Any]
 
     @property
     def path(self) -> list[TaskRef]:
         return [TaskRef(*task) for task in self.values.get("path", ())]
+
+    @property
+    def subject(self) -> list[TaskRef]:
+        return [TaskRef(*task) for task in self.values.get("subject", ())]
 
     @property
     def is_known(self) -> bool:
@@ -66,7 +71,8 @@ class Sentence(NamedTuple):
             return str(self.values["text"])
         if not self.is_known:
             return f"({self.code})"
-        return _(_TEMPLATES[self.code]).format_map({**self.values, "path": hidden.path(self.path)})
+        names = {"path": hidden.path(self.path), "subject": hidden.path(self.subject)}
+        return _(_TEMPLATES[self.code]).format_map({**self.values, **names})
 
 
 @dataclass(frozen=True)
@@ -104,7 +110,7 @@ class Detail:
 
     @property
     def named_tasks(self) -> set[TaskRef]:
-        return {task for sentence in self.sentences for task in sentence.path}
+        return {task for each in self.sentences for task in (*each.subject, *each.path)}
 
     @property
     def cause(self) -> str | None:

@@ -8,6 +8,8 @@ from tasks.details.sentences import Wording
 STEP_FAILED = Wording("step_failed", _("The step {path} failed."))
 STEP_NOT_RUN = Wording("step_not_run", _("The step {path} was {status}."))
 MEMBER_NOT_RUN = Wording("member_not_run", _("The member {path} was {status}."))
+ITEM_FAILED = Wording("item_failed", _("The item {path} failed."))
+ITEM_NOT_RUN = Wording("item_not_run", _("The item {path} was {status}."))
 
 # How a workflow ended otherwise.
 MEMBER_WARNED = Wording("member_warned", _("The member {path} ended with a warning."))
@@ -19,6 +21,8 @@ MEMBERS_INACTIVE = Wording(
 
 # Why a step was cancelled.
 EARLIER_STEP = Wording("earlier_step", _("The earlier step {path} did not succeed."))
+AFTER_HANDLER = Wording("after_handler", _("It comes after {path}, which was not needed."))
+TOO_MANY_FAILED = Wording("too_many_failed", _("No further item starts once {count} have failed."))
 GROUP_STOPPED = Wording("group_stopped", _("The group was stopped or timed out."))
 WORKFLOW_STOPPED = Wording("workflow_stopped", _("The workflow was stopped."))
 LINK_LAPSED = Wording(

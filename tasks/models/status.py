@@ -93,3 +93,7 @@ class Phase(models.TextChoices):
     PRECONDITION = "precondition", _("Pre-condition")
     EXECUTE = "execute", _("Execute")
     POSTCONDITION = "postcondition", _("Post-condition")
+
+
+#: Own work that is skipped in one of these phases was not needed, and its dependencies still run.
+NOT_NEEDED_PHASES = (Phase.ONLY_IF, Phase.FOR_EACH)

@@ -17,6 +17,7 @@ from tasks.engine.queue import admission, drafts
 from tasks.models import (
     Execution,
     InactivePeriod,
+    Need,
     Reason,
     Schedule,
     Status,
@@ -69,6 +70,7 @@ def tasks_created(tasks: Sequence[Task], schedules: Sequence[Schedule]) -> None:
     bulk.insert([InactivePeriod(task=task, starts_at=now) for task in tasks if not task.active])
     _plan(schedules, {task.pk: task for task in tasks}, now)
     bulk.insert(schedules)
+    _tell_waiters([task.pk for task in tasks], now)
 
 
 def follow_claimed(claimed: Sequence[Execution]) -> None:
@@ -82,7 +84,7 @@ def follow_claimed(claimed: Sequence[Execution]) -> None:
 
 def pools_saved() -> None:
     """A pool was made, resized or renamed. Call this inside the transaction that stores it."""
-    admission.admit_after_edit((), timezone.now())
+    transitions.follow_edits((), timezone.now())
 
 
 def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
@@ -103,6 +105,12 @@ def clock_went_back() -> datetime | None:
     """The latest moment that was planned, if the clock is now well before it."""
     marks = ahead_of_the_clock().order_by("-planned_until")
     return marks.values_list("planned_until", flat=True).first()
+
+
+def _tell_waiters(task_ids: Collection[int], now: datetime) -> None:
+    if Need.objects.exists():
+        for some in bulk.batches(task_ids):
+            transitions.follow_edits(some, now)
 
 
 def _keep_inactive_periods(tasks: dict[int, Task], now: datetime) -> None:
@@ -148,6 +156,7 @@ def follow_in_queue(tasks: dict[int, Task], now: datetime) -> None:
     queued = Execution.objects.live().filter(task__in=tasks, status=Status.QUEUED)
     turns = set(queued.values_list("task", "target"))
     if not turns:
+        _tell_waiters(tasks, now)
         return
     for task_id, target in turns:
         fields = drafts.queue_fields(tasks[task_id], target)
@@ -155,8 +164,10 @@ def follow_in_queue(tasks: dict[int, Task], now: datetime) -> None:
         admission.withdraw(tasks[task_id], mine.filter(attempt=0))
         # The wait for a slot starts afresh: it may have been for a server's maintenance.
         elsewhere = {name: fields[name] for name in ("route", "server_id")}
-        mine.filter(admitted=True).exclude(**elsewhere).update(admitted_at=now)
-        mine.update(rank=fields["rank"], **elsewhere)
+        whole = mine.filter(item=None) if fields["server_id"] is None else mine
+        whole.filter(admitted=True).exclude(**elsewhere).update(admitted_at=now)
+        whole.update(**elsewhere)
+        mine.update(rank=fields["rank"], route=fields["route"])
     edited = transitions.locked().filter(finished_at=None, task__in=tasks, status=Status.QUEUED)
     steps.follow_definitions(list(edited.defer("result")))
     inactive = [task_id for task_id, _ in turns if not tasks[task_id].active]
@@ -164,5 +175,5 @@ def follow_in_queue(tasks: dict[int, Task], now: datetime) -> None:
         finished_at=None, task__in=inactive, status=Status.QUEUED
     )
     transitions.give_up(list(unwanted), "The task was deactivated.", Reason.INACTIVE, now)
-    admission.admit_after_edit({task_id for task_id, _ in turns}, now)
+    transitions.follow_edits(tasks, now)
     wake_workers()

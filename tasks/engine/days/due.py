@@ -69,6 +69,14 @@ class DueDates:
                 return earlier
         return None
 
+    def with_workflows(self, task_id: int) -> set[int]:
+        """The task, and every task that has it as a step, however far above."""
+        found, level = set(), {task_id}
+        while level:
+            found |= level
+            level = {parent for pk in level for parent in self.parents[pk]} - found
+        return found
+
     def follows_a_schedule(self, task_id: int) -> bool:
         """Whether some schedule, its own or another task's, says on which dates it is due."""
         seen, level = set(), {task_id}

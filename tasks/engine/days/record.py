@@ -14,6 +14,11 @@ from tasks.models.status import Phase
 #: The planner's skips. Each is a span even if it has one due time, since it may grow, and since it
 #: must not replace the row of a backfill that has made up for that time already.
 _MERGED = (Reason.HOLIDAY, Reason.MISSED, Reason.OVERLAP, Reason.PAUSED, Reason.INACTIVE)
+#: What `standing_of` reads of an execution, besides its task.
+RECORDED_FIELDS = (
+    *("task", "business_date", "due_at", "variant", "purpose", "target", "file", "admitted"),
+    *("status", "reason", "phase", "failed_step", "started_at", "finished_at", "outputs"),
+)
 _KEY = ("task", "date", "key")
 _REPLACED = (
     *("due_at", "last_due_at", "count", "outcome", "execution_id", "purpose"),

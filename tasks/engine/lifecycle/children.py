@@ -16,7 +16,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from tasks.db.prepared import prepared
-from tasks.engine.lifecycle import workflow
+from tasks.engine.lifecycle import items, workflow
 from tasks.engine.lifecycle.outlines import Outline, outline_of
 from tasks.engine.lifecycle.workflow import Child, Move, Undone
 from tasks.models import Execution
@@ -68,6 +68,8 @@ def _move_nearby(
     This is sound because a step that runs in order is launched only once all earlier steps allow
     it. An edit of the group's mode could break that, so an edited parent reads all its steps.
     """
+    if workflow.has_items(parent) and not parent.own_status:
+        return items.next_move(parent, outline, ended, now)
     is_edited = parent.revision != parent.task.revision
     if not (outline.is_long and ended) or is_edited or workflow.is_cut_short(parent, now):
         return None

@@ -5,8 +5,8 @@ from datetime import datetime
 from tasks.details import Detail, storage, wordings
 from tasks.engine.days import record
 from tasks.engine.lifecycle import outcomes, records, workflow
-from tasks.engine.queue import admission, drafts, journal
-from tasks.models import Execution, Reason, Status
+from tasks.engine.queue import journal
+from tasks.models import Execution, Status
 from tasks.runtime.results import Result
 
 
@@ -24,7 +24,9 @@ def correct_earlier_attempt(execution: Execution, result: Result, now: datetime)
 def correct_execution(execution: Execution, result: Result, now: datetime) -> None:
     """Replace the status `lost` with the result of the attempt that was lost."""
     at = result.finished_at
-    records.tally([(execution, -1)])
+    counts = execution.item is None
+    if counts:
+        records.tally([(execution, -1)])
     outcomes.copy_result(execution, result)
     journal.end_attempt(execution, result.status, at)
     journal.note_event(execution, wordings.ATTEMPT_CORRECTED(number=result.attempt), now)
@@ -32,15 +34,17 @@ def correct_execution(execution: Execution, result: Result, now: datetime) -> No
     execution.own_status, execution.expires_at = result.status, None
     execution.coded_detail = Detail.of(execution.coded_detail, wordings.RESULT_WAS_LATE())
     if result.status == Status.SKIPPED:
-        drafts.turn_into_skip(execution, Reason.CONDITION, execution.coded_detail, at)
-    elif execution.has_succeeded and workflow.calls_for_dependencies(execution):
+        outcomes.skip_for_conditions(execution, at)
+    if (execution.has_succeeded or execution.is_not_needed) and workflow.calls_for_dependencies(
+        execution
+    ):
         first = workflow.task_of(execution.steps[0])
         not_launched = wordings.STEPS_NOT_LAUNCHED(path=[first])
         execution.failed_step = first.name
         execution.coded_detail = Detail.of(execution.coded_detail, not_launched)
     execution.save()
     journal.save([execution])
-    records.tally([(execution, 1)])
-    record.write([execution])
-    records.note_correction(execution)
-    admission.release([execution], now)
+    if counts:
+        records.tally([(execution, 1)])
+        record.write([execution])
+        records.note_correction(execution)

@@ -6,13 +6,15 @@ These functions change the object that they are given. `transitions` saves it.
 from dataclasses import fields
 from datetime import datetime, timedelta
 
+from dueline import Failure
 from servers.models import Server
 from servers.ssh.script import GONE_AFTER_SECONDS
 from tasks.details import Detail, old_text, wordings
-from tasks.engine.lifecycle import steps, workflow
+from tasks.engine.lifecycle import items, steps, workflow
 from tasks.engine.lifecycle.resumption import plan_after
 from tasks.engine.queue import drafts, journal
 from tasks.models import Execution, Reason, Status, SystemSettings
+from tasks.models.status import NOT_NEEDED_PHASES, Phase
 from tasks.models.worker import REPEAT_DELAY
 from tasks.runtime.results import AttemptInputs, Result
 from tasks.wakeup import wake_workers
@@ -32,6 +34,8 @@ def copy_result(execution: Execution, result: Result) -> None:
     execution.coded_detail = detail_of(result, execution.task_id)
     for name in OUTCOME_FIELDS:
         setattr(execution, name, getattr(result, name))
+    if "own" in execution.resume_plan:
+        execution.outputs = execution.resume_plan.get("outputs", {}).get(str(execution.task_id))
     if result.inputs:
         for name in INPUT_FIELDS:
             setattr(execution, name, getattr(result.inputs, name))
@@ -41,6 +45,11 @@ def after_attempt(execution: Execution, result: Result) -> None:
     task, at = execution.task, result.finished_at
     if result.status == Status.LOST:
         _lose(execution, result)
+        return
+    if task.only_if and result.phase != Phase.ONLY_IF:
+        execution.is_needed = True
+    if result.phase == Phase.FOR_EACH and result.status == Status.OK:
+        _fan_out(execution, at)
     elif (
         ran_as_group(execution)
         and result.status == Status.OK
@@ -57,8 +66,13 @@ def after_steps(parent: Execution, verdict: workflow.Verdict, now: datetime) -> 
     is_stopped = verdict.status == Status.STOPPED and parent.stopped_by
     parent.coded_detail = _who_stopped(parent) if is_stopped else verdict.detail
     parent.failed_step = verdict.failed_step
-    if parent.own_status:
+    if verdict.status == Status.SKIPPED:
+        drafts.turn_into_skip(parent, Reason.NOT_NEEDED, parent.coded_detail, now)
+    elif parent.own_status:
         parent.change_status(verdict.status, now)
+    elif workflow.has_items(parent):
+        # Each item has had the task's retries.
+        _after_own_work(parent, items.collect_outputs(parent, verdict.status), now, may_retry=False)
     else:
         _after_own_work(parent, verdict.status, now)
 
@@ -74,6 +88,27 @@ def ran_as_group(execution: Execution) -> bool:
     return workflow.has_members(execution) if is_edited else execution.task.is_group
 
 
+def skip_for_conditions(execution: Execution, at: datetime) -> None:
+    reason = Reason.NOT_NEEDED if execution.phase in NOT_NEEDED_PHASES else Reason.CONDITION
+    drafts.turn_into_skip(execution, reason, execution.coded_detail, at)
+
+
+def _fan_out(parent: Execution, at: datetime) -> None:
+    try:
+        listed = items.as_steps(parent)
+    except Failure as failure:
+        parent.coded_detail = Detail.of(str(failure))
+        _after_own_work(parent, Status.ERROR, at, may_retry=False)
+        return
+    if not listed:
+        parent.coded_detail = Detail.of("It has no items.")
+        _after_own_work(parent, Status.SKIPPED, at)
+        return
+    parent.steps, parent.phase = [*listed, *parent.steps], ""
+    parent.save(update_fields=["steps"])
+    parent.change_status(Status.WAITING)
+
+
 def _after_own_work(
     execution: Execution, status: str, at: datetime, may_retry: bool = True
 ) -> None:
@@ -83,6 +118,7 @@ def _after_own_work(
     journal.end_attempt(execution, status, at)
     execution.expires_at = None
     may_retry &= task.active and execution.attempt - execution.lost_attempts <= task.retries
+    may_retry &= not (status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES)
     if status in (Status.ERROR, Status.TIMEOUT, Status.SKIPPED) and may_retry:
         if execution.stopped_by:
             end_as_stopped(execution, at)
@@ -93,7 +129,7 @@ def _after_own_work(
     if workflow.launches_dependencies(execution):
         execution.change_status(Status.WAITING)
     elif status == Status.SKIPPED:
-        drafts.turn_into_skip(execution, Reason.CONDITION, execution.coded_detail, at)
+        skip_for_conditions(execution, at)
     elif execution.stopped_by and execution.steps:
         # A stop that came too late for the execution's own work still keeps its steps from running.
         end_as_stopped(execution, at)
@@ -132,7 +168,7 @@ def _try_again(execution: Execution, at: datetime, delay: timedelta) -> None:
     if execution.revision != execution.task.revision:
         # The task was edited during this attempt, and the next one runs the new definition.
         steps.follow_definitions([execution])
-        queue_fields = drafts.queue_fields(execution.task, execution.target)
+        queue_fields = drafts.queue_fields(execution.task, execution.target, execution.item)
         for name, value in queue_fields.items():
             setattr(execution, name, value)
         execution.save(update_fields=list(queue_fields))

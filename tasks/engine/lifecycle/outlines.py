@@ -9,17 +9,20 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import Any
 
-from tasks.engine.lifecycle.resumption import step_plans
+from tasks.engine.resume_plans import step_plans
 from tasks.models import Execution
 
 #: With no more steps than this, reading all children costs less than choosing among them.
 FEW_STEPS = 8
 _MOST_REMEMBERED = 100
+#: What an outline keeps of its parent, so that this need not be read at each step's ending.
+LARGE_FIELDS = ("steps", "resume_plan", "parameters", "taken_outputs")
 
 
 class Outline:
     def __init__(self, parent: Execution) -> None:
-        self.steps, self.resume_plan = parent.steps, parent.resume_plan
+        self.steps = parent.steps
+        self.fields = {name: getattr(parent, name) for name in LARGE_FIELDS}
         self.plans = step_plans(parent)
         #: The indexes of the steps of each kind, less those that an earlier try has done.
         self.to_do: dict[str, list[int]] = defaultdict(list)
@@ -42,13 +45,13 @@ def is_remembered(parent_id: int) -> bool:
 
 
 def outline_of(parent: Execution) -> Outline:
-    """Also gives the parent its `steps` and `resume_plan`, if it was read without them."""
+    """Also gives the parent its `LARGE_FIELDS`, if it was read without them."""
     # The id and the attempt's number are not enough, since a restored database reuses ids.
     attempt = (parent.launch_key, parent.attempt, parent.attempt_started_at)
     remembered_attempt, outline = _remembered.pop(parent.pk, (None, None))
     if outline is None or remembered_attempt != attempt:
         outline = Outline(parent)
-    parent.steps, parent.resume_plan = outline.steps, outline.resume_plan
+    vars(parent).update(outline.fields)
     if outline.is_long:
         _remembered[parent.pk] = (attempt, outline)
         if len(_remembered) > _MOST_REMEMBERED:

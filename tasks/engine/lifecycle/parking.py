@@ -15,6 +15,7 @@ from tasks.db.prepared import prepared
 from tasks.details import Detail, Hidden, storage, wordings
 from tasks.engine.lifecycle import outcomes, transitions
 from tasks.models import Execution, Status
+from tasks.models.status import Phase
 from tasks.models.task import GROUP
 from tasks.runtime.results import Result
 
@@ -32,7 +33,8 @@ def park(result: Result) -> bool:
             return False
         task_id, task_type = task
         # A group has no status of its own until its members have run.
-        only_began = result.status == Status.OK and task_type == GROUP
+        has_members = task_type == GROUP or result.phase == Phase.FOR_EACH
+        only_began = result.status == Status.OK and has_members
         note = wordings.PARKED(status=str(result.status))
         text, codes = storage.encode(Detail.of(note, outcomes.detail_of(result, task_id)))
         return bool(

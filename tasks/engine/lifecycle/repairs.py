@@ -13,7 +13,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from tasks.engine.lifecycle import resumption
-from tasks.engine.lifecycle.resumption import ResumePlan
+from tasks.engine.resume_plans import ResumePlan, step_keys
 from tasks.errors import Refused
 from tasks.models import Dependency, Execution, PrunedLaunch, Reason, Trigger
 
@@ -26,7 +26,7 @@ def origin_fields(earlier: Execution) -> dict[str, Any]:
     for parent, child in pairwise(line):
         if child.step is None:
             return {}
-        path.append(resumption.step_keys(parent)[child.step])
+        path.append(step_keys(parent)[child.step])
     return {"origin_id": top.origin_id or top.pk, "origin_path": path}
 
 
@@ -48,18 +48,19 @@ def _without_premature(parent: Execution, plan: ResumePlan) -> ResumePlan:
     """
     if "done" in plan:
         return plan
-    keys, steps = resumption.step_keys(parent), dict(plan.get("steps", {}))
+    keys, steps = step_keys(parent), dict(plan.get("steps", {}))
     children = Execution.objects.filter(parent=parent, parent_attempt=parent.attempt)
     unfinished_kinds = set()
     for child in children.defer("result").order_by("step"):
-        if child.step is None:
+        if child.step is None or child.item is not None:
             continue
         key, kind = keys[child.step], parent.steps[child.step]["kind"]
         if child.reason == Reason.DEPENDENCY and kind in unfinished_kinds:
             steps[key] = child.resume_plan
         elif child.steps and "on" not in steps[key]:
             steps[key] = _without_premature(child, steps[key])
-        is_finished = steps[key].keys() & {"done", "own"} or child.reason == Reason.INACTIVE
+        is_passed_over = child.reason in (Reason.INACTIVE, Reason.NOT_NEEDED)
+        is_finished = steps[key].keys() & {"done", "own"} or is_passed_over
         if not is_finished and kind != Dependency.Kind.NON_BLOCKING:
             unfinished_kinds.add(kind)
     return plan | {"steps": steps}
@@ -93,7 +94,7 @@ def _backfills(root: Execution) -> list[Execution]:
     """The later backfills of the root's due time that have the same values."""
     if root.origin_path:
         return []
-    later = root.task.executions.filter(pk__gt=root.pk, due_at=root.due_at)
+    later = root.task.executions.filter(item=None, pk__gt=root.pk, due_at=root.due_at)
     return [
         row
         for row in later.filter(trigger=Trigger.BACKFILL)

@@ -1,32 +1,14 @@
-"""What an earlier try of a workflow has done, so that a resume or a group's retry goes on from it.
+"""Works out what an earlier try of a workflow has done, as a plan: see `resume_plans.py`."""
 
-A plan is a tree, worked out whole beforehand, so the earlier executions may be pruned meanwhile:
-
-    done    the id of the execution in which this step, and all below it, succeeded
-    live    with `done`, the ids of a step's executions that had not ended when a group was retried
-    own     the status of its own work, if that need not run again; with `note`, why
-    steps   the plans of its steps, by key
-    on      for a step that ran on every worker, the plan on each, by its name
-"""
-
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from tasks.engine.resume_plans import ResumePlan, outputs_in, parts_of, step_keys
 from tasks.models import Dependency, Execution, Reason, Status
-from tasks.models.status import SUCCESSES
-
-ResumePlan = dict[str, Any]
+from tasks.models.status import NOT_NEEDED_PHASES, SUCCESSES, Phase
 
 _DONE_IN = "Its own work was done in execution {}."
-
-
-def step_plans(execution: Execution) -> list[ResumePlan]:
-    """The plan of each of the execution's `steps`, empty where nothing was done."""
-    plans = execution.resume_plan.get("steps")
-    if not plans:
-        return [{}] * len(execution.steps)
-    return [plans.get(key, {}) for key in step_keys(execution)]
+_NOT_NEEDED_IN = "Its own work was not needed in execution {}."
 
 
 def plan_after(execution: Execution, done_by_hand: Mapping[int, str] | None = None) -> ResumePlan:
@@ -60,17 +42,6 @@ def joined(plan: ResumePlan, other: ResumePlan) -> ResumePlan:
     return other | plan | {"steps": other_steps | steps | both}
 
 
-def step_keys(execution: Execution) -> list[str]:
-    """Keys for the execution's steps, which stay valid when steps are added, removed or moved."""
-    seen: Counter[str] = Counter()
-    keys = []
-    for step in execution.steps:
-        key = f"{'member' if step['kind'] == Dependency.Kind.MEMBER else 'after'} {step['task']}"
-        seen[key] += 1
-        keys.append(f"{key} {seen[key]}")
-    return keys
-
-
 class _Family:
     """The stored steps of one workflow."""
 
@@ -97,14 +68,24 @@ class _Family:
         steps = self._refreshed(execution.resume_plan).get("steps", {})
         # An `ok` that arrived late has launched none of its steps.
         has_gaps = execution.own_status == Status.OK and not {*steps, *latest} >= set(keys)
-        is_whole = execution.status in SUCCESSES and not has_gaps
+        is_unneeded = execution.is_not_needed and execution.phase != Phase.WAIT
+        is_whole = (execution.status in SUCCESSES or is_unneeded) and not has_gaps
+        untaken = set()
         for key, tries in latest.items():
             steps[key] = self._step_plan(tries)
             is_done = "done" in steps[key] and "live" not in steps[key]
-            is_whole &= is_done or tries[0].reason == Reason.INACTIVE
-        if is_whole:
-            return {"done": execution.pk}
-        return _own(execution, self._done_by_hand) | {"steps": steps}
+            is_whole &= is_done or tries[0].reason in (Reason.INACTIVE, Reason.NOT_NEEDED)
+            # A handler gets no plan: in the next try, there may be a failure for it to handle.
+            if tries[0].is_not_needed and tries[0].phase == Phase.WAIT:
+                untaken.add(tries[0].task_id)
+        plan = _own(execution, self._done_by_hand) | {"steps": steps}
+        if execution.outputs and execution.own_status in SUCCESSES:
+            plan["outputs"] = {str(execution.task_id): execution.outputs}
+        if not is_whole:
+            return plan
+        untaken.update(pk for part in parts_of(plan) for pk in part.get("untaken", ()))
+        kept = {"outputs": outputs_in(plan), "untaken": sorted(untaken)}
+        return {"done": execution.pk} | {name: part for name, part in kept.items() if part}
 
     def _step_plan(self, tries: Sequence[Execution]) -> ResumePlan:
         # A dependency that nobody awaits can outlast its group's attempt. It must not run twice.
@@ -135,6 +116,7 @@ def _of_step(plans: Mapping[Execution, ResumePlan]) -> ResumePlan:
         # The step is launched on each worker again. Where it is done, it finds nothing to do.
         steps = dict.fromkeys(step_keys(child), plan)
         nothing_left = {"own": child.status, "note": _DONE_IN.format(child.pk), "steps": steps}
+        nothing_left |= {name: plan[name] for name in plan.keys() & {"outputs"}}
         on[child.target] = nothing_left if "done" in plan else plan
     # A worker that has joined since has done nothing.
     return {"on": on}
@@ -144,9 +126,12 @@ def _own(execution: Execution, done_by_hand: Mapping[int, str]) -> ResumePlan:
     if execution.pk in done_by_hand:
         return {"own": Status.OK, "note": done_by_hand[execution.pk]}
     if "own" in execution.resume_plan:
-        return {name: execution.resume_plan[name] for name in ("own", "note")}
+        carried = execution.resume_plan
+        return {name: carried[name] for name in ("own", "note", "outputs") if name in carried}
+    if execution.own_status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES:
+        return {"own": Status.OK, "note": _NOT_NEEDED_IN.format(execution.pk)}
     # A group's own work is its members, each of which has a plan.
     has_members = any(step["kind"] == Dependency.Kind.MEMBER for step in execution.steps)
     if execution.own_status in SUCCESSES and not has_members:
         return {"own": execution.own_status, "note": _DONE_IN.format(execution.pk)}
-    return {}
+    return {"needed": True} if execution.is_needed or "needed" in execution.resume_plan else {}

@@ -11,13 +11,15 @@ from tasks import links
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.details import Detail, wordings
-from tasks.engine.lifecycle import carried_secrets
+from tasks.engine.lifecycle import carried_secrets, items
 from tasks.engine.lifecycle.outlines import outline_of
-from tasks.engine.lifecycle.resumption import plan_on, step_keys, workers_behind
+from tasks.engine.lifecycle.resumption import plan_on, workers_behind
 from tasks.engine.lifecycle.specs import parameters_of, tasks_by_id
-from tasks.engine.lifecycle.workflow import Move
+from tasks.engine.lifecycle.workflow import Move, has_items
 from tasks.engine.queue import drafts
+from tasks.engine.resume_plans import step_keys
 from tasks.models import Dependency, Execution, Parameter, Reason, Task, Trigger
+from tasks.models.status import Phase
 
 
 def list_steps(new: Sequence[Execution]) -> None:
@@ -27,13 +29,16 @@ def list_steps(new: Sequence[Execution]) -> None:
         step = {"task": child, "name": name, "kind": kind}
         steps[parent].append(step | {"made_by": maker} if maker else step)
     for execution in new:
-        execution.steps = steps.get(execution.task_id, [])
+        # The task's dependencies follow all of its items, not each one.
+        execution.steps = steps.get(execution.task_id, []) if execution.item is None else []
 
 
 def follow_definitions(unstarted: Sequence[Execution]) -> None:
     """An attempt runs with its task's latest definition, so its steps and values follow that."""
     _list_steps_again(unstarted)
-    _inherit_again([execution for execution in unstarted if execution.parent_id])
+    _inherit_again(
+        [execution for execution in unstarted if execution.parent_id and execution.item is None]
+    )
     holders = [row for row in unstarted if row.secret_values and not row.parent_id]
     for execution in holders:
         names = carried_secrets.secret_names(execution)
@@ -113,6 +118,7 @@ def _drafts(
     if not (move.launch or move.cancel):
         return
     plans = outline_of(parent).plans
+    of_items = items.inherited_fields(parent) if has_items(parent) and not parent.own_status else {}
     for step in sorted([*move.launch, *move.cancel]):
         task = tasks[parent.steps[step]["task"]]
         key = f"step:{parent.pk}:{parent.attempt}:{step}"
@@ -132,9 +138,18 @@ def _drafts(
             # A skipped step inherits the values too, for a Run again.
             **_inherited(parent, variables[task.pk]),
         }
-        refusal = move.cancel.get(step) or _lapse(parent, step, task)
-        if obstacle := _obstacle(task, refusal, now):
+        if of_items:
+            fields |= of_items | items.own_fields(parent.steps[step])
+        if step in move.cancel:
+            if move.cancel_as == Reason.NOT_NEEDED:
+                fields["phase"] = Phase.WAIT
+            why = move.cancel[step]
+            yield drafts.skip(task, key, parent.due_at, now, move.cancel_as, why, **fields)
+        elif obstacle := _obstacle(parent, step, task, now):
             yield drafts.skip(task, key, parent.due_at, now, *obstacle, **fields)
+        elif of_items:
+            # On every worker, each worker's parent runs the items there.
+            yield from drafts.runs(task, key, parent.due_at, now, parent.target, **fields)[:1]
         else:
             # The step also waits for each worker on which it failed, even one that is away now.
             by_target = {
@@ -147,21 +162,15 @@ def _drafts(
                 yield draft
 
 
-def _lapse(parent: Execution, step: int, task: Task) -> Detail | None:
-    maker = parent.steps[step].get("made_by")
-    if task.active and links.has_lapsed(maker, task.project_id):
-        return wordings.LINK_LAPSED()
-    return None
-
-
 def _obstacle(
-    task: Task, cancelled: Detail | None, now: datetime
+    parent: Execution, step: int, task: Task, now: datetime
 ) -> tuple[Reason, Detail | str] | None:
-    if cancelled:
-        return Reason.DEPENDENCY, cancelled
     if not task.active:
         return Reason.INACTIVE, f"The task was {'deleted' if task.deleted_at else 'inactive'}."
-    if task.is_paused(now):
+    if links.has_lapsed(parent.steps[step].get("made_by"), task.project_id):
+        return Reason.DEPENDENCY, wordings.LINK_LAPSED()
+    # A pause lets what has begun go on, and items are the work of their parent.
+    if task.is_paused(now) and "item" not in parent.steps[step]:
         return Reason.PAUSED, drafts.pause_detail(task)
     return None
 

@@ -21,18 +21,29 @@ from tasks.engine.lifecycle import (
     merged_skips,
     outcomes,
     outlines,
+    readiness,
     records,
     steps,
 )
 from tasks.engine.queue import admission, drafts, journal
+from tasks.engine.queue.admission import Admission, Skip
 from tasks.models import Execution, Reason, Status, Task
-from tasks.models.status import SUCCESSES
+from tasks.models.status import SUCCESSES, Phase
 from tasks.runtime.results import Result
 from tasks.wakeup import wake_workers
 
 #: What any change of status may touch.
 STATUS_FIELDS = [
-    *("status", "own_status", "reason", "detail", "detail_codes", "failed_step", "finished_at"),
+    *(
+        "status",
+        "own_status",
+        "reason",
+        "phase",
+        "detail",
+        "detail_codes",
+        "failed_step",
+        "finished_at",
+    ),
     *("admitted", "blocked_by", "blocked_since", "not_before", "expires_at"),
     *("last_due_at", "skip_count", "lost_attempts", "stopped_by", "wait_ends_at"),
 ]
@@ -50,7 +61,7 @@ def _locked_by_id(ids: Collection[int]) -> QuerySet[Execution]:
 
 @prepared
 def _locked_without_steps(ids: Collection[int]) -> QuerySet[Execution]:
-    return locked().filter(pk__in=ids).defer("steps", "resume_plan")
+    return locked().filter(pk__in=ids).defer(*outlines.LARGE_FIELDS, "given")
 
 
 @prepared
@@ -78,12 +89,35 @@ def finish(results: Sequence[Result], now: datetime) -> None:
             changed.append(execution)
         elif result.status != Status.LOST:
             _take_late_result(execution, result, now)
-    _save_and_propagate(changed, now, also=[*outcomes.OUTCOME_FIELDS, *outcomes.INPUT_FIELDS])
+    of_attempt = [*outcomes.OUTCOME_FIELDS, *outcomes.INPUT_FIELDS, "is_needed"]
+    _save_and_propagate(changed, now, also=of_attempt)
 
 
-def reconsider(ids: Collection[int], now: datetime) -> None:
+def reconsider(ids: Collection[int], now: datetime, go_first: bool = False) -> None:
     """Put queued executions through the gates again, since what they wait for has changed."""
-    admission.admit(ids, now)
+    admitting = Admission(now)
+    admitting.admit(ids, go_first)
+    _save_and_propagate(_skipped(admitting.skips, now), now)
+
+
+def follow_edits(task_ids: Collection[int], now: datetime) -> None:
+    """Ask the gates again about all that edits of these tasks, or of pools, concern."""
+    admitting = Admission(now)
+    admitting.after_edits(task_ids)
+    _save_and_propagate(_skipped(admitting.skips, now), now)
+
+
+def release(ended: Sequence[Execution], now: datetime) -> None:
+    """Let go what waits for executions whose endings are stored and recorded already."""
+    _save_and_propagate(_release(ended, now), now)
+
+
+def time_out_waits(timed_out: Mapping[Execution, Detail], now: datetime) -> None:
+    for execution, why in timed_out.items():
+        execution.change_status(Status.TIMEOUT, now)
+        execution.own_status, execution.phase = Status.TIMEOUT, Phase.WAIT
+        execution.coded_detail = why
+    _save_and_propagate(list(timed_out), now)
 
 
 def stop(executions: Iterable[Execution], by: str, now: datetime) -> None:
@@ -120,7 +154,7 @@ def release_lost(executions: Sequence[Execution], now: datetime) -> None:
         execution.admitted, execution.expires_at = False, None
     bulk.update(executions, ["admitted", "expires_at", "stopped_by"])
     journal.save(executions)
-    admission.release(executions, now)
+    release(executions, now)
 
 
 def requeue(worker_id: int, started: Collection[tuple[int, int]], now: datetime) -> list[Execution]:
@@ -163,15 +197,16 @@ def _stop(executions: Iterable[Execution], by: str, why: Detail, now: datetime) 
 def _take_late_result(execution: Execution, result: Result, now: datetime) -> None:
     if execution.status != Status.LOST or execution.attempt != result.attempt:
         late_results.correct_earlier_attempt(execution, result, now)
-    elif outcomes.ran_as_group(execution):
+    elif outcomes.ran_as_group(execution) or result.phase == Phase.FOR_EACH:
         # A group's attempt only asks for its members, and those were never launched.
         release_lost([execution], now)
     else:
         late_results.correct_execution(execution, result, now)
+        release([execution], now)
 
 
 def _store(new: Sequence[Execution], now: datetime) -> list[Execution]:
-    """Admit, merge and insert drafts. Returns the new rows that have ended already."""
+    """Admit, merge and insert drafts. Returns the rows that have ended by that."""
     admission.admit_new(new, now)
     rows, grown = merged_skips.merge(new, now)
     queued = [row for row in rows if row.is_live]
@@ -183,30 +218,62 @@ def _store(new: Sequence[Execution], now: datetime) -> list[Execution]:
     for row in rows:
         row.pk, row._state.adding, row._state.db = ids[row.launch_key], False, "default"
     records.note_grown_skips(grown, now)
-    # Nothing has been freed, so older waiters stay blocked and need not be asked.
-    admission.admit([row.pk for row in queued if not row.admitted], now)
+    admitting = Admission(now)
+    admitting.after_launches(queued)
+    # A due time that has joined an earlier skip has ended, too.
+    if grown:
+        admitting.after_endings(draft for draft in new if draft.pk is None)
     if queued:
         wake_workers()
-    return [row for row in rows if not row.is_live]
+    skipped = {row.pk: row for row in _skipped(admitting.skips, now)}
+    for row in queued:
+        # The caller may go on to use its draft.
+        if row.pk in skipped:
+            vars(row).update({name: getattr(skipped[row.pk], name) for name in STATUS_FIELDS})
+    return [row for row in rows if not row.is_live and row.pk not in skipped] + [*skipped.values()]
+
+
+def _release(ended: Sequence[Execution], now: datetime) -> list[Execution]:
+    """Admit and launch what waited for these. Returns the rows that have ended by that."""
+    if not ended:
+        return []
+    admitting = Admission(now)
+    admitting.after_endings(ended)
+    ready = readiness.drafts_after(ended, now)
+    return [*_skipped(admitting.skips, now), *(_store(ready, now) if ready else ())]
+
+
+def _skipped(skips: Mapping[int, Skip], now: datetime) -> list[Execution]:
+    """Turn the executions into skips, unless they have been claimed meanwhile."""
+    rows = _locked_by_id(skips) if skips else []
+    rows = [row for row in rows if row.status == Status.QUEUED and not row.attempt]
+    for row in rows:
+        drafts.turn_into_skip(row, *skips[row.pk], now)
+        row.phase = Phase.WAIT if row.item is None else ""
+    # Store this at once, so that no later round of admissions finds them still queued.
+    bulk.update(rows, STATUS_FIELDS)
+    record.write(rows)
+    return rows
 
 
 def _save_and_propagate(changed: list[Execution], now: datetime, also: Sequence[str] = ()) -> None:
     """Save the changes, and follow them up and down their workflows until nothing more moves."""
     while changed:
-        bulk.update(changed, [*STATUS_FIELDS, *also])
+        bulk.update(changed, dict.fromkeys([*STATUS_FIELDS, *also]))
         ended = [execution for execution in changed if not execution.is_live]
         journal.save(changed)
         lateness.note_late_endings(ended, now)
         record.write(ended)
         records.note_endings([row for row in ended if row.item is None], now)
-        admission.release((execution for execution in ended if not execution.admitted), now)
+        # A lost execution frees nothing yet, but what waits for it as a step must hear of it.
+        let_go = _release([row for row in ended if not row.admitted or row.parent_id], now)
         waiting = {row.pk: row for row in changed if row.status == Status.WAITING}
         ended_below = defaultdict(list)
         for execution in ended:
             if execution.parent_id and execution.parent_id not in waiting:
                 ended_below[execution.parent_id].append(execution)
         parents = [*waiting.values(), *_waiting_parents(ended_below.keys())]
-        changed, also = _advance(parents, ended_below, now), ()
+        changed, also = [*let_go, *_advance(parents, ended_below, now)], ()
 
 
 def _waiting_parents(ids: Collection[int]) -> list[Execution]:
@@ -230,6 +297,10 @@ def _advance(
             if move.verdict:
                 outcomes.after_steps(parent, move.verdict, now)
                 changed.append(parent)
+        withdrawn = {pk: why for _, move in moves for pk, why in move.withdraw.items()}
+        changed += _skipped(
+            {pk: Skip(Reason.DEPENDENCY, why) for pk, why in withdrawn.items()}, now
+        )
         if new := steps.drafts_for(moves, now):
             changed += _store(new, now)
         # A parent that does not await what it has just launched may be over already.

@@ -1,15 +1,26 @@
 """What a waiting execution does next, given how its steps stand. It reads and writes nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from tasks.details import NOTHING_HIDDEN, Detail, Sentence, TaskRef, storage, wordings
 from tasks.models import Dependency, Execution, Reason, Status
-from tasks.models.status import FAILURES, LIVE, SUCCESSES
+from tasks.models.status import FAILURES, LIVE, NOT_NEEDED_PHASES, SUCCESSES, Phase
 
 Kind = Dependency.Kind
+
+#: A parent repeats these sentences of its child with a longer path. Any other becomes "failed".
+_KEPT_WORDINGS = {
+    wording.code
+    for wording in (
+        wordings.STEP_NOT_RUN,
+        wordings.MEMBER_NOT_RUN,
+        wordings.ITEM_FAILED,
+        wordings.ITEM_NOT_RUN,
+    )
+}
 
 
 class Child(NamedTuple):
@@ -19,6 +30,8 @@ class Child(NamedTuple):
     task_id: int
     status: str
     reason: str
+    phase: str
+    item: str | None
     failed_step: str
     detail: str
     detail_codes: storage.Codes
@@ -27,7 +40,14 @@ class Child(NamedTuple):
     @property
     def lets_pass(self) -> bool:
         """Whether the steps that come after this one in order may run."""
-        return self.status in SUCCESSES or self.reason == Reason.INACTIVE
+        # An inactive step is meant to be passed over. An item that is passed over is work not done.
+        is_left_out = self.reason == Reason.INACTIVE and self.item is None
+        return self.status in SUCCESSES or self.reason == Reason.NOT_NEEDED or is_left_out
+
+    @property
+    def is_branch_not_taken(self) -> bool:
+        """Whether it is, or follows, a handler that had no failure to handle."""
+        return self.reason == Reason.NOT_NEEDED and self.phase == Phase.WAIT
 
     def is_undone(self, kind: str) -> bool:
         """Whether the step has ended without doing work that its parent counts on."""
@@ -70,10 +90,11 @@ class Undone(NamedTuple):
             # The cause lies further down, so the child's own sentence gets a longer path.
             detail = storage.decode(child.detail, child.detail_codes, child.task_id)
             below = storage.failure_in(detail, child.failed_step)
-            did_not_run = below.code in (wordings.STEP_NOT_RUN.code, wordings.MEMBER_NOT_RUN.code)
-            code = below.code if did_not_run else wordings.STEP_FAILED.code
+            code = below.code if below.code in _KEPT_WORDINGS else wordings.STEP_FAILED.code
             return Sentence(code, {**below.values, "path": [task, *below.path]})
-        if child.status in FAILURES:
+        if child.item is not None:
+            wording = wordings.ITEM_FAILED if child.status in FAILURES else wordings.ITEM_NOT_RUN
+        elif child.status in FAILURES:
             wording = wordings.STEP_FAILED
         elif self.step["kind"] == Kind.MEMBER:
             wording = wordings.MEMBER_NOT_RUN
@@ -103,6 +124,9 @@ class Move:
     launch: list[int] = field(default_factory=list)
     #: The steps that will not run, and why.
     cancel: dict[int, Detail] = field(default_factory=dict)
+    cancel_as: Reason = Reason.DEPENDENCY
+    #: The children that are queued and will not start, by their ids, and why.
+    withdraw: dict[int, Detail] = field(default_factory=dict)
     verdict: Verdict | None = None
 
 
@@ -112,6 +136,16 @@ def task_of(step: Mapping[str, Any]) -> TaskRef:
 
 def has_members(execution: Execution) -> bool:
     return any(step["kind"] == Kind.MEMBER for step in execution.steps)
+
+
+def has_items(execution: Execution) -> bool:
+    """Whether its members are the items of its `for_each`, which come before its other steps."""
+    return bool(execution.steps) and "item" in execution.steps[0]
+
+
+def was_not_needed(execution: Execution) -> bool:
+    """Whether its own work was skipped such that what follows goes on as after a success."""
+    return execution.own_status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES
 
 
 def launches_dependencies(execution: Execution) -> bool:
@@ -127,7 +161,7 @@ def calls_for_dependencies(execution: Execution) -> bool:
         return task.dependencies_on_warning
     if execution.own_status in (Status.ERROR, Status.TIMEOUT):
         return task.dependencies_on_error
-    return execution.own_status == Status.OK
+    return execution.own_status == Status.OK or was_not_needed(execution)
 
 
 def is_cut_short(parent: Execution, now: datetime) -> bool:
@@ -145,7 +179,7 @@ def next_move(parent: Execution, to_do: StepsToDo, children: Children, now: date
 def _for_members(group: Execution, members: list[int], children: Children, now: datetime) -> Move:
     if is_cut_short(group, now):
         move = _cancel(members, children, wordings.GROUP_STOPPED())
-    elif group.task.config.get("mode") == "parallel":
+    elif has_items(group) or group.task.config.get("mode") == "parallel":
         move = Move(launch=[step for step in members if step not in children])
     else:
         move = _in_order(group, members, children, group.task.config.get("continue_on_error"))
@@ -173,7 +207,7 @@ def _for_dependencies(
     if parent.stopped_by:
         return Move(verdict=Verdict(Status.STOPPED))
     undone = _most_severe_undone(parent, _ends(awaited, children))
-    if not undone or parent.own_status not in SUCCESSES:
+    if not undone or not (parent.own_status in SUCCESSES or was_not_needed(parent)):
         return Move(verdict=Verdict(parent.own_status, parent.coded_detail, parent.failed_step))
     detail = Detail.of(parent.coded_detail, undone.detail)
     if warns:
@@ -188,6 +222,9 @@ def _in_order(parent: Execution, steps: list[int], children: Children, go_on: bo
             return Move(launch=[step])
         if _any_live([step], children):
             break
+        if all(child.is_branch_not_taken for child in children[step]):
+            why = wordings.AFTER_HANDLER(path=[task_of(parent.steps[step])])
+            return replace(_cancel(steps, children, why), cancel_as=Reason.NOT_NEEDED)
         if not go_on and not all(child.lets_pass for child in children[step]):
             why = wordings.EARLIER_STEP(path=[task_of(parent.steps[step])])
             return _cancel(steps, children, why)

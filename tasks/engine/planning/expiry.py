@@ -10,7 +10,7 @@ from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
 from tasks.engine.lifecycle import lateness, transitions
-from tasks.engine.planning import deadlines
+from tasks.engine.planning import deadlines, long_waits
 from tasks.engine.queue import admission
 from tasks.models import Execution, Reason, Status, SystemSettings, Task, TaskState, Trigger, Worker
 
@@ -18,6 +18,7 @@ from tasks.models import Execution, Reason, Status, SystemSettings, Task, TaskSt
 def sweep() -> None:
     now = timezone.now()
     deadlines.check_deadlines(now)
+    long_waits.end_or_report(now)
     if _marks_of_ended_pauses(now):
         with engine_transaction():
             for ids in bulk.batches(_marks_of_ended_pauses(now)):

@@ -3,19 +3,22 @@
 from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle.carried_secrets import secret_names, typed_at_launch
 from tasks.engine.lifecycle.children import first_undone
-from tasks.engine.lifecycle.resumption import ResumePlan, step_plans
 from tasks.engine.queries.explanations import why
+from tasks.engine.queries.pools import PoolUsage, pool_usage
 from tasks.engine.queries.timeline import attempts_of, timeline
 from tasks.engine.queries.waits import waits_for
 from tasks.engine.queue.gates import GATE_FIELDS
+from tasks.engine.resume_plans import ResumePlan, step_plans
 from tasks.engine.watches.file_checks import server_of
 
 __all__ = [
     "GATE_FIELDS",
     "DueDates",
+    "PoolUsage",
     "ResumePlan",
     "attempts_of",
     "first_undone",
+    "pool_usage",
     "secret_names",
     "server_of",
     "step_plans",

@@ -56,7 +56,7 @@ def _what_happened(task: Task, moment: datetime, due: DueTime | None) -> Detail 
     start, width = _span_of(moment)
     at = due.at if due else start
     when = _time(at, task)
-    history = task.executions.all()
+    history = task.executions.filter(item=None)
     exact = Q(due_at__gte=at, due_at__lt=at + (timedelta(seconds=1) if due else width))
     found = history.filter(exact | Q(moved_from=at)).order_by("-pk")
     by_clock = found.filter(trigger__in=_BY_THE_CLOCK)
@@ -91,7 +91,7 @@ def _made_up_for(task: Task, due: DueTime | None) -> str:
     """The latest backfill, Resume or Run again of a due time."""
     if due is None:
         return ""
-    later = task.executions.filter(due_at=due.at).exclude(trigger__in=_BY_THE_CLOCK)
+    later = task.executions.filter(due_at=due.at, item=None).exclude(trigger__in=_BY_THE_CLOCK)
     if not (execution := later.exclude(status=Status.SKIPPED).light().order_by("-pk").first()):
         return ""
     values = {"id": execution.pk, "status": execution.status}

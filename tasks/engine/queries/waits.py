@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from calendars.zones import format_moment
 from tasks.details import Detail
 from tasks.engine.queue import admission
+from tasks.engine.queue.causes import with_root_causes
 from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers
 from tasks.models import Execution, Status, SystemSettings, Worker
@@ -27,7 +28,8 @@ def wait_details(executions: Iterable[Execution]) -> dict[int, Detail]:
     if not queued:
         return {}
     now, live, standby = timezone.now(), live_workers(), SystemSettings.load().standby
-    blockers = admission.blockers(queued, now)
+    blockers = with_root_causes(queued, now)
+    blockers |= admission.blockers([row for row in queued if row.pk not in blockers], now)
 
     def reason(execution: Execution) -> Detail | str:
         if execution.admitted and execution.not_before and execution.not_before > now:

@@ -12,13 +12,15 @@ from tasks.models import Execution, Reason, Status, Task
 _RANKS: dict[str, int] = {Task.Priority.HIGH: 0, Task.Priority.NORMAL: 1, Task.Priority.LOW: 2}
 
 
-def queue_fields(task: Task, target: str = "") -> dict[str, Any]:
+def queue_fields(task: Task, target: str = "", item: str | None = None) -> dict[str, Any]:
     """What the queue needs of the task, copied so that claiming takes no join."""
-    return {
-        "rank": _RANKS[task.priority],
-        "route": str(Route.of(task, target)),
-        "server_id": task.server_id,
-    }
+    fields: dict[str, Any] = {"rank": _RANKS[task.priority], "route": str(Route.of(task, target))}
+    # An item may be a server, and then keeps that.
+    return (
+        fields
+        if item is not None and not task.server_id
+        else fields | {"server_id": task.server_id}
+    )
 
 
 def runs(
@@ -32,7 +34,9 @@ def runs(
         targets = {worker.name for worker in Route.of(task).permitted(live_workers())} or targets
     fields.setdefault("business_date", task.business_days.date_of(due_at))
     late_at = None
-    if task.late_after is not None:
+    if "needed" in fields.get("resume_plan", ()):
+        fields["is_needed"] = True
+    if task.late_after is not None and "item" not in fields:
         # A step or a backfill inherits a due time that may be long past when it is launched.
         late_at = (due_at if "schedule_id" in fields else now) + timedelta(seconds=task.late_after)
     return [
@@ -45,8 +49,7 @@ def runs(
             target=target,
             late_at=late_at,
             revision=task.revision,
-            **queue_fields(task, target),
-            **fields,
+            **queue_fields(task, target) | fields,
         )
         for target in sorted(targets)
     ]

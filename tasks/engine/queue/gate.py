@@ -12,17 +12,29 @@ from typing import Any, ClassVar
 from django import forms
 from django.db.models import Q, QuerySet
 
+from tasks.db import bulk
 from tasks.details import Detail
-from tasks.models import Execution, Task
+from tasks.models import Execution, Reason, Task
 
 #: Puts the executions with these ids through all gates, most urgent first, and returns them. Each
-#: is then either `admitted`, or has its `blocked_by`.
+#: is then either `admitted`, or has its `blocked_by`. One that was admitted, and has not been
+#: claimed yet, must pass again.
 Admit = Callable[[Collection[int]], list[Execution]]
+
+#: The `blocked_by` of an execution that waits for nothing but a lock, or a share of a pool.
+LOCKS, POOLS = FOR_SHARES = ("locks", "pools")
 
 
 def unadmitted() -> QuerySet[Execution]:
     """The executions that have not passed the gates yet."""
     return Execution.objects.live().filter(admitted=False)
+
+
+def note_held_up(waiters: Sequence[Execution]) -> None:
+    """Mark the waiters and their workflows, so that they make no other date's due time skip."""
+    new = [row for row in waiters if not row.was_held_up]
+    for ids in bulk.batches({pk for row in new for pk in (row.pk, *row.ancestor_ids)}):
+        Execution.objects.filter(pk__in=ids, was_held_up=None).update(was_held_up=True)
 
 
 class Gate(ABC):
@@ -47,6 +59,18 @@ class Gate(ABC):
     @abstractmethod
     def blocker(self, waiter: Execution) -> Detail | None:
         """What the execution waits for, as one sentence; None if it may pass."""
+
+    def name_for(self, waiter: Execution) -> str:
+        """The `blocked_by` of an execution that this gate has just blocked."""
+        return self.name
+
+    def skip_reason(self, waiter: Execution) -> Reason | None:
+        """For a blocked execution that can never pass: it is skipped, with `blocker` as why."""
+        return None
+
+    def store(self, waiters: Sequence[Execution]) -> None:
+        """Write what the gate keeps, once these executions are admitted or blocked."""
+        return
 
     def take(self, waiter: Execution) -> None:
         """Note what a newly admitted execution holds, so that later waiters do not get it too."""
@@ -73,6 +97,16 @@ class Gate(ABC):
         return
 
     @classmethod
+    def after_launches(cls, launched: Sequence[Execution], admit: Admit) -> None:
+        """Call `admit` for the executions that these new ones may hold back again."""
+        return
+
+    @classmethod
+    def after_edits(cls, task_ids: Collection[int], admit: Admit) -> None:
+        """Call `admit` for other tasks' executions that an edit of these tasks may concern."""
+        return
+
+    @classmethod
     def copied_fields(cls, task: Task) -> dict[str, Any]:
         """The columns in which an execution keeps what it holds, safe from later edits."""
         return {}
@@ -81,11 +115,6 @@ class Gate(ABC):
     def must_pass_again(cls, task: Task) -> Q | None:
         """After an edit of the task: which of its admitted, unstarted executions start over."""
         return None if cls.setting(task) is None else Q(task=task)
-
-    @classmethod
-    def rivals(cls) -> Q | None:
-        """The executions that compete for what this gate hands out, if tasks share that."""
-        return None
 
 
 class TimedGate(Gate):

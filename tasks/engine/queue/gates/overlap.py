@@ -1,11 +1,12 @@
 """`overlap`: a task's executions take turns, unless the task allows them to run together.
 
-With `run_on: every`, a task has one turn on each worker. So a turn is a task and a `target`.
+With `run_on: every`, a task has one turn on each worker. So a turn is a task and a `target`. Among
+those that are ready for a turn, the oldest business date goes first.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet
@@ -14,8 +15,7 @@ from django.utils.translation import gettext_noop as _
 from tasks.db.prepared import prepared
 from tasks.details import Detail, Wording
 from tasks.engine.queue.drafts import turn_into_skip
-from tasks.engine.queue.gate import Admit, Gate, unadmitted
-from tasks.engine.queue.gates.locks import Locks
+from tasks.engine.queue.gate import FOR_SHARES, Admit, Gate, unadmitted
 from tasks.models import Execution, Reason, Status, Task, Trigger
 
 QUEUE_LIMIT = 1000
@@ -29,85 +29,140 @@ EARLIER_STILL_LIVE = Wording("earlier_still_live", _("An earlier execution was s
 QUEUE_FULL = Wording("queue_full", _("The task's queue was full: it holds {limit:,}."))
 
 _Turn = tuple[int, str]
+#: A business date and an execution's id.
+_Place = tuple[date, int]
 
 
 class Overlap(Gate):
     name = "overlap"
-    order = 20
+    order = 10
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
+        task_ids = {row.task_id for row in waiters}
         self._holders: dict[_Turn, tuple[int, str]] = {
             (task_id, target): (pk, status)
-            for task_id, target, pk, status in _taken_turns({row.task_id for row in waiters})
+            for task_id, target, pk, status in _taken_turns(task_ids)
         }
+        free = [row for row in waiters if _turn_of(row) not in self._holders]
+        self._first = _first_in_line({row.task_id for row in free}) if free else {}
+        for row in free:
+            place = (row.business_date or date.min, row.pk)
+            self._first[_turn_of(row)] = min(place, self._first.get(_turn_of(row), place))
 
     def blocker(self, waiter: Execution) -> Detail | None:
-        if (holder := self._holders.get(_turn_of(waiter))) is None:
-            return None
-        pk, status = holder
-        return (TURN_LOST if status == Status.LOST else TURN_TAKEN)(execution=pk)
+        if holder := self._holders.get(_turn_of(waiter)):
+            pk, status = holder
+            return (TURN_LOST if status == Status.LOST else TURN_TAKEN)(execution=pk)
+        day, pk = self._first[_turn_of(waiter)]
+        # The older one may be waiting for a lock or a pool that this step's workflow holds.
+        may_go_first = waiter.lineage and (waiter.locks or waiter.uses)
+        if day < (waiter.business_date or date.min) and not may_go_first:
+            return TURN_TAKEN(execution=pk)
+        return None
 
     def take(self, waiter: Execution) -> None:
         self._holders[_turn_of(waiter)] = (waiter.pk, Status.QUEUED)
 
     @classmethod
     def applies_to(cls, execution: Execution) -> bool:
-        return execution.task.overlap != Task.Overlap.ALLOW
+        return execution.task.overlap != Task.Overlap.ALLOW and execution.item is None
 
     @classmethod
     def screen(cls, drafts: Sequence[Execution], now: datetime) -> Iterator[Execution]:
-        oldest, queue_lengths = _oldest_and_queue_lengths({draft.task_id for draft in drafts})
+        if not (drafts := [draft for draft in drafts if draft.item is None]):
+            return
+        queues = _Queues({draft.task_id for draft in drafts})
         for draft in drafts:
-            turn = _turn_of(draft)
-            must_wait = turn in oldest and cls.applies_to(draft)
+            must_wait = cls.applies_to(draft) and queues.is_busy(draft)
             skips = draft.task.overlap == Task.Overlap.SKIP and draft.trigger == Trigger.SCHEDULE
-            if must_wait and skips:
-                why = STILL_LIVE(execution=oldest[turn]) if oldest[turn] else EARLIER_STILL_LIVE()
+            if skips and (overlapped := queues.overlapped_by(draft)):
+                pk = min(filter(None, overlapped), default=None)
+                why = STILL_LIVE(execution=pk) if pk else EARLIER_STILL_LIVE()
                 turn_into_skip(draft, Reason.OVERLAP, why, now)
-            elif queue_lengths[draft.task_id] >= QUEUE_LIMIT:
+            elif queues.lengths[draft.task_id] >= QUEUE_LIMIT:
                 turn_into_skip(draft, Reason.OVERLAP, QUEUE_FULL(limit=QUEUE_LIMIT), now)
             else:
-                # A draft has no id yet.
-                oldest.setdefault(turn, None)
-                queue_lengths[draft.task_id] += 1
+                queues.add(draft)
                 if must_wait:
                     yield draft
 
     @classmethod
     def after_endings(cls, ended: Sequence[Execution], admit: Admit) -> None:
-        """Ask only the oldest waiter of each turn, so that a long line slows no ending."""
-        heads = admit([pk for _task, _target, pk in _heads({row.task_id for row in ended})])
-        # A head that now waits for another gate has left its turn free for those behind it.
-        if passed_over := {row.task_id for row in heads if row.blocked_by not in (None, cls.name)}:
-            admit(list(_waiting_for_turns(passed_over).values_list("pk", flat=True)))
+        """Ask only the first waiter of each turn, so that a long line slows no ending."""
+        task_ids = {row.task_id for row in ended if row.item is None}
+        while task_ids:
+            heads = admit([pk for _day, pk in _first_in_line(task_ids).values()])
+            # A head that waits for a share is first still, but a step may be able to use its own
+            # workflow's share.
+            if crowded := {row.task_id for row in heads if row.blocked_by in FOR_SHARES}:
+                steps = _waiting_for_turns(crowded).filter(parent__isnull=False)
+                admit(list(steps.filter(blocked_by=cls.name).values_list("pk", flat=True)))
+            # A head that now waits for an earlier gate has left the line.
+            task_ids = {
+                row.task_id for row in heads if row.blocked_by not in (None, cls.name, *FOR_SHARES)
+            }
 
     @classmethod
     def must_pass_again(cls, task: Task) -> Q | None:
         """Executions that share a turn, which they can only have got while that was allowed."""
         if task.overlap == Task.Overlap.ALLOW:
             return None
-        holders = Execution.objects.filter(admitted=True, task=task, target=OuterRef("target"))
+        holders = _holding_turns().filter(task=task, target=OuterRef("target"))
         return Q(Exists(holders.exclude(pk=OuterRef("pk"))), admitted=True)
+
+
+class _Queues:
+    """The executions of some tasks that are live or lost, and the drafts that join them."""
+
+    def __init__(self, task_ids: set[int]) -> None:
+        self.lengths: Counter[int] = Counter()
+        #: By turn and date: the oldest execution, or None for a draft. Under the date None are
+        #: those that overlap a due time of any date.
+        self._oldest: dict[_Turn, dict[date | None, int | None]] = defaultdict(dict)
+        for task_id, target, day, purpose, was_held_up, pk, count in _live_and_lost(task_ids):
+            self._note((task_id, target), day if purpose or was_held_up else None, pk)
+            self.lengths[task_id] += count
+
+    def is_busy(self, draft: Execution) -> bool:
+        return bool(self._oldest[_turn_of(draft)])
+
+    def overlapped_by(self, draft: Execution) -> list[int | None]:
+        """A repair, or one that was held up, is no reason to skip the work of another date."""
+        oldest = self._oldest[_turn_of(draft)]
+        return [oldest[day] for day in (None, draft.business_date) if day in oldest]
+
+    def add(self, draft: Execution) -> None:
+        may_be_behind = draft.purpose or draft.task.has_needs
+        self._note(_turn_of(draft), draft.business_date if may_be_behind else None, None)
+        self.lengths[draft.task_id] += 1
+
+    def _note(self, turn: _Turn, day: date | None, pk: int | None) -> None:
+        ids = filter(None, (pk, self._oldest[turn].get(day)))
+        self._oldest[turn][day] = min(ids, default=None)
 
 
 def _turn_of(execution: Execution) -> _Turn:
     return execution.task_id, execution.target
 
 
-def _oldest_and_queue_lengths(task_ids: set[int]) -> tuple[dict[_Turn, int | None], Counter[int]]:
-    """The oldest execution of each turn that is live or lost, and each task's queue length."""
-    oldest: dict[_Turn, int | None] = {}
-    queue_lengths: Counter[int] = Counter()
-    for task_id, target, pk, count in _live_and_lost_by_turn(task_ids):
-        oldest[task_id, target] = min(pk, oldest.get((task_id, target)) or pk)
-        queue_lengths[task_id] += count
-    return oldest, queue_lengths
+def _first_in_line(task_ids: Collection[int]) -> dict[_Turn, _Place]:
+    """All waiters of one task have the same rank, so this goes by date and then by age."""
+    first: dict[_Turn, _Place] = {}
+    for task_id, target, day, pk in _oldest_by_date(task_ids):
+        place = (day or date.min, pk)
+        first[task_id, target] = min(place, first.get((task_id, target), place))
+    return first
+
+
+def _holding_turns() -> QuerySet[Execution]:
+    return Execution.objects.without_items().filter(admitted=True)
 
 
 @prepared
-def _live_and_lost_by_turn(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
+def _live_and_lost(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
     """A union instead of an OR, so that each half uses its own small index."""
-    turns = Execution.objects.filter(task__in=task_ids).values_list("task", "target")
+    turns = Execution.objects.without_items().filter(task__in=task_ids)
+    turns = turns.values_list("task", "target", "business_date", "purpose", "was_held_up")
     figures = {"oldest": Min("pk"), "count": Count("pk", filter=Q(status=Status.QUEUED))}
     live = turns.filter(finished_at=None).annotate(**figures)
     # Only a lost execution stays admitted after its end. A filter on `status` would make SQLite
@@ -118,18 +173,16 @@ def _live_and_lost_by_turn(task_ids: Collection[int]) -> QuerySet[Execution, tup
 
 @prepared
 def _taken_turns(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
-    holders = Execution.objects.filter(admitted=True, task__in=task_ids)
-    return holders.values_list("task", "target", "pk", "status")
+    return _holding_turns().filter(task__in=task_ids).values_list("task", "target", "pk", "status")
 
 
 def _waiting_for_turns(task_ids: Collection[int]) -> QuerySet[Execution]:
-    # Version 0.1.0 does not write `blocked_by`: neither when it queues an execution, nor when an
-    # edit takes away the locks that one waited for.
-    unrecorded = Q(blocked_by=None) | Q(blocked_by=Locks.name, locks="")
-    return unadmitted().filter(Q(blocked_by=Overlap.name) | unrecorded, task__in=task_ids)
+    """The executions that have passed all earlier gates. Version 0.1.0 writes no `blocked_by`."""
+    is_ready = Q(blocked_by__in=(Overlap.name, *FOR_SHARES)) | Q(blocked_by=None)
+    return unadmitted().filter(is_ready, task__in=task_ids, item=None)
 
 
 @prepared
-def _heads(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
-    """The oldest waiter of each turn. All waiters of one task have the same rank."""
-    return _waiting_for_turns(task_ids).values_list("task", "target").annotate(oldest=Min("pk"))
+def _oldest_by_date(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
+    lines = _waiting_for_turns(task_ids).values_list("task", "target", "business_date")
+    return lines.annotate(oldest=Min("pk"))

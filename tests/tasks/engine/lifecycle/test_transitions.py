@@ -89,12 +89,12 @@ def test_only_variables_can_be_set_and_only_to_what_fits(engine, variables):
 def test_locks_are_taken_all_at_once_and_name_their_holder(engine):
     holder = launch(make_task("holder", locks=["ledger"]))
     both = launch(make_task("both", locks=["bank", "ledger"]))
-    free = launch(make_task("free", locks=["bank"]))
+    free = launch(make_task("free", locks=["bank"], priority="high"))
     claimed = engine.claim()
-    assert claimed == [holder, free]
-    engine.finish(claimed[1])
-    assert waiting_for(both) == f"Waits for the lock ledger, which execution {holder.pk} holds."
+    assert claimed == [free, holder]
     engine.finish(claimed[0])
+    assert waiting_for(both) == f"Waits for the lock ledger, which execution {holder.pk} holds."
+    engine.finish(claimed[1])
     assert engine.claim() == [both]
 
 

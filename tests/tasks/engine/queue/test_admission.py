@@ -21,8 +21,8 @@ def queue(task, count):
 def test_neither_an_ending_nor_a_launch_reads_the_whole_queue(engine, monkeypatch, locks):
     task = make_task("load", locks=locks)
     queue(task, 100)
-    read, admit = [], admission.admit
-    monkeypatch.setattr(admission, "admit", lambda ids, now: read.extend(ids) or admit(ids, now))
+    read, waiters = [], admission._waiters
+    monkeypatch.setattr(admission, "_waiters", lambda ids: read.extend(ids) or waiters(ids))
     first = engine.finish(*engine.claim())
     controls.launch(task, "operator")
     assert [execution.pk for execution in engine.claim()] == [first.pk + 1]
@@ -52,6 +52,6 @@ def test_a_turn_passes_to_a_waiter_whose_lock_the_released_version_took_away(eng
     (running,) = engine.claim()
     # That version's edit does not know `blocked_by`, and so leaves it.
     Task.objects.filter(pk=task.pk).update(locks=[])
-    Execution.objects.filter(status="queued", blocked_by="locks").update(locks="")
+    Execution.objects.filter(status="queued").update(blocked_by="locks", locks="")
     engine.finish(running)
     assert len(engine.claim()) == 1

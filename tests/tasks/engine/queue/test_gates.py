@@ -56,13 +56,15 @@ def names(claimed):
 
 
 def test_the_files_in_the_folder_are_the_gates():
-    assert [gate.name for gate in gates.ADMISSION] == ["locks", "overlap"]
+    assert [gate.name for gate in gates.ADMISSION] == ["waits", "overlap", "pools"]
     assert [gate.name for gate in gates.TIMED] == ["maintenance"]
 
 
-@pytest.mark.parametrize(("locks", "gate"), [([], "overlap"), (["disk"], "locks")])
-def test_a_waiter_says_what_blocks_it_and_since_when(engine, clock, locks, gate):
-    task, launched_at = make_task("load", locks=locks), timezone.now()
+@pytest.mark.parametrize(
+    ("options", "gate"), [({}, "overlap"), ({"locks": ["disk"], "overlap": "allow"}, "locks")]
+)
+def test_a_waiter_says_what_blocks_it_and_since_when(engine, clock, options, gate):
+    task, launched_at = make_task("load", **options), timezone.now()
     first, second, third = (controls.launch(task, "operator") for _ in range(3))
     assert [blocked(first), blocked(second)] == [(None, None), (gate, launched_at)]
     clock.advance(seconds=60)

@@ -1,0 +1,164 @@
+"""How a task stands on a date: the day's record, with the executions that are still live on top."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from tasks.db import bulk
+from tasks.engine.days.due import DueDates
+from tasks.engine.days.record import RECORDED_FIELDS, standing_of
+from tasks.models import Execution, Reason, Standing, Task
+from tasks.models.status import Variant
+
+#: The id of a task, and a business date.
+TaskDay = tuple[int, date]
+
+#: From the outcome that a waiter may most rely on to the one that it may least.
+_WORSE = [
+    Standing.Outcome.SUCCEEDED,
+    Standing.Outcome.NOT_NEEDED,
+    Standing.Outcome.BRANCH_NOT_TAKEN,
+    Standing.Outcome.NOT_RUN,
+    Standing.Outcome.FAILED,
+]
+
+
+class Found(NamedTuple):
+    """The work of a task that a wait means."""
+
+    #: One for each worker, file or set of values. Empty if it has not been launched.
+    standings: Sequence[Standing] = ()
+    due_at: datetime | None = None
+    is_due: bool = True
+
+
+class DayRecord:
+    def __init__(self, due: DueDates) -> None:
+        self._due = due
+        self._rows: dict[TaskDay, list[Standing]] = {}
+
+    def read(self, wanted: Collection[TaskDay]) -> None:
+        """Read many at once, which `rows` would otherwise read one by one."""
+        for some in bulk.batches(sorted(set(wanted) - self._rows.keys()), bulk.BATCH // 2):
+            found: dict[TaskDay, dict[str, Standing]] = {pair: {} for pair in some}
+            task_ids, dates = {pk for pk, _ in some}, {day for _, day in some}
+            stored = Standing.objects.filter(task__in=task_ids, date__in=dates)
+            for row in [*stored, *self._unsettled(task_ids, dates)]:
+                found.get((row.task_id, row.date), {})[row.key] = row
+            self._rows |= {pair: list(rows.values()) for pair, rows in found.items()}
+
+    def rows(self, task_id: int, day: date) -> list[Standing]:
+        self.read([(task_id, day)])
+        return self._rows[task_id, day]
+
+    def find(self, task_id: int, day: date, until: datetime) -> Found:
+        """The work of this date that a waiter with the due time `until` must wait for."""
+        task = self._due.tasks[task_id]
+        rows = [row for row in self.rows(task_id, day) if row.variant != Variant.CHECK]
+        rows = [row for row in rows if row.reason != Reason.HOLIDAY]
+        if task.launch == Task.Launch.SCHEDULED:
+            rows = [row for row in rows if row.variant != Variant.BY_HAND]
+        elif task.launch == Task.Launch.FILE:
+            # Its schedules only check the folder, so their skips stand for no file.
+            rows = [row for row in rows if not row.last_due_at or row.reason != Reason.PAUSED]
+        # What has been launched was due, whatever the schedules have been changed to since.
+        if not rows and not task.deleted_at and not self._due.is_due(task_id, day):
+            return Found(is_due=False)
+        if task.launch == Task.Launch.SCHEDULED:
+            return self._of_schedules(task, day, rows, until)
+        if task.launch == Task.Launch.FILE:
+            return Found(rows)
+        return Found(_latest(rows) if rows else self._not_needed_above(task_id, day, until))
+
+    def _unsettled(self, task_ids: set[int], dates: set[date]) -> list[Standing]:
+        """The executions that are live, or lost and still holding their place, oldest first."""
+        dated = Q(business_date__in=dates) | Q(business_date=None)
+        mine = Execution.objects.without_items().filter(dated, task__in=task_ids)
+        mine = mine.only(*RECORDED_FIELDS)
+        # Two queries, so that each uses its own small index.
+        executions = [*mine.live(), *mine.filter(admitted=True, finished_at__isnull=False)]
+        for execution in executions:
+            execution.task = self._due.tasks[execution.task_id]
+        return [unsettled_or_ended(each) for each in sorted(executions, key=lambda row: row.pk)]
+
+    def _of_schedules(self, task: Task, day: date, rows: list[Standing], until: datetime) -> Found:
+        kept = [row for row in rows if row.reason != Reason.OVERLAP]
+
+        def counts(due_at: datetime | None) -> bool:
+            """Whether to wait for a due time of the schedules, though it may have no record."""
+            if due_at is None or _at(due_at, [row for row in rows if row not in kept]):
+                return False
+            # Before the schedules last changed, only the record knows what the due times were.
+            was_due = due_at > (self._due.counts_from(task.pk) or due_at)
+            return not rows or was_due or _was_inactive(task, due_at)
+
+        last, first = self._due.last_run(task.pk, day, until), self._due.first_run(task.pk, day)
+        earlier = [self._last_of(row, until) for row in kept if row.due_at <= until]
+        earlier = [due_at for due_at in earlier if due_at]
+        if last and counts(last):
+            earlier.append(last)
+        later = [first if first and _covers(row, first) else row.due_at for row in kept]
+        if first and counts(first):
+            later.append(first)
+        if due_at := max(earlier, default=None) or min(later, default=None):
+            return Found(_at(due_at, kept), due_at)
+        return Found(rows)
+
+    def _last_of(self, row: Standing, until: datetime) -> datetime | None:
+        """The last due time that the row stands for, at or before `until`."""
+        if not row.last_due_at:
+            return row.due_at
+        last = self._due.last_run(row.task_id, row.date, min(row.last_due_at, until))
+        if last and last >= row.due_at:
+            return last
+        # A span of several dates begins each with the start of the day, which is no due time.
+        starts_at = self._due.tasks[row.task_id].business_days.start_of(row.date)
+        return None if row.due_at == starts_at else row.due_at
+
+    def _not_needed_above(self, task_id: int, day: date, until: datetime) -> list[Standing]:
+        """A workflow that was not needed launches no members, so its record speaks for them."""
+        above = [self.find(parent, day, until) for parent in self._due.parents[task_id]]
+        rows = [row for found in above for row in found.standings]
+        is_silent = any(found.is_due and not found.standings for found in above)
+        unneeded = all(row.reason == Reason.NOT_NEEDED and row.outcome for row in rows)
+        return rows if unneeded and not is_silent else []
+
+
+def unsettled_or_ended(execution: Execution) -> Standing:
+    """As `standing_of`, but a lost execution has no outcome while it holds its place."""
+    row = standing_of(execution)
+    if execution.admitted:
+        row.outcome = ""
+    return row
+
+
+def _latest(rows: Sequence[Standing]) -> list[Standing]:
+    """The rows of the latest launch, and any that is still live."""
+    newest = max(rows, key=lambda row: row.execution_id)
+    alike = (row for row in rows if newest.target and row.target and row.due_at == newest.due_at)
+    found = [newest, *alike, *(row for row in rows if not row.outcome)]
+    return list({row.key: row for row in found}.values())
+
+
+def _at(due_at: datetime, rows: Sequence[Standing]) -> list[Standing]:
+    """The rows for one due time. Only if it has none of its own, the worst span that covers it."""
+    by_variant = defaultdict(list)
+    for row in rows:
+        if not row.last_due_at and row.due_at == due_at:
+            by_variant[row.variant].append(row)
+    if by_variant:
+        return [row for alike in by_variant.values() for row in _latest(alike)]
+    spans = [row for row in rows if _covers(row, due_at)]
+    return sorted(spans, key=lambda row: _WORSE.index(Standing.Outcome(row.outcome)))[-1:]
+
+
+def _covers(row: Standing, moment: datetime) -> bool:
+    return row.last_due_at is not None and row.due_at <= moment <= row.last_due_at
+
+
+def _was_inactive(task: Task, moment: datetime) -> bool:
+    periods = task.inactive_periods.filter(starts_at__lte=moment)
+    return periods.filter(Q(ends_at=None) | Q(ends_at__gt=moment)).exists()

@@ -1,0 +1,133 @@
+"""`start_when_ready`: a task launches itself, once a date, when its waits for tasks are met."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from tasks.db import bulk
+from tasks.db.prepared import prepared
+from tasks.engine.days.due import DueDates
+from tasks.engine.days.reading import DayRecord
+from tasks.engine.lifecycle.specs import tasks_by_id
+from tasks.engine.queue import drafts
+from tasks.engine.waits.judge import Judge, Judgement, state_of
+from tasks.engine.waits.verdicts import State
+from tasks.models import Dependency, Execution, Reason, Standing, Task, Trigger, Wait
+from tasks.models.status import Purpose, Variant
+
+
+class _Ending(NamedTuple):
+    """The ending that may make a task ready. The task's execution inherits its due time."""
+
+    execution_id: int
+    date: date
+    due_at: datetime
+    purpose: str | None
+
+
+def drafts_after(ended: Sequence[Execution], now: datetime) -> list[Execution]:
+    by_task = _endings_by_task(ended)
+    if not (waits := _ready_waits(by_task) if by_task else []):
+        return []
+    tasks = {task.pk: task for task in tasks_by_id({task_id for task_id, _, _ in waits})}
+    candidates: dict[tuple[int, date], Execution] = {}
+    for task_id, awaited_id, which_date in waits:
+        task, endings = tasks[task_id], by_task[awaited_id]
+        if which_date == Wait.Date.PREVIOUS:
+            endings = list(_later_endings(task, min(ending.date for ending in endings)))
+        for ending in endings:
+            candidates[task_id, ending.date] = _candidate(task, ending, now)
+    judge, record = Judge(list(candidates.values()), now), DayRecord(DueDates(tasks))
+    record.read(candidates)
+    return [
+        draft
+        for (task_id, day), candidate in sorted(candidates.items())
+        if _is_to_launch(_state(judge.judge(candidate, tasks_only=True)), record.rows(task_id, day))
+        for draft in _drafts(candidate, now)
+    ]
+
+
+def _endings_by_task(ended: Sequence[Execution]) -> dict[int, list[_Ending]]:
+    by_task = defaultdict(list)
+    for row in ended:
+        if row.item is None and row.purpose != Purpose.BACKFILL and row.reason != Reason.HOLIDAY:
+            ending = _Ending(row.pk, row.date, row.due_at, row.purpose)
+            # The steps of a workflow that was not needed have no ending of their own.
+            for task_id in _with_steps(row.task_id) if row.is_not_needed else [row.task_id]:
+                by_task[task_id].append(ending)
+    return by_task
+
+
+def _with_steps(task_id: int) -> set[int]:
+    found, level = set(), {task_id}
+    while level:
+        found |= level
+        edges = (Dependency.objects.filter(parent__in=some) for some in bulk.batches(level))
+        level = {pk for some in edges for pk in some.values_list("child", flat=True)} - found
+    return found
+
+
+def _later_endings(task: Task, after: date) -> Iterator[_Ending]:
+    """Endings of later dates that found the task not ready, perhaps for want of this date."""
+    same_date = task.waits.filter(date=Wait.Date.SAME).values("awaited")
+    period = task.inactive_periods.order_by("-ends_at").first()
+    rows = Standing.objects.filter(
+        task__in=same_date,
+        date__gt=after,
+        finished_at__gte=period.ends_at if period and period.ends_at else task.created_at,
+    )
+    rows = rows.exclude(purpose=Purpose.BACKFILL).exclude(reason=Reason.HOLIDAY)
+    for *ending, purpose in rows.order_by("finished_at").values_list(*_Ending._fields):
+        yield _Ending._make((*ending, purpose or None))
+
+
+def _candidate(task: Task, ending: _Ending, now: datetime) -> Execution:
+    return Execution(
+        task=task,
+        launch_key=f"ready:{task.pk}:{ending.date}:{ending.execution_id}",
+        due_at=ending.due_at,
+        business_date=ending.date,
+        purpose=ending.purpose,
+        created_at=now,
+    )
+
+
+def _state(judgement: Judgement) -> State:
+    """What a file could meet is waited for after the launch, unless there is nothing else."""
+    for_tasks = [entry for entry in judgement.entries if not any(wait.file for wait, _ in entry)]
+    mixed = [entry for entry in judgement.entries if any(wait.awaited_id for wait, _ in entry)]
+    return max(map(state_of, for_tasks or mixed), default=State.PENDING)
+
+
+def _is_to_launch(state: State, earlier: Sequence[Standing]) -> bool:
+    """`earlier` is what the task has on record for the date, and what it has live."""
+    if state == State.NOT_NEEDED:
+        # Its gate skips it at once, which tells whatever waits for this task in turn.
+        return not earlier
+    # A handler that was not needed so far must still run if a rerun fails.
+    taken = [row for row in earlier if row.outcome != Standing.Outcome.BRANCH_NOT_TAKEN]
+    is_done = any(row.variant == Variant.READY or row.is_success for row in taken)
+    return state == State.MET and not is_done and all(row.outcome for row in taken)
+
+
+def _drafts(candidate: Execution, now: datetime) -> list[Execution]:
+    task = candidate.task
+    launch = (task, candidate.launch_key, candidate.due_at, now)
+    fields: dict[str, Any] = {
+        "trigger": Trigger.READY,
+        "variant": Variant.READY,
+        "business_date": candidate.business_date,
+        "purpose": candidate.purpose,
+    }
+    if task.is_paused(now):
+        return [drafts.skip(*launch, Reason.PAUSED, drafts.pause_detail(task), **fields)]
+    return drafts.runs(*launch, **fields)
+
+
+@prepared
+def _ready_waits(awaited_ids: Collection[int]) -> QuerySet[Wait, tuple[Any, ...]]:
+    waits = Wait.objects.filter(awaited__in=awaited_ids, task__start_when_ready=True)
+    return waits.filter(task__active=True).values_list("task", "awaited", "date")

@@ -1,0 +1,171 @@
+"""`uses` and `locks`: an execution takes all its shares at once, by priority and then age.
+
+This gate is asked last. So an execution that it blocks is blocked by nothing else, and reserves
+what it needs against those behind it. `shares.py` does the counting.
+"""
+
+import json
+from collections import deque
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.utils.translation import gettext_noop as _
+
+from tasks.db.prepared import prepared
+from tasks.details import Detail, Wording
+from tasks.engine.queue.gate import FOR_SHARES, LOCKS, POOLS, Admit, Gate, note_held_up, unadmitted
+from tasks.engine.queue.shares import Claim, Shares
+from tasks.models import Execution, Pool, Task
+
+LOCK_HELD = Wording("lock_held", _("Waits for the lock {lock}, which execution {execution} holds."))
+LOCK_RESERVED = Wording(
+    "lock_reserved", _("Waits for the lock {lock}, which execution {execution} gets first.")
+)
+POOL_FULL = Wording(
+    "pool_full",
+    _(
+        "Waits for {amount} of the pool {pool}: {used} of {size} are in use, "
+        "some by execution {execution}."
+    ),
+)
+POOL_RESERVED = Wording(
+    "pool_reserved",
+    _("Waits for {amount} of the pool {pool}, where execution {execution} is first."),
+)
+POOL_TOO_SMALL = Wording(
+    "pool_too_small", _("Waits for {amount} of the pool {pool}, whose size is {size}.")
+)
+
+_HAS_CLAIM = ~Q(locks="") | Q(uses__isnull=False)
+
+
+class Pools(Gate):
+    name = POOLS
+    order = 20
+
+    def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
+        self._shares = current_shares()
+        self._ahead = deque(heads_of_lines([waiter.pk for waiter in waiters]))
+        self._names = dict.fromkeys((waiter.pk for waiter in waiters), POOLS)
+        self._pool_names: dict[int, str] = {}
+
+    def blocker(self, waiter: Execution) -> Detail | None:
+        claim, shares = claim_of(waiter), self._shares
+        while self._ahead and self._ahead[0][:2] < claim[:2]:
+            shares.reserve(self._ahead.popleft())
+        if (obstacle := shares.obstacle(claim)) is None:
+            return None
+        shares.reserve(claim)
+        resource, other, is_reserved = obstacle
+        if isinstance(resource, str):
+            self._names[waiter.pk] = LOCKS
+            return (LOCK_RESERVED if is_reserved else LOCK_HELD)(lock=resource, execution=other)
+        self._pool_names = self._pool_names or {pk: name for pk, name, _size in _pools()}
+        wording = POOL_RESERVED if is_reserved else POOL_FULL if other else POOL_TOO_SMALL
+        return wording(
+            pool=self._pool_names.get(resource, ""),
+            amount=shares.amounts(claim)[resource],
+            used=shares.used[resource],
+            size=shares.size(resource),
+            execution=other,
+        )
+
+    def name_for(self, waiter: Execution) -> str:
+        return self._names[waiter.pk]
+
+    def take(self, waiter: Execution) -> None:
+        self._shares.take(claim_of(waiter))
+
+    def store(self, waiters: Sequence[Execution]) -> None:
+        note_held_up([row for row in waiters if row.blocked_by == POOLS and row.item is None])
+
+    @classmethod
+    def applies_to(cls, execution: Execution) -> bool:
+        return bool(execution.locks or execution.uses)
+
+    @classmethod
+    def after_endings(cls, ended: Sequence[Execution], admit: Admit) -> None:
+        # The task's current claims count too: after an edit, the end of its turn may bring a waiter
+        # into line that needs what the ended execution did not.
+        if any(cls.applies_to(row) or row.task.locks or row.task.uses for row in ended):
+            cls.after_edits((), admit)
+
+    @classmethod
+    def after_edits(cls, task_ids: Collection[int], admit: Admit) -> None:
+        """Admit the first of each line for as long as one fits, and then ever more at a time."""
+        more = 0
+        while ready := _ready():
+            behind = _in_line().order_by("rank", "pk").values_list("pk", flat=True)[:more]
+            asked = admit([*ready, *behind] if more else ready)
+            if all(row.blocked_by in FOR_SHARES for row in asked):
+                return
+            more = max(4 * more, 8)
+
+    @classmethod
+    def copied_fields(cls, task: Task) -> dict[str, Any]:
+        # By id, so that a pool which is renamed still counts its holders.
+        pools = _pools() if task.uses else ()
+        uses = [[pk, task.uses[name]] for pk, name, _size in pools if name in task.uses]
+        return {"locks": "\n".join(task.locks), "uses": json.dumps(uses) if uses else None}
+
+    @classmethod
+    def must_pass_again(cls, task: Task) -> Q:
+        return ~Q(**cls.copied_fields(task))
+
+
+def claim_of(execution: Execution) -> Claim:
+    return Claim(execution.rank, execution.pk, execution.locks, execution.uses, execution.lineage)
+
+
+def pool_sizes() -> dict[int, int]:
+    return {pk: size for pk, _name, size in _pools()}
+
+
+def current_shares() -> Shares:
+    return Shares(pool_sizes(), map(Claim._make, _holders()))
+
+
+def heads_of_lines(left_out: Collection[int] = ()) -> list[Claim]:
+    """Of each line of equal claims that wait for nothing else, the first. In order."""
+    return sorted(Claim(rank, pk, *rest) for rank, *rest, pk in _heads(left_out))
+
+
+def _ready() -> list[int]:
+    if not (heads := heads_of_lines()):
+        return []
+    shares, ready = current_shares(), []
+    for claim in heads:
+        if shares.obstacle(claim):
+            shares.reserve(claim)
+        else:
+            shares.take(claim)
+            ready.append(claim.pk)
+    return ready
+
+
+def _in_line() -> QuerySet[Execution]:
+    # Version 0.1.0 does not write `blocked_by`.
+    blocked = unadmitted().filter(_HAS_CLAIM, Q(blocked_by__in=FOR_SHARES) | Q(blocked_by=None))
+    # Since it was blocked here, another execution of its task may have taken the turn.
+    turns = Execution.objects.without_items().filter(admitted=True)
+    is_taken = Exists(turns.filter(task=OuterRef("task"), target=OuterRef("target")))
+    needs_no_turn = Q(task__overlap=Task.Overlap.ALLOW) | Q(item__isnull=False)
+    return blocked.filter(needs_no_turn | ~is_taken)
+
+
+@prepared
+def _heads(left_out: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
+    lines = _in_line().exclude(pk__in=left_out).values_list("rank", "locks", "uses", "lineage")
+    return lines.annotate(first=Min("pk"))
+
+
+@prepared
+def _holders() -> QuerySet[Execution, tuple[Any, ...]]:
+    return Execution.objects.filter(_HAS_CLAIM, admitted=True).values_list(*Claim._fields)
+
+
+@prepared
+def _pools() -> QuerySet[Pool, tuple[int, str, int]]:
+    return Pool.objects.order_by("pk").values_list("pk", "name", "size")

@@ -1,0 +1,167 @@
+"""`waits_for`, and the outputs that parameters read.
+
+Each waiter has a `Need` for every task and date that could change its judgement. Until its first
+attempt is claimed, a launch or an ending of these puts it through the gates again, even if it has
+passed them. So it starts on the same waits and outputs as if they were read at the claim.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
+from typing import Any
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from tasks.db import bulk
+from tasks.db.prepared import prepared
+from tasks.details import Detail
+from tasks.engine.queue import journal
+from tasks.engine.queue.gate import Admit, Gate, note_held_up
+from tasks.engine.waits import files, limits
+from tasks.engine.waits.judge import Judge
+from tasks.engine.waits.outputs import OutputReader
+from tasks.engine.waits.verdicts import State
+from tasks.models import Dependency, Execution, Need, Reason, Status, Task
+
+_SKIPS = {State.NEVER: Reason.DEPENDENCY, State.NOT_NEEDED: Reason.NOT_NEEDED}
+
+
+class Waits(Gate):
+    name = "waits"
+
+    def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
+        self._now = now
+        self._rows = read_waiters([waiter.pk for waiter in waiters])
+        self._judge = Judge(list(self._rows.values()), now)
+        self._judgements = {pk: self._judge.judge(row) for pk, row in self._rows.items()}
+
+    def blocker(self, waiter: Execution) -> Detail | None:
+        judgement = self._judgements.get(waiter.pk)
+        return judgement.why() if judgement and judgement.state != State.MET else None
+
+    def skip_reason(self, waiter: Execution) -> Reason | None:
+        return _SKIPS.get(self._judgements[waiter.pk].state)
+
+    def store(self, waiters: Sequence[Execution]) -> None:
+        rows = [self._rows[waiter.pk] for waiter in waiters]
+        blocked = [row for row in rows if self._is_waiting(row)]
+        note_held_up(blocked)
+        self._store_needs(rows)
+        self._store_limits(blocked)
+        if any(map(self._judge.waits_for_files, rows)):
+            self._judge.files.store(list(filter(self._judge.waits_for_files, blocked)))
+        if admitted := [self._rows[waiter.pk] for waiter in waiters if waiter.admitted]:
+            self._store_outputs_and_notes(admitted)
+
+    @classmethod
+    def applies_to(cls, execution: Execution) -> bool:
+        return execution.task.has_needs and execution.item is None
+
+    @classmethod
+    def after_endings(cls, ended: Sequence[Execution], admit: Admit) -> None:
+        admit(list(_concerned(ended)))
+        over = [row.pk for row in ended if cls.applies_to(row) and not row.is_live]
+        for ids in bulk.batches(over):
+            Need.objects.filter(execution__in=ids).delete()
+            files.forget(ids)
+
+    @classmethod
+    def after_launches(cls, launched: Sequence[Execution], admit: Admit) -> None:
+        # A launch meets no wait, so those that are waiting anyway need not be asked.
+        is_waiting = Q(execution__blocked_by=cls.name)
+        admit(list(_concerned(launched, ~is_waiting)))
+
+    @classmethod
+    def must_pass_again(cls, task: Task) -> Q | None:
+        return Q(task=task) if task.has_needs else None
+
+    @classmethod
+    def after_edits(cls, task_ids: Collection[int], admit: Admit) -> None:
+        for some in bulk.batches(task_ids):
+            # A task that has become a step is now due, and needed, when its workflow is.
+            steps = Dependency.objects.filter(parent__in=some).values("child")
+            needs = _unstarted_needs().filter(Q(task_id__in=some) | Q(task_id__in=steps))
+            admit(set(needs.values_list("execution", flat=True)))
+
+    def _is_waiting(self, row: Execution) -> bool:
+        return self._judgements[row.pk].state in (State.PENDING, State.BLOCKED)
+
+    def _store_needs(self, rows: Sequence[Execution]) -> None:
+        for some in bulk.batches(rows):
+            stored = defaultdict(set)
+            needs = Need.objects.filter(execution__in=some)
+            for pk, *task_day in needs.values_list("execution", "task_id", "date"):
+                stored[pk].add(tuple(task_day))
+            changed = [row.pk for row in some if stored[row.pk] != self._judgements[row.pk].needs]
+            if outdated := [pk for pk in changed if stored[pk]]:
+                Need.objects.filter(execution__in=outdated).delete()
+            bulk.insert(
+                [
+                    Need(execution_id=pk, task_id=task_id, date=day)
+                    for pk in changed
+                    for task_id, day in self._judgements[pk].needs
+                ]
+            )
+
+    def _store_limits(self, blocked: Sequence[Execution]) -> None:
+        changed = []
+        for row in blocked:
+            ends_at = limits.times_out_at(row) or limits.alerts_at(row)
+            if ends_at != row.wait_ends_at:
+                row.wait_ends_at = ends_at
+                changed.append(row)
+        bulk.update(changed, ["wait_ends_at"])
+
+    def _store_outputs_and_notes(self, admitted: Sequence[Execution]) -> None:
+        reader, changed = OutputReader({row.task_id for row in admitted}), []
+        for row in admitted:
+            judgement = self._judgements[row.pk]
+            if (taken := reader.read(row, judgement)) != row.taken_outputs:
+                row.taken_outputs = taken
+                changed.append(row)
+            if not row.admitted_at:
+                journal.note_event(row, judgement.notes, self._now)
+        bulk.update(changed, ["taken_outputs"])
+        journal.save(admitted)
+
+
+def read_waiters(ids: Collection[int]) -> dict[int, Execution]:
+    """The executions with all that judging their waits needs."""
+    return {row.pk: row for row in _waiters(ids)} if ids else {}
+
+
+@prepared
+def _waiters(ids: Collection[int]) -> QuerySet[Execution]:
+    rows = Execution.objects.filter(pk__in=ids).select_related("task")
+    return rows.defer("result", "steps", "resume_plan")
+
+
+@prepared
+def _needed_tasks(task_ids: Collection[int]) -> QuerySet[Task, Any]:
+    needs = Need.objects.filter(task_id=OuterRef("pk"))
+    return Task.with_deleted.filter(Exists(needs), pk__in=task_ids).values_list("pk", flat=True)
+
+
+def _unstarted_needs() -> QuerySet[Need]:
+    return Need.objects.filter(execution__status=Status.QUEUED, execution__attempt=0)
+
+
+def _concerned(executions: Sequence[Execution], *conditions: Q) -> set[int]:
+    """The ids of the unstarted executions that need the tasks and dates of these."""
+    executions = [row for row in executions if row.item is None]
+    needed = set(_needed_tasks({row.task_id for row in executions})) if executions else set()
+    spans: dict[int, set[tuple[date, date]]] = defaultdict(set)
+    for row in executions:
+        if row.task_id in needed:
+            is_span = row.last_due_at and row.last_due_at > row.due_at
+            last = row.task.business_days.date_of(row.last_due_at or row.due_at)
+            spans[row.task_id].add((row.date, last if is_span else row.date))
+    found = set()
+    for task_ids in bulk.batches(spans):
+        dates = [day for pk in task_ids for span in spans[pk] for day in span]
+        needs = _unstarted_needs().filter(*conditions, task_id__in=task_ids)
+        needs = needs.filter(date__range=(min(dates), max(dates)))
+        for pk, task_id, day in needs.values_list("execution", "task_id", "date"):
+            if (day, day) in spans[task_id] or any(a <= day <= b for a, b in spans[task_id]):
+                found.add(pk)
+    return found

@@ -1,0 +1,61 @@
+"""Reads the plan in which a Resume or a group's retry is told what an earlier try has done.
+
+A plan is a tree, worked out whole beforehand, so the earlier executions may be pruned meanwhile:
+
+    done     the id of the execution in which this step, and all below it, succeeded
+    live     with `done`, the ids of a step's executions that had not ended when a group was retried
+    own      the status of its own work, if that need not run again; with `note`, why
+    needed   its `only_if` was met, and is not checked again
+    outputs  what the work that is done has set, by its task's id
+    untaken  with `done`, the ids of the handlers below it that had no failure to handle
+    steps    the plans of its steps, by key
+    on       for a step that ran on every worker, the plan on each, by its name
+
+`lifecycle/resumption.py` makes plans.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from tasks.models import Dependency, Execution
+
+ResumePlan = dict[str, Any]
+
+_ITEM = "item "
+
+
+def step_plans(execution: Execution) -> list[ResumePlan]:
+    """The plan of each of the execution's `steps`, empty where nothing was done."""
+    plans = execution.resume_plan.get("steps")
+    if not plans:
+        return [{}] * len(execution.steps)
+    return [plans.get(key, {}) for key in step_keys(execution)]
+
+
+def step_keys(execution: Execution) -> list[str]:
+    """Keys for the execution's steps, which stay valid when steps are added, removed or moved."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for step in execution.steps:
+        key = f"{'member' if step['kind'] == Dependency.Kind.MEMBER else 'after'} {step['task']}"
+        if "item" in step:
+            key = f"{_ITEM}{step['item']}"
+        seen[key] += 1
+        keys.append(f"{key} {seen[key]}")
+    return keys
+
+
+def parts_of(plan: ResumePlan) -> Iterator[ResumePlan]:
+    """The plan, and all plans below it but those of items."""
+    yield plan
+    for key, below in (plan.get("steps", {}) | plan.get("on", {})).items():
+        if not key.startswith(_ITEM):
+            yield from parts_of(below)
+
+
+def outputs_in(plan: ResumePlan) -> dict[str, dict[str, str]]:
+    """All outputs that the plan keeps, by their task's id as text."""
+    return {
+        pk: outputs for part in parts_of(plan) for pk, outputs in part.get("outputs", {}).items()
+    }

@@ -1,0 +1,131 @@
+"""`for_each`."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tasks.engine import controls
+from tasks.models import Execution, Pool, Standing, Tally
+from tests.support.factories import make_task
+
+REGIONS = ["north", "south", "east", "west"]
+
+
+def fan_out(command="true", options=None, **for_each):
+    task = make_task("load", command, for_each={"values": REGIONS} | for_each, **options or {})
+    return controls.launch(task, "operator")
+
+
+def item_endings():
+    items = Execution.objects.exclude(item=None).order_by("pk")
+    return {row.item: row.reason or row.status for row in items}
+
+
+def test_items_run_at_once_within_their_limit_and_count_as_one_execution(night):
+    fan_out(at_once=2, options={"locks": ["db"], "blocking": [make_task("after")]})
+    assert night.running() == ["north", "south"]
+    assert night.end("south") == ["north", "east"]
+    controls.pause([night.last("load").task])
+    assert night.end("north") == ["east", "west"]
+    night.end("east")
+    assert night.end("west") == ["after"]
+    night.end("after")
+    assert night.ending("load") == "ok"
+    assert Tally.objects.get(task__name="load").count == 1
+    assert Standing.objects.filter(task__name="load").count() == 1
+
+
+def test_each_item_has_its_own_retries_and_the_parent_none(night):
+    fan_out(values=["north", "south"], options={"retries": 1, "retry_delay": 0})
+    night.end("south")
+    assert night.end("north", "error") == ["north"]
+    assert night.end("north", "error") == []
+    parent = night.last("load")
+    assert (parent.status, parent.attempt, parent.detail) == ("error", 1, "The item north failed.")
+
+
+@pytest.mark.parametrize("at_once", [2, None])
+def test_after_too_many_failures_the_rest_is_skipped_and_resume_runs_only_that(
+    night, engine, at_once
+):
+    root = fan_out(at_once=at_once, stop_after_failures=1)
+    engine.run(*engine.claim())
+    north, south = engine.claim(2)
+    engine.finish(south, "error")
+    engine.finish(north)
+    endings = {"north": "ok", "south": "error", "east": "dependency", "west": "dependency"}
+    assert (item_endings(), night.ending("load")) == (endings, "error")
+    controls.resume(root, "operator")
+    for name in ("south", "east", "west"):
+        night.end(name)
+    assert (night.ending("load"), Execution.objects.filter(item="north").count()) == ("ok", 1)
+
+
+@pytest.mark.parametrize("how", ["stop", "deactivate"])
+def test_items_that_never_ran_leave_no_green_parent(night, how):
+    root = fan_out(at_once=1)
+    night.running()
+    if how == "stop":
+        controls.stop(root, "operator")
+    else:
+        controls.set_active([root.task], False)
+    assert night.end("north") == []
+    assert (night.ending("load"), len(item_endings())) == ("stopped", 4)
+
+
+def test_each_item_takes_its_own_share_of_a_pool(night):
+    Pool.objects.create(name="warehouse", size=2)
+    fan_out(options={"uses": {"warehouse": 1}})
+    assert night.running() == ["north", "south"]
+    assert night.end("north") == ["south", "east"]
+
+
+def test_items_come_from_an_output_and_their_outputs_are_collected_across_a_resume(
+    night, engine, tmp_path
+):
+    script = 'printf "files=a b\\nfiles=\\nfiles=c\\nfiles=c\\n" >> "$DUELINE_OUTPUT"'
+    listing = make_task("list", script, outputs=["files"])
+    load = make_task(
+        "load",
+        f'test "$file" = c -o -e {tmp_path}/fixed && echo "done=$file$files" >> "$DUELINE_OUTPUT"',
+        for_each={"lines_of": "files", "as": "file"},
+        parameters=[{"name": "files", "source": "output", "value": "list.files"}],
+        outputs=["done"],
+    )
+    root = controls.launch(make_task("night", members=[listing, load]), "operator")
+    engine.run_all()
+    assert item_endings() == {"a b": "error", "c": "ok"}
+    assert night.last("night").detail == "The item load / a b failed."
+    (tmp_path / "fixed").touch()
+    controls.resume(root, "operator")
+    engine.run_all()
+    assert (night.ending("night"), night.last("load").outputs) == ("ok", {"done": "a b\nc"})
+
+
+@pytest.mark.parametrize(
+    ("for_each", "lines", "ending"),
+    [
+        ({"lines_of": "files"}, "\n \n", "not_needed"),
+        ({"lines_of": "files"}, "\n".join(map(str, range(10_001))), "error"),
+        ({"servers": "web-*"}, "", "error"),
+    ],
+    ids=["no lines", "too many", "no server"],
+)
+def test_no_item_runs_if_there_are_none_or_too_many(night, for_each, lines, ending):
+    options = {"parameters": [{"name": "files", "value": lines}], "retries": 1}
+    fan_out(values=[], options=options, **for_each)
+    assert (night.running(), night.ending("load")) == ([], ending)
+
+
+def test_an_items_ending_takes_as_many_queries_however_many_items_there_are(night, engine):
+    counts = []
+    for size in (20, 200):
+        values = [f"{size}-{number}" for number in range(size)]
+        task = make_task(f"load-{size}", for_each={"values": values, "at_once": 1})
+        controls.launch(task, "operator")
+        night.end(values[0])
+        running = Execution.objects.get(item=values[1])
+        with CaptureQueriesContext(connection) as queries:
+            engine.finish(running)
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
