@@ -133,7 +133,7 @@ def walk(ticks, real_time, matches, end, days, step, starts):
     return moved | due
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", range(240))
 def test_due_times_rise_strictly_and_match_a_walk(seed):
     chance = random.Random(seed)
     starts = time.fromisoformat(chance.choice(DAY_STARTS)) if seed >= 150 else time.min

@@ -8,13 +8,14 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from django.db.models import Max, Q
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.engine.days import record
-from tasks.engine.queue import admission
-from tasks.models import Execution, Standing, SystemSettings, Task, Trigger
+from tasks.engine.lifecycle import transitions
+from tasks.models import Attention, Execution, Standing, SystemSettings, Task, Trigger, Wait
 from tasks.models.status import Purpose, Variant
 from tasks.timetables import days_by_calendar, timetable_of, variant_of
 
@@ -71,7 +72,24 @@ def _take_over(ids: Collection[int]) -> None:
                 batch |= _date(list(family.order_by("pk")))
             ended = [row for row in batch.values() if not row.is_live]
             record.write(ended)
-            admission.release([row for row in ended if not row.admitted], timezone.now())
+            _release([row for row in ended if not row.admitted or row.parent_id])
+
+
+def _release(ended: Sequence[Execution]) -> None:
+    """These endings may be old, and must not start a task that was made ready for them later."""
+    waits = Wait.objects.filter(awaited__in={row.task_id for row in ended})
+    ready = waits.filter(task__start_when_ready=True).values("awaited").order_by()
+    saved_at = Coalesce("task__revisions__created_at", "task__created_at")
+    since = dict(ready.annotate(at=Max(saved_at)).values_list("awaited", "at"))
+    old = {
+        row
+        for row in ended
+        if row.task_id in since and row.finished_at and row.finished_at < since[row.task_id]
+    }
+    now = timezone.now()
+    transitions.release([row for row in ended if row not in old], now)
+    if old:
+        transitions.follow_edits({row.task_id for row in old}, now)
 
 
 def _date(family: Sequence[Execution]) -> dict[int, Execution]:
@@ -82,13 +100,17 @@ def _date(family: Sequence[Execution]) -> dict[int, Execution]:
         elif row.business_date is None:
             row.business_date, row.variant, row.purpose = row.date, _variant(row), _purpose(row)
     bulk.update(family, _DATING)
-    # A newer worker that ended one of them has recorded it without its variant.
+    # A newer worker may have recorded one, or raised attention for it, without its variant.
     for some in bulk.batches(row for row in family if row.variant and not row.is_live):
         Standing.objects.filter(
             task__in={row.task_id for row in some},
             date__in={row.date for row in some},
             execution_id__in=[row.pk for row in some],
         ).delete()
+        noted = list(Attention.objects.filter(execution_id__in=[row.pk for row in some]))
+        for attention in noted:
+            attention.work_key = by_id[attention.execution_id or 0].work_key
+        bulk.update(noted, ["work_key"])
     return by_id
 
 

@@ -1,7 +1,8 @@
 """Works out which executions and rows of the day's record get another date, and moves them.
 
 The record outlives its executions. Where the execution is gone, a step's row is traced to its
-workflow by its due time.
+workflow by its due time. A task that starts when ready counts as a step of those that it waits for,
+since it has the date and due time of one of them. Left behind, it would miss the next run.
 """
 
 from collections import Counter, defaultdict
@@ -17,13 +18,14 @@ from calendars.timetable import Timetable
 from tasks.db import bulk
 from tasks.db.new_rows import new_row
 from tasks.engine.days import moved_spans, record
-from tasks.models import Dependency, Execution, Schedule, Standing, Task
+from tasks.models import Dependency, Execution, Schedule, Standing, Task, Wait
 from tasks.models.status import Variant
 from tasks.timetables import days_by_calendar, timetable_of
 
 #: The variants that have names stand for no due time of a schedule.
 _SCHEDULED = ~Q(variant__in=Variant.values)
-_COLUMNS = ("pk", "task_id", "date", "key", "due_at", "last_due_at", "execution_id")
+_READY = Q(variant=Variant.READY)
+_COLUMNS = ("pk", "task_id", "date", "key", "variant", "due_at", "last_due_at", "execution_id")
 #: A row of the record, as a named tuple of `_COLUMNS`.
 _Row = Any
 _Span = tuple[datetime, datetime]
@@ -91,7 +93,7 @@ class MovedDates:
         self._parent_counts.update(
             Dependency.objects.filter(child__in=ids).values_list("child", flat=True)
         )
-        rows = Standing.objects.filter(_SCHEDULED, task__in=ids)
+        rows = Standing.objects.filter(_SCHEDULED | _READY, task__in=ids)
         self._rows += rows.values_list(*_COLUMNS, named=True)
         self._stored_ids.update(Execution.objects.filter(task__in=ids).values_list("pk", flat=True))
         timed = Schedule.objects.filter(
@@ -116,12 +118,14 @@ class MovedDates:
         moved = moved_roots(self._days)
         # A step that was run again is a root, but has the date of the workflow that it came from.
         for ids in bulk.batches(self._above):
-            repairs = _roots(ids).filter(origin_id__isnull=False)
-            columns = ("pk", "task", "business_date", "due_at", "origin_path")
-            for pk, task_id, before, due_at, repeated_step in repairs.values_list(*columns):
-                owner = self._workflow_of(task_id, before, due_at) if repeated_step else None
-                if owner and (day := self._days[owner].date_of(due_at)) != before:
-                    moved[pk] = day
+            columns = ("pk", "task_id", "business_date", "due_at", "origin_path", "variant")
+            heirs = _roots(ids, _READY | (_SCHEDULED & Q(origin_id__isnull=False)))
+            for row in heirs.values_list(*columns, named=True):
+                if row.origin_path or row.variant == Variant.READY:
+                    owner = self._workflow_of(row.task_id, row.business_date, row.due_at)
+                    day = self._days[owner].date_of(row.due_at) if owner else row.business_date
+                    if day != row.business_date:
+                        moved[row.pk] = day
         for ids in bulk.batches(moved):
             steps = Execution.objects.filter(root__in=ids).values_list("pk", "root")
             moved |= {pk: moved[root_id] for pk, root_id in steps if root_id}
@@ -143,6 +147,8 @@ class MovedDates:
     def _is_own(self, row: _Row) -> bool:
         """Whether the row tells of its task's own schedule, and not of a workflow's step."""
         tables = self._tables[row.task_id]
+        if row.variant == Variant.READY:
+            return False
         if not self._parent_counts[row.task_id] or (tables and row.last_due_at):
             return True
         coming = (table.after(row.due_at - TICK) for table in tables)
@@ -176,21 +182,22 @@ class MovedDates:
             bulk.update([new_row(Standing, id=pk, date=day) for _by, day, pk in some], ["date"])
 
 
-def _roots(task_ids: Collection[int]) -> QuerySet[Execution, Any]:
+def _roots(task_ids: Collection[int], kind: Q = _SCHEDULED) -> QuerySet[Execution, Any]:
     """A row without a date is left out: a released worker wrote it, and it is dated later."""
-    roots = Execution.objects.filter(_SCHEDULED, task__in=task_ids, parent=None)
+    roots = Execution.objects.filter(kind, task__in=task_ids, parent=None)
     return roots.exclude(business_date=None)
 
 
 def _workflows_above(task_ids: Collection[int]) -> dict[int, set[int]]:
     """For each step below these tasks, at any depth, those of them that it is below."""
     above: dict[int, set[int]] = defaultdict(set)
-    level = {pk: {pk} for pk in task_ids}
+    level: dict[Any, set[int]] = {pk: {pk} for pk in task_ids}
     while level:
         below: dict[int, set[int]] = defaultdict(set)
         for ids in bulk.batches(level):
             edges = Dependency.objects.filter(parent__in=ids).values_list("parent", "child")
-            for parent, child in edges:
+            ready = Wait.objects.filter(awaited__in=ids, task__start_when_ready=True)
+            for parent, child in [*edges, *ready.values_list("awaited", "task")]:
                 if new := level[parent] - above[child]:
                     above[child] |= new
                     below[child] |= new
