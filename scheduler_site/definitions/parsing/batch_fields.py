@@ -1,13 +1,14 @@
 """The form fields of waits, outputs, fan-out and pools. Each takes a file's value, or one text."""
 
 import re
-from datetime import datetime, time
+from datetime import UTC, datetime, time
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from calendars.name_dates import dates_in
 from scheduler_site.definitions.parsing.fields import (
     MAX_NAMES,
     NamesField,
@@ -133,12 +134,16 @@ class ItemsField(forms.Field):
 
 def validate_date_in_name(pattern: str) -> None:
     check_format(pattern)
-    sample = datetime(2027, 11, 23)  # noqa: DTZ001
+    if "/" in pattern:
+        raise ValidationError(_("The date is sought in the file's name, which holds no “/”."))
+    sample = datetime(2027, 11, 23, tzinfo=UTC)
     try:
-        found = datetime.strptime(sample.strftime(pattern), pattern).date()  # noqa: DTZ007
-    except (ValueError, re.error):
-        found = None
-    if found != sample.date():
+        found = dates_in(sample.strftime(pattern), pattern, sample.date(), sample.date())
+    except re.error:
+        # `strptime` raises this for a code that is given twice.
+        found = []
+    if not found:
         raise ValidationError(
-            _("The pattern must give a year, a month and a day, as %s does.") % quoted("%Y%m%d")
+            _("The pattern must give a year, a month and a day once each, as %s does.")
+            % quoted("%Y%m%d")
         )

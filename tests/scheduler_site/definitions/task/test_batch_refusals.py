@@ -74,6 +74,8 @@ REFUSED = [
     ({"parameters": [ROWS | {"value": "no.rows"}]}, "parameters[0].value", "no task named “no”"),
     ({"parameters": [{"name": "n", "format": "%Y"}]}, "parameters[0].format", "Only a date"),
     ({"watch": {"path": "/in", "date_in_name": "%m%d"}}, "watch.date_in_name", "a year"),
+    ({"watch": {"path": "/in", "date_in_name": "%Y%m%d%d"}}, "watch.date_in_name", "once each"),
+    ({"watch": {"path": "/in", "date_in_name": "%Y/%m/%d"}}, "watch.date_in_name", "file's name"),
     ({"only_if": [{"is_json": ""}]}, "only_if[0].is_json", "belongs under postconditions"),
     ({"command": None, "group": {}} | each(values=["a"]), "for_each", "A group"),
     (each(at_once=2), "for_each", "exactly one"),
