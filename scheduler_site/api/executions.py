@@ -128,7 +128,7 @@ def list_executions(request: HttpRequest, query: Query[ExecutionFilter]) -> obje
 
 @router.get("executions/{id}", response={200: ExecutionOut, **REFUSALS})
 def get_execution(request: HttpRequest, id: int) -> object:
-    return described(request, _find(request, id))
+    return _described(request, _find(request, id))
 
 
 @router.get("executions/{id}/log", response={200: LogOut, **REFUSALS})
@@ -161,10 +161,17 @@ def resume(request: HttpRequest, id: int, body: Resumption | None = None) -> obj
     """Start a new execution that runs what a failed workflow left undone."""
     body = body or Resumption()
     execution = operations.resume(request.user, _find(request, id), body.parameters, body.done)
-    return Answer(201, described(request, execution))
+    return launched(request, execution)
 
 
-def described(request: HttpRequest, execution: Execution) -> dict[str, object]:
+def launched(request: HttpRequest, execution: Execution) -> object:
+    if not (execution.admitted or execution.is_pruned):
+        # The gates have judged its row since, and may have blocked or skipped it.
+        execution = _visible(request).filter(pk=execution.pk).first() or execution
+    return Answer(201, _described(request, execution))
+
+
+def _described(request: HttpRequest, execution: Execution) -> dict[str, object]:
     may_read = access.may(request.user, Permission.VIEW_OUTPUT, execution.task.project_id)
     return _rows(request, [execution], in_full=may_read)[0]
 

@@ -5,13 +5,13 @@ from datetime import datetime
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils import timezone
-from ninja import Field, Router, Schema, Status
+from ninja import Field, Router, Schema
 
 from calendars.zones import parse_date, parse_moment
 from scheduler_site import operations
 from scheduler_site.api.bodies import Input, Variables, errors_under
 from scheduler_site.api.errors import REFUSALS, problems_of
-from scheduler_site.api.executions import ExecutionOut, IdempotencyKey, described
+from scheduler_site.api.executions import ExecutionOut, IdempotencyKey, launched
 from scheduler_site.api.tasks import visible_task
 from scheduler_site.definitions.parsing.errors import DefinitionError
 from tasks.models import Task
@@ -94,7 +94,7 @@ def run(
         is_date = set(getattr(error, "error_dict", ())) - body.parameters.keys() == {"date"}
         under = () if is_date else ("parameters",)
         raise DefinitionError(problems_of(error, *under)) from error
-    return Status(201, described(request, execution))
+    return launched(request, execution)
 
 
 @router.post("tasks/{name}/activate", response={200: StateOut, **REFUSALS})

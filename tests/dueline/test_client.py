@@ -133,3 +133,28 @@ def test_importing_the_client_does_not_import_httpx():
     code = "import sys; from dueline import Client; print('httpx' in sys.modules)"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_run_for_a_date_says_what_it_waits_for_and_gives_its_items(client, caplog):
+    caplog.set_level("INFO", "dueline.client")
+    client.schedule("z-list", command='echo names=a >> "$DUELINE_OUTPUT"', outputs=["names"])
+    client.schedule(
+        "load",
+        command="true",
+        waits_for=["z-list"],
+        parameters=[{"name": "names", "source": "output", "value": "z-list.names"}],
+        for_each={"lines_of": "names", "as": "name"},
+    )
+    day = date(2025, 3, 7)
+
+    waiter = client.run("load", date=day)
+    with pytest.raises(TimeoutError, match=r"still queued.*waits for z-list"):
+        waiter.wait(0)
+    assert (waiter.business_date, waiter.blocked_by) == (day, "waits")
+    assert waiter.waits_for in caplog.text
+
+    assert client.run("z-list", date=str(day)).wait(60).outputs == {"names": "a"}
+    assert waiter.wait(60).succeeded
+    assert [each.item for each in client.children(waiter.id)] == ["a"]
+    assert [each.task for each in client.history(date=day)] == ["z-list", "load"]
+    assert client.pools() == []

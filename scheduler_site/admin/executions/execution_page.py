@@ -23,6 +23,7 @@ from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.output_rights import hide_taken_values
 from scheduler_site.templatetags.screens import message
 from tasks.engine.queries import timeline
+from tasks.engine.queries.wait_limits import gives_up_at
 from tasks.engine.queries.waits import wait_details
 from tasks.models import Execution, Parameter, Permission, Status
 from tasks.models.project import Actor
@@ -73,7 +74,7 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "parameters": list(execution.parameters.items()),
         "account": account,
         "wait": with_task_links(user, wait) if wait else "",
-        "gives_up_waiting": task.wait_until_time is not None or task.wait_until_seconds is not None,
+        "gives_up_at": gives_up_at(execution),
         "grid": grid,
         "outputs": _outputs(execution) if may_read else [],
         "culprit": culprit,

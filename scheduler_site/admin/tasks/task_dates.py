@@ -7,7 +7,7 @@ from datetime import date, datetime
 
 from django.db.models import Count, Max, Q, QuerySet, Sum
 
-from tasks.models import Execution, Reason, Standing, Status, Task
+from tasks.models import Deadline, Execution, Reason, Standing, Status, Task
 from tasks.models.status import FAILURES, MISSES, Variant
 
 DATES_SHOWN = 7
@@ -41,6 +41,7 @@ class BusinessDate:
     date: date
     outcomes: list[Outcome] = field(default_factory=list)
     ended_at: datetime | None = None
+    deadline: Deadline | None = None
     #: Whether it is worth running again; see `failed_dates`.
     has_failed: bool = False
 
@@ -51,7 +52,13 @@ def latest_dates(task: Task) -> list[BusinessDate]:
     under_way = list(live.order_by("-business_date")[: 3 * DATES_SHOWN])
     failed = failed_dates(task)
     recorded = _dates_of(_record(task), DATES_SHOWN)
-    days = {day: BusinessDate(day) for day in (*recorded, *failed, *(row[0] for row in under_way))}
+    # A step that was never reached has no record, but may have missed its deadline.
+    missed = task.deadlines.filter(is_met=False, date__gte=min(recorded, default=date.min))
+    late = missed.order_by("-date").values_list("date", flat=True)[:DATES_SHOWN]
+    listed = (*recorded, *failed, *late, *(row[0] for row in under_way))
+    days = {day: BusinessDate(day) for day in listed}
+    for deadline in task.deadlines.filter(date__in=days):
+        days[deadline.date].deadline = deadline
     _add_record(task, days)
     for day, status, count, pk in under_way:
         days[day].outcomes.append(Outcome(status, "", count, pk))

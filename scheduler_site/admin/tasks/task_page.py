@@ -58,6 +58,7 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
         "page": member_page,
         "members": member_rows,
         "attention": worded_for(user, [task.state.coded_attention])[0],
+        "attention_rows": task.attention.exclude(date=None).count(),
         "problems": task.schedules.exclude(problem="").values_list("problem", flat=True),
         "next_times": _next_times(task),
         "dates": latest_dates(task),

@@ -84,3 +84,30 @@ def test_a_workflow_across_projects_names_no_step_that_the_user_may_not_view(api
     assert "payroll" not in str([above(f"GET {nightly}"), above("GET executions")])
     (own,) = below("GET executions")["items"]
     assert "nightly" not in str(own)
+
+
+def test_a_launch_takes_a_date_and_the_history_goes_by_it(api):
+    make_task("load", parameters=[{"name": "date", "type": "date", "source": "variable"}])
+    dated = api("POST tasks/load/run", {"date": "2026-12-31"}, 201)
+    run(api, "load")
+
+    assert dated["business_date"] == "2026-12-31"
+    (found,) = api("GET executions?business_date=2026-12-31")["items"]
+    assert found["id"] == dated["id"]
+    for bad in ("", "2027-02-30", "9999-12-31"):
+        assert api.faulty_fields("POST tasks/load/run", {"date": bad}) == ["date"]
+    faulty = api.faulty_fields("POST tasks/load/run", {"parameters": {"date": "soon"}})
+    assert faulty == ["parameters.date"]
+    assert api.faulty_fields("GET executions?business_date=soon") == ["business_date"]
+
+
+def test_a_blocked_execution_says_what_it_waits_for_but_names_no_hidden_task(api):
+    wages = make_task("wages", project=Project.objects.create(name="payroll"))
+    make_task("book", waits_for=[wages])
+    waiter = api("POST tasks/book/run", status=201)
+    viewer = Caller(make_member("viewer", "default"))
+
+    assert (waiter["blocked_by"], "wages" in waiter["waits_for"]) == ("waits", True)
+    (shown,) = viewer("GET executions")["items"]
+    assert "(hidden)" in shown["waits_for"]
+    assert "wages" not in str(shown)

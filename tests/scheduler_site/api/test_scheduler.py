@@ -1,3 +1,5 @@
+from tasks.engine import controls
+from tasks.models import Pool
 from tests.support.factories import make_task
 
 
@@ -16,3 +18,13 @@ def test_the_live_workers_are_listed(api, engine):
 
     assert (worker["name"], worker["state"], worker["slots"]) == ("tests", "running", 20)
     assert api("GET scheduler")["workers"] == 1
+
+
+def test_pools_say_how_much_is_in_use_and_how_many_wait(api):
+    Pool.objects.create(name="warehouse", size=3)
+    for name in ("first", "second", "third"):
+        controls.launch(make_task(name, uses={"warehouse": 2}), "operator")
+
+    assert api("GET pools")["items"] == [
+        {"name": "warehouse", "description": "", "size": 3, "in_use": 2, "waiting": 2}
+    ]

@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import pytest
 import time_machine
@@ -115,3 +115,12 @@ def test_past_its_limit_it_says_what_it_covers(admin_client, monkeypatch, limit)
     for hour in range(1, 5):
         task_of(f"task-{hour}", 60, {"times": [f"{hour}:00"]})
     assert "only the 2 tasks that are due first" in words(admin_client.get("/forecast/"))
+
+
+def test_a_closed_day_is_shaded_from_where_the_business_day_starts(admin_client, clock):
+    calendar = Calendar.objects.create(name="Bank")
+    calendar.dates.create(date="2027-01-05", name="Closed for once")
+    make_task("load", schedules=[{"times": ["01:00"]}], calendar=calendar, day_starts=time(6))
+    (lane,) = admin_client.get("/forecast/?start=2027-01-05").context["lanes"]
+    closed, run = lane["rows"][0]["marks"]
+    assert (closed.style, run.kind) == ("left:25.00%;width:75.00%", "run")

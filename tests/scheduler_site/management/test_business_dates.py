@@ -1,0 +1,68 @@
+import csv
+import json
+
+import pytest
+
+from scheduler_site.management import following
+from tests.support.definitions import apply, command, refusal
+
+pytestmark = pytest.mark.django_db
+
+EXTRACT = {
+    "name": "extract",
+    "command": 'echo "day=$DUELINE_BUSINESS_DATE" >> "$DUELINE_OUTPUT"',
+    "outputs": ["day"],
+    "day_starts": "07:00",
+    "schedules": [{"times": ["01:00"]}],
+}
+LOAD = {"name": "load", "command": "true", "day_starts": "07:00", "waits_for": ["extract"]}
+
+
+def history(*arguments):
+    return json.loads(command("history", "--json", *arguments)[0])
+
+
+def test_run_takes_a_date_and_the_history_shows_it_in_every_format(clock, engine):
+    apply(EXTRACT)
+    command("run", "extract", "--date", "2026-12-30")
+    command("backfill", "extract", "--from", "2027-01-01", "--to", "2027-01-01")
+    engine.run_all()
+
+    (row,) = history("--date", "2026-12-30")
+    assert (row["due_at"], row["outputs"]) == ("2026-12-31T01:00:00+00:00", {"day": "2026-12-30"})
+    (line,) = csv.DictReader(command("history", "--csv", "--date", "2026-12-30")[0].splitlines())
+    assert (list(line), json.loads(line["outputs"])) == (list(row), row["outputs"])
+    assert "2026-12-31 (backfill)" in command("history")[0]
+    assert "“2027-02-30” is not a date" in refusal(command, "run", "extract", "--date=2027-02-30")
+
+
+def test_items_are_listed_only_by_their_parent(engine):
+    apply({"name": "deploy", "command": "true", "for_each": {"values": ["a", "b"], "as": "host"}})
+    parent = int(command("run", "deploy")[0])
+    engine.run_all()
+    assert [row["id"] for row in history("deploy")] == [parent]
+    assert [row["item"] for row in history("--parent", parent)] == ["b", "a"]
+
+
+def test_wait_says_what_it_waits_for_and_takes_not_needed_for_no_failure(engine, monkeypatch):
+    apply(EXTRACT, LOAD | {"waits_for": [{"task": "extract", "ends": "failure"}]})
+
+    def work(_seconds):
+        command("run", "extract", "--date", "2026-12-30")
+        engine.run_all()
+
+    monkeypatch.setattr(following, "sleep", work)
+    waiting, ending = command("run", "load", "--date", "2026-12-30", "--wait")[1].splitlines()
+    assert "waits for extract" in waiting
+    assert "of load was not needed" in ending
+
+
+def test_list_and_next_give_business_dates_and_know_a_task_that_starts_when_ready(clock):
+    clock.set("2027-01-04 12:00")
+    apply(EXTRACT, LOAD | {"start_when_ready": True})
+    _headings, extract, load = command("list")[0].splitlines()
+    assert " for 2027-01-04 " in extract
+    assert load.endswith("when ready")
+    first = command("next", "--task", "extract", "--count", 1)[0]
+    assert first == "2027-01-05T01:00:00+00:00 for 2027-01-04\n"
+    assert "when its waits are met" in command("next", "--task", "load")[1]
