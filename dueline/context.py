@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any, Protocol
@@ -82,7 +82,12 @@ class Context:
 
     def set_output(self, name: str, value: object) -> None:
         """Set an output that the task declares. A list, or a further call, adds lines to it."""
-        self.outputs.add(str(name), value)
+        # Imported late, because that module needs this class.
+        from dueline.signatures import as_text
+
+        is_many = isinstance(value, list | tuple | set | frozenset | Iterator)
+        elements: Any = value if is_many else [value]
+        self.outputs.add(str(name), *map(as_text, elements))
 
     def quoting(self, before: str, setting: str, after: str = "") -> str:
         """Join the texts for a detail, and hide `setting` from those who may not view commands."""

@@ -1,9 +1,6 @@
 """The named outputs that an attempt sets, for later tasks to read."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-
-from dueline.texts import as_text
 
 #: For all the values of one attempt together.
 MAX_OUTPUTS_BYTES = 1_000_000
@@ -23,11 +20,10 @@ class Outputs:
     def texts(self) -> dict[str, str]:
         return {name: "\n".join(lines) for name, lines in self._lines.items()}
 
-    def add(self, name: str, value: object) -> None:
-        """Set an output, or add to its lines. A list or the like gives a line for each element."""
-        is_many = isinstance(value, list | tuple | set | frozenset | Iterator)
+    def add(self, name: str, *texts: str) -> None:
+        """Set an output, or add lines to it."""
         lines = self._lines.setdefault(name, [])
-        for text in map(as_text, value if is_many else [value]):  # type: ignore[call-overload]
+        for text in texts:
             self._bytes += len(text.encode(errors="replace")) + bool(lines)
             if self._bytes > MAX_OUTPUTS_BYTES:
                 self.refuse(TOO_LARGE)

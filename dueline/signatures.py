@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal, NewType, Union, get_args, get_origin
 
 from dueline.action import Failure
 from dueline.context import Context
-from dueline.texts import as_text as as_text
 
 #: Annotates a maintain's parameter whose value is a secret.
 Secret = NewType("Secret", str)
@@ -39,6 +38,18 @@ class MaintainParameter:
     type: str = "text"
     default: str = ""
     choices: list[str] = field(default_factory=list)
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, Enum):
+        return as_text(value.value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return "" if value is None else str(value)
 
 
 class _Argument:

@@ -3,9 +3,9 @@
 Attempts that need neither cost no query.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from servers.models import Server
 from tasks import access, plugins
@@ -65,8 +65,7 @@ def _for_items(items: Sequence[tuple[ClaimedAttempt, RunSpec]]) -> dict[int, Run
 def _on_server(name: str, pattern: str, spec: RunSpec) -> RunSpec:
     server = Server.objects.filter(name=name, type="ssh").first()
     project = Project.objects.filter(name=spec.task.project).first()
-    is_meant = re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name)
-    if not (server and project and is_meant):
+    if not (server and project and fnmatchcase(name, pattern)):
         refusal = f"{name} is no longer one of the task's SSH servers. Nothing was run."
         return replace(spec, server=None, refusal=refusal)
     is_granted = access.granted_servers(project).filter(pk=server.pk).exists()

@@ -31,7 +31,7 @@ def test_each_item_runs_on_its_server_and_resume_repeats_only_a_failure(engine, 
         ids = {name: grant(project, sshd, name).pk for name, sshd in hosts.items()}
         grant(project, hosts["web-1"], "web-off", active=False)
         Server.objects.create(**hosts["web-1"].definition("web-not-granted"))
-        for_each = {"servers": "web-*", "as": "host"}
+        for_each = {"servers": "web-[1-9no]*", "as": "host"}
         task = make_task("report", REPORT, project=project, for_each=for_each, outputs=["homes"])
         (broken := hosts["web-2"].home / "broken").touch()
 

@@ -2,6 +2,8 @@ import pytest
 
 from dueline import Condition
 from tasks import plugins
+from tasks.engine import controls
+from tests.support.factories import make_task
 
 MONDAY, SUNDAY = {"day": {"weekdays": ["mon"]}}, {"day": {"weekdays": ["sun"]}}
 ROWS = {"name": "rows", "source": "output", "value": "extract.rows"}
@@ -37,3 +39,19 @@ def test_a_plug_in_is_not_asked_while_an_output_is_missing(attempt, monkeypatch)
     monkeypatch.setitem(plugins.conditions(), "has_rows", HasRows())
     result, _ = attempt(only_if=[{"has_rows": {}}], parameters=[ROWS])
     assert (result.status, result.phase, result.may_retry) == ("error", "only_if", False)
+
+
+def test_a_retry_does_not_ask_again_what_its_first_attempt_changed(engine, tmp_path):
+    (file := tmp_path / "in.csv").touch()
+    task = make_task(
+        "load",
+        f"! rm {file}",
+        only_if=[{"file_exists": {"path": str(file)}}],
+        retries=1,
+        retry_delay=0,
+    )
+    for _ in range(2):
+        controls.launch(task, "operator")
+        engine.run_all()
+    endings = task.executions.order_by("pk").values_list("status", "reason", "attempt")
+    assert list(endings) == [("ok", "", 2), ("skipped", "not_needed", 1)]

@@ -5,7 +5,8 @@ from datetime import date
 import pytest
 
 from dueline import Action, Outcome
-from tasks import plugins
+from tasks import output, plugins
+from tasks.engine import controls
 from tasks.models import Project
 from tests.support.factories import make_task
 
@@ -121,3 +122,14 @@ def test_a_missing_output_is_named_unless_it_is_of_another_project(attempt):
     assert result.detail == "The parameter rows reads the output extract.rows, which is missing."
     result, _ = attempt(parameters=[ROWS], project=Project.objects.create(name="team"))
     assert "reads the output rows of another task" in result.detail
+
+
+def test_a_step_gets_an_output_and_work_without_its_output_is_not_repeated(engine):
+    load = make_task("load", 'echo "$rows"', parameters=[ROWS])
+    extract = make_task("extract", writing("rows=412"), outputs=["rows"], blocking=[load])
+    silent = make_task("silent", outputs=["rows"], retries=2, retry_delay=0)
+    for task in (extract, silent):
+        controls.launch(task, "operator")
+    engine.run_all()
+    assert output.text(load.executions.get()) == "412\n"
+    assert silent.executions.values_list("status", "attempt").get() == ("error", 1)
