@@ -1,10 +1,5 @@
 """Nights that go wrong, for tests of attention, deadlines and reports."""
 
-from django.utils import timezone
-
-from tasks.db.lock import engine_transaction
-from tasks.details import Detail, Sentence
-from tasks.engine.lifecycle import transitions
 from tasks.models import Attention
 
 NIGHTLY = [{"cron": "0 2 * * *"}]
@@ -28,7 +23,3 @@ def due(engine, clock, moment, status="ok", **fields):
 def rows():
     stored = Attention.objects.values_list("task__name", "date", "kind")
     return sorted((name, f"{day:%m-%d}" if day else "", kind) for name, day, kind in stored)
-
-
-def waits_for(task, day="2027-01-04"):
-    return Detail((Sentence("text", {"text": "It waits.", "cause": f"task:{task.pk}:{day}"}),))

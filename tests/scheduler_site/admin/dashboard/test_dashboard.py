@@ -2,13 +2,17 @@ import re
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from reports.models import Message
 from tasks.engine import controls
-from tasks.models import Schedule, Task, TaskState, Worker
+from tasks.engine.controls import backfills
+from tasks.models import Project, Schedule, Task, TaskState, Worker
+from tests.support.clock import at
 from tests.support.factories import make_task
 from tests.support.screens import HTMX, words
+from tests.support.troubles import NIGHTLY, due, rows
 
 pytestmark = pytest.mark.django_db
 
@@ -70,6 +74,82 @@ def test_a_step_has_its_own_row_when_its_workflow_does_not_tell_of_it(
     assert "Failing check" in words(client_with("viewer").get("/"))
     end(engine, step, "error")
     assert "2 things need attention" in words(admin_client.get("/"))
+
+
+def test_a_backfill_whose_middle_day_failed_is_not_well(admin_client, engine):
+    task = make_task("load", schedules=NIGHTLY)
+    backfills.backfill(task, at("2027-01-01 00:00"), at("2027-01-03 12:00"), "operator")
+    for status in ("ok", "error", "ok"):
+        engine.finish(*engine.claim(), status)
+    text = words(admin_client.get("/"))
+    assert "1 thing needs attention" in text
+    assert "Failing load for Sat 2027-01-02" in text
+
+
+def test_a_failure_before_a_success_is_listed_as_recovered(admin_client, engine, clock):
+    make_task("load", schedules=[{"cron": "0 3,4 * * *"}])
+    due(engine, clock, "2027-01-04 03:00", "error")
+    due(engine, clock, "2027-01-04 04:00")
+    response = admin_client.get("/")
+    assert "Recovered load for Mon 2027-01-04" in words(response)
+    assert "dl-verdict dl-whole dl-warn" in response.text
+
+
+@pytest.mark.parametrize("route", ["/", "/tasks/acknowledge/"])
+def test_a_pause_stays_when_the_failure_is_acknowledged(admin_client, engine, route):
+    task = make_task("load", pause_after=1)
+    end(engine, task, "error")
+    response = admin_client.get("/")
+    assert "2 things need attention" in words(response)
+    for left in ("Paused load It failed 1 times", "All is well"):
+        form = acknowledged_by_the_first_row(response) | {"task": task.pk}
+        response = admin_client.post(route, form, follow=True)
+        assert left in words(response)
+
+
+def test_acknowledge_takes_one_date_once_and_needs_the_right_to_launch(
+    admin_client, client_with, engine, clock, other_project
+):
+    make_task("load", schedules=NIGHTLY, project=other_project)
+    for day in (4, 5):
+        due(engine, clock, f"2027-01-0{day} 02:00", "error")
+    form = acknowledged_by_the_first_row(admin_client.get("/"))
+    assert "meanwhile" in client_with("owner").post("/", form, follow=True).text
+    Task.objects.update(project=Project.objects.get(name="default"))
+    assert client_with("viewer").post("/", form).status_code == 403
+    assert admin_client.post("/", {"row": "x"}).status_code == 400
+    assert "Acknowledged load for 2027-01-05" in admin_client.post("/", form, follow=True).text
+    assert "meanwhile" in admin_client.post("/", form, follow=True).text
+    assert rows() == [("load", "01-04", "failing")]
+
+
+def test_a_failure_and_its_waiters_are_one_row(
+    admin_client, client_with, engine, clock, other_project
+):
+    extract = make_task("extract", schedules=NIGHTLY)
+    for number in range(7):
+        make_task(f"load-{number}", schedules=NIGHTLY, waits_for=[extract])
+    make_task("bonuses", schedules=NIGHTLY, waits_for=[extract], project=other_project)
+    due(engine, clock, "2027-01-04 02:00", "error")
+    due(engine, clock, "2027-01-05 00:00")
+    operator = client_with("operator")
+    response = operator.get("/")
+    assert "1 thing needs attention" in words(response)
+    assert "It blocks load-0, load-1, load-2, load-3, load-4 and 3 more. 7 other" in words(response)
+    assert "bonuses" not in response.text
+    operator.post("/", acknowledged_by_the_first_row(response))
+    assert "Stuck bonuses for Mon 2027-01-04" in words(admin_client.get("/"))
+
+
+def test_one_tasks_many_dates_do_not_hide_another_task(admin_client, engine, clock):
+    end(engine, make_task("older"), "skipped")
+    make_task("load", schedules=NIGHTLY)
+    due(engine, clock, "2027-01-30 12:00")
+    admin_client.force_login(User.objects.get())
+    text = words(admin_client.get("/"))
+    assert "28 things need attention" in text
+    assert "Missed older" in text
+    assert "This task has 8 more rows." in text
 
 
 def test_all_is_not_well_without_a_worker(admin_client):
