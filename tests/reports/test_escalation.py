@@ -87,7 +87,7 @@ def test_waiters_that_timed_out_escalate_once_and_only_if_their_cause_did_not(
 
 
 def test_it_outlives_its_worker(site, mail_server):
-    task = {"name": "load", "command": "exit 1", "keep": 0, "reports": [LATER | {"after": "2s"}]}
+    task = {"name": "load", "command": "exit 1", "reports": [LATER | {"after": "2s"}]}
     site.apply(task, servers=[{"name": "mail", **mail_server.definition}])
     first = site.worker()
     site.command("run", "load", "--wait", exit_code=1)

@@ -73,15 +73,18 @@ def _adopt_flag(board: Board, task: Task, state: TaskState, execution: Execution
     kind, at, detail = state.attention, state.attention_at, state.coded_attention
     if not kind or not at:
         return
-    if execution and execution.has_failed and kind != Kind.LATE:
-        # After `pause_after` the one flag stood for the failure too.
+    # After `pause_after` the one flag stood for the failure too. A pause by hand leaves the id of
+    # an acknowledged failure behind.
+    is_failure = kind in Attention.FAILURES or state.attention_detail.startswith("It failed ")
+    if is_failure and execution and execution.has_failed:
         endings.apply(board, execution, "", at)
         if kind != Kind.PAUSED:
             return
     day = execution.date if execution else task.business_days.date_of(at)
     if kind == Kind.PAUSED:
         board.flag(task.pk, None, kind, detail, None, at)
-    elif kind in Attention.FAILURES:
-        board.describe(board.open(task.pk, day, at), kind, detail, execution, at)
-    else:
-        board.flag(task.pk, day, kind, detail, execution, at)
+        return
+    others = [] if kind in Attention.FAILURES else board.rows(task.pk, day, kind)
+    row = others[0] if others else board.open(task.pk, day, at)
+    board.describe(row, kind, detail, execution, at)
+    row.execution_id = state.attention_execution_id

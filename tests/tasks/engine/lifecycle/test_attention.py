@@ -24,6 +24,7 @@ def summary(task):
 
 
 def test_a_success_for_another_date_clears_nothing(engine, clock):
+    clock.set("2027-01-08 00:00")
     task = make_task("load", schedules=NIGHTLY)
     friday = due(engine, clock, "2027-01-08 02:00", "error")
     due(engine, clock, "2027-01-09 02:00")
@@ -63,7 +64,9 @@ def test_a_launch_for_the_date_puts_it_right_after_pruning(engine, clock, monkey
 
 @pytest.mark.parametrize("marked", ["a", "inner"])
 def test_a_step_that_is_marked_done_is_put_right_with_its_workflow(engine, marked):
-    root = run(engine, make_task("top", members=[make_task("inner", members=tasks("ab"))]), a="error")
+    root = run(
+        engine, make_task("top", members=[make_task("inner", members=tasks("ab"))]), a="error"
+    )
     assert len(rows()) == 3
     controls.resume(root, "operator", done={Execution.objects.get(task__name=marked).pk: "By hand"})
     drive(engine)
@@ -71,7 +74,9 @@ def test_a_step_that_is_marked_done_is_put_right_with_its_workflow(engine, marke
 
 
 @pytest.mark.parametrize(("result", "kinds"), [("ok", []), ("error", ["failing"]), ("stopped", [])])
-def test_a_late_result_corrects_its_row_though_others_have_ended_since(engine, clock, result, kinds):
+def test_a_late_result_corrects_its_row_though_others_have_ended_since(
+    engine, clock, result, kinds
+):
     make_task("load", schedules=NIGHTLY)
     lost = due(engine, clock, "2027-01-04 02:00", "lost")
     due(engine, clock, "2027-01-05 02:00")
