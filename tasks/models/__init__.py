@@ -1,4 +1,5 @@
 from tasks.models.attention import Attention
+from tasks.models.awaited_file import AwaitedFile, AwaitedFolder, FileNeed
 from tasks.models.deadline import Deadline, ExpectedRun
 from tasks.models.dependency import Dependency
 from tasks.models.execution import Execution
@@ -21,12 +22,15 @@ from tasks.models.worker import Worker
 __all__ = [
     "Attempt",
     "Attention",
+    "AwaitedFile",
+    "AwaitedFolder",
     "Deadline",
     "Dependency",
     "Execution",
     "ExecutionEvent",
     "ExpectedRun",
     "FanOut",
+    "FileNeed",
     "InactivePeriod",
     "Membership",
     "Need",

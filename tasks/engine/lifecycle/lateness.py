@@ -55,7 +55,8 @@ def timed_steps_below(task_ids: Collection[int]) -> dict[int, list[Task]]:
     below = defaultdict(list)
     for ids in bulk.batches(timed):
         for step in Task.objects.filter(pk__in=ids).defer("config", "config_secrets"):
-            above, level = set(), {step.pk}
+            above: set[int] = set()
+            level = {step.pk}
             while level := {pk for child in level for pk in parents[child]} - above:
                 above |= level
             for pk in above.intersection(task_ids):

@@ -38,9 +38,8 @@ def follow(tasks: Sequence[Task], moved: MovedDates, **_: object) -> None:
 
 
 def _new_date(row: Attention, moved: MovedDates, days: Mapping[int, BusinessDays]) -> date | None:
-    assert row.date and row.execution_id
-    work = (row.task_id, row.date, row.work_key)
-    if day := moved.executions.get(row.execution_id) or moved.work.get(work):
+    work = (row.task_id, row.date or date.min, row.work_key)
+    if day := moved.executions.get(row.execution_id or 0) or moved.work.get(work):
         return day
     # Its execution may be pruned, and its row of the record be folded into a span.
     is_scheduled = not row.lineage and row.work_key.partition(" ")[0] not in Variant.values
@@ -54,9 +53,9 @@ def _move_deadlines(task_ids: Sequence[int], days: Mapping[int, BusinessDays]) -
     moves: _Moves = {}
     kept: dict[tuple[int, date], Deadline] = {}
     for row in stored.order_by("at"):
-        if row.due_at and row.scheduled_task_id in days:
+        if row.due_at and (its_days := days.get(row.scheduled_task_id or 0)):
             old = (row.task_id, row.date)
-            row.date = moves[old] = days[row.scheduled_task_id].date_of(row.due_at)
+            row.date = moves[old] = its_days.date_of(row.due_at)
         # Of two that now share a date, one that is still to come must not be lost.
         if (row.task_id, row.date) not in kept or row.is_met is None:
             kept[row.task_id, row.date] = row
