@@ -14,6 +14,7 @@ from dueline import Failure
 from servers import encryption
 from tasks import placeholders
 from tasks.engine.days import workdays
+from tasks.engine.days.inherited_calendars import calendars_of
 from tasks.engine.lifecycle import specs
 from tasks.models import Execution, Wait
 from tasks.runtime.resolution import resolve
@@ -77,7 +78,7 @@ class Targets:
             for waiter in waiters
             if workdays.are_counted(_first_attempt(waiter), self._specs[waiter.task_id])
         ]
-        self._calendars = workdays.calendars_of(counting)
+        self._calendars = calendars_of(counting)
 
     def of(self, waiter: Execution, wait: Wait) -> Target:
         path, names = wait.file, set(placeholders.names_in(wait.file))
