@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from tasks.access import projects_where
-from tasks.models import Permission
+from tasks.models import Permission, Pool
 from tasks.models.project import is_administrator
 
 
@@ -31,6 +31,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     setting_up = [
         item(_("Calendars"), "calendar_month", "/calendars/", administrator),
         item(_("Servers"), "dns", "/servers/", administrator),
+        item(_("Pools"), "stacks", "/pools/", administrator or Pool.objects.exists()),
         item(_("Import a crontab"), "upload_file", "/import/crontab/", editor),
         item(_("Projects"), "folder", "/projects/", owner),
         item(_("API tokens"), "key", "/tokens/"),

@@ -28,13 +28,33 @@ _LOOKS: dict[str, tuple[str, str]] = {
 }
 
 
+#: An escalation that waits is stored as pending, and one that was dropped as acknowledged.
+_ESCALATIONS = {"held": Message.State.PENDING, "dropped": Message.State.ACKNOWLEDGED}
+
+
 class OutboxForm(lists.SearchForm):
     state = forms.ChoiceField(
-        label=gettext_lazy("State"), choices=[("", gettext_lazy("Any")), *Message.State.choices]
+        label=gettext_lazy("State"),
+        choices=[
+            ("", gettext_lazy("Any")),
+            *Message.State.choices,
+            ("held", gettext_lazy("Held escalation")),
+            ("dropped", gettext_lazy("Dropped escalation")),
+        ],
     )
 
 
+def _is_dropped(message: Message) -> bool:
+    return bool(message.held_until) and message.state == Message.State.ACKNOWLEDGED
+
+
 def _state(message: Message, maintenance_ends: Mapping[int, datetime]) -> str:
+    if _is_dropped(message):
+        return format_html("{}<br>{}", badge(_("Dropped"), "plain", "block"), message.error)
+    if message.held_until and message.state == Message.State.PENDING:
+        text = _("Unless it is put right or acknowledged, it is sent:")
+        held = badge(_("Held"), "info", "schedule")
+        return format_html("{}<br>{} {}", held, text, ago(message.held_until))
     shown = badge(message.get_state_display(), *_LOOKS[message.state])
     if message.state != Message.State.PENDING:
         return shown
@@ -67,7 +87,10 @@ def outbox(request: HttpRequest) -> HttpResponse:
     form = OutboxForm(request)
     rows = Message.objects.filter(task__deleted_at=None).select_related("task").order_by("-pk")
     if state := form.chosen.get("state"):
-        rows = rows.filter(state=state)
+        is_escalation = state in _ESCALATIONS
+        rows = rows.filter(
+            state=_ESCALATIONS.get(state, state), held_until__isnull=not is_escalation
+        )
     usernames = dict(User.objects.values_list("pk", "username"))
     windows = MaintenanceWindow.objects.at(timezone.now()).order_by("ends_at")
     maintenance_ends = dict(windows.values_list("server", "ends_at"))
@@ -77,7 +100,7 @@ def outbox(request: HttpRequest) -> HttpResponse:
         _("To"): lambda message: _recipients(message, usernames),
         _("State"): lambda message: _state(message, maintenance_ends),
         _("Tries"): lambda message: message.tries,
-        _("Error"): lambda message: message.error,
+        _("Error"): lambda message: "" if _is_dropped(message) else message.error,
     }
     return lists.list_page(
         request,

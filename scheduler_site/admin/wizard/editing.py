@@ -12,11 +12,13 @@ from django import forms
 from django.http import QueryDict
 from django.template.loader import render_to_string
 
-from scheduler_site.admin.wizard.controls import Control
+from scheduler_site.admin.wizard import offers
+from scheduler_site.admin.wizard.controls import Control, Options
 from scheduler_site.definitions.parsing.cleaning import initial_of
 from scheduler_site.definitions.parsing.errors import Path, Problem
 from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.task.batch_keys import keys_kept_by_plug_ins
+from scheduler_site.definitions.task.launch import WATCH_SERVERS
 from scheduler_site.definitions.task.stored import StoredTask
 from tasks.models import Project, Task
 from tasks.models.project import Actor
@@ -53,6 +55,11 @@ class Editing:
         """`stored`, without the keys that its type's plug-in has given a meaning of its own."""
         kept = keys_kept_by_plug_ins(self.stored)
         return {key: value for key, value in self.stored.items() if key not in kept}
+
+    @cached_property
+    def file_servers(self) -> Options:
+        """Where files can be looked for. Every wait for a file offers the same."""
+        return offers.servers(self.project, WATCH_SERVERS, offers.own_host(self.project))
 
     def hide_secret(self, control: Control, secret: str, called: str = "") -> str:
         """Mark the control as a secret. Returns the value to use if the user leaves it blank."""

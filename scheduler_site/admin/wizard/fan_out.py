@@ -1,5 +1,7 @@
 """A task's `for_each`: where its items come from, and how many run at once."""
 
+import copy
+
 from django import forms
 from django.utils.translation import gettext as _
 
@@ -28,14 +30,18 @@ class FanOutSettings:
         )
         chosen = next((key for key in sources if key in self.stored), _ONCE)
         self._sources = list(sources)
-        self.fields = editing.section(
-            KEY, fields_of(ForEachForm) | {"source": source}, self.stored | {"source": chosen}
-        )
+        fields = copy.deepcopy(fields_of(ForEachForm)) | {"source": source}
+        for key in sources:
+            # The page shows only the chosen one.
+            fields[key].required = True
+        self.fields = editing.section(KEY, fields, self.stored | {"source": chosen})
 
     def read(self) -> Definition:
         source = self.fields["source"].current
         if source not in self._sources:
             return {}
-        self.editing.places[KEY,] = self.fields["source"].name
+        self.editing.places[KEY,] = self.fields[
+            "source" if self.fields[source].value else source
+        ].name
         settings = self.fields.read((KEY,), source, "as", "at_once", "stop_after_failures")
         return {KEY: {source: ""} | settings}

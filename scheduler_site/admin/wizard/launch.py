@@ -16,7 +16,6 @@ from scheduler_site.admin.wizard.widgets import suggesting
 from scheduler_site.definitions.parsing.cleaning import fields_of
 from scheduler_site.definitions.parsing.fields import TimeOfDayField
 from scheduler_site.definitions.parsing.shapes import Definition
-from scheduler_site.definitions.task.launch import WATCH_SERVERS
 from scheduler_site.definitions.task.part_forms import WatchForm
 from scheduler_site.definitions.task.task_forms import TimingForm
 from tasks.models import Task
@@ -31,10 +30,7 @@ class WatchSettings:
         server = forms.CharField(label=_("Where"), required=False, widget=forms.Select)
         fields = {"server": server} | fields_of(WatchForm)
         self.fields = editing.section("watch", fields, editing.stored.get("watch", {}))
-        project = editing.project
-        self.fields["server"].offer = lambda: offers.servers(
-            project, WATCH_SERVERS, offers.own_host(project)
-        )
+        self.fields["server"].offer = lambda: editing.file_servers
         stored = editing.source.watch if editing.source else None
         editing.hide_secret(
             self.fields["password"], stored.password if stored else "", _("the watch's password")
@@ -82,9 +78,8 @@ class Launch:
             widget=forms.Select,
             help_text=_("For workdays only, choose one that closes weekends."),
         )
-        self.timing = editing.section(
-            "", {"calendar": calendar} | fields_of(TimingForm), editing.own
-        )
+        timing = {"calendar": calendar} | fields_of(TimingForm)
+        self.timing = editing.section("", timing, editing.own)
         self.timing["calendar"].offer = offers.calendars
         self.timing["time_zone"].widget = suggesting("zones", settings.TIME_ZONE)
         self.timing["day_starts"].widget = forms.TextInput({"placeholder": self.project_day_starts})

@@ -49,10 +49,8 @@ def calendars() -> Options:
 
 
 def pools() -> Options:
-    sizes = Pool.objects.values_list("name", "size")
-    labelled = [
-        (name, _("%(name)s (size %(size)d)") % {"name": name, "size": size}) for name, size in sizes
-    ]
+    label = _("%(name)s (size %(size)d)")
+    labelled = [(pool["name"], label % pool) for pool in Pool.objects.values("name", "size")]
     return [("", _("Choose a pool") if labelled else _("There is no pool yet")), *labelled]
 
 

@@ -78,6 +78,7 @@ class Parameters:
         outputs = {"outputs": fields_of(OptionsForm)["outputs"]}
         self.options = editing.section("", outputs, editing.own)
         self.options["outputs"].widget = forms.TextInput({"placeholder": "rows, files"})
+        self.options["outputs"].has_help = False
 
     def read(self) -> Definition:
         return {"parameters": self.rows.read(("parameters",)), **self.options.read(())}

@@ -33,6 +33,7 @@ from scheduler_site.definitions.task.clashes import clashes
 from scheduler_site.definitions.task.launch import MAX_SCHEDULES, anchors_after_saving
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.stored import StoredTask
+from scheduler_site.templatetags.screens import clock
 from tasks.engine.controls import redating
 from tasks.models import Task
 from tasks.timetables import timetable_of
@@ -91,6 +92,7 @@ class Preview:
             for rule, anchor in zip(rules, anchors, strict=True)
         ]
         self._warn_of_clashes()
+        self._warn_of_lost_runs()
 
     def _read(self, row: ScheduleRow) -> Rule | None:
         """Add its sentence, and return its rule if that is valid."""
@@ -120,8 +122,17 @@ class Preview:
         values = (dict(row.overrides.read(())) for row in self.launch.schedules)
         schedules = list(zip(self.timetables, values, strict=False))
         for index, warning in clashes(schedules, self.now).items():
-            sentence = self.sentences[index]
-            self.sentences[index] = Sentence(sentence.prefix, f"{sentence.text} {warning}", "warn")
+            self._warn(index, warning)
+
+    def _warn_of_lost_runs(self) -> None:
+        text = _("%(at)s belongs to the closed day before, so nothing runs then.")
+        for index, timetable in enumerate(self.timetables if self.is_complete else ()):
+            if lost := timetable.lost_to_day_start(self.now):
+                self._warn(index, text % {"at": clock(lost.at, self.zone)})
+
+    def _warn(self, index: int, warning: str) -> None:
+        sentence = self.sentences[index]
+        self.sentences[index] = Sentence(sentence.prefix, f"{sentence.text} {warning}", "warn")
 
     @property
     def watched_before(self) -> bool:

@@ -1,18 +1,17 @@
 """What a task waits for: other tasks, files, and groups of which one is enough."""
 
 from functools import partial
+from itertools import chain
 
 from django import forms
 from django.utils.translation import gettext as _
 
-from scheduler_site.admin.wizard import offers
 from scheduler_site.admin.wizard.editing import Editing, Rows, RowStart
 from scheduler_site.admin.wizard.widgets import suggesting
 from scheduler_site.definitions.parsing.cleaning import fields_of
 from scheduler_site.definitions.parsing.errors import Path
 from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.task.batch_forms import FileWaitForm, TaskWaitForm
-from scheduler_site.definitions.task.launch import WATCH_SERVERS
 from scheduler_site.definitions.task.task_forms import WaitOptionsForm
 
 
@@ -37,10 +36,7 @@ class FileWaitRow:
         self.prefix = prefix
         server = forms.CharField(label=_("Where"), required=False, widget=forms.Select)
         self.fields = editing.section(prefix, fields_of(FileWaitForm) | {"server": server}, stored)
-        project = editing.project
-        self.fields["server"].offer = lambda: offers.servers(
-            project, WATCH_SERVERS, offers.own_host(project)
-        )
+        self.fields["server"].offer = lambda: editing.file_servers
 
     def read(self, path: Path) -> Definition | None:
         entry = self.fields.read_changed(path)
@@ -79,6 +75,9 @@ class Waits:
         self.rows = Rows(editing, self.key, _row, stored)
         until = {"wait_until": fields_of(WaitOptionsForm)["wait_until"]}
         self.options = editing.section("", until, editing.own)
+        self.options["wait_until"].widget = forms.TextInput(
+            {"placeholder": _("Such as 05:00 or 2h")}
+        )
         has_hidden = bool(editing.source and len(editing.source.waits) > len(stored))
         #: Waits for tasks that the user may not view stay in an edit, but are not copied.
         self.keeps_hidden = has_hidden and not editing.original
@@ -87,15 +86,11 @@ class Waits:
     @property
     def awaited(self) -> set[str]:
         """The names of the tasks that the page now waits for."""
-        rows = (
-            inner
-            for row in self.rows
-            for inner in (row.rows if isinstance(row, AnyWaitRow) else [row])
-        )
+        groups = (row.rows for row in self.rows if isinstance(row, AnyWaitRow))
+        rows = chain(self.rows, *groups)
         return {row.fields["task"].current.strip() for row in rows if isinstance(row, TaskWaitRow)}
 
     def read(self) -> Definition:
-        shows_limit = self.rows or self.keeps_hidden
-        return {self.key: self.rows.read((self.key,))} | (
-            self.options.read(()) if shows_limit else {}
-        )
+        # The page hides `wait_until` while there is nothing to wait for.
+        limit = self.options.read(()) if self.rows or self.keeps_hidden else {}
+        return {self.key: self.rows.read((self.key,)), **limit}

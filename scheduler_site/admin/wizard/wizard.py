@@ -22,6 +22,7 @@ from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.save import Saved, change_task, list_maintains_for, save_task
 from scheduler_site.definitions.saving.revising import only_switched_since
 from scheduler_site.definitions.saving.rights import SCHEDULING_KEYS
+from scheduler_site.definitions.task.batch_keys import keys_kept_by_plug_ins
 from scheduler_site.definitions.task.export import definition_of
 from scheduler_site.definitions.task.stored import StoredTask, load_task
 from scheduler_site.definitions.task.task_forms import BasicsForm
@@ -103,7 +104,8 @@ class Wizard:
             return save_task(
                 definition, editing.user, task=editing.task, expected_revision=expected
             )
-        keys = {key: definition.get(key) for key in SCHEDULING_KEYS}
+        own_keys = SCHEDULING_KEYS - keys_kept_by_plug_ins(editing.stored)
+        keys = {key: definition.get(key) for key in own_keys}
         return change_task(editing.task, keys, editing.user, expected_revision=expected)
 
     def _create(self, definition: Definition) -> Saved:

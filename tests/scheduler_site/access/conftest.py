@@ -14,7 +14,7 @@ from reports.models import InboxItem
 from scheduler_site import operations
 from scheduler_site.definitions.apply import apply_document
 from servers.models import MaintenanceWindow, Server
-from tasks.models import Execution, Property, Role, SqlMaintain, Task
+from tasks.models import Execution, Pool, Property, Role, SqlMaintain, Task
 from tests.support.api import Caller, make_member
 
 
@@ -34,6 +34,7 @@ def definitions(port):
         "name": "ledger-close",
         "command": 'echo "$given $stored" ledger-out"put"; exit 1 # ledger-command',
         "calendar": "holidays",
+        "uses": {"warehouse": 1},
         "parameters": [
             {"name": "given", "type": "secret", "source": "variable", "value": "hush-default"},
             {"name": "stored", "type": "secret", "source": "property", "value": "ledger.password"},
@@ -63,6 +64,7 @@ def definitions(port):
         "version": 1,
         "calendars": [{"name": "holidays", "dates": ["2027-12-24"]}],
         "servers": [*servers, {"name": "shop-db", "type": "ssh", **login}],
+        "pools": [{"name": "warehouse", "size": 1}],
         "properties": [{"key": "ledger.password", "value": "hush-property", "secret": True}],
         "maintains": [{"name": "ledger-count", "sql": "SELECT 1"}],
         "projects": [
@@ -120,6 +122,7 @@ def world(admin_user, engine, closed_port):
         "window": MaintenanceWindow.objects.get(),
         "calendar": Calendar.objects.get(),
         "project": task.project,
+        "pool": Pool.objects.get(),
         "property": Property.objects.get(),
         "maintain": SqlMaintain.objects.get(),
         "member": users["viewer"].membership_set.get(),

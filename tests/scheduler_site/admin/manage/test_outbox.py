@@ -3,6 +3,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from reports.models import Message
+from scheduler_site import operations
+from scheduler_site.definitions.save import save_task
 from servers.models import Server
 from tasks.engine import controls
 from tasks.models import Execution
@@ -48,3 +50,20 @@ def test_held_mail_says_why_it_waits_and_can_be_given_up(admin_client):
     answer = admin_client.post("/outbox/give-up/", {"id": [held.pk, sent.pk]}, follow=True)
     assert "will not be sent: 1." in answer.text
     assert [it.state for it in Message.objects.order_by("pk")] == ["acknowledged", "sent"]
+
+
+def test_an_escalation_shows_as_held_and_then_as_dropped(admin_client, admin_user, engine, clock):
+    report = {"type": "broadcast", "users": ["admin"], "after": "15m"}
+    task = save_task({"name": "load", "command": "false", "reports": [report]}, None).task
+
+    def states_that_list_it():
+        states = ("pending", "acknowledged", "held", "dropped")
+        return [it for it in states if 'name="id"' in admin_client.get(f"/outbox/?state={it}").text]
+
+    operations.launch(admin_user, task, {})
+    engine.run_all()
+    assert "acknowledged, it is sent: in 15 min" in words(admin_client.get("/outbox/"))
+    assert states_that_list_it() == ["held"]
+    operations.acknowledge(admin_user, [task])
+    assert words(admin_client.get("/outbox/")).count("Dropped at 2027-01-04") == 1
+    assert states_that_list_it() == ["dropped"]

@@ -1,7 +1,12 @@
+from datetime import date
+
 from django.contrib.auth.models import User
 
+from scheduler_site.definitions.save import save_task
 from servers.models import Server
+from tasks.engine.controls import backfills
 from tasks.models import Project, Role
+from tests.support.clock import at
 from tests.support.factories import make_task
 from tests.support.screens import words
 
@@ -55,3 +60,40 @@ def test_only_an_empty_project_is_deleted(admin_client, other_project):
         admin_client.post("/projects/delete/", {"id": project.pk})
     assert {it.name for it in Project.objects.all()} == {"default", "payroll"}
     assert admin_client.get(f"/projects/{empty.pk}/").status_code == 404
+
+
+def test_a_default_report_can_escalate_undone_work(admin_client, other_project):
+    reports = f"/projects/{other_project.pk}/reports"
+    rule = {"type": "broadcast", "users": "admin", "when": "failed", "after": "15m"}
+    assert "Nothing was saved" in words(admin_client.post(f"{reports}/add/", rule | {"when": "ok"}))
+    admin_client.post(f"{reports}/add/", rule)
+    report = other_project.default_reports.get()
+    assert (report.when, report.after) == (["failed"], 900)
+    assert 'value="15m"' in admin_client.get(f"{reports}/{report.pk}/").text
+    assert "if still open after 15 min" in words(admin_client.get(f"/projects/{other_project.pk}/"))
+
+
+def test_another_day_start_is_shown_before_it_is_saved(admin_client, other_project, clock):
+    clock.set("2027-01-04 12:00")
+    schedule = {"times": ["02:00"], "weekdays": "mon-fri"}
+    common = {"project": "payroll", "command": "date", "schedules": [schedule]}
+    other_project.unrestricted = True
+    other_project.save()
+    task = save_task({"name": "load", **common}, None).task
+    save_task({"name": "own-day", "day_starts": "01:00", **common}, None)
+    backfills.backfill(task, at("2027-01-01 00:00"), at("2027-01-01 12:00"), "admin")
+    address = f"/projects/{other_project.pk}/"
+    typed = {"name": "payroll", "unrestricted": "on", "day_starts": "07:00"}
+
+    answer = admin_client.post(address, typed | {"previewed": "06:00:00"})
+    assert "1 task will start at 07:00, instead of 00:00. 1 stored execution gets" in words(answer)
+    assert "load Added Sat 9 Jan, 02:00 UTC Removed Mon 11 Jan, 02:00 UTC" in words(answer)
+    assert "own-day" not in answer.text
+    assert Project.objects.get(name="payroll").day_starts is None
+
+    assert 'name="previewed" value="07:00:00"' in answer.text
+    assert admin_client.post(address, typed | {"previewed": "07:00:00"}).status_code == 302
+    assert task.executions.get().business_date == date(2026, 12, 31)
+    assert 'value="07:00"' in admin_client.get(address).text
+    assert admin_client.post(address, typed | {"description": "Pay"}).status_code == 302
+    assert "Correct the marked" in words(admin_client.post(address, typed | {"day_starts": "x"}))

@@ -77,3 +77,10 @@ def test_its_page_names_the_tasks_that_use_it(admin_client):
     make_task("load", server=server)
     make_task("other")
     assert words(admin_client.get(f"/servers/{server.pk}/")).endswith("Used by load")
+
+
+def test_a_server_names_the_tasks_that_wait_for_a_file_there(admin_client):
+    server = Server.objects.create(name="bank", type="ftp", host="127.0.0.1")
+    make_task("load", waits_for=[{"file": name, "server": server} for name in ("/a", "/b")])
+    assert words(admin_client.get(f"/servers/{server.pk}/")).count("load waits for a file") == 1
+    assert "use it: load." in words(admin_client.get("/servers/delete/", {"id": server.pk}))

@@ -16,7 +16,7 @@ def filled(route, pk):
     return re.sub("<int:[a-z]+>", str(pk), route).replace("<str:day>", "2027-01-01")
 
 
-def test_an_operator_reaches_only_their_tokens(client_with):
+def test_an_operator_reaches_only_their_tokens_and_the_list_of_pools(client_with):
     client = client_with("operator")
     reached = {
         route
@@ -24,7 +24,7 @@ def test_an_operator_reaches_only_their_tokens(client_with):
         for send in (client.get, client.post)
         if send(filled(route, 1)).status_code not in (403, 404, 405)
     }
-    assert reached == {"/tokens/", "/tokens/add/", "/tokens/revoke/"}
+    assert reached == {"/pools/", "/tokens/", "/tokens/add/", "/tokens/revoke/"}
 
 
 def test_every_page_shows_when_there_is_nothing_yet(admin_client):
@@ -45,6 +45,7 @@ def test_odd_ids_and_input_are_answered(admin_client):
     [
         "servers",
         "calendars",
+        "pools",
         "tokens",
         "groups",
         "properties",

@@ -49,7 +49,12 @@ TASKS = [
         "uses": {"warehouse": 2, "licences <i>": "all"},
         "outputs": ["rows", "files"],
         "day_starts": "07:00",
-        "only_if": [{"file_exists": "/in/go"}],
+        "only_if": [
+            {"day": {"workday": -1, "of": "month", "start": "2027-01-01"}},
+            {"day": {"weekdays": "mon-fri"}},
+            {"value": {"name": "region", "equals": "north"}},
+            {"value": {"name": "note", "differs": ""}},
+        ],
         "preconditions": [
             {"cpu_below": 80},
             {"free_memory_above": "2GB"},
@@ -172,7 +177,7 @@ TASKS = [
         "waits_for": [
             "close <b>month",
             {"task": "settle", "date": "previous"},
-            {"task": "load", "count": 2, "if_not_due": "go"},
+            {"task": "sweep", "count": 2, "if_not_due": "go"},
             {"any": [{"task": "nightly", "ends": "any"}, {"file": "/in/done", "settle": "0s"}]},
             {"file": "/out/A_${DUELINE_BUSINESS_DATE:%Y%m%d}.csv", "server": "bank"},
         ],
@@ -181,6 +186,7 @@ TASKS = [
             {"name": "files", "source": "output", "value": "close <b>month.files"},
             {"name": "brought", "type": "integer", "source": "output", "value": "settle.total"},
         ],
+        "preconditions": [{"value": {"name": "brought", "above": 0, "below": 12.5}}],
         "for_each": {"lines_of": "files", "as": "file", "at_once": 3, "stop_after_failures": 2},
     },
     {

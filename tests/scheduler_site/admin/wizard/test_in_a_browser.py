@@ -86,6 +86,50 @@ def edit_path(page, address, name):
     return re.search(f'href="(/tasks/\\d+/)"[^>]*>{re.escape(escape(name))}<', listed)[1] + "edit/"
 
 
+def test_waits_are_built_by_clicking_and_a_refusal_loses_none(site, page, address):
+    wizard = WizardPage(page, address)
+    wizard.box("Name").fill("post")
+    wizard.box("Command").fill("date")
+    wizard.open("Launch")
+    wizard.choose("When other tasks are done")
+    wizard.button("Choose them under Dependencies").click()
+    expect(wizard.box("Wait until")).to_have_count(0)
+    wizard.add("Wait for a task")
+    page.keyboard.type("settle")
+    wizard.add("Wait for one of several")
+    wizard.add("A task")
+    page.keyboard.type("nobody")
+    wizard.picker("Until it has").last.select_option("Ended in any way")
+    wizard.add("A file")
+    page.keyboard.type("/out/done")
+    wizard.picker("Where").select_option("bank")
+    wizard.box("Wait until").fill("05:00")
+    wizard.open("Parameters")
+    expect(page.locator("#offered-outputs option").first).to_have_attribute("value", "settle.total")
+    wizard.add("Add a parameter")
+    page.keyboard.type("total")
+    wizard.picker("Source").select_option("output")
+    wizard.picker("Task and output").fill("settle.total")
+
+    wizard.button("Create task").click()
+    expect(wizard.step.locator(".wz-field.errors .wz-problem")).to_contain_text("nobody")
+    expect(wizard.picker("Task").last).to_be_focused()
+    wizard.picker("Task").last.fill("load")
+    wizard.save()
+    assert exported(site)["post"] == {
+        "name": "post",
+        "project": "default",
+        "command": "date",
+        "parameters": [{"name": "total", "source": "output", "value": "settle.total"}],
+        "waits_for": [
+            "settle",
+            {"any": [{"task": "load", "ends": "any"}, {"file": "/out/done", "server": "bank"}]},
+        ],
+        "wait_until": "05:00",
+        "start_when_ready": True,
+    }
+
+
 def test_a_command_is_made_step_by_step_and_an_error_loses_nothing(site, page, address):
     wizard = WizardPage(page, address)
     expect(wizard.field("Timeout")).to_have_count(0)

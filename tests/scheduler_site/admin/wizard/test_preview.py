@@ -6,7 +6,10 @@ import time_machine
 
 from calendars.models import Calendar
 from scheduler_site.definitions.save import save_task
+from tasks.engine.controls import backfills
+from tasks.models import Project, Task
 from tests.scheduler_site.admin.wizard.form import WizardForm, words
+from tests.support.clock import at
 
 pytestmark = pytest.mark.django_db
 
@@ -181,3 +184,44 @@ def test_an_end_that_is_added_to_an_interval_changes_no_run_before_it(admin_clie
     with time_machine.travel(datetime(2027, 3, 22, 18, tzinfo=UTC), tick=False):
         form.fill("schedules-0", end="2027-03-24")
         assert lines(form, "effect")[0] == "Removed Thu 25 Mar, 12:00 UTC"
+
+
+def test_each_time_has_its_business_date_if_the_day_starts_later(admin_client):
+    Project.objects.update(day_starts="07:00")
+    form = scheduled(admin_client, times__first__time="02:00", days="weekdays")
+    assert lines(form, "coming")[4:6] == [
+        "Sat 27 Mar, 02:00 UTC Business date: Fri 26 Mar",
+        "Tue 30 Mar, 02:00 UTC Business date: Mon 29 Mar",
+    ]
+    assert lines(form.fill(day_starts="00:00"), "coming")[4] == "Mon 29 Mar, 02:00 UTC"
+    assert not lines(form.fill(day_starts="late"), "coming")
+
+
+def test_a_cron_that_loses_a_run_to_the_closed_day_before_is_flagged(admin_client, calendar):
+    form = scheduled(admin_client, kind="cron", cron="0 2 * * *").fill(calendar="Office")
+    assert "closed day before" not in form.text_of("preview")
+    form.fill(day_starts="07:00")
+    assert "Thu 25 Mar, 02:00 UTC belongs to the closed day before" in form.text_of("preview")
+
+
+@pytest.mark.parametrize("change", [{"day_starts": "07:00"}, {"time_zone": "America/Chicago"}])
+def test_another_business_day_counts_the_executions_that_it_redates(admin_client, change):
+    form = stored(admin_client, {"every": "24h", "start": "2027-03-01T02:00:00+00:00"})
+    task = Task.objects.get()
+    backfills.backfill(task, at("2027-03-18 00:00"), at("2027-03-19 12:00"), "admin")
+    assert not lines(form, "redating")
+    assert lines(form.fill(**change), "redating")[2].startswith("2 stored executions get another")
+    assert "will be for Mon 22 Mar, instead of Tue 23 Mar" in lines(form, "redating")[1]
+    assert sorted(each.business_date.day for each in task.executions.all()) == [18, 19]
+    form.save()
+    assert sorted(each.business_date.day for each in task.executions.all()) == [17, 18]
+
+
+def test_a_move_to_a_project_with_another_day_is_told_beside_the_project(admin_client):
+    Project.objects.create(name="ledger", day_starts="07:00")
+    form = stored(admin_client, {"times": ["02:00"], "weekdays": ["mon"]}).fill(project="ledger")
+    assert "In that project its business day starts at 07:00" in form.text_of("preview")
+    assert lines(form, "effect")[:2] == [
+        "Added Tue 23 Mar, 02:00 UTC",
+        "Removed Mon 29 Mar, 02:00 UTC",
+    ]
