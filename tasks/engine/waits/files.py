@@ -4,23 +4,21 @@ Nothing here looks at a folder: tasks/engine/watches/awaited_folders.py does, ou
 """
 
 from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from django.utils.translation import gettext_noop as _
 
 from servers.models import MaintenanceWindow, Server
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.details import Wording
-from tasks.engine.waits import folder_grants
+from tasks.engine.resume_plans import parts_of
+from tasks.engine.waits import file_rows, folder_grants
 from tasks.engine.waits.file_paths import Target, Targets
 from tasks.engine.waits.verdicts import State, Verdict
 from tasks.models import Execution, Project, Wait
-from tasks.models.awaited_file import AwaitedFile, AwaitedFolder, FileNeed
-
-#: The time between a folder's first checks. New waiters never bring a check on sooner.
-SHORTEST_INTERVAL = timedelta(seconds=3)
+from tasks.models.awaited_file import AwaitedFile, FileNeed
 
 
 def _wordings(code: str, here: str, on_server: str) -> tuple[Wording, Wording]:
@@ -65,6 +63,7 @@ class AwaitedFiles:
         self._needs = {(need.execution_id, need.key): need for need in needs}
         file_ids = {need.file_id for need in needs if need.file_id}
         self._files = {file.pk: file for file in _files_by_id(file_ids)}
+        self._half_done = _half_done(waiters)
         self._targets = Targets(waiters)
         self._projects = Project.objects.in_bulk({waiter.task.project_id for waiter in waiters})
         self._servers = Server.objects.only("name").in_bulk()
@@ -72,6 +71,8 @@ class AwaitedFiles:
         self._refusals: dict[tuple[int, int | None], str] = {}
 
     def verdict(self, waiter: Execution, wait: Wait) -> Verdict:
+        if waiter.pk in self._half_done:
+            return Verdict(State.MET)
         target = self._targets.of(waiter, wait)
         need = self._needs.get((waiter.pk, target.need_key))
         if need and need.file_id is None:
@@ -103,7 +104,7 @@ class AwaitedFiles:
             elif need.file_id:
                 outdated.append(need)
         _delete(outdated)
-        file_ids = _file_ids({each.file_key: each for each in wanted.values()}, self._now)
+        file_ids = file_rows.join({each.file_key: each for each in wanted.values()}, self._now)
         bulk.insert(
             [
                 FileNeed(
@@ -116,7 +117,7 @@ class AwaitedFiles:
             ]
         )
         # Last, so that a file which one waiter leaves and another joins keeps what was seen of it.
-        drop_unused({need.file_id for need in outdated if need.file_id})
+        file_rows.drop_unused({need.file_id for need in outdated if need.file_id})
 
     def _file_of(self, need: FileNeed | None, target: Target) -> AwaitedFile | None:
         """The row by which the need is checked, unless the target has moved away from it."""
@@ -131,78 +132,27 @@ class AwaitedFiles:
         return self._refusals[pair]
 
 
+def _half_done(waiters: Sequence[Execution]) -> set[int]:
+    """Those that go on from work that an earlier try did. That work may have taken the file."""
+    found = set()
+    for ids in bulk.batches(each.pk for each in waiters if each.resumed_from_id or each.parent_id):
+        for pk, plan in Execution.objects.filter(pk__in=ids).values_list("pk", "resume_plan"):
+            below = (part for step in plan.get("steps", {}).values() for part in parts_of(step))
+            if any("own" in part or "done" in part for part in (plan, *below)):
+                found.add(pk)
+    return found
+
+
 def forget(execution_ids: Collection[int]) -> None:
     """Under the lock: these executions have ended."""
     if execution_ids and (needs := _needs_of(execution_ids)):
         _delete(needs)
-        drop_unused({need.file_id for need in needs if need.file_id})
-
-
-def drop_unused(file_ids: Collection[int]) -> None:
-    """Delete those of the files that nobody waits for, and the folders that this leaves empty."""
-    for ids in bulk.batches(file_ids):
-        is_needed = Exists(FileNeed.objects.filter(file=OuterRef("pk")))
-        unused = AwaitedFile.objects.filter(~is_needed, pk__in=ids)
-        if folder_ids := set(unused.values_list("folder", flat=True)):
-            unused.only("pk").delete()
-            has_files = Exists(AwaitedFile.objects.filter(folder=OuterRef("pk")))
-            AwaitedFolder.objects.filter(~has_files, pk__in=folder_ids).only("pk").delete()
+        file_rows.drop_unused({need.file_id for need in needs if need.file_id})
 
 
 def _delete(needs: Sequence[FileNeed]) -> None:
     for ids in bulk.batches(need.pk for need in needs):
         FileNeed.objects.filter(pk__in=ids).delete()
-
-
-def _file_ids(targets: dict[str, Target], now: datetime) -> dict[str, int]:
-    """The ids of the targets' rows by key. Missing rows are made."""
-    if not targets:
-        return {}
-    folder_ids = _join_folders({each.folder_key: each for each in targets.values()}, now)
-    known = dict(_file_ids_by_key(targets))
-    bulk.insert(
-        [
-            AwaitedFile(
-                key=key,
-                folder_id=folder_ids[target.folder_key],
-                project_id=target.project_id,
-                pattern="" if target.secrets else target.pattern,
-                secret_pattern=target.pattern if target.secrets else "",
-                settle=target.settle,
-            )
-            for key, target in targets.items()
-            if key not in known
-        ]
-    )
-    return dict(_file_ids_by_key(targets))
-
-
-def _join_folders(targets: dict[str, Target], now: datetime) -> dict[str, int]:
-    """Have the targets' folders checked soon, and return their ids by key."""
-    known = {folder.key: folder for folder in _folders_by_key(targets)}
-    for folder in known.values():
-        folder.joined_at = now
-        # A server that refuses the login must not be asked more often for each new waiter.
-        if folder.checked_at and not folder.problem:
-            soonest = max(now, folder.checked_at + SHORTEST_INTERVAL)
-            folder.next_check_at = min(folder.next_check_at, soonest)
-    bulk.update(list(known.values()), ["joined_at", "next_check_at"])
-    bulk.insert(
-        [
-            AwaitedFolder(
-                key=key,
-                server_id=target.server_id,
-                path=target.folder,
-                secrets=dict(target.secrets),
-                route=target.route,
-                joined_at=now,
-                next_check_at=now,
-            )
-            for key, target in targets.items()
-            if key not in known
-        ]
-    )
-    return {folder.key: folder.pk for folder in _folders_by_key(targets)}
 
 
 @prepared
@@ -214,13 +164,3 @@ def _needs_of(execution_ids: Collection[int]) -> QuerySet[FileNeed]:
 def _files_by_id(ids: Collection[int]) -> QuerySet[AwaitedFile]:
     files = AwaitedFile.objects.filter(pk__in=ids).select_related("folder")
     return files.only("key", "unsettled", "folder__problem", "folder__is_missing")
-
-
-@prepared
-def _file_ids_by_key(keys: Collection[str]) -> QuerySet[AwaitedFile, tuple[str, int]]:
-    return AwaitedFile.objects.filter(key__in=keys).values_list("key", "pk")
-
-
-@prepared
-def _folders_by_key(keys: Collection[str]) -> QuerySet[AwaitedFolder]:
-    return AwaitedFolder.objects.filter(key__in=keys).defer("path", "secrets")

@@ -18,7 +18,7 @@ from servers.folders import FileInfo, MissingFolder, list_files
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.engine.lifecycle import transitions
-from tasks.engine.waits import files, folder_grants
+from tasks.engine.waits import file_rows, folder_grants
 from tasks.engine.waits.file_paths import Targets, digest
 from tasks.engine.watches.awaited_names import Patterns
 from tasks.masking import mask, storable
@@ -99,7 +99,7 @@ def _drop_abandoned(folder: AwaitedFolder, needs: QuerySet[FileNeed]) -> bool:
         return True
     with engine_transaction():
         abandoned.delete()
-        files.drop_unused(list(unused.values_list("pk", flat=True)))
+        file_rows.drop_unused(list(unused.values_list("pk", flat=True)))
         return AwaitedFolder.objects.filter(pk=folder.pk).exists()
 
 
@@ -201,7 +201,7 @@ def _follow(
 
 
 def _next_check(found: _Findings, waited: timedelta, now: datetime) -> datetime:
-    interval = min(max(waited * _BACKOFF, files.SHORTEST_INTERVAL), LONGEST_INTERVAL)
+    interval = min(max(waited * _BACKOFF, file_rows.SHORTEST_INTERVAL), LONGEST_INTERVAL)
     return min([now + (LONGEST_INTERVAL if found.problem else interval), *found.settle_times])
 
 
@@ -212,5 +212,5 @@ def _mark_as_met(file_ids: Sequence[int]) -> list[int]:
         needs = FileNeed.objects.filter(file__in=ids)
         waiter_ids += needs.values_list("execution", flat=True)
         needs.update(file=None)
-    files.drop_unused(file_ids)
+    file_rows.drop_unused(file_ids)
     return waiter_ids

@@ -85,6 +85,23 @@ def test_it_stays_met_through_an_edit_and_a_retry_but_not_for_a_later_waiter(
     assert is_held(later)
 
 
+@pytest.mark.parametrize("failing", ["itself", "its dependency", "its second member"])
+def test_a_resume_waits_again_only_if_none_of_its_work_was_done(engine, tmp_path, failing):
+    path = tmp_path / "a.csv"
+    path.touch()
+    take, fail = f"rm {path}", make_task("fail", "false")
+    work = {
+        "itself": {"command": f"{take}; false"},
+        "its dependency": {"command": take, "blocking": [fail]},
+        "its second member": {"members": [make_task("take", take), fail]},
+    }
+    load = waiter(path, **work[failing])
+    check_due(engine)
+    engine.run_all()
+    load.refresh_from_db()
+    assert is_held(controls.resume(load, "tests")) == (failing == "itself")
+
+
 def test_after_an_edit_only_the_new_file_counts(engine, clock, tmp_path):
     (tmp_path / "new").mkdir()
     load = waiter(tmp_path / "a.csv")
