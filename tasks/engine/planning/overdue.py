@@ -80,7 +80,8 @@ def _take_over(state: TaskState) -> None:
 
 def _judge_deadline(deadline: Deadline, now: datetime) -> None:
     task, day = deadline.task, deadline.date
-    if task.deadline is None or not task.active or not _is_still_due(task, day):
+    is_wanted = task.deadline is not None and task.active and _is_still_due(task, day)
+    if not is_wanted or _began_too_late(deadline):
         deadline.delete()
         return
     successes = _record_of(task.pk, day).filter(outcome__in=_SUCCESSES)
@@ -118,6 +119,13 @@ def _judge_run(run: ExpectedRun, now: datetime) -> None:
         or lateness.is_known_to_be_late(task.pk, day)
     ):
         records.note_late(task, day, None, NOT_LAUNCHED_WHEN_LATE(), now)
+
+
+def _began_too_late(deadline: Deadline) -> bool:
+    """A watch that is made after the day's deadline first meets it on the next date."""
+    is_watch = Q(pk=deadline.scheduled_task_id or 0, launch=Task.Launch.FILE)
+    next_date = deadline.task.deadlines.filter(date__gt=deadline.date, at=deadline.at)
+    return next_date.exists() and Task.objects.filter(is_watch).exists()
 
 
 def _is_still_due(task: Task, day: date) -> bool:

@@ -6,7 +6,6 @@ That version has one flag for each task, in the columns that now hold the summar
 from collections.abc import Iterable
 
 from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 from django.db.models import F, QuerySet
 
 from tasks.db import bulk
@@ -22,6 +21,9 @@ def after_migration(plan: object = None, **_: object) -> None:
     """This is no migration, since it needs the dates and work keys that the models work out."""
     if not plan:
         return
+    # Imported here, since every process loads this module and few of them migrate.
+    from django.db.migrations.executor import MigrationExecutor
+
     executor = MigrationExecutor(connection)
     if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
         adopt_all()

@@ -14,6 +14,7 @@ from tasks.engine.planning import deadlines
 from tasks.models import Deadline, Execution, Task, TaskState
 from tasks.signals import task_late
 from tests.support.clock import at
+from tests.support.definitions import apply
 from tests.support.factories import make_task
 from tests.support.troubles import HOURLY, NIGHTLY, due, end, rows
 
@@ -102,6 +103,17 @@ def test_a_task_that_starts_when_ready_is_late_on_the_dates_that_it_is_due(
         end(engine)
         due(engine, clock, f"2027-01-0{day} 06:00")
     assert late == [("load", "01-04"), ("load", "01-07")]
+
+
+def test_a_file_task_is_late_for_each_date_without_a_file_since_it_was_made(
+    engine, clock, late, tmp_path
+):
+    clock.set("2027-01-04 10:00")
+    watch = {"watch": {"path": str(tmp_path)}, "schedules": HOURLY, "deadline": "09:00"}
+    apply({"name": "intake", "command": "true"} | watch)
+    for moment in ("04 11:00", "05 00:00", "05 09:00", "06 09:00"):
+        due(engine, clock, f"2027-01-{moment}")
+    assert late == [("intake", "01-05"), ("intake", "01-06")]
 
 
 def test_a_launch_by_hand_does_not_stand_for_the_due_time_to_come(engine, clock, late):
