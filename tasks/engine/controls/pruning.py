@@ -11,16 +11,19 @@ from django.utils import timezone
 
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
+from tasks.engine.days import folding
 from tasks.engine.lifecycle import pruned_launches
 from tasks.models import (
     Execution,
     ExecutionEvent,
     InactivePeriod,
+    Need,
     Status,
     SystemSettings,
     Tally,
     Task,
     TaskState,
+    Wait,
     Worker,
 )
 from tasks.models.status import FAILURES, LIVE, SUCCESSES
@@ -55,13 +58,15 @@ def prune() -> None:
 
 
 def tidy() -> None:
-    """Delete old tallies and workers, expired records of pruned launches, and deleted tasks."""
+    """Delete old tallies, records of days and of pruned launches, workers and deleted tasks."""
     now = timezone.now()
     _delete_in_batches(Tally.objects.filter(day__lt=(now - TALLY_KEPT).date()))
     _delete_in_batches(pruned_launches.expired(now))
-    # Version 0.1.0 prunes executions without their events.
+    _delete_in_batches(folding.expired(now))
+    # Version 0.1.0 ends and prunes executions without their events and needs.
     its_execution = Execution.objects.filter(pk=OuterRef("execution"))
     _delete_in_batches(ExecutionEvent.objects.exclude(Exists(its_execution)))
+    _delete_in_batches(Need.objects.exclude(Exists(its_execution.live())))
     with engine_transaction():
         InactivePeriod.objects.filter(ends_at__lt=now - TALLY_KEPT).delete()
         gone = Worker.objects.exclude(state__in=Worker.ALIVE)
@@ -71,6 +76,7 @@ def tidy() -> None:
         unused = Task.with_deleted.filter(deleted_at__lt=oldest).exclude(
             Exists(Execution.objects.filter(task=OuterRef("pk")))
         )
+        unused = unused.exclude(Exists(Wait.objects.filter(awaited=OuterRef("pk"))))
         Task.with_deleted.filter(pk__in=list(unused.values_list("pk", flat=True)[:500])).delete()
 
 
@@ -85,6 +91,7 @@ def _prune_tasks(task_ids: list[int], now: datetime) -> None:
     # Clear `needs_pruning` first, so that an execution which ends meanwhile sets it again.
     with engine_transaction():
         TaskState.objects.filter(pk__in=task_ids).update(needs_pruning=False)
+    _fold_records(task_ids, now)
     surplus, averages, spared = _find_surplus(task_ids)
     for batch in bulk.batches(surplus, WORKFLOWS_PER_BATCH):
         with engine_transaction():
@@ -94,6 +101,16 @@ def _prune_tasks(task_ids: list[int], now: datetime) -> None:
         states = [TaskState(task_id=pk, average_seconds=value) for pk, value in averages.items()]
         bulk.update(states, ["average_seconds"])
         TaskState.objects.filter(pk__in=spared).update(needs_pruning=True)
+
+
+def _fold_records(task_ids: list[int], now: datetime) -> None:
+    """Only dates with stored executions can have grown, which spares counting 400 days' rows."""
+    stored = Execution.objects.filter(task__in=task_ids)
+    since = stored.aggregate(day=Min("business_date"))["day"] or now.date()
+    for task_id, day in folding.crowded_dates(task_ids, since):
+        with engine_transaction():
+            folding.fold(task_id, day)
+        time.sleep(PAUSE)
 
 
 def _find_surplus(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float], set[int]]:
@@ -119,7 +136,7 @@ def _find_surplus(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]
     counts: Counter[tuple[int, str]] = Counter()
     surplus, durations = {}, defaultdict(list)
     # A resumed execution did only a part of the work, and would pull the average down.
-    rows = ended.annotate(did_all=Q(resume_plan={})).order_by("task", "-pk")
+    rows = ended.without_items().annotate(did_all=Q(resume_plan={})).order_by("task", "-pk")
     for row in rows.values_list(*columns, "did_all").iterator():
         pk, task_id, parent_id, status, failed_step, started_at, finished_at, did_all = row
         # A workflow with a failed step counts as a failure, whether or not it warned of that.

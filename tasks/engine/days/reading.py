@@ -86,18 +86,19 @@ class DayRecord:
 
     def _of_schedules(self, task: Task, day: date, rows: list[Standing], until: datetime) -> Found:
         kept = [row for row in rows if row.reason != Reason.OVERLAP]
+        passed_over = [row for row in rows if row.reason == Reason.OVERLAP]
 
         def counts(due_at: datetime | None) -> bool:
             """Whether to wait for a due time of the schedules, though it may have no record."""
-            if due_at is None or _at(due_at, [row for row in rows if row not in kept]):
+            if due_at is None or _at(due_at, passed_over):
                 return False
             # Before the schedules last changed, only the record knows what the due times were.
             was_due = due_at > (self._due.counts_from(task.pk) or due_at)
             return not rows or was_due or _was_inactive(task, due_at)
 
         last, first = self._due.last_run(task.pk, day, until), self._due.first_run(task.pk, day)
-        earlier = [self._last_of(row, until) for row in kept if row.due_at <= until]
-        earlier = [due_at for due_at in earlier if due_at]
+        lasts = (self._last_of(row, until) for row in kept if row.due_at <= until)
+        earlier = [due_at for due_at in lasts if due_at]
         if last and counts(last):
             earlier.append(last)
         later = [first if first and _covers(row, first) else row.due_at for row in kept]

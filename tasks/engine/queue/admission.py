@@ -123,7 +123,7 @@ class Admission:
             self.skips[waiter.pk] = Skip(reason, why)
             waiter.blocked_by = gate.name_for(waiter)
             return gate
-        _note_blocker(waiter, gate and gate.name_for(waiter), why, self.now)
+        _note_blocker(waiter, gate.name_for(waiter) if gate else None, why, self.now)
         return gate
 
 
@@ -162,7 +162,7 @@ def follow_the_clock(now: datetime) -> None:
         asked = _Decision(gates.TIMED, waiters, now)
         for waiter in waiters:
             gate, why = asked.first_blocker(waiter) or (None, wordings.ADMITTED())
-            _note_blocker(waiter, gate and gate.name_for(waiter), why, now)
+            _note_blocker(waiter, gate.name_for(waiter) if gate else None, why, now)
         bulk.update(waiters, ["blocked_by", "blocked_since"])
         journal.save(waiters)
 

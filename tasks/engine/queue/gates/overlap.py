@@ -161,8 +161,8 @@ def _holding_turns() -> QuerySet[Execution]:
 @prepared
 def _live_and_lost(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
     """A union instead of an OR, so that each half uses its own small index."""
-    turns = Execution.objects.without_items().filter(task__in=task_ids)
-    turns = turns.values_list("task", "target", "business_date", "purpose", "was_held_up")
+    mine = Execution.objects.without_items().filter(task__in=task_ids)
+    turns = mine.values_list("task", "target", "business_date", "purpose", "was_held_up")
     figures = {"oldest": Min("pk"), "count": Count("pk", filter=Q(status=Status.QUEUED))}
     live = turns.filter(finished_at=None).annotate(**figures)
     # Only a lost execution stays admitted after its end. A filter on `status` would make SQLite

@@ -12,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from tasks.engine import controls, queries
 from tasks.engine.controls import backfills, pruning
+from tasks.engine.queue import deadlocks
 from tasks.errors import Refused
 from tests.support.parts import FIRST_MOMENT
 from tests.tasks.engine.stateful import estate
@@ -267,6 +268,9 @@ class Scheduler(RuleBasedStateMachine):
             elif holders := [run for run in self.ledger.stored() if run.holds_its_place]:
                 # The manual leaves two cases to a person: a lost execution, and workflows that hold
                 # each other's locks. The last claim has checked that nothing waits for less.
+                is_lost = any(run.row.status == "lost" for run in holders)
+                found = deadlocks.find(timezone.now())
+                assert is_lost or found.cycles or found.reserved_against
                 self.stop_workflow(holders[-1])
             else:
                 break

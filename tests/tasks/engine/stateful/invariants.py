@@ -3,10 +3,9 @@
 from collections import Counter
 
 from tasks.models import Tally
-from tests.tasks.engine.stateful.ledger import BY_THE_CLOCK, LIVE, SUCCESSES
+from tests.tasks.engine.stateful.ledger import BY_THE_CLOCK, LIVE, SUCCESSES, URGENCY
 
 _GUARANTEES = []
-_URGENCY = ["low", "normal", "high"]
 
 
 def guarantee(function):
@@ -87,7 +86,7 @@ def nothing_stopped_or_inactive_is_claimed(ledger):
 def no_slot_idles_while_something_could_run(ledger):
     for run in ledger.with_status("queued") if ledger.has_idle_slot else ():
         in_the_way = [o for o in ledger.rivals(run) if o.holds_its_place or ledger.is_resting(o)]
-        assert ledger.is_resting(run) or in_the_way, run
+        assert ledger.is_resting(run) or in_the_way or ledger.may_be_reserved_against(run), run
 
 
 @guarantee
@@ -95,7 +94,7 @@ def the_most_urgent_is_claimed_first(ledger):
     for claim in ledger.new_claims:
         for run in ledger.with_status("queued"):
             priority = ledger.tasks[run.row.name].priority
-            if _URGENCY.index(priority) > _URGENCY.index(claim.task.priority):
+            if URGENCY.index(priority) > URGENCY.index(claim.task.priority):
                 assert ledger.is_resting(run) or ledger.rivals(run), (claim, run)
 
 

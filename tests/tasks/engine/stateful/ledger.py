@@ -17,6 +17,7 @@ from tests.tasks.engine.stateful.estate import RETRY_SECONDS, TaskModel
 LIVE = ("queued", "running", "waiting")
 SUCCESSES = ("ok", "warning")
 BY_THE_CLOCK = ("schedule", "catch_up")
+URGENCY = ["low", "normal", "high"]
 MINUTE = timedelta(minutes=1)
 
 Row = namedtuple(
@@ -240,6 +241,15 @@ class Ledger:
             and other not in (run, *run.ancestors)
             and ((takes_turns and other.row.name == run.row.name) or locks & self.locks_of(other))
         ]
+
+    def may_be_reserved_against(self, run):
+        """Whether a queued rival is ahead of it. That one must have its own reason to wait."""
+
+        def place(each):
+            return URGENCY[::-1].index(self.tasks[each.row.name].priority), each.row.pk
+
+        queued = (other for other in self.rivals(run) if other.row.status == "queued")
+        return any(place(other) < place(run) for other in queued)
 
     def has_done_in_line(self, line, name):
         same_work = (r for r in self.runs.values() if r.line == line and r.row.name == name)

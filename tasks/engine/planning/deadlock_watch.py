@@ -1,0 +1,62 @@
+"""Looks for deadlocks whenever the queue has changed, and raises `failed` for each, once."""
+
+from datetime import datetime
+
+from django.db.models import Count, Sum
+from django.utils import timezone
+from django.utils.translation import gettext_noop as _
+
+from tasks.db.lock import engine_transaction
+from tasks.details import Detail, Wording
+from tasks.engine.lifecycle import records, transitions
+from tasks.engine.planning.long_waits import already_said
+from tasks.engine.queue import admission, deadlocks
+from tasks.models import Execution, ExecutionEvent
+
+DEADLOCKED = Wording(
+    "deadlocked",
+    _("It is in a deadlock: workflows wait for each other. Stop one of them, and resume it later."),
+)
+
+
+class DeadlockWatch:
+    def __init__(self) -> None:
+        self._seen: object = None
+
+    def check(self) -> None:
+        if (state := _queue_state()) == self._seen:
+            return
+        # The search can be slow, so it is made under the lock only to confirm what it has found.
+        if _is_news(deadlocks.find(timezone.now())):
+            with engine_transaction():
+                now = timezone.now()
+                _act_on(deadlocks.find(now), now)
+        self._seen = state
+
+
+def _queue_state() -> object:
+    """Changes whenever an execution is admitted, blocked or ended. Each part uses a small index."""
+    admitted = Execution.objects.filter(admitted=True).aggregate(Count("pk"), Sum("pk"))
+    newest = (
+        model.objects.order_by("-pk").values_list("pk", flat=True).first()
+        for model in (Execution, ExecutionEvent)
+    )
+    return (admitted, *newest)
+
+
+def _is_news(found: deadlocks.Deadlocks) -> bool:
+    return bool(found.reserved_against) or any(map(_untold, found.cycles))
+
+
+def _untold(cycle: list[int]) -> set[int]:
+    return set(cycle) - already_said(cycle, DEADLOCKED)
+
+
+def _act_on(found: deadlocks.Deadlocks, now: datetime) -> None:
+    stuck = []
+    for cycle in found.cycles:
+        rows = list(transitions.locked().filter(pk__in=_untold(cycle)))
+        blockers, said = admission.blockers(rows, now), DEADLOCKED(cause=f"deadlock:{cycle[0]}")
+        stuck += [(row, Detail.of(blockers.get(row.pk, ""), said)) for row in rows]
+    records.note_stuck(stuck, now)
+    transitions.reconsider(found.reserved_against, now, go_first=True)
