@@ -17,6 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from tasks.engine import controls
 from tasks.engine.controls import backfills, edits, pruning
+from tasks.engine.queries import waits_for
 from tasks.errors import Refused
 from tasks.models import Execution, Pool, SystemSettings, Task
 from tests.support.engine import Engine
@@ -105,7 +106,7 @@ class Nights(RuleBasedStateMachine):
             self.check_shares(row)
         if len(claimed) < slots:
             queued = self.with_status("queued")
-            assert not [row for row in queued if self.could_start(row)], "ready, but queued"
+            assert not list(filter(self.could_start, queued)), self.explain()
 
     @rule(statuses=st.lists(st.sampled_from(["ok", "ok", "ok", "error"]), min_size=2, max_size=6))
     def work(self, statuses):
@@ -140,6 +141,10 @@ class Nights(RuleBasedStateMachine):
     def prune(self):
         self.clock.advance(seconds=10)
         pruning.prune()
+
+    def explain(self):
+        why = waits_for(Execution.objects.live())
+        return "\n".join(f"{row} {why.get(row.pk, '')}" for row in self.rows.values())
 
     def look(self):
         stored = Execution.objects.annotate(name=F("task__name")).order_by("pk")
