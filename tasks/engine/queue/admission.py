@@ -75,23 +75,28 @@ class Admission:
                 waiter.rank, waiter.admitted = _FIRST_RANK, False
         bulk.update(withdrawn, ["admitted"])
         waiters.sort(key=lambda row: (row.rank, row.pk))
-        asked, stepped_back = _Decision(gates.ADMISSION, waiters, self.now), []
-        for waiter in waiters:
-            was_admitted, was_blocked_by = before[waiter.pk]
-            if (gate := self._decide(waiter, asked, was_admitted)) is None:
-                continue
-            # It held, or stood in line for, something that others may now have.
-            if was_admitted or (not gate.order and was_blocked_by not in (None, waiter.blocked_by)):
-                stepped_back.append(waiter)
-        changed = [row for row in waiters if row.admitted or row.blocked_by != before[row.pk][1]]
-        bulk.update(changed, ["admitted", "admitted_at", "blocked_by", "blocked_since"])
-        asked.store()
-        journal.save(changed)
-        if any(waiter.admitted for waiter in changed):
+        # Those blocked at the first stage are stored before the second, where they would otherwise
+        # seem to stand in line.
+        first, second = _stages()
+        early = _Decision(first, waiters, self.now)
+        in_line = self._pass(waiters, early)
+        late = _Decision(second, in_line, self.now)
+        for waiter in (admitted := self._pass(in_line, late)):
+            waiter.admitted = True
+            waiter.admitted_at = waiter.admitted_at if before[waiter.pk][0] else self.now
+            _note_blocker(waiter, None, wordings.ADMITTED(), self.now)
+        bulk.update(admitted, ["admitted", "admitted_at", "blocked_by", "blocked_since"])
+        early.store()
+        late.store()
+        journal.save(waiters)
+        if admitted:
             wake_workers()
-        for kind in gates.ADMISSION if stepped_back else ():
-            if kind.order:
-                kind.after_endings(stepped_back, self.admit)
+        # These held, or stood in line for, something that others may now have.
+        left = set(waiters) - set(in_line)
+        stepped_back = [row for row in withdrawn if not row.admitted]
+        stepped_back += [row for row in left if before[row.pk][1] not in (None, row.blocked_by)]
+        for gate in second if stepped_back else ():
+            gate.after_endings(stepped_back, self.admit)
         return waiters
 
     def after_endings(self, ended: Iterable[Execution]) -> None:
@@ -112,19 +117,21 @@ class Admission:
         for gate in gates.ADMISSION:
             gate.after_edits(task_ids, self.admit)
 
-    def _decide(self, waiter: Execution, asked: "_Decision", was_admitted: bool) -> Gate | None:
-        """Admit or block the waiter, in memory. Returns the gate that blocks it."""
-        gate, why = asked.first_blocker(waiter) or (None, wordings.ADMITTED())
-        if gate is None:
-            asked.take(waiter)
-            waiter.admitted = True
-            waiter.admitted_at = waiter.admitted_at if was_admitted else self.now
-        elif reason := gate.skip_reason(waiter):
-            self.skips[waiter.pk] = Skip(reason, why)
-            waiter.blocked_by = gate.name_for(waiter)
-            return gate
-        _note_blocker(waiter, gate.name_for(waiter) if gate else None, why, self.now)
-        return gate
+    def _pass(self, waiters: Sequence[Execution], asked: "_Decision") -> list[Execution]:
+        """Store which waiters these gates block. Returns the others."""
+        passed, changed = [], []
+        for waiter in waiters:
+            if (block := asked.first_blocker(waiter)) is None:
+                asked.take(waiter)
+                passed.append(waiter)
+                continue
+            gate, why = block
+            if reason := gate.skip_reason(waiter):
+                self.skips[waiter.pk], why = Skip(reason, why), Detail()
+            if _note_blocker(waiter, gate.name_for(waiter), why, self.now):
+                changed.append(waiter)
+        bulk.update(changed, ["blocked_by", "blocked_since"])
+        return passed
 
 
 def withdraw(task: Task, unstarted: QuerySet[Execution]) -> None:
@@ -137,9 +144,10 @@ def withdraw(task: Task, unstarted: QuerySet[Execution]) -> None:
 def blockers(queued: Sequence[Execution], now: datetime) -> dict[int, Detail]:
     """Why a gate holds back each of these executions now, by id. Nothing is written."""
     found: dict[int, Detail] = {}
-    for kinds, is_admitted in ((gates.ADMISSION, False), (gates.TIMED, True)):
-        waiters = [execution for execution in queued if execution.admitted == is_admitted]
-        waiters.sort(key=lambda row: (row.rank, row.pk))
+    in_order = sorted(queued, key=lambda row: (row.rank, row.pk))
+    for kinds in (*_stages(), gates.TIMED):
+        is_admitted = kinds is gates.TIMED
+        waiters = [row for row in in_order if row.admitted == is_admitted and row.pk not in found]
         asked = _Decision(kinds, waiters, now)
         found |= {row.pk: block[1] for row in waiters if (block := asked.first_blocker(row))}
     return found
@@ -167,29 +175,25 @@ def follow_the_clock(now: datetime) -> None:
         journal.save(waiters)
 
 
+def _stages() -> tuple[list[type[Gate]], list[type[Gate]]]:
+    """The gates that hand nothing out, and those that do."""
+    first = [gate for gate in gates.ADMISSION if not gate.order]
+    return first, gates.ADMISSION[len(first) :]
+
+
 class _Decision:
     """The gates that apply to any of some waiters, each having read what it needs."""
 
     def __init__(
         self, kinds: Sequence[type[Gate]], waiters: Sequence[Execution], now: datetime
     ) -> None:
-        self._asked: dict[Gate, list[Execution]] = {}
-        #: Gates that hand nothing out answer at once, so later ones see only who is in their line.
-        self._blocked: dict[int, tuple[Gate, Detail]] = {}
-        for kind in kinds:
-            mine = [row for row in waiters if row.pk not in self._blocked and kind.applies_to(row)]
-            if not mine:
-                continue
-            self._asked[gate := kind(mine, now)] = mine
-            if not kind.order:
-                self._blocked |= {row.pk: (gate, why) for row in mine if (why := gate.blocker(row))}
+        concerned = {kind: list(filter(kind.applies_to, waiters)) for kind in kinds}
+        self._asked = {kind(mine, now): mine for kind, mine in concerned.items() if mine}
 
     def first_blocker(self, waiter: Execution) -> tuple[Gate, Detail] | None:
         """Ask for the waiters in their order."""
-        if waiter.pk in self._blocked:
-            return self._blocked[waiter.pk]
         for gate in self._asked:
-            if gate.order and gate.applies_to(waiter) and (why := gate.blocker(waiter)):
+            if gate.applies_to(waiter) and (why := gate.blocker(waiter)):
                 return gate, why
         return None
 

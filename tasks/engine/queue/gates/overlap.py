@@ -5,7 +5,7 @@ those that are ready for a turn, the oldest business date goes first.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -71,7 +71,7 @@ class Overlap(Gate):
     def screen(cls, drafts: Sequence[Execution], now: datetime) -> Iterator[Execution]:
         if not (drafts := [draft for draft in drafts if draft.item is None]):
             return
-        queues = _Queues({draft.task_id for draft in drafts})
+        queues = _Queues({draft.task_id: draft.task for draft in drafts})
         for draft in drafts:
             must_wait = cls.applies_to(draft) and queues.is_busy(draft)
             skips = draft.task.overlap == Task.Overlap.SKIP and draft.trigger == Trigger.SCHEDULE
@@ -114,20 +114,21 @@ class Overlap(Gate):
 class _Queues:
     """The executions of some tasks that are live or lost, and the drafts that join them."""
 
-    def __init__(self, task_ids: set[int]) -> None:
+    def __init__(self, tasks: Mapping[int, Task]) -> None:
         self.lengths: Counter[int] = Counter()
         #: By turn and date: the oldest execution, or None for a draft. Under the date None are
         #: those that overlap a due time of any date.
         self._oldest: dict[_Turn, dict[date | None, int | None]] = defaultdict(dict)
-        for task_id, target, day, purpose, was_held_up, pk, count in _live_and_lost(task_ids):
-            self._note((task_id, target), day if purpose or was_held_up else None, pk)
+        for task_id, target, day, purpose, was_held_up, pk, count in _live_and_lost(tasks):
+            may_be_behind = purpose or was_held_up or tasks[task_id].has_needs
+            self._note((task_id, target), day if may_be_behind else None, pk)
             self.lengths[task_id] += count
 
     def is_busy(self, draft: Execution) -> bool:
         return bool(self._oldest[_turn_of(draft)])
 
     def overlapped_by(self, draft: Execution) -> list[int | None]:
-        """A repair, or one that was held up, is no reason to skip the work of another date."""
+        """A repair, a waiter or a workflow that was held up makes no other date's work skip."""
         oldest = self._oldest[_turn_of(draft)]
         return [oldest[day] for day in (None, draft.business_date) if day in oldest]
 

@@ -45,7 +45,7 @@ class Waits(Gate):
     def store(self, waiters: Sequence[Execution]) -> None:
         rows = [self._rows[waiter.pk] for waiter in waiters]
         blocked = [row for row in rows if self._is_waiting(row)]
-        note_held_up(blocked)
+        note_held_up([row for row in blocked if row.parent_id])
         self._store_needs(rows)
         self._store_limits(blocked)
         if any(map(self._judge.waits_for_files, rows)):
