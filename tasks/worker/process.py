@@ -47,6 +47,7 @@ class WorkerProcess:
         self._dispatcher = Dispatcher(self.worker, self._slots, self._writer)
         self._dispatch = (Sender(self.worker, send) if send else self._dispatcher).dispatch
         self._file_checks = FileChecks(self.worker)
+        self._deadlocks = ticks.DeadlockWatch()
         self._claiming = threading.Lock()
         self._planned_at = 0.0
         #: How many times the worker has been asked to stop. Signal handlers increment this.
@@ -137,6 +138,8 @@ class WorkerProcess:
     def _recover(self) -> None:
         with self._troubles.contain("storing of what follows a result"):
             ticks.finish_parked()
+        with self._troubles.contain("search for deadlocks"):
+            self._deadlocks.check()
         recovery.recover(self.registration.may_judge_others)
 
     def _drain(self) -> None:

@@ -4,8 +4,9 @@ import pytest
 from django.utils import timezone
 
 from tasks.db.lock import engine_transaction
+from tasks.engine import specs
 from tasks.engine.controls import preparation
-from tasks.engine.lifecycle import specs, transitions
+from tasks.engine.lifecycle import transitions
 from tasks.engine.planning import expiry, planner
 from tasks.engine.queue import claims
 from tasks.runtime.guardian import Guardian

@@ -193,14 +193,15 @@ def _address(parsed: ParsedTask) -> str:
 
 
 def _parameters_in_address(parsed: ParsedTask) -> list[ParsedParameter]:
-    return [each for each in parsed.parameters if f"${{{each.name}}}" in _address(parsed)]
+    names = set(placeholders.names_in(_address(parsed)))
+    return [each for each in parsed.parameters if each.name in names]
 
 
 def _destination(parsed: ParsedTask) -> list[object]:
     parameters = _parameters_in_address(parsed)
     return [
         _address(parsed).lower(),
-        *((each.source, each.text, each.choices) for each in parameters),
+        *((each.source, each.text, each.choices, each.format) for each in parameters),
     ]
 
 

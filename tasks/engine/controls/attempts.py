@@ -10,8 +10,8 @@ from tasks.db.lock import engine_transaction, is_postgresql
 from tasks.engine.controls import edits
 from tasks.engine.lifecycle import transitions
 from tasks.engine.lifecycle.parking import park
-from tasks.engine.lifecycle.specs import load as load_specs
 from tasks.engine.queue.claims import claim, claim_attempt, next_in_line, open_routes
+from tasks.engine.specs import load as load_specs
 from tasks.models import Status
 from tasks.runtime.results import Result
 

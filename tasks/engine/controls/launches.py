@@ -15,8 +15,8 @@ from tasks.db.lock import engine_transaction
 from tasks.engine.controls import dated_launches
 from tasks.engine.controls.origins import note_origins
 from tasks.engine.lifecycle import carried_secrets, pruned_launches, repairs, transitions
-from tasks.engine.lifecycle.specs import tasks_by_id
 from tasks.engine.queue import drafts
+from tasks.engine.specs import tasks_by_id
 from tasks.engine.watches import file_dates
 from tasks.errors import Refused
 from tasks.models import (

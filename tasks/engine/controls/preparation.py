@@ -11,7 +11,7 @@ from servers.models import Server
 from tasks import access, plugins
 from tasks.engine.days import workdays
 from tasks.engine.days.inherited_calendars import calendars_of
-from tasks.engine.lifecycle.specs import server_spec
+from tasks.engine.specs import server_spec
 from tasks.models import Execution, Project
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from tasks.engine.lifecycle import specs
+from tasks.engine import specs
 from tasks.models import Dependency, Execution, Parameter, Schedule, Trigger
 
 _SET_BY_A_SCHEDULE = (Trigger.SCHEDULE, Trigger.CATCH_UP, Trigger.BACKFILL, Trigger.FILE)

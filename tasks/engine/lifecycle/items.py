@@ -20,8 +20,8 @@ from tasks.db.prepared import prepared
 from tasks.details import Detail, wordings
 from tasks.engine.lifecycle import workflow
 from tasks.engine.lifecycle.outlines import Outline, outline_of
-from tasks.engine.lifecycle.specs import parameters_of
 from tasks.engine.lifecycle.workflow import Move
+from tasks.engine.specs import parameters_of
 from tasks.engine.waits.tasks import joined_outputs
 from tasks.models import Dependency, Execution, FanOut, Parameter, Status
 from tasks.models.fan_out import MAX_FAN_OUT, MAX_ITEM_LENGTH

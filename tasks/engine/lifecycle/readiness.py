@@ -11,8 +11,8 @@ from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.engine.days.due import DueDates
 from tasks.engine.days.reading import DayRecord
-from tasks.engine.lifecycle.specs import tasks_by_id
 from tasks.engine.queue import drafts
+from tasks.engine.specs import tasks_by_id
 from tasks.engine.waits.judge import Judge, Judgement, state_of
 from tasks.engine.waits.verdicts import State
 from tasks.models import Dependency, Execution, Reason, Standing, Task, Trigger, Wait

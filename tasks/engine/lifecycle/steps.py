@@ -14,10 +14,10 @@ from tasks.details import Detail, wordings
 from tasks.engine.lifecycle import carried_secrets, items
 from tasks.engine.lifecycle.outlines import outline_of
 from tasks.engine.lifecycle.resumption import plan_on, workers_behind
-from tasks.engine.lifecycle.specs import parameters_of, tasks_by_id
 from tasks.engine.lifecycle.workflow import Move, has_items
 from tasks.engine.queue import drafts
 from tasks.engine.resume_plans import step_keys
+from tasks.engine.specs import parameters_of, tasks_by_id
 from tasks.models import Dependency, Execution, Parameter, Reason, Task, Trigger
 from tasks.models.status import Phase
 

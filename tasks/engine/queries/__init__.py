@@ -9,7 +9,7 @@ from tasks.engine.queries.timeline import attempts_of, timeline
 from tasks.engine.queries.waits import waits_for
 from tasks.engine.queue.gates import GATE_FIELDS
 from tasks.engine.resume_plans import ResumePlan, step_plans
-from tasks.engine.watches.file_checks import server_of
+from tasks.engine.watches.watched_folders import server_of
 
 __all__ = [
     "GATE_FIELDS",

@@ -13,9 +13,9 @@ from typing import Any
 from dueline import Failure
 from servers import encryption
 from tasks import placeholders
+from tasks.engine import specs
 from tasks.engine.days import workdays
 from tasks.engine.days.inherited_calendars import calendars_of
-from tasks.engine.lifecycle import specs
 from tasks.models import Execution, Wait
 from tasks.runtime.resolution import resolve
 from tasks.runtime.spec import ClaimedAttempt

@@ -67,7 +67,7 @@ def compare(watch: Watch, listing: Listing, now: datetime) -> Comparison:
     ignores = watch.existing == Watch.Existing.IGNORE
     waiting_since = set()
     for file in listing.files:
-        if (row := seen.get(file.name)) and _is_same(row, file):
+        if (row := seen.get(file.name)) and file.is_same_as(row.size, row.modified):
             del seen[file.name]
             if row.modified is None and file.modified is not None:
                 found.dated.append(SeenFile(pk=row.pk, modified=file.modified))
@@ -130,12 +130,6 @@ def _seen(watch: Watch) -> dict[str, Seen]:
     return {name: Seen(*row) for name, *row in watch.files.values_list("name", *Seen._fields)}
 
 
-def _is_same(row: Seen, file: FileInfo) -> bool:
-    # A time that the server gives in one check and not in the next is no change.
-    times = (row.modified, file.modified)
-    return row.size == file.size and (None in times or row.modified == file.modified)
-
-
 def _was_hidden_from_the_release(watch: Watch, listing: Listing, file: FileInfo) -> bool:
     """Whether this is an old hidden file, found by the first check after an upgrade from 0.1.0.
 
@@ -156,7 +150,11 @@ def _looked_for_before(
     before = watch.listed_source or source
     has_moved = any(before[key] != source[key] for key in ("login", "path"))
     # A file that is known already shows that this is the same folder, reached in another way.
-    known = (file for file in listing.files if (row := seen.get(file.name)) and _is_same(row, file))
+    known = (
+        file
+        for file in listing.files
+        if (row := seen.get(file.name)) and file.is_same_as(row.size, row.modified)
+    )
     if not watch.listed or (has_moved and not any(known)):
         return lambda _name: False
     if before == source:

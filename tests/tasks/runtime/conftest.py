@@ -1,8 +1,7 @@
 import pytest
 
-from tasks.engine import controls
+from tasks.engine import controls, specs
 from tasks.engine.controls import preparation
-from tasks.engine.lifecycle import specs
 from tasks.models import Execution
 from tasks.runtime.runner import Run
 from tests.support.factories import make_task

@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from servers.models import Server
-from tasks.engine import controls
-from tasks.engine.lifecycle import specs
+from tasks.engine import controls, specs
 from tasks.models import Project, Property
 from tasks.runtime.runner import Run
 from tasks.runtime.spec import ClaimedAttempt

@@ -1,9 +1,9 @@
 import pytest
 from django.db import OperationalError
 
-from tasks.engine import controls
+from tasks.engine import controls, specs
 from tasks.engine.controls import attempts
-from tasks.engine.lifecycle import outcomes, specs
+from tasks.engine.lifecycle import outcomes
 from tasks.models import Execution, Task
 from tasks.worker.dispatcher import Dispatcher
 from tasks.worker.slots import Slots

@@ -7,8 +7,7 @@ from django.db.backends.signals import connection_created
 
 from dueline import Outcome
 from tasks.actions.maintains import pool
-from tasks.engine import controls
-from tasks.engine.lifecycle import specs
+from tasks.engine import controls, specs
 from tasks.models import Execution, SqlMaintain
 from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker.slots import Slots

@@ -7,9 +7,9 @@ import pytest
 from django.db import IntegrityError, connection
 
 from tasks import output
-from tasks.engine import controls
+from tasks.engine import controls, specs
 from tasks.engine.controls import attempts
-from tasks.engine.lifecycle import parking, specs
+from tasks.engine.lifecycle import parking
 from tasks.models import Execution, OutputChunk, Worker
 from tasks.runtime.runner import Run
 from tasks.runtime.spec import ClaimedAttempt

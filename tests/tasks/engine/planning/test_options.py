@@ -6,9 +6,8 @@ import pytest
 from django.contrib.auth.models import User
 
 from tasks import output
-from tasks.engine import controls
+from tasks.engine import controls, specs
 from tasks.engine.controls import pruning
-from tasks.engine.lifecycle import specs
 from tasks.models import Execution, SystemSettings, Tally, Task, TaskState
 from tests.support.clock import at
 from tests.support.definitions import apply
