@@ -22,7 +22,7 @@ from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.save import Saved, change_task, list_maintains_for, save_task
 from scheduler_site.definitions.saving.revising import only_switched_since
 from scheduler_site.definitions.saving.rights import SCHEDULING_KEYS
-from scheduler_site.definitions.task.batch_keys import keys_kept_by_plug_ins
+from scheduler_site.definitions.task.batch_keys import BATCH_KEYS, keys_kept_by_plug_ins
 from scheduler_site.definitions.task.export import definition_of
 from scheduler_site.definitions.task.stored import StoredTask, load_task
 from scheduler_site.definitions.task.task_forms import BasicsForm
@@ -85,7 +85,11 @@ class Wizard:
         for step in self.steps:
             definition |= step.read()
         if self.basics:
-            # The type comes last, since a plug-in keeps a key that a later version also uses.
+            # A plug-in may have taken one of these keys first. An empty one would then name its
+            # type, and its own value must come last.
+            for key in BATCH_KEYS & definition.keys():
+                if not definition[key]:
+                    del definition[key]
             definition |= self.basics.read_work()
         if editing.task is None:
             notes = copying.check_secrets(editing)

@@ -41,6 +41,16 @@ class QueueShort(Condition):
         return None
 
 
+def test_an_outside_type_keeps_a_name_that_is_also_a_key(admin_client, monkeypatch):
+    monkeypatch.setitem(plugins.actions(), "uses", Export())
+    form = WizardForm(admin_client).fill(name="plain", work__command__command="date")
+    assert form.save().type == "command"
+    form.fill(name="out", type="uses").fill("work-uses", bucket_name="ledger", formats=["xml"])
+    saved = WizardForm(admin_client, form.save()).save()
+    assert task_definition(saved)["uses"] == {"bucket_name": "ledger", "formats": ["xml"]}
+    assert saved.revision == 1
+
+
 def test_an_outside_type_and_condition_appear_by_themselves(admin_client, monkeypatch):
     monkeypatch.setitem(plugins.actions(), "export", Export())
     monkeypatch.setitem(plugins.conditions(), "queue_short", QueueShort())
