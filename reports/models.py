@@ -185,7 +185,7 @@ class Message(models.Model):
             return self.execution.date
         return self.business_date or self.task.business_days.date_of(self.created_at)
 
-    def get_state_display(self) -> str:
+    def get_state_display(self) -> str:  # type: ignore[no-redef]
         """Held and dropped are no states of their own, which version 0.1.0 would not know."""
         if self.held_until and self.state == self.State.PENDING:
             return gettext("Held until %s") % f"{timezone.localtime(self.held_until):%H:%M %Z}"

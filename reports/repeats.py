@@ -150,7 +150,7 @@ def _told_of_steps(messages: Sequence[Message]) -> defaultdict[int, set[str]]:
         .only("type", "to", "user_ids", "url", "maintain", "task__project", "execution__lineage")
     ]
     viewable = _projects_by_user({pk for message in sent for pk in message.user_ids})
-    told = defaultdict(set)
+    told: defaultdict[int, set[str]] = defaultdict(set)
     for message in sent:
         for ancestor in message.execution.ancestor_ids if message.execution else ():
             told[ancestor] |= _reached(message, viewable)

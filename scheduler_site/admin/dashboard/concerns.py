@@ -74,12 +74,12 @@ def _flagged(user: Actor, rights: Rights, folds: list[Fold]) -> list[Concern]:
     for fold in first:
         head, concern = fold.head, concerns[fold.head.id]
         if head.kind in Attention.FAILURES:
-            concern.count = sum(each.count for each in fold.own if each.kind in Attention.FAILURES)
+            concern.count = sum(each.times for each in fold.own if each.kind in Attention.FAILURES)
         kinds = {each.kind for each in fold.own} - {head.kind}
         concern.other_kinds = [kind for kind in (Kind.LATE, Kind.MISSED) if kind in kinds]
         concern.steps = [concerns[it.id] for it in fold.steps[:STEPS_SHOWN] if it.id in concerns]
         concern.more_steps = len(fold.steps[STEPS_SHOWN:])
-        concern.waiters = sum(each.count for each in fold.waiters)
+        concern.waiters = sum(each.times for each in fold.waiters)
         if head.date and not concern.is_quiet and awaited_ids & _task_ids(fold):
             blocked = blocked_by(_task_ids(fold), head.date)
             may_name = [it for it in blocked.waiters if Permission.VIEW in rights.of(it.project_id)]

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
     kind: str
     rank: int
     since: datetime
-    count: int
+    times: int
     execution_id: int | None
     lineage: str
     cause: str
@@ -55,7 +55,17 @@ class Fold:
 
 def folds_of(shown: Q) -> list[Fold]:
     """The most pressing first. `shown` selects the rows of the user's tasks."""
-    columns = ("pk", "task", "task__project", *Entry._fields[3:])
+    columns: tuple[str, ...] = (
+        "pk",
+        "task",
+        "task__project",
+        "date",
+        "kind",
+        "rank",
+        "since",
+        "count",
+    )
+    columns += ("execution_id", "lineage", "cause")
     rows = Attention.objects.filter(shown).order_by("rank", "-at", "execution_id")
     entries = [Entry(*row) for row in rows.values_list(*columns)[:MAX_ATTENTION_READ]]
     failures = [each for each in entries if each.kind in Attention.FAILURES]

@@ -114,6 +114,9 @@ def _dates_missed(skip: Execution) -> list[date]:
     if skip.task.business_days.date_of(skip.last_due_at or skip.due_at) <= skip.date:
         return [skip.date]
     written = Standing.objects.filter(
-        task=skip.task_id, date__gte=skip.date, execution_id=skip.pk, finished_at=skip.finished_at
+        task=skip.task_id,
+        date__gte=skip.date,
+        execution_id=skip.pk,
+        finished_at=skip.finished_at or skip.due_at,
     )
     return sorted(written.values_list("date", flat=True)) or [skip.date]
