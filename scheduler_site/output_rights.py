@@ -40,7 +40,7 @@ def hide_taken_values(user: Actor, executions: Collection[Execution]) -> None:
         names[task_id].add(name)
     # An edit may have removed the parameter since, so its value is looked for as well.
     rows = Execution.objects.filter(pk__in=[row.pk for row in valued], taken_outputs__isnull=False)
-    taken = dict(rows.values_list("pk", "taken_outputs"))
+    taken = {pk: each or {} for pk, each in rows.values_list("pk", "taken_outputs")}
     hidden = _hidden_references(user, (key for each in taken.values() for key in each))
     for execution in valued:
         texts = {text for key, text in taken.get(execution.pk, {}).items() if key in hidden}

@@ -27,7 +27,7 @@ from tasks.engine.queries.wait_limits import gives_up_at
 from tasks.engine.queries.waits import wait_details
 from tasks.models import Execution, Parameter, Permission, Status
 from tasks.models.project import Actor
-from tasks.models.status import FAILURES, SUCCESSES
+from tasks.models.status import FAILURES, SUCCESSES, Phase
 from tasks.readers import reword_for, worded_for
 
 RESULT_SHOWN = 10_000
@@ -71,6 +71,8 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "task": task,
         "rights": held,
         "settled": settled,
+        # Each poll counts all items.
+        "poll_seconds": 3 if grid and grid.page.has_next else 1,
         "parameters": list(execution.parameters.items()),
         "account": account,
         "wait": with_task_links(user, wait) if wait else "",
@@ -83,11 +85,12 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "timeline": list(zip(entries, details, strict=True)),
         "is_timeline_cut": execution.attempt > ATTEMPTS_SHOWN,
         "has_output": not only_launches
+        and execution.phase != Phase.WAIT
         and (execution.status != Status.SKIPPED or execution.attempt),
         "result": _result(execution) if may_read else None,
         **_relatives(execution, user, rights, is_going),
     }
-    if execution.status in FAILURES and not task.is_group:
+    if execution.status in FAILURES and not task.is_group and execution.phase != Phase.WAIT:
         context |= {"compared": True, "changes": since_last_success(execution, user)}
     return live_page(request, "execution", context, settled=settled)
 

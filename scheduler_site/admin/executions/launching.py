@@ -14,7 +14,7 @@ from scheduler_site.admin.parts.dialog_forms import VARIABLE, LaunchForm, Resume
 from scheduler_site.admin.parts.lookups import execution_for, task_for
 from scheduler_site.admin.parts.pages import dialog, go_to
 from scheduler_site.admin.parts.refusals import showing_refusals
-from scheduler_site.admin.tasks.task_dates import failed_dates
+from scheduler_site.admin.parts.task_dates import failed_dates
 from tasks.models import Execution, Permission, Status
 from tasks.models.status import FAILURES
 from tasks.models.task import GROUP

@@ -92,16 +92,20 @@ class LaunchForm(VariablesForm):
         required=False,
         help_text=_("Left empty, it runs for the present one."),
     )
+    #: Set if the dialog was opened to run for a date. `due-1d` is then shown as written.
+    is_dated = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def __init__(self, request: HttpRequest, task: Task) -> None:
         super().__init__(request, task)
-        self.initial["date"] = request.GET.get("date", "")
+        is_dated = "date" in request.GET or bool(self.data.get("is_dated"))
+        self.initial.update(date=request.GET.get("date", ""), is_dated="yes" * is_dated)
         # The variables come first, since most launches set only those.
         self.fields["date"] = self.fields.pop("date")
         for variable in self.variables:
             field = self.fields[VARIABLE + variable.name]
             if _is_relative(variable, variable.value):
-                note = _("Left as it is, it is %s, for the date below.") % variable.value
+                field.initial = variable.value if is_dated else field.initial
+                note = _("Left unchanged, it follows the business date below.")
                 field.help_text = f"{field.help_text} {note}".strip()
 
 

@@ -19,8 +19,8 @@ from scheduler_site.admin.parts.lookups import task_for
 from scheduler_site.admin.parts.moments import MomentField
 from scheduler_site.admin.parts.pages import dialog, is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
+from scheduler_site.admin.parts.task_dates import latest_dates
 from scheduler_site.admin.tasks import task_summary
-from scheduler_site.admin.tasks.task_dates import latest_dates
 from scheduler_site.admin.tasks.task_graph import task_graph
 from scheduler_site.admin.tasks.task_rows import task_rows, visible_members
 from scheduler_site.admin.tasks.task_waits import waits_of
@@ -58,7 +58,7 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
         "page": member_page,
         "members": member_rows,
         "attention": worded_for(user, [task.state.coded_attention])[0],
-        "attention_rows": task.attention.exclude(date=None).count(),
+        **_attention(task),
         "problems": task.schedules.exclude(problem="").values_list("problem", flat=True),
         "next_times": _next_times(task),
         "dates": latest_dates(task),
@@ -71,6 +71,18 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
             answers = [why(task, form.chosen["at"], user)]
             context["answer"] = with_links(user, answers)[0]
     return live_page(request, "task", context)
+
+
+def _attention(task: Task) -> dict[str, Any]:
+    """The task's state tells of one row. Acknowledging the task closes them all."""
+    if task.state.attention_at is None:
+        return {}
+    rows = task.attention.exclude(date=None)
+    told = rows.filter(at=task.state.attention_at, execution_id=task.state.attention_execution_id)
+    return {
+        "attention_date": told.order_by("rank").values_list("date", flat=True).first(),
+        "attention_rows": rows.count(),
+    }
 
 
 def _definition(task: Task, user: Actor, rights: set[str]) -> dict[str, Any]:

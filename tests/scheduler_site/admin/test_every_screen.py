@@ -198,7 +198,9 @@ def test_a_viewer_is_offered_no_button_and_is_refused_each(client_with, engine):
 def test_odd_query_strings_and_ids_are_no_server_error(admin_client, odd):
     task = make_task("load", schedules=[{"every": "1h"}])
     execution = controls.launch(task, "operator")
-    names = "q page sort state project task before since until parameter output status at"
+    names = (
+        "q page sort state project task before since until parameter output status at date items"
+    )
     query = dict.fromkeys([*names.split(), "start", "end", "span", "after", "attempt", "next"], odd)
     addresses = [address.partition("?")[0] for address in pages_of(task, execution)]
     for address in [*addresses, f"/executions/{execution.pk}/output/"]:

@@ -122,6 +122,7 @@ def _made_up_for(task: Task, days: Collection[date]) -> dict[date, Counter[tuple
         times[day].append(due_at)
     made_up: dict[date, Counter[tuple[str, ...]]] = defaultdict(Counter)
     for span in rows.filter(date__in=times, last_due_at__isnull=False).defer("outputs"):
-        within = sum(span.due_at <= at <= span.last_due_at for at in times[span.date])
+        last = span.last_due_at or span.due_at
+        within = sum(span.due_at <= at <= last for at in times[span.date])
         made_up[span.date][span.status, span.reason, span.outcome] += min(within, span.count)
     return made_up

@@ -2,7 +2,7 @@ from datetime import date, time
 
 import pytest
 
-from scheduler_site.admin.tasks.task_dates import failed_dates, latest_dates
+from scheduler_site.admin.parts.task_dates import failed_dates, latest_dates
 from tasks.engine import controls
 from tasks.models import Execution
 from tests.support.factories import make_task
@@ -40,6 +40,7 @@ def test_the_dates_and_their_deadlines_outlive_their_executions(admin_client, lo
     page = words(admin_client.get(f"/tasks/{load.pk}/"))
     assert "Wed 6 Jan check_circle OK alarm_on Deadline met" in page
     assert "Tue 5 Jan cancel Error alarm Deadline missed" in page
+    assert "Failing for Tue 5 Jan." in page
     assert "Day starts 07:00 UTC" in page
     assert [day.outcomes[0].execution_id for day in latest_dates(load)] == [None, None]
 
@@ -69,6 +70,18 @@ def test_a_missed_due_time_is_offered_and_counted_until_it_is_made_up_for(clock,
     controls.launch(task, "operator", date=TUESDAY)
     engine.finish(engine.claim()[0])
     assert (failed_dates(task), outcomes(task)) == ([], {TUESDAY: [("missed", 1), ("ok", 1)]})
+
+
+def test_a_relative_default_is_shown_as_written_and_counts_from_the_chosen_date(
+    admin_client, engine
+):
+    day = {"name": "day", "type": "date", "source": "variable", "value": "due-1d"}
+    address = f"/tasks/{make_task('load', parameters=[day]).pk}/launch/"
+    form = admin_client.get(address, {"date": "2026-12-15"}).context["form"]
+    assert form["variable-day"].value() == "due-1d"
+    admin_client.post(address, {field.name: field.value() for field in form})
+    engine.run_all()
+    assert Execution.objects.values_list("given", "parameters").get() == ({}, {"day": "2026-12-14"})
 
 
 @pytest.mark.parametrize(
