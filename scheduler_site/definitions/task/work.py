@@ -27,7 +27,7 @@ from scheduler_site.definitions.task.parsed import ParsedParameter, ParsedTask
 from scheduler_site.definitions.task.part_forms import GroupForm
 from scheduler_site.definitions.task.stored import StoredTask
 from scheduler_site.definitions.task.visibility import hides_condition, task_named_by, with_hidden
-from tasks import plugins
+from tasks import placeholders, plugins
 from tasks.models import Parameter
 from tasks.models.task import GROUP
 

@@ -28,11 +28,27 @@ from tasks.readers import worded_for
 from tasks.timetables import coming, timetables
 
 _BY_THE_CLOCK = (Trigger.SCHEDULE, Trigger.CATCH_UP)
+_MINUTE = timedelta(minutes=1)
 
 
 def why(task: Task, moment: datetime, reader: Actor = None) -> str:
     """Explain what became of this moment in the task's schedule. No reader means nothing hidden."""
-    return worded_for(reader, [_why(task, moment)])[0]
+    told = _why(task, moment)
+    return worded_for(reader, [Detail.of(told, _held_back(task, moment, told))])[0]
+
+
+def _held_back(task: Task, moment: datetime, told: Detail) -> Detail | str:
+    """What keeps the task from running since then, unless that has been told already."""
+    live = task.executions.filter(finished_at=None, item=None, created_at__lte=moment + _MINUTE)
+    if (oldest := live.order_by("pk").first()) is None:
+        return ""
+    steps = Execution.objects.live().filter(root=oldest.root_id or oldest.pk, admitted=False)
+    below = steps.filter(lineage__startswith=f"{oldest.lineage}{oldest.pk}/").order_by("pk")
+    waiter = oldest if oldest.status == Status.QUEUED else below.first()
+    if waiter is None or (why := wait_details([waiter])[waiter.pk]).sentences[0] in told.sentences:
+        return ""
+    text = _("Execution %(id)d, for %(date)s, is queued.")
+    return Detail.of(text % {"id": waiter.pk, "date": waiter.date}, why)
 
 
 def _why(task: Task, moment: datetime) -> Detail:

@@ -15,12 +15,9 @@ from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
 from tasks.engine.queue.routes import Route
 from tasks.engine.watches import awaited_folders, watched_folders
-from tasks.engine.watches.watched_folders import server_of
 from tasks.liveness import live_workers
 from tasks.models import SystemSettings, Watch, Worker
 from tasks.models.awaited_file import AwaitedFolder
-
-__all__ = ["Folder", "check", "claim_due", "server_of"]
 
 #: Both have `server`, `next_check_at`, `claimed_at` and `claimed_by`.
 Folder = Watch | AwaitedFolder

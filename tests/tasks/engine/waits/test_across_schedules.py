@@ -55,6 +55,7 @@ def test_why_follows_a_wait_to_the_failure_and_a_repair_releases_the_chain(night
         f"report waits for load, which is queued (execution {night.last('load').pk}). "
         f"load waits for extract, which failed at 01:12 on 2027-01-04 (execution {failed})."
     )
+    assert why(report, at("2027-01-04 01:12")).endswith(f"(execution {failed}).")
     # A launch by hand stands for no due time.
     controls.launch(extract, "operator")
     assert night.end("extract") == []
