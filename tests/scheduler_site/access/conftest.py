@@ -57,9 +57,18 @@ def definitions(port):
         "script": {"interpreter": "python", "text": "print('ledger-command')"},
         "server": "ledger-db",
         "schedules": [{"every": "1h"}],
+        "outputs": ["rows"],
         "watch": {"server": "ledger-ftp", "path": "/", "user": "batch", "password": "hush-watch"},
     }
     nightly = {"name": "ledger-nightly", "group": {"members": ["ledger-publish"]}}
+    waiter = {
+        "name": "shop-sum",
+        "project": "shop",
+        "command": "true",
+        "server": "shop-db",
+        "waits_for": ["ledger-load"],
+        "parameters": [{"name": "rows", "source": "output", "value": "ledger-load.rows"}],
+    }
     return {
         "version": 1,
         "calendars": [{"name": "holidays", "dates": ["2027-12-24"]}],
@@ -81,6 +90,7 @@ def definitions(port):
         "tasks": [
             *({"project": "ledger"} | task for task in (close, publish, load, nightly)),
             {"name": "shop-report", "project": "shop", "command": "true", "server": "shop-db"},
+            waiter,
         ],
     }
 
@@ -107,6 +117,8 @@ def world(admin_user, engine, closed_port):
     engine.run_all()
     Execution.objects.filter(pk=failed.pk).update(result="ledger-result")
     queued = operations.launch(admin_user, task, {"given": "hush-launch"})
+    waiter = Task.objects.get(name="shop-sum")
+    waiting = operations.launch(admin_user, waiter, {})
     callers = {name: Caller(user) for name, user in users.items()}
     ids = {
         "task": task,
@@ -114,6 +126,9 @@ def world(admin_user, engine, closed_port):
         "http_task": Task.objects.get(name="ledger-publish"),
         "watch_task": Task.objects.get(name="ledger-load"),
         "inbox_item": InboxItem.objects.create(user=users["viewer"], task=task, event="error"),
+        "waiter": waiter,
+        "waiting": waiting,
+        "attention": task.attention.get(),
         "failed": failed,
         "step": Execution.objects.get(parent=failed),
         "queued": queued,
