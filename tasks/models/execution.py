@@ -207,6 +207,11 @@ class Execution(models.Model):
             ),
             models.Index(fields=["root"], condition=Q(root__isnull=False), name="steps_of_root"),
             models.Index(
+                fields=["late_at"],
+                condition=Q(late_at__isnull=False, finished_at=None),
+                name="late",
+            ),
+            models.Index(
                 fields=["wait_ends_at"], condition=Q(wait_ends_at__isnull=False), name="wait_ends"
             ),
             models.Index(

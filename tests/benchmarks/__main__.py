@@ -9,6 +9,7 @@ from tests.benchmarks.figures import CONTENDERS, Figures
 from tests.benchmarks.parts import (
     apply,
     burst,
+    fan_out,
     folder,
     group,
     idle,
@@ -19,6 +20,7 @@ from tests.benchmarks.parts import (
     statements,
     steady,
     upgrade,
+    waits,
 )
 from tests.benchmarks.report import Report
 
@@ -28,6 +30,8 @@ PARTS = {
     "idle": idle.measure,
     "workflow": launches.measure_workflow,
     "group": group.measure,
+    "waits": waits.measure,
+    "fan-out": fan_out.measure,
     "launch": launches.measure_launch,
     "ssh": ssh.measure,
     "pages": pages.measure,

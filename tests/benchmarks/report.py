@@ -3,6 +3,7 @@
 from tests.benchmarks.parts import (
     apply,
     burst,
+    fan_out,
     folder,
     group,
     idle,
@@ -12,6 +13,7 @@ from tests.benchmarks.parts import (
     ssh,
     steady,
     upgrade,
+    waits,
 )
 from tests.benchmarks.table import Series, Table, spread
 
@@ -33,6 +35,8 @@ class Report(Table):
         self._idle()
         self._launches()
         self._group()
+        self._waits()
+        self._fan_out()
         self._ssh()
         self._pages()
         self._apply()
@@ -127,6 +131,28 @@ class Report(Table):
         self.row(f"{few} members", member["dueline"])
         target = member["large"].times("at most", 1.1, member["dueline"], f"that of {few}")
         self.row(f"{many} members", member["large"], target)
+
+    def _waits(self):
+        self.heading(f"A chain of {self._size(waits.LINKS)}, from one start to the next")
+        step = self._of("as a step", "ms")
+        self.row("Steps of a sequential group", step)
+        for label, name in [
+            ("Tasks that wait for each other", "as a waiter"),
+            ("Steps of a parallel group that wait for each other", "as a waiting step"),
+        ]:
+            of = self._of(name, "ms")
+            self.row(label, of, of.times("at most", 1, step, "a step"))
+        waiters = self._size(waits.WAITERS)
+        self.heading(f"An idle worker with {waiters} waiting executions, half of them for a file")
+        added = self._of("added by waiters", "%")
+        self.row("Share of a core that they add", added, added.limit("under", 0.01))
+
+    def _fan_out(self):
+        of, few = self._all("fan-out", "s"), self._size(fan_out.ITEMS)
+        self.heading("A `for_each`, from its launch to its end")
+        self.row(f"{few} items", of["dueline"])
+        growth = of["large"].times("at most", 12, of["dueline"], f"that of {few}")
+        self.row(f"{self._size(fan_out.LARGE)} items", of["large"], growth)
 
     def _upgrade(self):
         executions = upgrade.TASKS * self._figures.size(upgrade.EXECUTIONS_EACH)

@@ -12,28 +12,25 @@ from tasks.db.prepared import prepared
 from tasks.engine.lifecycle import lateness, transitions
 from tasks.engine.planning import deadlines, long_waits
 from tasks.engine.queue import admission
-from tasks.models import Execution, Reason, Status, SystemSettings, Task, TaskState, Trigger, Worker
+from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Worker
 
 
 def sweep() -> None:
     now = timezone.now()
     deadlines.check_deadlines(now)
     long_waits.end_or_report(now)
-    if _marks_of_ended_pauses(now):
+    while _late(now):
         with engine_transaction():
-            for ids in bulk.batches(_marks_of_ended_pauses(now)):
-                TaskState.objects.filter(pk__in=ids).update(attention="")
+            for execution in _locked(Execution.objects.filter(pk__in=_late(now))):
+                lateness.raise_late(execution, now)
     if not _any_admitted():
         return
     admission.follow_the_clock(now)
-    late = Execution.objects.live().filter(late_at__lte=now)
     expired = Execution.objects.filter(admitted=True, expires_at__lte=now)
     system = SystemSettings.load()
     overdue = _waited_too_long(system, now)
-    while late.exists() or overdue.exists():
+    while overdue.exists():
         with engine_transaction():
-            for execution in _locked(late):
-                lateness.raise_late(execution, now)
             detail = f"No worker had a slot for it within {format_seconds(system.slot_wait)}."
             transitions.give_up(_locked(overdue), detail, Reason.NO_SLOT, now)
     if expired.exists():
@@ -44,10 +41,9 @@ def sweep() -> None:
 
 
 @prepared
-def _marks_of_ended_pauses(now: datetime) -> QuerySet[TaskState, int]:
-    ended = Task.with_deleted.filter(paused_at__isnull=False, paused_until__lte=now)
-    marks = TaskState.objects.filter(task__in=ended, attention=TaskState.Attention.PAUSED)
-    return marks.values_list("pk", flat=True)
+def _late(now: datetime) -> QuerySet[Execution, int]:
+    late = Execution.objects.live().filter(late_at__lte=now).order_by("late_at")
+    return late.values_list("pk", flat=True)[: bulk.BATCH]
 
 
 @prepared

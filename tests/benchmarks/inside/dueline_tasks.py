@@ -4,12 +4,19 @@ import time
 from datetime import UTC, datetime
 from functools import cache
 
+from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
 from calendars.rules import clean_rule
 from scheduler_site import operations
+from tasks.db import bulk
+from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits
-from tasks.models import Execution, Project, Schedule, Task
+from tasks.engine.lifecycle import transitions
+from tasks.engine.planning import planner
+from tasks.engine.queue import drafts
+from tasks.models import Execution, Project, Schedule, Task, Wait
 from tests.benchmarks.jobs import PERIOD
 from tests.support.factories import make_task
 
@@ -44,6 +51,66 @@ def store_chains(chains):
         steps = [make_task(job.name, job.command) for job in jobs]
         is_group = len(steps) > 1
         _chains.append(make_task(f"from-{jobs[0].name}", members=steps) if is_group else steps[0])
+
+
+@transaction.atomic
+def store_waiting_chain(chains):
+    """All but the first are launched now, and wait."""
+    for jobs in chains:
+        first, *others = _waiting_for_each_other(jobs)
+        _chains.append(first)
+        for task in others:
+            operations.launch(None, task)
+
+
+@transaction.atomic
+def store_graph(chains):
+    for jobs in chains:
+        members = _waiting_for_each_other(jobs)
+        _chains.append(make_task("graph", members=members, config={"mode": "parallel"}))
+
+
+def _waiting_for_each_other(jobs):
+    tasks = []
+    for job in jobs:
+        tasks.append(make_task(job.name, job.command, waits_for=tasks[-1:]))
+    return tasks
+
+
+@transaction.atomic
+def store_fan_out(command, items):
+    _chains.append(make_task("fan-out", command, for_each={"values": [*map(str, range(items))]}))
+
+
+@transaction.atomic
+def store_waiters(count):
+    """Half wait for one task, and half each for a file of its own in one folder."""
+    never, shared = make_task("never"), {"project": Project.objects.get(name="default")}
+    tasks = Task.objects.bulk_create(
+        Task(name=f"waiter-{n}", type="command", config={"command": ":"}, has_needs=True, **shared)
+        for n in range(count)
+    )
+    folder = settings.DUELINE_HOME / "in"
+    folder.mkdir()
+    Wait.objects.bulk_create(
+        Wait(task=task, entry=0, **({"awaited": never} if n % 2 else {"file": f"{folder}/{n}.csv"}))
+        for n, task in enumerate(tasks)
+    )
+    edits.tasks_saved(tasks)
+
+
+def launch_waiters():
+    """In batches, as the planner would. Returns how many wait then."""
+    for tasks in bulk.batches(Task.objects.filter(has_needs=True), planner.BATCH):
+        with engine_transaction():
+            now = timezone.now()
+            new = [row for task in tasks for row in drafts.runs(task, task.name, now, now)]
+            transitions.enqueue(new, now)
+    return Execution.objects.filter(blocked_by="waits").count()
+
+
+def last_end():
+    return Execution.objects.latest("finished_at").finished_at.timestamp()
 
 
 def launch(number):

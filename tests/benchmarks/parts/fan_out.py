@@ -18,7 +18,7 @@ def measure(bench):
 def _run(bench, items):
     with Dueline(bench) as dueline:
         journal = Journal(dueline.folder / "timed")
-        dueline.call("store_fan_out", journal.job("$item").command, items)
+        dueline.call("store_fan_out", journal.job("'$item'").command, items)
         dueline.start()
         began = dueline.launch(0)
         assert journal.wait_for(items), "an item was lost"

@@ -12,18 +12,22 @@ SECONDS = 30
 
 
 def measure(bench):
-    bench.take_turns(dueline=lambda: _at_rest(bench))
+    bench.take_turns(dueline=lambda: _with_stored_tasks(bench))
 
 
-def _at_rest(bench):
+def _with_stored_tasks(bench):
     with Dueline(bench, bench.size(STORED)) as dueline:
         dueline.start()
-        time.sleep(SETTLING)
-        family = [dueline.process, *dueline.process.children(recursive=True)]
-        before = {process: _cpu_seconds(process) for process in family}
-        time.sleep(SECONDS)
-        shares = [(_cpu_seconds(process) - before[process]) / SECONDS for process in family]
-        memories = [process.memory_info().rss for process in family]
+        return at_rest(dueline)
+
+
+def at_rest(dueline):
+    time.sleep(SETTLING)
+    family = [dueline.process, *dueline.process.children(recursive=True)]
+    before = {process: _cpu_seconds(process) for process in family}
+    time.sleep(SECONDS)
+    shares = [(_cpu_seconds(process) - before[process]) / SECONDS for process in family]
+    memories = [process.memory_info().rss for process in family]
     return {
         "idle cpu": shares[0],
         "idle memory": memories[0],

@@ -258,6 +258,13 @@ def test_a_wait_holds_across_a_clock_change(night, day, times_out_at):
     assert str(night.last("report").date) == day
 
 
+def test_a_waiter_is_late_though_nothing_runs(night):
+    daily("load", "01:00", waits_for=[make_task("extract")], late_after=60)
+    night.at("2027-01-04 01:00")
+    night.at("2027-01-04 01:01")
+    assert night.last("load").late
+
+
 def test_a_backfill_ignores_wait_until(night):
     load = daily("load", "01:00", waits_for=[make_task("extract")], wait_until_seconds=60)
     night.clock.set("2027-01-06 00:30")
