@@ -13,8 +13,18 @@ from django.utils.translation import gettext as _
 from calendars.rules import describe
 from scheduler_site.admin.parts.rights import Rights
 from tasks import plugins
-from tasks.models import Dependency, Execution, Parameter, Project, Schedule, Status, Task
+from tasks.models import (
+    Dependency,
+    Execution,
+    Parameter,
+    Project,
+    Schedule,
+    Status,
+    Task,
+    TaskState,
+)
 from tasks.models.project import Actor
+from tasks.models.status import FAILURES
 from tasks.models.task import GROUP
 from tasks.outlook.upcoming import next_runs
 
@@ -55,6 +65,15 @@ class TaskRow:
         """The business date of the next run, for a task whose day does not start at midnight."""
         days = self.task.business_days
         return days.date_of(self.next_run) if self.next_run and days.starts != time.min else None
+
+    @property
+    def open_attention(self) -> str:
+        """What needs attention although the last ending, maybe of another date, looks fine."""
+        state, kinds = self.task.state, TaskState.Attention
+        is_told = (
+            state.attention in (kinds.PAUSED, kinds.RECOVERED) or state.last_status in FAILURES
+        )
+        return "" if is_told else state.attention
 
     @property
     def last_reason(self) -> str:

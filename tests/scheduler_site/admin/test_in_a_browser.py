@@ -216,8 +216,11 @@ def paused_clock(page):
 
 
 def test_no_click_reaches_a_row_that_has_just_moved_under_the_pointer(site, page, paused_clock):
+    def acknowledging(name):
+        return page.get_by_role("button", name=f"Acknowledge {name} ")
+
     def submits(click_count):
-        target = button(page, "Acknowledge broken-a")
+        target = acknowledging("broken-a")
         target.hover()
         page.evaluate("onsubmit = (event) => { sent = true; event.preventDefault() }; sent = false")
         page.mouse.down(click_count=click_count)
@@ -228,14 +231,14 @@ def test_no_click_reaches_a_row_that_has_just_moved_under_the_pointer(site, page
         site.ended(site.run(name))
     page.goto("/")
     with page.expect_navigation():
-        button(page, "Acknowledge broken-b").click()
+        acknowledging("broken-b").click()
     assert not submits(click_count=1)
     paused_clock.run_for(1000)
     assert not submits(click_count=2)
 
     site.ended(site.run("broken-b"))
     skip_to_the_next_poll(page)
-    expect(button(page, "Acknowledge broken-b")).to_be_visible()
+    expect(acknowledging("broken-b")).to_be_visible()
     assert not submits(click_count=1)
     paused_clock.run_for(1000)
     assert submits(click_count=1)

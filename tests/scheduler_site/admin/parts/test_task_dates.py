@@ -45,6 +45,12 @@ def test_the_dates_and_their_deadlines_outlive_their_executions(admin_client, lo
     assert [day.outcomes[0].execution_id for day in latest_dates(load)] == [None, None]
 
 
+def test_the_list_is_not_green_over_a_date_that_still_needs_attention(admin_client, load):
+    assert "check_circle OK cancel Failing" in words(admin_client.get("/tasks/"))
+    controls.acknowledge([load], "operator")
+    assert "Failing" not in words(admin_client.get("/tasks/"))
+
+
 def test_a_failed_date_is_offered_until_it_is_being_put_right(admin_client, engine, load):
     address = f"/tasks/{load.pk}/launch/"
     offered = admin_client.get(address)
