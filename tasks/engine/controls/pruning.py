@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from statistics import fmean
 from typing import Any
 
-from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from tasks.db import bulk
@@ -35,6 +36,8 @@ WORKERS_KEPT = timedelta(days=7)
 GRACE = timedelta(seconds=5)
 TASKS_PER_BATCH = 50
 WORKFLOWS_PER_BATCH = 100
+#: A batch ends with the workflow that takes it past this many steps.
+STEPS_PER_BATCH = 1000
 #: Between transactions, so that due times never wait for pruning.
 PAUSE = 0.05
 
@@ -93,7 +96,7 @@ def _prune_tasks(task_ids: list[int], now: datetime) -> None:
         TaskState.objects.filter(pk__in=task_ids).update(needs_pruning=False)
     _fold_records(task_ids, now)
     surplus, averages, spared = _find_surplus(task_ids)
-    for batch in bulk.batches(surplus, WORKFLOWS_PER_BATCH):
+    for batch in _batches_of_roots(surplus):
         with engine_transaction():
             spared |= _delete_workflows({pk: surplus[pk] for pk in batch}, now)
         time.sleep(PAUSE)
@@ -101,6 +104,19 @@ def _prune_tasks(task_ids: list[int], now: datetime) -> None:
         states = [TaskState(task_id=pk, average_seconds=value) for pk, value in averages.items()]
         bulk.update(states, ["average_seconds"])
         TaskState.objects.filter(pk__in=spared).update(needs_pruning=True)
+
+
+def _batches_of_roots(root_ids: Collection[int]) -> Iterator[list[int]]:
+    for some in bulk.batches(root_ids, WORKFLOWS_PER_BATCH):
+        steps = Execution.objects.filter(root__in=some).values_list("root")
+        sizes, batch, size = dict(steps.annotate(Count("pk")).order_by()), [], 0
+        for pk in some:
+            if size >= STEPS_PER_BATCH:
+                yield batch
+                batch, size = [], 0
+            batch.append(pk)
+            size += sizes.get(pk, 0)
+        yield batch
 
 
 def _fold_records(task_ids: list[int], now: datetime) -> None:
@@ -122,7 +138,7 @@ def _find_surplus(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]
         keep = 0 if deleted_at else default if keep is None else keep
         allowed[pk, "success"] = 0 if log == Task.Log.FAILURES else keep
         allowed[pk, "failure"] = allowed[pk, "skip"] = allowed[pk, "stop"] = keep
-    ended = Execution.objects.filter(task__in=task_ids, finished_at__isnull=False)
+    ended = Execution.objects.without_items().filter(task__in=task_ids, finished_at__isnull=False)
     columns = ("pk", "task", "parent", "status", "failed_step", "started_at", "finished_at")
     steps = Execution.objects.filter(
         root__in=ended.values("pk"),
@@ -136,7 +152,7 @@ def _find_surplus(task_ids: list[int]) -> tuple[dict[int, int], dict[int, float]
     counts: Counter[tuple[int, str]] = Counter()
     surplus, durations = {}, defaultdict(list)
     # A resumed execution did only a part of the work, and would pull the average down.
-    rows = ended.without_items().annotate(did_all=Q(resume_plan={})).order_by("task", "-pk")
+    rows = ended.annotate(did_all=Q(resume_plan={})).order_by("task", "-pk")
     for row in rows.values_list(*columns, "did_all").iterator():
         pk, task_id, parent_id, status, failed_step, started_at, finished_at, did_all = row
         # A workflow with a failed step counts as a failure, whether or not it warned of that.

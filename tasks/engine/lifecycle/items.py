@@ -11,25 +11,30 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext_noop as _
 
 from dueline import Failure
 from dueline.outputs import MAX_OUTPUTS_BYTES
 from servers.models import Server
 from tasks import access
 from tasks.db.prepared import prepared
-from tasks.details import Detail, wordings
+from tasks.details import Detail, Wording, wordings
 from tasks.engine.lifecycle import workflow
 from tasks.engine.lifecycle.outlines import Outline, outline_of
 from tasks.engine.lifecycle.workflow import Move
 from tasks.engine.specs import parameters_of
 from tasks.engine.waits.tasks import joined_outputs
-from tasks.models import Dependency, Execution, FanOut, Parameter, Status
+from tasks.models import Dependency, Execution, FanOut, Parameter, Reason, Status
 from tasks.models.fan_out import MAX_FAN_OUT, MAX_ITEM_LENGTH
 from tasks.models.status import FAILURES, SUCCESSES
 
 #: Without `at_once`, no more items than this are queued or running at a time.
 MAX_LIVE_ITEMS = 500
 _NAME_LENGTH = 200
+
+NO_FURTHER_ITEM = Wording(
+    "no_further_item", _("No further item starts: its task is inactive, or its worker has gone.")
+)
 
 
 def as_steps(parent: Execution) -> list[dict[str, Any]]:
@@ -75,15 +80,17 @@ def next_move(
     to_do = outline.to_do[Dependency.Kind.MEMBER]
     launched = bisect(to_do, max(_last_launched(parent.pk, parent.attempt), default=-1))
     _listing, at_once, most_failures = next(iter(_settings(parent.task_id)), ("", None, None))
-    children = Execution.objects.filter(parent=parent, parent_attempt=parent.attempt)
     live = _live(parent.pk, parent.attempt)
     move = Move()
     if workflow.is_cut_short(parent, now):
         move.cancel = dict.fromkeys(to_do[launched:], wordings.WORKFLOW_STOPPED())
+    elif any(child.reason in (Reason.INACTIVE, Reason.NO_SLOT) for child in ended):
+        # The rest would go the same way, but only a window at a time.
+        move.cancel = dict.fromkeys(to_do[launched:], NO_FURTHER_ITEM())
     elif (
         most_failures
         and any(child.status in FAILURES for child in ended)
-        and children.filter(status__in=FAILURES).count() >= most_failures
+        and _have_failed(most_failures, launched - len(live), parent, outline)
     ):
         why = wordings.TOO_MANY_FAILED(count=most_failures)
         move.cancel = dict.fromkeys(to_do[launched:], why)
@@ -113,6 +120,20 @@ def collect_outputs(parent: Execution, status: str) -> str:
     parent.outputs = outputs or None
     parent.save(update_fields=["outputs"])
     return status
+
+
+def keep_locks(lost: Execution) -> None:
+    """A lost item may still be running when its parent ends, and lets go of the task's locks."""
+    lost.locks = Execution.objects.values_list("locks", flat=True).get(pk=lost.parent_id)
+    lost.save(update_fields=["locks"])
+
+
+def _have_failed(count: int, ended: int, parent: Execution, outline: Outline) -> bool:
+    """Counting reads all items, so it is left until so many may have failed."""
+    if ended - outline.not_failed >= count:
+        children = Execution.objects.filter(parent=parent, parent_attempt=parent.attempt)
+        outline.not_failed = ended - children.filter(status__in=FAILURES).count()
+    return ended - outline.not_failed >= count
 
 
 def _lines(parent: Execution, name: str) -> list[str]:

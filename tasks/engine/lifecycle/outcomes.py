@@ -10,7 +10,7 @@ from dueline import Failure
 from servers.models import Server
 from servers.ssh.script import GONE_AFTER_SECONDS
 from tasks.details import Detail, old_text, wordings
-from tasks.engine.lifecycle import items, steps, workflow
+from tasks.engine.lifecycle import items, outlines, steps, workflow
 from tasks.engine.lifecycle.resumption import plan_after
 from tasks.engine.queue import drafts, journal
 from tasks.models import Execution, Reason, Status, SystemSettings
@@ -43,12 +43,18 @@ def copy_result(execution: Execution, result: Result) -> None:
 
 def after_attempt(execution: Execution, result: Result) -> None:
     task, at = execution.task, result.finished_at
+    # A dead worker has not said how far it got. The result that is made up for it has no inputs.
+    is_phase_known = result.status != Status.LOST or result.inputs
+    if task.only_if and is_phase_known and result.phase != Phase.ONLY_IF:
+        execution.is_needed = True
     if result.status == Status.LOST:
         _lose(execution, result)
-        return
-    if task.only_if and result.phase != Phase.ONLY_IF:
-        execution.is_needed = True
-    if result.phase == Phase.FOR_EACH and result.status == Status.OK:
+    elif execution.lost_attempts and (result.status, result.phase) == (
+        Status.SKIPPED,
+        Phase.ONLY_IF,
+    ):
+        _stay_lost(execution, at)
+    elif result.phase == Phase.FOR_EACH and result.status == Status.OK:
         _fan_out(execution, at)
     elif (
         ran_as_group(execution)
@@ -107,6 +113,7 @@ def _fan_out(parent: Execution, at: datetime) -> None:
     parent.steps, parent.phase = [*listed, *parent.steps], ""
     parent.save(update_fields=["steps"])
     parent.change_status(Status.WAITING)
+    outlines.forget(parent.pk)
 
 
 def _after_own_work(
@@ -153,6 +160,17 @@ def _lose(execution: Execution, result: Result) -> None:
         started = execution.attempt_started_at or at
         execution.admitted = True
         execution.expires_at = started + timedelta(seconds=timeout) if timeout else None
+        if execution.item is not None:
+            items.keep_locks(execution)
+
+
+def _stay_lost(execution: Execution, at: datetime) -> None:
+    """The lost attempt may itself have made `only_if` unmet, and left its work half done."""
+    journal.end_attempt(execution, Status.SKIPPED, at)
+    why = "An attempt was lost, and was not repeated because only_if is unmet now."
+    execution.coded_detail = Detail.of(why, execution.coded_detail)
+    execution.own_status = Status.LOST
+    execution.change_status(Status.LOST, at)
 
 
 def _repeat_delay(execution: Execution) -> timedelta:

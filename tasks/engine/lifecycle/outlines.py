@@ -31,6 +31,8 @@ class Outline:
                 self.to_do[step["kind"]].append(index)
         #: For a step that is to do, the next such step of the same kind.
         self.following = {a: b for indexes in self.to_do.values() for a, b in pairwise(indexes)}
+        #: At least so many of its items have ended without failing.
+        self.not_failed = 0
 
     @property
     def is_long(self) -> bool:
@@ -42,6 +44,11 @@ _remembered: dict[int, tuple[tuple[Any, ...], Outline]] = {}
 
 def is_remembered(parent_id: int) -> bool:
     return parent_id in _remembered
+
+
+def forget(parent_id: int) -> None:
+    """For steps that are listed anew, as after a transaction that was rolled back."""
+    _remembered.pop(parent_id, None)
 
 
 def outline_of(parent: Execution) -> Outline:

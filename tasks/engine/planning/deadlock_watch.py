@@ -18,6 +18,9 @@ DEADLOCKED = Wording(
     _("It is in a deadlock: workflows wait for each other. Stop one of them, and resume it later."),
 )
 
+#: An edit of a task or a pool can close a cycle without changing the state of the queue.
+_LONGEST_REST_SECONDS = 10
+
 
 class DeadlockWatch:
     def __init__(self) -> None:
@@ -41,7 +44,7 @@ def _queue_state() -> object:
         model.objects.order_by("-pk").values_list("pk", flat=True).first()
         for model in (Execution, ExecutionEvent)
     )
-    return (admitted, *newest)
+    return (admitted, *newest, timezone.now().timestamp() // _LONGEST_REST_SECONDS)
 
 
 def _is_news(found: deadlocks.Deadlocks) -> bool:

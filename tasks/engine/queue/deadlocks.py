@@ -1,16 +1,16 @@
 """Finds executions that block each other for good. It writes nothing.
 
-It supposes that whatever runs, or waits for something outside Dueline, will end, and strikes out all
-that could then go on. What is left can never start.
+It supposes that whatever runs, or waits for something outside Dueline, will end, and strikes out
+all that could then go on. What is left can never start.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
-from django.db.models import F
+from django.db.models import F, Max
 
 from tasks.db import bulk
 from tasks.engine.queue.gate import FOR_SHARES
@@ -19,9 +19,9 @@ from tasks.engine.queue.gates.pools import pool_sizes
 from tasks.engine.queue.gates.waits import Waits, read_waiters
 from tasks.engine.queue.shares import Claim, Shares
 from tasks.engine.waits import wordings
-from tasks.engine.waits.judge import Judge
+from tasks.engine.waits.judge import Judge, Judgement
 from tasks.engine.waits.verdicts import State, Verdict
-from tasks.models import Dependency, Execution, Status, Task
+from tasks.models import Dependency, Execution, Status, Task, Wait
 
 _CONTENDING = (Overlap.name, *FOR_SHARES)
 
@@ -49,6 +49,7 @@ class _Live(NamedTuple):
     locks: str
     uses: str | None
     lineage: str
+    business_date: date | None
 
     @property
     def claim(self) -> Claim:
@@ -82,8 +83,11 @@ class _Graph:
         self.rows = {row[0]: _Live(*row) for row in live.values_list(*_Live._fields)}
         self._sizes = pool_sizes()
         self._children = defaultdict(list)
+        self._by_task_and_date = defaultdict(list)
         for row in self.rows.values():
             self._children[row.parent_id].append(row.pk)
+            if row.item is None:
+                self._by_task_and_date[row.task_id, row.business_date].append(row)
         #: Dependencies that their parents do not need in order to go on, and in order to end.
         self._asides: set[int] = set()
         self._unawaited: set[int] = set()
@@ -139,21 +143,48 @@ class _Graph:
         waiters = read_waiters([pk for pk in ids if self.rows[pk].blocked_by == Waits.name])
         judge = Judge(list(waiters.values()), now)
         for pk, waiter in waiters.items():
-            entries = judge.judge(waiter, tasks_only=True).unmet
-            self._needs[pk] = [[self._needed(each) for _wait, each in entry] for entry in entries]
+            judgement = judge.judge(waiter, tasks_only=True)
+            self._needs[pk] = [
+                [
+                    needed
+                    for wait, verdict in entry
+                    for needed in self._ways(wait, verdict, waiter, judgement, judge)
+                ]
+                for entry in judgement.unmet
+            ]
             found.update(each for entry in self._needs[pk] for needed in entry for each in needed)
         return found
 
-    def _needed(self, verdict: Verdict) -> list[int]:
-        if verdict.state != State.PENDING or verdict.execution_id not in self.rows:
+    def _ways(
+        self, wait: Wait, verdict: Verdict, waiter: Execution, judgement: Judgement, judge: Judge
+    ) -> list[list[int]]:
+        """Each way in which the wait may come to be met: the executions that must end first."""
+        if row := self.rows.get(verdict.execution_id or 0):
+            is_launcher = verdict.detail.sentences[0].code == wordings.NOT_REACHED.code
+            return [self._in_the_way(row) if is_launcher else [row.pk]]
+        days = [day for pk, day in judgement.needs if pk == wait.awaited_id]
+        if not (wait.awaited_id and days) or verdict.state > State.BLOCKED:
+            return [[]]
+        day = waiter.date if wait.date == Wait.Date.SAME else min(days)
+        launchers = self._launchers(wait.awaited_id, judge.due.with_workflows(wait.awaited_id), day)
+        return [self._in_the_way(row) for row in launchers] or [[]]
+
+    def _launchers(self, task_id: int, workflow_ids: Collection[int], day: date) -> list[_Live]:
+        """The live workflows of the date, such as a Resume, that have yet to reach the step."""
+        above = [row for pk in workflow_ids for row in self._by_task_and_date[pk, day]]
+        if not above:
             return []
-        row = self.rows[verdict.execution_id]
-        is_launcher = verdict.detail.sentences[0].code == wordings.NOT_REACHED.code
-        if not is_launcher or row.status != Status.WAITING:
-            return [row.pk]
-        # The workflow need not end: it must only get as far as the awaited step.
-        self._read_kinds([row.pk] if row.own_status else [])
-        return [pk for pk in self._children[row.pk] if pk not in self._asides]
+        tries = Execution.objects.filter(task=task_id, business_date=day)
+        latest = tries.aggregate(pk=Max("pk"))["pk"] or 0
+        parents = {row.parent_id for row in above}
+        return [row for row in above if row.pk > latest and row.pk not in parents]
+
+    def _in_the_way(self, launcher: _Live) -> list[int]:
+        """A workflow need not end: it must only get as far as the awaited step."""
+        if launcher.status != Status.WAITING:
+            return [launcher.pk]
+        self._read_kinds([launcher.pk] if launcher.own_status else [])
+        return [pk for pk in self._children[launcher.pk] if pk not in self._asides]
 
     def _read_kinds(self, parent_ids: Collection[int]) -> None:
         for some in bulk.batches(parent_ids):

@@ -101,7 +101,7 @@ class Shares:
         if line not in self._lines and self.can_ever_fit(claim):
             self._lines.add(line)
             for resource, amount in self.amounts(claim).items():
-                self._reserved[resource] += amount
+                self._reserved[resource] += self._growth(resource, claim, amount)[-1]
                 self._first_to_reserve.setdefault(resource, claim.pk)
 
     def _growth(self, resource: Resource, claim: Claim, amount: int) -> list[int]:

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_noop as _
 from tasks.db.prepared import prepared
 from tasks.details import Detail, Wording
 from tasks.engine.queue.drafts import turn_into_skip
-from tasks.engine.queue.gate import FOR_SHARES, Admit, Gate, unadmitted
+from tasks.engine.queue.gate import FOR_SHARES, Admit, Gate, note_held_up, unadmitted
 from tasks.models import Execution, Reason, Status, Task, Trigger
 
 QUEUE_LIMIT = 1000
@@ -39,10 +39,13 @@ class Overlap(Gate):
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
         task_ids = {row.task_id for row in waiters}
-        self._holders: dict[_Turn, tuple[int, str]] = {
-            (task_id, target): (pk, status)
-            for task_id, target, pk, status in _taken_turns(task_ids)
-        }
+        self._holders: dict[_Turn, tuple[int, str]] = {}
+        #: The turns of repairs, backfills and held-up work. Their waiters are held up in turn.
+        self._behind: set[_Turn] = set()
+        for task_id, target, pk, status, purpose, was_held_up in _taken_turns(task_ids):
+            self._holders[task_id, target] = (pk, status)
+            if purpose or was_held_up:
+                self._behind.add((task_id, target))
         free = [row for row in waiters if _turn_of(row) not in self._holders]
         self._first = _first_in_line({row.task_id for row in free}) if free else {}
         for row in free:
@@ -62,6 +65,12 @@ class Overlap(Gate):
 
     def take(self, waiter: Execution) -> None:
         self._holders[_turn_of(waiter)] = (waiter.pk, Status.QUEUED)
+
+    def store(self, waiters: Sequence[Execution]) -> None:
+        blocked = (row for row in waiters if row.blocked_by == self.name)
+        note_held_up(
+            [row for row in blocked if _turn_of(row) in self._behind or row.task.has_needs]
+        )
 
     @classmethod
     def applies_to(cls, execution: Execution) -> bool:
@@ -90,6 +99,8 @@ class Overlap(Gate):
     def after_endings(cls, ended: Sequence[Execution], admit: Admit) -> None:
         """Ask only the first waiter of each turn, so that a long line slows no ending."""
         task_ids = {row.task_id for row in ended if row.item is None}
+        if parent_ids := {row.parent_id or 0 for row in ended if row.item is not None}:
+            task_ids.update(_tasks_of_ended(parent_ids))
         while task_ids:
             heads = admit([pk for _day, pk in _first_in_line(task_ids).values()])
             # A head that waits for a share is first still, but a step may be able to use its own
@@ -107,7 +118,7 @@ class Overlap(Gate):
         """Executions that share a turn, which they can only have got while that was allowed."""
         if task.overlap == Task.Overlap.ALLOW:
             return None
-        holders = _holding_turns().filter(task=task, target=OuterRef("target"))
+        holders = holding_turns().filter(task=task, target=OuterRef("target"))
         return Q(Exists(holders.exclude(pk=OuterRef("pk"))), admitted=True)
 
 
@@ -155,17 +166,24 @@ def _first_in_line(task_ids: Collection[int]) -> dict[_Turn, _Place]:
     return first
 
 
-def _holding_turns() -> QuerySet[Execution]:
-    return Execution.objects.without_items().filter(admitted=True)
+def holding_turns() -> QuerySet[Execution]:
+    """A parent holds the turn for its items, but a lost item may outlast it."""
+    return Execution.objects.filter(Q(item=None) | Q(finished_at__isnull=False), admitted=True)
+
+
+@prepared
+def _tasks_of_ended(ids: Collection[int]) -> QuerySet[Execution, int]:
+    ended = Execution.objects.filter(pk__in=ids, finished_at__isnull=False)
+    return ended.values_list("task", flat=True)
 
 
 @prepared
 def _live_and_lost(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
     """A union instead of an OR, so that each half uses its own small index."""
-    mine = Execution.objects.without_items().filter(task__in=task_ids)
+    mine = Execution.objects.filter(task__in=task_ids)
     turns = mine.values_list("task", "target", "business_date", "purpose", "was_held_up")
     figures = {"oldest": Min("pk"), "count": Count("pk", filter=Q(status=Status.QUEUED))}
-    live = turns.filter(finished_at=None).annotate(**figures)
+    live = turns.filter(finished_at=None, item=None).annotate(**figures)
     # Only a lost execution stays admitted after its end. A filter on `status` would make SQLite
     # compile the statement at each call, to see whether the index of queued rows applies.
     lost = turns.filter(admitted=True, finished_at__isnull=False).annotate(**figures)
@@ -174,7 +192,8 @@ def _live_and_lost(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, 
 
 @prepared
 def _taken_turns(task_ids: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
-    return _holding_turns().filter(task__in=task_ids).values_list("task", "target", "pk", "status")
+    holders = holding_turns().filter(task__in=task_ids)
+    return holders.values_list("task", "target", "pk", "status", "purpose", "was_held_up")
 
 
 def _waiting_for_turns(task_ids: Collection[int]) -> QuerySet[Execution]:

@@ -16,6 +16,7 @@ from django.utils.translation import gettext_noop as _
 from tasks.db.prepared import prepared
 from tasks.details import Detail, Wording
 from tasks.engine.queue.gate import FOR_SHARES, LOCKS, POOLS, Admit, Gate, note_held_up, unadmitted
+from tasks.engine.queue.gates.overlap import holding_turns
 from tasks.engine.queue.shares import Claim, Shares
 from tasks.models import Execution, Pool, Task
 
@@ -90,18 +91,16 @@ class Pools(Gate):
         # The task's current claims count too: after an edit, the end of its turn may bring a waiter
         # into line that needs what the ended execution did not.
         if any(cls.applies_to(row) or row.task.locks or row.task.uses for row in ended):
-            cls.after_edits((), admit)
+            _admit_what_fits(admit)
 
     @classmethod
     def after_edits(cls, task_ids: Collection[int], admit: Admit) -> None:
-        """Admit the first of each line for as long as one fits, and then ever more at a time."""
-        more = 0
-        while ready := _ready():
-            behind = _in_line().order_by("rank", "pk").values_list("pk", flat=True)[:more]
-            asked = admit([*ready, *behind] if more else ready)
-            if all(row.blocked_by in FOR_SHARES for row in asked):
-                return
-            more = max(4 * more, 8)
+        if sizes := pool_sizes():
+            # Of a pool that has shrunk, the holders that have not started must pass again.
+            shares = current_shares()
+            overdrawn = [pool for pool, size in sizes.items() if shares.used[pool] > size]
+            admit({pk for pool in overdrawn for pk in shares.holders_of(pool)})
+        _admit_what_fits(admit)
 
     @classmethod
     def copied_fields(cls, task: Task) -> dict[str, Any]:
@@ -132,6 +131,17 @@ def heads_of_lines(left_out: Collection[int] = ()) -> list[Claim]:
     return sorted(Claim(rank, pk, *rest) for rank, *rest, pk in _heads(left_out))
 
 
+def _admit_what_fits(admit: Admit) -> None:
+    """Admit the first of each line for as long as one fits, and then ever more at a time."""
+    more = 0
+    while ready := _ready():
+        behind = _in_line().order_by("rank", "pk").values_list("pk", flat=True)[:more]
+        asked = admit([*ready, *behind] if more else ready)
+        if all(row.blocked_by in FOR_SHARES for row in asked):
+            return
+        more = max(4 * more, 8)
+
+
 def _ready() -> list[int]:
     if not (heads := heads_of_lines()):
         return []
@@ -149,8 +159,7 @@ def _in_line() -> QuerySet[Execution]:
     # Version 0.1.0 does not write `blocked_by`.
     blocked = unadmitted().filter(_HAS_CLAIM, Q(blocked_by__in=FOR_SHARES) | Q(blocked_by=None))
     # Since it was blocked here, another execution of its task may have taken the turn.
-    turns = Execution.objects.without_items().filter(admitted=True)
-    is_taken = Exists(turns.filter(task=OuterRef("task"), target=OuterRef("target")))
+    is_taken = Exists(holding_turns().filter(task=OuterRef("task"), target=OuterRef("target")))
     needs_no_turn = Q(task__overlap=Task.Overlap.ALLOW) | Q(item__isnull=False)
     return blocked.filter(needs_no_turn | ~is_taken)
 

@@ -87,3 +87,16 @@ def test_a_deleted_task_frees_its_name_at_once_and_goes_later(engine, clock, pru
     prune()
     pruning.tidy()
     assert list(Task.with_deleted.all()) == [new]
+
+
+def test_workflows_with_many_steps_are_deleted_in_separate_transactions(night, prune, monkeypatch):
+    monkeypatch.setattr(pruning, "STEPS_PER_BATCH", 4)
+    task = make_task("load", for_each={"values": ["a", "b"]}, keep=0)
+    for _ in range(3):
+        controls.launch(task, "operator")
+        night.end("a")
+        night.end("b")
+    left = []
+    monkeypatch.setattr(pruning.time, "sleep", lambda _: left.append(Execution.objects.count()))
+    prune()
+    assert left[:2] == [3, 0]

@@ -129,3 +129,48 @@ def test_an_items_ending_takes_as_many_queries_however_many_items_there_are(nigh
             engine.finish(running)
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize("how", ["stop", "late result"])
+def test_a_lost_item_keeps_its_tasks_turn_and_locks_after_its_parent_has_ended(night, engine, how):
+    root = fan_out(values=["north", "south"], options={"locks": ["db"]})
+    night.end("north", "lost", may_be_running=True)
+    night.end("south")
+    assert night.ending("load") == "error"
+    lost = Execution.objects.get(item="north")
+    controls.launch(make_task("rival", locks=["db"]), "operator")
+    controls.resume(root, "operator")
+    assert night.running() == []
+    assert night.why("load") == f"Waits for the lost execution {lost.pk}. Stop that one to go on."
+    if how == "stop":
+        controls.stop(root, "operator")
+    else:
+        engine.finish(lost, "error")
+    assert night.running() == ["rival"]
+    assert night.end("rival") == ["north"]
+
+
+def test_a_lost_item_makes_the_next_due_time_skip(night):
+    make_task("load", for_each={"values": ["north"]}, schedules=[{"cron": "* * * * *"}])
+    night.at("2027-01-04 00:01:00")
+    night.end("north", "lost", may_be_running=True)
+    assert (night.at("2027-01-04 00:02:00"), night.ending("load")) == ([], "overlap")
+
+
+def test_deactivating_skips_all_further_items_at_once(night):
+    root = fan_out(values=list(map(str, range(100))), at_once=1)
+    night.running()
+    controls.set_active([root.task], False)
+    with CaptureQueriesContext(connection) as queries:
+        night.end("0")
+    assert (len(item_endings()), night.last("load").has_failed) == (100, True)
+    assert len(queries) < 100
+
+
+def test_failures_are_counted_only_when_enough_may_have_failed(night):
+    fan_out(values=list("abcdefghij"), at_once=1, stop_after_failures=4)
+    with CaptureQueriesContext(connection) as queries:
+        for name in "abcdef":
+            running = night.end(name, "ok" if name in "bc" else "error")
+    assert (running, item_endings()["g"]) == ([], "dependency")
+    assert sum(query["sql"].startswith("SELECT COUNT(*)") for query in queries) == 2

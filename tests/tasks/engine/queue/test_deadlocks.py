@@ -4,7 +4,7 @@ import pytest
 
 from tasks.engine import controls
 from tasks.engine.planning.deadlock_watch import DeadlockWatch
-from tasks.models import ExecutionEvent, Pool
+from tasks.models import ExecutionEvent, Pool, Task
 from tests.support.factories import make_task
 
 
@@ -82,3 +82,41 @@ def test_a_reservation_gives_way_where_it_would_close_a_cycle(night, deadlocked)
     assert night.end("first") == []
     assert deadlocked() == []
     assert night.running() == ["send"]
+
+
+def test_a_resume_that_queues_behind_the_date_that_waits_for_it(night, deadlocked):
+    step = make_task("post")
+    step.waits.create(entry=0, awaited=step, date="previous")
+    Task.objects.filter(pk=step.pk).update(has_needs=True)
+    make_task("night", members=[step], schedules=[{"times": ["01:00"]}])
+    night.at("2027-01-04 01:00:00")
+    night.end("post", "error")
+    monday = night.last("night")
+    night.at("2027-01-05 01:00:00")
+    assert deadlocked() == []
+    controls.resume(monday, "operator")
+    assert deadlocked() == ["post", "night"]
+
+
+@pytest.mark.parametrize(("lock", "told"), [("db", ["load", "feeds"]), ("other", [])])
+def test_a_step_that_waits_for_a_step_of_a_blocked_workflow(night, deadlocked, lock, told):
+    extract = make_task("extract")
+    feeds = make_task("feeds", members=[extract], locks=[lock])
+    load = make_task("load", waits_for=[extract])
+    launch(make_task("busy", locks=["other"]), make_task("night", members=[load], locks=["db"]))
+    night.running()
+    launch(feeds)
+    assert deadlocked() == told
+
+
+def test_a_deadlock_that_resizing_a_pool_leaves_is_found(night, deadlocked, clock):
+    Pool.objects.create(name="db", size=2)
+    launch(*(workflow(name, {"uses": {"db": 1}}, {"uses": {"db": 2}}) for name in "ab"))
+    night.running()
+    Pool.objects.update(size=0)
+    night.end("a-1")
+    night.end("b-1")
+    assert deadlocked() == []
+    Pool.objects.update(size=2)
+    clock.advance(seconds=10)
+    assert deadlocked() == ["a-2", "b-2"]

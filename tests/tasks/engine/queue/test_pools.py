@@ -87,3 +87,23 @@ def test_a_renamed_pool_still_counts_its_holders(night, pool):
     resize(pool, name="warehouse")
     controls.launch(make_task("second", uses={"warehouse": 1}), "operator")
     assert night.running() == ["first"]
+
+
+@pytest.mark.parametrize(("size", "running"), [(0, ["a"]), (2, ["a", "b"])])
+def test_shrinking_a_pool_holds_those_that_only_waited_for_a_slot(night, pool, size, running):
+    launch("a", 1)
+    night.running()
+    launch("b", 1)
+    launch("c", 1)
+    resize(pool, size=size)
+    assert night.running() == running
+    resize(pool, size=3)
+    assert night.running() == ["a", "b", "c"]
+
+
+def test_a_step_does_not_reserve_what_its_workflow_holds_for_it(night, pool):
+    launch("busy", locks=["bank"])
+    launch("night", 2, members=[make_task("send", uses={"db": 2}, locks=["bank"])])
+    night.running()
+    launch("small", 1)
+    assert night.running() == ["busy", "small"]

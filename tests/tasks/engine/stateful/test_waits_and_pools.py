@@ -184,7 +184,7 @@ class Nights(RuleBasedStateMachine):
 
     def check_shares(self, row):
         running, spec = self.with_status("running"), self.specs[row.name]
-        assert sum(map(self.share_of, running)) <= 3, "the pool is overdrawn"
+        assert not spec.share or sum(map(self.share_of, running)) <= self.size, "overdrawn"
         for other in (other for other in running if other != row):
             assert not set(spec.locks) & set(self.specs[other.name].locks)
             assert other.name != row.name or spec.overlap == "allow"
