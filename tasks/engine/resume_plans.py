@@ -5,6 +5,7 @@ A plan is a tree, worked out whole beforehand, so the earlier executions may be 
     done     the id of the execution in which this step, and all below it, succeeded
     live     with `done`, the ids of a step's executions that had not ended when a group was retried
     own      the status of its own work, if that need not run again; with `note`, why
+    by_hand  with `own`, someone has marked it as done, so it waits for nothing but other steps
     needed   its `only_if` was met, and is not checked again
     outputs  what the work that is done has set, by its task's id
     untaken  with `done`, the ids of the handlers below it that had no failure to handle

@@ -95,6 +95,9 @@ def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
         restart_schedules(list(users.values_list("pk", flat=True)), now)
         schedules = Schedule.objects.filter(task__in=users)
         schedules.exclude(next_due_at__lte=now).update(next_due_at=now)
+        # Whether a task is due on a date, and which date is its previous one, may have changed.
+        all_users = Task.objects.filter(calendar__in=calendar_ids)
+        _tell_waiters(list(all_users.values_list("pk", flat=True)), now)
 
 
 def ahead_of_the_clock() -> QuerySet[Schedule]:

@@ -1,19 +1,23 @@
 """On which business dates tasks are due, by their schedules and calendars alone."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from datetime import date, datetime, timedelta
 
 from calendars.clock import TICK
 from calendars.days import Days
+from calendars.durations import parse_period
 from calendars.timetable import Timetable
 from tasks.db import bulk
 from tasks.models import Dependency, Schedule, Task, Wait
-from tasks.timetables import days_by_calendar, timetable_of
+from tasks.timetables import days_by_calendar, timetable_of, values_at
 
 #: How far back a previous date is looked for. A yearly task that a calendar moves needs over 366.
 MAX_DAYS_BACK = 400
 _DAY = timedelta(days=1)
+#: Beyond this depth, a chain of tasks that start when ready is read in one go.
+_LEVELS_READ_SINGLY = 4
 
 
 class DueDates:
@@ -31,22 +35,31 @@ class DueDates:
         self._schedules: dict[int, list[tuple[Schedule, Timetable]]] = defaultdict(list)
         self._days: dict[int | None, Days] = {}
         self._is_due: dict[tuple[int, date], bool] = {}
-        wanted = set(task_ids)
+        wanted, depth = set(task_ids), 0
         while wanted:
+            if (depth := depth + 1) % _LEVELS_READ_SINGLY == 0:
+                wanted = _with_all_awaited(wanted) - self.tasks.keys()
             above = {pk for ids in bulk.batches(wanted) for pk in self._read(ids)}
             wanted = above - self.tasks.keys() - wanted
 
     def is_due(self, task_id: int, day: date) -> bool:
-        if (task_id, day) not in self._is_due:
-            # A cycle of waits is refused on saving. This keeps even one from looping.
-            self._is_due[task_id, day] = True
-            self._is_due[task_id, day] = self._find_if_due(task_id, day)
+        # No recursion, since a chain of tasks that start when ready may have any length.
+        stack, opened = [task_id], set()
+        while stack:
+            if (stack[-1], day) in self._is_due:
+                stack.pop()
+            elif (pk := stack[-1]) in opened:
+                self._is_due[pk, day] = self._find_if_due(pk, day)
+            else:
+                opened.add(pk)
+                stack += (above for above in self._deciding(pk) if above not in opened)
         return self._is_due[task_id, day]
 
-    def first_run(self, task_id: int, day: date) -> datetime | None:
-        """The first due time of the task's own schedules on this date."""
+    def first_run(self, task_id: int, day: date, after: datetime | None = None) -> datetime | None:
+        """The first due time of the task's own schedules on this date, later than `after`."""
         days = self.tasks[task_id].business_days
-        firsts = (table.run_after(days.start_of(day) - TICK) for table in self._tables(task_id))
+        since = after or days.start_of(day) - TICK
+        firsts = (table.run_after(since) for table in self._tables(task_id))
         return min((due.at for due in firsts if due and due.at < days.end_of(day)), default=None)
 
     def last_run(self, task_id: int, day: date, until: datetime | None = None) -> datetime | None:
@@ -60,6 +73,10 @@ class DueDates:
         """Since when the task's due times have been what its present schedules say."""
         return max((row.counts_from for row, _table in self._schedules[task_id]), default=None)
 
+    def runs_at(self, task_id: int, due_at: datetime) -> int:
+        """How many runs the task's schedules make at this due time: one for each set of values."""
+        return len(values_at(dict(self._schedules[task_id]), due_at))
+
     def previous(self, task_id: int, day: date) -> date | None:
         """The last earlier date on which the task was due; without due times, the last workday."""
         days = self._days.get(self.tasks[task_id].calendar_id) or Days()
@@ -71,11 +88,7 @@ class DueDates:
 
     def with_workflows(self, task_id: int) -> set[int]:
         """The task, and every task that has it as a step, however far above."""
-        found, level = set(), {task_id}
-        while level:
-            found |= level
-            level = {parent for pk in level for parent in self.parents[pk]} - found
-        return found
+        return _reached({task_id}, self.parents)
 
     def follows_a_schedule(self, task_id: int) -> bool:
         """Whether some schedule, its own or another task's, says on which dates it is due."""
@@ -88,15 +101,20 @@ class DueDates:
         return False
 
     def _find_if_due(self, task_id: int, day: date) -> bool:
-        if self._schedules[task_id]:
-            return self.first_run(task_id, day) is not None
+        """The tasks above have been answered for. One in a cycle, which saving refuses, is due."""
+        if schedules := self._schedules[task_id]:
+            has_due_time = self.first_run(task_id, day) is not None
+            return has_due_time or any(self._may_come_round(row, day) for row, _table in schedules)
         if parents := self.parents[task_id]:
-            return any(self.is_due(parent, day) for parent in parents)
-        entries = [
-            [wait for wait in entry if wait.awaited_id and wait.date == Wait.Date.SAME]
+            return any(self._is_due.get((parent, day), True) for parent in parents)
+        due = [
+            {
+                wait: self._is_due.get((wait.awaited_id, day), True)
+                for wait in entry
+                if wait.awaited_id and wait.date == Wait.Date.SAME
+            }
             for entry in self._waits[task_id].values()
         ]
-        due = [{wait: self.is_due(wait.awaited_id or 0, day) for wait in row} for row in entries]
         due = [entry for entry in due if entry]
         can_be_met = all(
             any(is_due or wait.if_not_due == Wait.IfNotDue.GO for wait, is_due in entry.items())
@@ -105,12 +123,29 @@ class DueDates:
         # With nothing due, no ending would start it.
         return not due or (can_be_met and any(any(entry.values()) for entry in due))
 
+    def _may_come_round(self, row: Schedule, day: date) -> bool:
+        """A `delay` knows only its next due time. A short one has more on each later open date."""
+        task = self.tasks[row.task_id]
+        start, end = task.business_days.start_of(day), task.business_days.end_of(day)
+        if "delay" not in row.rule or start <= row.anchor:
+            return False
+        then = copy(row)
+        then.anchor = start
+        due = timetable_of(then, task, self._days.get(task.calendar_id)).run_after(start - TICK)
+        return parse_period(row.rule["delay"]).length < _DAY and due is not None and due.at < end
+
     def _tables(self, task_id: int) -> list[Timetable]:
         return [table for _row, table in self._schedules[task_id]]
 
     def _above(self, task_id: int) -> list[int]:
         waits = (wait for entry in self._waits[task_id].values() for wait in entry)
         return [*self.parents[task_id], *(wait.awaited_id for wait in waits if wait.awaited_id)]
+
+    def _deciding(self, task_id: int) -> list[int]:
+        """The tasks whose being due on a date says whether this one is due on it."""
+        waits = (wait for entry in self._waits[task_id].values() for wait in entry)
+        same = (wait.awaited_id for wait in waits if wait.date == Wait.Date.SAME)
+        return [*self.parents[task_id], *(pk for pk in same if pk in self.tasks)]
 
     def _read(self, ids: Collection[int]) -> set[int]:
         """Read these tasks. Returns those that decide when they are due."""
@@ -130,3 +165,36 @@ class DueDates:
             for wait in Wait.objects.filter(task__in=ready):
                 self._waits[wait.task_id][wait.entry].append(wait)
         return {above for pk in tasks for above in self._above(pk)}
+
+
+def due_with(task_ids: Collection[int]) -> set[int]:
+    """These tasks, and all that are due when they are: steps, and tasks that start when ready."""
+    followers = defaultdict(list)
+    for task_id, awaited_id in _ready_waits():
+        followers[awaited_id].append(task_id)
+    found, level = set(), set(task_ids)
+    while level:
+        found |= (level := _reached(level, followers))
+        edges = (Dependency.objects.filter(parent__in=some) for some in bulk.batches(level))
+        level = {pk for some in edges for pk in some.values_list("child", flat=True)} - found
+    return found
+
+
+def _with_all_awaited(task_ids: set[int]) -> set[int]:
+    awaited = defaultdict(list)
+    for task_id, awaited_id in _ready_waits():
+        awaited[task_id].append(awaited_id)
+    return _reached(task_ids, awaited)
+
+
+def _ready_waits() -> Iterable[tuple[int, int]]:
+    waits = Wait.objects.filter(task__start_when_ready=True, awaited__isnull=False)
+    return waits.values_list("task", "awaited")
+
+
+def _reached(start: set[int], edges: Mapping[int, list[int]]) -> set[int]:
+    found, level = set(), start
+    while level:
+        found |= level
+        level = {other for pk in level for other in edges.get(pk, ())} - found
+    return found

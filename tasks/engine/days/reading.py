@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import Max, Q
 
 from tasks.db import bulk
 from tasks.engine.days.due import DueDates
 from tasks.engine.days.record import RECORDED_FIELDS, standing_of
-from tasks.models import Execution, Reason, Standing, Task
+from tasks.models import Execution, InactivePeriod, Reason, Standing, Task
 from tasks.models.status import Variant
 
 #: The id of a task, and a business date.
@@ -39,6 +39,7 @@ class DayRecord:
     def __init__(self, due: DueDates) -> None:
         self._due = due
         self._rows: dict[TaskDay, list[Standing]] = {}
+        self._inactive: dict[int, list[InactivePeriod]] = {}
 
     def read(self, wanted: Collection[TaskDay]) -> None:
         """Read many at once, which `rows` would otherwise read one by one."""
@@ -54,16 +55,44 @@ class DayRecord:
         self.read([(task_id, day)])
         return self._rows[task_id, day]
 
-    def find(self, task_id: int, day: date, until: datetime) -> Found:
-        """The work of this date that a waiter with the due time `until` must wait for."""
-        task = self._due.tasks[task_id]
+    def work(self, task_id: int, day: date) -> list[Standing]:
+        """The rows of the date that stand for work which can be waited for."""
+        launch = self._due.tasks[task_id].launch
         rows = [row for row in self.rows(task_id, day) if row.variant != Variant.CHECK]
         rows = [row for row in rows if row.reason != Reason.HOLIDAY]
-        if task.launch == Task.Launch.SCHEDULED:
-            rows = [row for row in rows if row.variant != Variant.BY_HAND]
-        elif task.launch == Task.Launch.FILE:
+        if launch == Task.Launch.SCHEDULED:
+            return [row for row in rows if row.variant != Variant.BY_HAND]
+        if launch == Task.Launch.FILE:
             # Its schedules only check the folder, so their skips stand for no file.
-            rows = [row for row in rows if not row.last_due_at or row.reason != Reason.PAUSED]
+            return [row for row in rows if not row.last_due_at or row.reason != Reason.PAUSED]
+        return rows
+
+    def last_date_before(self, task_ids: Collection[int], day: date) -> date | None:
+        """The last earlier date on which one of these scheduled tasks is known to have been due."""
+        no_due_time = Q(variant__in=Variant.values) | Q(reason=Reason.HOLIDAY)
+        stored = Standing.objects.filter(task__in=task_ids, date__lt=day).exclude(no_due_time)
+        live = Execution.objects.live().filter(task__in=task_ids, business_date__lt=day)
+        lasts = (
+            stored.aggregate(last=Max("date")),
+            live.exclude(no_due_time).aggregate(last=Max("business_date")),
+        )
+        return max((each["last"] for each in lasts if each["last"]), default=None)
+
+    def is_expected(self, task_id: int, due_at: datetime) -> bool:
+        """Whether a due time of the present schedules was one, though it may have no record."""
+        # Before the schedules last changed, only the record knows what the due times were.
+        if due_at > (self._due.counts_from(task_id) or due_at):
+            return True
+        if task_id not in self._inactive:
+            self._inactive[task_id] = list(InactivePeriod.objects.filter(task=task_id))
+        return any(
+            period.starts_at <= due_at and (not period.ends_at or due_at < period.ends_at)
+            for period in self._inactive[task_id]
+        )
+
+    def find(self, task_id: int, day: date, until: datetime) -> Found:
+        """The work of this date that a waiter with the due time `until` must wait for."""
+        task, rows = self._due.tasks[task_id], self.work(task_id, day)
         # What has been launched was due, whatever the schedules have been changed to since.
         if not rows and not task.deleted_at and not self._due.is_due(task_id, day):
             return Found(is_due=False)
@@ -92,11 +121,11 @@ class DayRecord:
             """Whether to wait for a due time of the schedules, though it may have no record."""
             if due_at is None or _at(due_at, passed_over):
                 return False
-            # Before the schedules last changed, only the record knows what the due times were.
-            was_due = due_at > (self._due.counts_from(task.pk) or due_at)
-            return not rows or was_due or _was_inactive(task, due_at)
+            return not rows or self.is_expected(task.pk, due_at)
 
         last, first = self._due.last_run(task.pk, day, until), self._due.first_run(task.pk, day)
+        while first and (skips := _at(first, passed_over)) and not _at(first, kept):
+            first = self._due.first_run(task.pk, day, after=skips[0].last_due_at or first)
         lasts = (self._last_of(row, until) for row in kept if row.due_at <= until)
         earlier = [due_at for due_at in lasts if due_at]
         if last and counts(last):
@@ -105,7 +134,7 @@ class DayRecord:
         if first and counts(first):
             later.append(first)
         if due_at := max(earlier, default=None) or min(later, default=None):
-            return Found(_at(due_at, kept), due_at)
+            return Found(_at(due_at, kept, self._due.runs_at(task.pk, due_at)), due_at)
         return Found(rows)
 
     def _last_of(self, row: Standing, until: datetime) -> datetime | None:
@@ -144,22 +173,18 @@ def _latest(rows: Sequence[Standing]) -> list[Standing]:
     return list({row.key: row for row in found}.values())
 
 
-def _at(due_at: datetime, rows: Sequence[Standing]) -> list[Standing]:
-    """The rows for one due time. Only if it has none of its own, the worst span that covers it."""
+def _at(due_at: datetime, rows: Sequence[Standing], runs: int = 1) -> list[Standing]:
+    """The rows for one due time. If one of its runs has none, also the worst covering span."""
     by_variant = defaultdict(list)
     for row in rows:
         if not row.last_due_at and row.due_at == due_at:
             by_variant[row.variant].append(row)
-    if by_variant:
-        return [row for alike in by_variant.values() for row in _latest(alike)]
+    own = [row for alike in by_variant.values() for row in _latest(alike)]
+    if len(by_variant) >= max(runs, 1):
+        return own
     spans = [row for row in rows if _covers(row, due_at)]
-    return sorted(spans, key=lambda row: _WORSE.index(Standing.Outcome(row.outcome)))[-1:]
+    return own + sorted(spans, key=lambda row: _WORSE.index(Standing.Outcome(row.outcome)))[-1:]
 
 
 def _covers(row: Standing, moment: datetime) -> bool:
     return row.last_due_at is not None and row.due_at <= moment <= row.last_due_at
-
-
-def _was_inactive(task: Task, moment: datetime) -> bool:
-    periods = task.inactive_periods.filter(starts_at__lte=moment)
-    return periods.filter(Q(ends_at=None) | Q(ends_at__gt=moment)).exists()

@@ -1,5 +1,6 @@
 """`start_when_ready`: a task launches itself, once a date, when its waits for tasks are met."""
 
+import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
@@ -10,7 +11,7 @@ from django.db.models import QuerySet
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.engine.days.due import DueDates
-from tasks.engine.days.reading import DayRecord
+from tasks.engine.days.reading import DayRecord, TaskDay
 from tasks.engine.queue import drafts
 from tasks.engine.specs import tasks_by_id
 from tasks.engine.waits.judge import Judge, Judgement, state_of
@@ -18,14 +19,17 @@ from tasks.engine.waits.verdicts import State
 from tasks.models import Dependency, Execution, Reason, Standing, Task, Trigger, Wait
 from tasks.models.status import Purpose, Variant
 
+#: A skip for these reasons meets no wait.
+_PASSED_OVER = (Reason.HOLIDAY, Reason.OVERLAP)
+
 
 class _Ending(NamedTuple):
-    """The ending that may make a task ready. The task's execution inherits its due time."""
+    """The ending that may make a task ready."""
 
-    execution_id: int
     date: date
     due_at: datetime
     purpose: str | None
+    has_failed: bool = False
 
 
 def drafts_after(ended: Sequence[Execution], now: datetime) -> list[Execution]:
@@ -33,28 +37,35 @@ def drafts_after(ended: Sequence[Execution], now: datetime) -> list[Execution]:
     if not (waits := _ready_waits(by_task) if by_task else []):
         return []
     tasks = {task.pk: task for task in tasks_by_id({task_id for task_id, _, _ in waits})}
-    candidates: dict[tuple[int, date], Execution] = {}
+    endings: dict[TaskDay, _Ending] = {}
     for task_id, awaited_id, which_date in waits:
-        task, endings = tasks[task_id], by_task[awaited_id]
+        mine = by_task[awaited_id]
         if which_date == Wait.Date.PREVIOUS:
-            endings = list(_later_endings(task, min(ending.date for ending in endings)))
-        for ending in endings:
-            candidates[task_id, ending.date] = _candidate(task, ending, now)
+            later = _later_endings(tasks[task_id], min(ending.date for ending in mine))
+            endings = {(task_id, ending.date): ending for ending in later} | endings
+        else:
+            endings |= {(task_id, ending.date): ending for ending in mine}
+    candidates = {key: _candidate(tasks[key[0]], ending, now) for key, ending in endings.items()}
     judge, record = Judge(list(candidates.values()), now), DayRecord(DueDates(tasks))
     record.read(candidates)
-    return [
-        draft
-        for (task_id, day), candidate in sorted(candidates.items())
-        if _is_to_launch(_state(judge.judge(candidate, tasks_only=True)), record.rows(task_id, day))
-        for draft in _drafts(candidate, now)
-    ]
+    changed = {(task_id, ending.date) for task_id, mine in by_task.items() for ending in mine}
+    new = []
+    for key, candidate in sorted(candidates.items()):
+        # Whichever task ends last, it starts on the newest work of all. A failure is to be handled
+        # even if a later due time has succeeded.
+        if not endings[key].has_failed:
+            candidate.due_at = judge.latest_ended(candidate) or candidate.due_at
+        judgement = judge.judge(candidate, tasks_only=True)
+        if judgement.needs & changed and _is_to_launch(_state(judgement), record.rows(*key)):
+            new += _drafts(candidate, now)
+    return new
 
 
 def _endings_by_task(ended: Sequence[Execution]) -> dict[int, list[_Ending]]:
     by_task = defaultdict(list)
     for row in ended:
-        if row.item is None and row.purpose != Purpose.BACKFILL and row.reason != Reason.HOLIDAY:
-            ending = _Ending(row.pk, row.date, row.due_at, row.purpose)
+        if row.item is None and row.purpose != Purpose.BACKFILL and row.reason not in _PASSED_OVER:
+            ending = _Ending(row.date, row.due_at, row.purpose, row.has_failed)
             # The steps of a workflow that was not needed have no ending of their own.
             for task_id in _with_steps(row.task_id) if row.is_not_needed else [row.task_id]:
                 by_task[task_id].append(ending)
@@ -79,15 +90,18 @@ def _later_endings(task: Task, after: date) -> Iterator[_Ending]:
         date__gt=after,
         finished_at__gte=period.ends_at if period and period.ends_at else task.created_at,
     )
-    rows = rows.exclude(purpose=Purpose.BACKFILL).exclude(reason=Reason.HOLIDAY)
-    for *ending, purpose in rows.order_by("finished_at").values_list(*_Ending._fields):
-        yield _Ending._make((*ending, purpose or None))
+    rows = rows.exclude(purpose=Purpose.BACKFILL).exclude(reason__in=_PASSED_OVER)
+    for day, due_at, purpose in rows.order_by("finished_at").values_list(
+        "date", "due_at", "purpose"
+    ):
+        yield _Ending(day, due_at, purpose or None)
 
 
 def _candidate(task: Task, ending: _Ending, now: datetime) -> Execution:
     return Execution(
         task=task,
-        launch_key=f"ready:{task.pk}:{ending.date}:{ending.execution_id}",
+        # The day's record, and not the key, keeps it to one launch a date.
+        launch_key=f"ready:{uuid.uuid4().hex}",
         due_at=ending.due_at,
         business_date=ending.date,
         purpose=ending.purpose,

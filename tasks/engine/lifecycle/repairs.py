@@ -16,6 +16,7 @@ from tasks.engine.lifecycle import resumption
 from tasks.engine.resume_plans import ResumePlan, step_keys
 from tasks.errors import Refused
 from tasks.models import Dependency, Execution, PrunedLaunch, Reason, Trigger
+from tasks.models.status import Phase
 
 
 def origin_fields(earlier: Execution) -> dict[str, Any]:
@@ -55,7 +56,9 @@ def _without_premature(parent: Execution, plan: ResumePlan) -> ResumePlan:
         if child.step is None or child.item is not None:
             continue
         key, kind = keys[child.step], parent.steps[child.step]["kind"]
-        if child.reason == Reason.DEPENDENCY and kind in unfinished_kinds:
+        # A step that its waits skipped was not cancelled, and its rerun had to meet those waits.
+        was_cancelled = child.reason == Reason.DEPENDENCY and child.phase != Phase.WAIT
+        if was_cancelled and kind in unfinished_kinds:
             steps[key] = child.resume_plan
         elif child.steps and "on" not in steps[key]:
             steps[key] = _without_premature(child, steps[key])

@@ -124,10 +124,12 @@ def _of_step(plans: Mapping[Execution, ResumePlan]) -> ResumePlan:
 
 def _own(execution: Execution, done_by_hand: Mapping[int, str]) -> ResumePlan:
     if execution.pk in done_by_hand:
-        return {"own": Status.OK, "note": done_by_hand[execution.pk]}
+        return {"own": Status.OK, "note": done_by_hand[execution.pk], "by_hand": True}
     if "own" in execution.resume_plan:
         carried = execution.resume_plan
-        return {name: carried[name] for name in ("own", "note", "outputs") if name in carried}
+        return {
+            name: carried[name] for name in carried.keys() & {"own", "note", "outputs", "by_hand"}
+        }
     if execution.own_status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES:
         return {"own": Status.OK, "note": _NOT_NEEDED_IN.format(execution.pk)}
     # A group's own work is its members, each of which has a plan.

@@ -172,6 +172,8 @@ def requeue(worker_id: int, started: Collection[tuple[int, int]], now: datetime)
     for execution in stopped:
         outcomes.end_as_stopped(execution, now)
     _save_and_propagate(stopped, now)
+    # While they were claimed, what they wait for may have been launched again.
+    reconsider([row.pk for row in taken_back if row.task.has_needs and not row.attempt], now)
     return taken_back
 
 
@@ -220,9 +222,6 @@ def _store(new: Sequence[Execution], now: datetime) -> list[Execution]:
     records.note_grown_skips(grown, now)
     admitting = Admission(now)
     admitting.after_launches(queued)
-    # A due time that has joined an earlier skip has ended, too.
-    if grown:
-        admitting.after_endings(draft for draft in new if draft.pk is None)
     if queued:
         wake_workers()
     skipped = {row.pk: row for row in _skipped(admitting.skips, now)}
@@ -230,7 +229,10 @@ def _store(new: Sequence[Execution], now: datetime) -> list[Execution]:
         # The caller may go on to use its draft.
         if row.pk in skipped:
             vars(row).update({name: getattr(skipped[row.pk], name) for name in STATUS_FIELDS})
-    return [row for row in rows if not row.is_live and row.pk not in skipped] + [*skipped.values()]
+    ended = [row for row in rows if not row.is_live and row.pk not in skipped]
+    # A due time that has joined an earlier skip has ended, too.
+    merged = [draft for draft in new if draft.pk is None] if grown else []
+    return [*ended, *skipped.values(), *_release(merged, now)]
 
 
 def _release(ended: Sequence[Execution], now: datetime) -> list[Execution]:

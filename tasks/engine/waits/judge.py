@@ -1,7 +1,7 @@
 """Judges all that some executions wait for. It reads in a few queries, and writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
@@ -15,11 +15,12 @@ from tasks.engine.waits.files import AwaitedFiles
 from tasks.engine.waits.steps import Workflows
 from tasks.engine.waits.tasks import TaskWait
 from tasks.engine.waits.verdicts import State, Verdict
-from tasks.models import Execution, SystemSettings, Wait
+from tasks.models import Execution, Reason, SystemSettings, Task, Wait
 from tasks.models.standing import RECORD_KEPT
 
 #: How many unmet waits an execution names.
 _NAMED = 3
+_SKIPS = {State.NEVER: Reason.DEPENDENCY, State.NOT_NEEDED: Reason.NOT_NEEDED}
 
 #: The waits of one entry of `waits_for`, each with its verdict. Only an `any` has several.
 Entry = list[tuple[Wait, Verdict]]
@@ -34,6 +35,14 @@ class Judgement:
     @property
     def state(self) -> State:
         return max(map(state_of, self.entries), default=State.MET)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in (State.PENDING, State.BLOCKED)
+
+    @property
+    def skip_reason(self) -> Reason | None:
+        return _SKIPS.get(self.state)
 
     @property
     def unmet(self) -> list[Entry]:
@@ -68,25 +77,29 @@ def state_of(entry: Entry) -> State:
 
 
 class Judge:
-    """The waiters may be drafts. Each has its task."""
+    """The waiters may be drafts. Each has its task. `waits` takes the place of the stored ones."""
 
-    def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
+    def __init__(
+        self, waiters: Sequence[Execution], now: datetime, waits: Iterable[Wait] | None = None
+    ) -> None:
         self._waiters, self._now = waiters, now
+        if waits is None:
+            batches = bulk.batches({waiter.task_id for waiter in waiters})
+            waits = (wait for ids in batches for wait in Wait.objects.filter(task__in=ids))
         self._waits: dict[int, list[Wait]] = defaultdict(list)
-        for task_ids in bulk.batches({waiter.task_id for waiter in waiters}):
-            for wait in Wait.objects.filter(task__in=task_ids):
-                self._waits[wait.task_id].append(wait)
+        for wait in waits:
+            self._waits[wait.task_id].append(wait)
         named = {pk for waits in self._waits.values() for wait in waits if (pk := wait.awaited_id)}
         self.due = DueDates(named)
         self.record = DayRecord(self.due)
         self._workflows = Workflows(waiters, named & self.due.tasks.keys(), self.due)
-        self._previous: dict[TaskDay, date | None] = {}
+        self._planned: dict[TaskDay, date | None] = {}
         self.record.read(
             {
                 (wait.awaited_id, day)
                 for waiter in waiters
                 for wait in self._waits[waiter.task_id]
-                if wait.awaited_id in self.due.tasks and (day := self._date_meant(waiter, wait))
+                if wait.awaited_id in self.due.tasks and (day := self._date_planned(waiter, wait))
             }
         )
 
@@ -109,42 +122,87 @@ class Judge:
         judgement.entries = list(entries.values())
         return judgement
 
-    def _date_meant(self, waiter: Execution, wait: Wait) -> date | None:
+    def judge_all(self) -> dict[int, Judgement]:
+        """By id. A step that will be skipped counts as skipped, so a chain takes one round."""
+        judgements: dict[int, Judgement] = {}
+        followers: dict[tuple[int | None, int], set[Execution]] = defaultdict(set)
+        level: Collection[Execution] = self._waiters
+        while level:
+            for waiter in level:
+                judgements[waiter.pk] = self.judge(waiter)
+                for task_id, _day in judgements[waiter.pk].needs:
+                    followers[waiter.root_id, task_id].add(waiter)
+            concerned = set()
+            for step in level:
+                if step.root_id and (reason := judgements[step.pk].skip_reason):
+                    self._workflows.count_as_skipped(step, reason, self._now)
+                    concerned |= followers[step.root_id, step.task_id]
+            level = [waiter for waiter in concerned if not judgements[waiter.pk].skip_reason]
+        return judgements
+
+    def latest_ended(self, waiter: Execution) -> datetime | None:
+        """The latest due time of the waiter's date for which a task that it waits for has ended."""
+        same = (wait for wait in self._waits[waiter.task_id] if wait.date == Wait.Date.SAME)
+        awaited = self.due.tasks.keys() & {wait.awaited_id or 0 for wait in same}
+        rows = (row for pk in awaited for row in self.record.work(pk, waiter.date))
+        return max(
+            (row.due_at for row in rows if row.outcome and not row.last_due_at), default=None
+        )
+
+    def _date_planned(self, waiter: Execution, wait: Wait) -> date | None:
+        """The date of the awaited work, by the present schedules."""
         if wait.date == Wait.Date.SAME:
             return waiter.date
         key = (wait.awaited_id or 0, waiter.date)
-        if key not in self._previous:
-            self._previous[key] = self.due.previous(*key)
-        return self._previous[key]
+        if key not in self._planned:
+            self._planned[key] = self.due.previous(*key)
+        return self._planned[key]
+
+    def _previous(self, waiter: Execution, wait: Wait, task_id: int) -> date | None:
+        """The last earlier date on which the task was due. None if that is unknown."""
+        day = self._date_planned(waiter, wait)
+        if day and self.record.work(task_id, day):
+            return day
+        family = self.due.with_workflows(task_id)
+        runs = {pk: at for pk in family if day and (at := self.due.last_run(pk, day))}
+        task = self.due.tasks[task_id]
+        known_since = max(task.created_at, self._record_began_at, self._now - RECORD_KEPT)
+        if day and max(runs.values(), default=task.business_days.start_of(day)) < known_since:
+            return None
+        timed = {pk for pk in family if self.due.tasks[pk].launch == Task.Launch.SCHEDULED}
+        if day and not (timed and timed >= runs.keys()):
+            return day
+        for pk, due_at in runs.items():
+            if self.record.is_expected(pk, due_at) or (day and self.record.work(pk, day)):
+                return day
+        # The schedules have changed since, or as a `delay` they tell nothing of the past.
+        day = self.record.last_date_before(timed, waiter.date) if timed else None
+        return day if day and task.business_days.end_of(day) > known_since else None
 
     def _of_task(self, waiter: Execution, wait: Wait, needs: set[TaskDay]) -> Verdict:
         if (awaited := self.due.tasks.get(wait.awaited_id or 0)) is None:
             # Only version 0.1.0 removes the row of a deleted task that is still awaited.
             return Verdict(State.BLOCKED, Detail.of("It waits for a task that has been deleted."))
-        day = self._date_meant(waiter, wait)
+        is_same = wait.date == Wait.Date.SAME
+        day = waiter.date if is_same else self._previous(waiter, wait, awaited.pk)
         question = TaskWait(waiter, wait, awaited, day or waiter.date, self._now)
         # How a step stands can follow from how the workflows above it have ended.
-        needs.update((pk, question.day) for pk in self.due.with_workflows(awaited.pk))
-        if wait.date == Wait.Date.SAME:
-            if step := self._workflows.find(waiter, awaited.pk):
-                return question.on_step(step)
-            return question.on_record(self.record.find(awaited.pk, waiter.date, waiter.due_at))
-        if day and not self._is_unknown(awaited.pk, day):
-            end = awaited.business_days.end_of(day)
-            return question.on_record(self.record.find(awaited.pk, day, end))
-        question = TaskWait(waiter, wait, awaited, waiter.date, self._now)
+        # A launch for an unknown date makes it known.
+        days = {day, self._date_planned(waiter, wait)} - {None} or {waiter.date}
+        needs.update(
+            (pk, each) for pk in self.due.with_workflows(awaited.pk) for each in days if each
+        )
+        if is_same and (step := self._workflows.find(waiter, awaited.pk)):
+            return question.on_step(step)
+        if day:
+            until = waiter.due_at if is_same else awaited.business_days.end_of(day)
+            verdict = question.on_record(self.record.find(awaited.pk, day, until))
+            # Work that someone has marked as done has no use for what it would have waited for.
+            is_waived = verdict.state != State.MET and "by_hand" in waiter.resume_plan
+            return Verdict(State.MET) if is_waived else verdict
         # Without a known failure, a handler has nothing to handle.
         state = State.NOT_NEEDED if wait.ends == Wait.Ends.FAILURE else State.MET
         return Verdict(state, question.say(wordings.PREVIOUS_UNKNOWN))
-
-    def _is_unknown(self, task_id: int, day: date) -> bool:
-        """Whether the record could not have this date: it came before the task, or the record."""
-        if self.record.rows(task_id, day):
-            return False
-        task = self.due.tasks[task_id]
-        known_since = max(task.created_at, self._record_began_at, self._now - RECORD_KEPT)
-        runs = (self.due.last_run(pk, day) for pk in self.due.with_workflows(task_id))
-        return max(filter(None, runs), default=task.business_days.start_of(day)) < known_since
 
     @cached_property
     def _record_began_at(self) -> datetime:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
@@ -11,7 +12,8 @@ from tasks.engine.days.due import DueDates
 from tasks.engine.days.reading import unsettled_or_ended
 from tasks.engine.days.record import RECORDED_FIELDS, standing_of
 from tasks.engine.resume_plans import ResumePlan, outputs_in, step_plans
-from tasks.models import Execution, Standing, Status, Task
+from tasks.models import Execution, Reason, Standing, Status, Task
+from tasks.models.status import Phase
 
 _FIELDS = (*RECORDED_FIELDS, "root", "parent", "parent_attempt", "own_status")
 
@@ -59,6 +61,12 @@ class Workflows:
             return self._descend(root, path, waiter)
         # An edit has taken the step out of the definition, but not out of this workflow.
         return self._of_rows(rows) if rows else None
+
+    def count_as_skipped(self, step: Execution, reason: Reason, now: datetime) -> None:
+        for row in self._latest.get((step.root_id, step.task_id), ()):
+            if row.pk == step.pk:
+                row.status, row.reason, row.phase = Status.SKIPPED, reason, Phase.WAIT
+                row.finished_at, row.admitted = now, False
 
     def _path(self, top: int, task_id: int, seen: set[int]) -> list[int] | None:
         """The tasks that lead from `top`, which is left out, down to this one."""

@@ -68,12 +68,13 @@ class TaskWait:
         if "" in outcomes:
             return self._unsettled(next(row for row in rows if not row.outcome))
         is_success = all(row.is_success for row in rows)
+        is_untaken = outcomes == {Outcome.BRANCH_NOT_TAKEN}
         if ends == Wait.Ends.FAILURE:
             if is_success:
                 return Verdict(State.NOT_NEEDED, self.say(wordings.NO_FAILURE))
             if Outcome.FAILED in outcomes:
                 return Verdict(State.MET)
-        elif ends == Wait.Ends.SUCCESS and outcomes == {Outcome.BRANCH_NOT_TAKEN}:
+        elif ends == Wait.Ends.SUCCESS and is_untaken and self.wait.date == Wait.Date.SAME:
             return Verdict(State.NOT_NEEDED, self.say(wordings.FOLLOWS_HANDLER))
         elif is_success or ends == Wait.Ends.ANY:
             return Verdict(State.MET, outputs=_outputs(rows) if is_success else None)
@@ -99,7 +100,8 @@ class TaskWait:
             return Verdict(State.BLOCKED, why)
         if due_at and due_at >= self.now:
             return Verdict(State.PENDING, self.say(wordings.IS_DUE, time=self._time(due_at)))
-        return Verdict(State.PENDING, self.say(wordings.NOT_LAUNCHED))
+        why = self.say(wordings.NOT_LAUNCHED)
+        return Verdict(State.PENDING, why, unlaunched=(task.pk, self.day))
 
     def _with_count(self, verdict: Verdict, rows: Sequence[Standing]) -> Verdict:
         """A file task is done only with `count` files, and until then may yet fail."""

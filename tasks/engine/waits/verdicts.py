@@ -1,6 +1,7 @@
 """How one entry of `waits_for` stands for one execution."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from enum import IntEnum
 
 from tasks.details import Detail
@@ -29,3 +30,5 @@ class Verdict:
     outputs: dict[str, str] | None = None
     #: The live execution that it waits for, if there is one.
     execution_id: int | None = None
+    #: The id and date of the awaited task, if it could have been launched by now and is not.
+    unlaunched: tuple[int, date] | None = None

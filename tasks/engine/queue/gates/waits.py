@@ -15,15 +15,15 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.details import Detail
+from tasks.engine.days.due import due_with
 from tasks.engine.queue import journal
 from tasks.engine.queue.gate import Admit, Gate, note_held_up
 from tasks.engine.waits import files, limits
 from tasks.engine.waits.judge import Judge
 from tasks.engine.waits.outputs import OutputReader
 from tasks.engine.waits.verdicts import State
-from tasks.models import Dependency, Execution, Need, Reason, Status, Task
-
-_SKIPS = {State.NEVER: Reason.DEPENDENCY, State.NOT_NEEDED: Reason.NOT_NEEDED}
+from tasks.models import Execution, Need, Reason, Status, Task
+from tasks.models.status import Phase
 
 
 class Waits(Gate):
@@ -33,18 +33,18 @@ class Waits(Gate):
         self._now = now
         self._rows = read_waiters([waiter.pk for waiter in waiters])
         self._judge = Judge(list(self._rows.values()), now)
-        self._judgements = {pk: self._judge.judge(row) for pk, row in self._rows.items()}
+        self._judgements = self._judge.judge_all()
 
     def blocker(self, waiter: Execution) -> Detail | None:
         judgement = self._judgements.get(waiter.pk)
         return judgement.why() if judgement and judgement.state != State.MET else None
 
     def skip_reason(self, waiter: Execution) -> Reason | None:
-        return _SKIPS.get(self._judgements[waiter.pk].state)
+        return self._judgements[waiter.pk].skip_reason
 
     def store(self, waiters: Sequence[Execution]) -> None:
         rows = [self._rows[waiter.pk] for waiter in waiters]
-        blocked = [row for row in rows if self._is_waiting(row)]
+        blocked = [row for row in rows if self._judgements[row.pk].is_waiting]
         note_held_up([row for row in blocked if row.parent_id])
         self._store_needs(rows)
         self._store_limits(blocked)
@@ -59,7 +59,9 @@ class Waits(Gate):
 
     @classmethod
     def after_endings(cls, ended: Sequence[Execution], admit: Admit) -> None:
-        admit(list(_concerned(ended)))
+        concerned = _concerned(ended)
+        skipped = [row for row in ended if row.root_id and row.phase == Phase.WAIT]
+        admit(concerned | _steps_behind(skipped) if concerned else concerned)
         over = [row.pk for row in ended if cls.applies_to(row) and not row.is_live]
         for ids in bulk.batches(over):
             Need.objects.filter(execution__in=ids).delete()
@@ -77,14 +79,11 @@ class Waits(Gate):
 
     @classmethod
     def after_edits(cls, task_ids: Collection[int], admit: Admit) -> None:
-        for some in bulk.batches(task_ids):
-            # A task that has become a step is now due, and needed, when its workflow is.
-            steps = Dependency.objects.filter(parent__in=some).values("child")
-            needs = _unstarted_needs().filter(Q(task_id__in=some) | Q(task_id__in=steps))
+        if not (task_ids and _unstarted_needs().exists()):
+            return
+        for some in bulk.batches(due_with(task_ids)):
+            needs = _unstarted_needs().filter(task_id__in=some)
             admit(set(needs.values_list("execution", flat=True)))
-
-    def _is_waiting(self, row: Execution) -> bool:
-        return self._judgements[row.pk].state in (State.PENDING, State.BLOCKED)
 
     def _store_needs(self, rows: Sequence[Execution]) -> None:
         for some in bulk.batches(rows):
@@ -133,7 +132,7 @@ def read_waiters(ids: Collection[int]) -> dict[int, Execution]:
 @prepared
 def _waiters(ids: Collection[int]) -> QuerySet[Execution]:
     rows = Execution.objects.filter(pk__in=ids).select_related("task")
-    return rows.defer("result", "steps", "resume_plan")
+    return rows.defer("result", "steps")
 
 
 @prepared
@@ -164,4 +163,20 @@ def _concerned(executions: Sequence[Execution], *conditions: Q) -> set[int]:
         for pk, task_id, day in needs.values_list("execution", "task_id", "date"):
             if (day, day) in spans[task_id] or any(a <= day <= b for a, b in spans[task_id]):
                 found.add(pk)
+    return found
+
+
+def _steps_behind(steps: Sequence[Execution]) -> set[int]:
+    """The ids of all that wait for these steps in their workflows, however indirectly."""
+    waiters = defaultdict(list)
+    for root_ids in bulk.batches({step.root_id for step in steps}):
+        needs = _unstarted_needs().filter(execution__root__in=root_ids)
+        columns = ("execution__root", "task_id", "execution", "execution__task")
+        for root_id, awaited_id, pk, task_id in needs.values_list(*columns):
+            waiters[root_id, awaited_id].append((pk, (root_id, task_id)))
+    found, to_follow = set(), [(step.root_id, step.task_id) for step in steps]
+    while to_follow:
+        for pk, step in waiters.pop(to_follow.pop(), ()):
+            found.add(pk)
+            to_follow.append(step)
     return found

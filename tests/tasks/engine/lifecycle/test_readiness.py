@@ -1,9 +1,12 @@
 """`start_when_ready`."""
 
 from datetime import date
+from itertools import pairwise
 
 from tasks.engine import controls
 from tasks.engine.controls import backfills, pruning
+from tasks.engine.days.due import DueDates
+from tasks.models import Task, Wait
 from tests.support.clock import at
 from tests.support.factories import make_task
 
@@ -81,3 +84,59 @@ def test_it_starts_when_the_previous_date_is_the_last_to_be_met(night):
     assert night.end("extract") == ["close"]
     assert night.end("close") == ["load"]
     assert night.last("load").date == date(2027, 1, 5)
+
+
+def test_it_starts_on_the_newest_work_whichever_task_ends_last(night):
+    ready("load", daily("feed-a", "01:00", "02:00"), daily("feed-b"))
+    night.at("2027-01-04 01:00")
+    night.end("feed-a", "error")
+    night.at("2027-01-04 02:00")
+    night.end("feed-a")
+    assert night.end("feed-b") == ["load"]
+
+
+def test_a_repair_starts_only_the_date_that_it_is_the_previous_of(night):
+    close, extract = daily("close"), daily("extract")
+    load = make_task("load", waits_for=[extract, {"awaited": close, "date": "previous"}])
+    for day in (4, 5, 6):
+        night.at(f"2027-01-0{day} 01:00")
+        night.end("close")
+        night.end("extract")
+    load.start_when_ready = True
+    load.save()
+    controls.run_again(close.executions.earliest("pk"), "operator")
+    night.end("close")
+    assert [row.date.day for row in load.executions.all()] == [5]
+
+
+def test_a_handler_starts_when_a_rerun_of_the_previous_date_fails(night):
+    close = daily("close")
+    ready("undo", daily("extract"), {"awaited": close, "date": "previous", "ends": "failure"})
+    for day in (4, 5):
+        night.at(f"2027-01-0{day} 01:00")
+        night.end("close")
+        night.end("extract")
+    controls.run_again(close.executions.earliest("pk"), "operator")
+    assert night.end("close", "error") == ["undo"]
+
+
+def test_a_skip_that_joins_an_earlier_one_is_an_ending(night):
+    extract = daily("extract")
+    ready("tidy", {"awaited": extract, "ends": "any"})
+    controls.pause([extract])
+    for day in (4, 5):
+        assert night.at(f"2027-01-0{day} 01:00") == ["tidy"]
+        night.end("tidy")
+
+
+def test_a_chain_of_any_length_is_due_when_its_first_task_is(night):
+    first = make_task("extract", schedules=[{"times": ["01:00"], "weekdays": "mon"}])
+    chain = Task.objects.bulk_create(
+        Task(name=f"link-{number}", project=first.project, start_when_ready=True)
+        for number in range(400)
+    )
+    Wait.objects.bulk_create(
+        Wait(task=task, entry=0, awaited=above) for above, task in pairwise([first, *chain])
+    )
+    due = DueDates([chain[-1].pk])
+    assert [due.is_due(chain[-1].pk, date(2027, 1, day)) for day in (4, 5)] == [True, False]

@@ -5,8 +5,10 @@ from datetime import date, time
 import pytest
 
 from calendars.models import Calendar, Holiday
+from tasks.db.lock import engine_transaction
 from tasks.engine import controls
 from tasks.engine.controls import backfills, pruning
+from tasks.engine.lifecycle import transitions
 from tasks.engine.queries import why
 from tasks.models import Execution, Need, Project, SystemSettings
 from tests.support.clock import at
@@ -299,3 +301,25 @@ def test_a_waiter_for_a_step_goes_by_its_workflows_dates(night):
     night.end("load")
     night.at("2027-01-05 01:00")
     assert night.ending("load") == "dependency"
+
+
+def test_why_follows_a_task_that_was_never_launched_to_what_should_have_launched_it(night):
+    extract = make_task("extract")
+    nightly = daily("nightly", "01:00", members=[make_task("inner", members=[extract])])
+    load = make_task("load", waits_for=[extract], start_when_ready=True)
+    daily("report", "01:00", waits_for=[load], wait_until_seconds=60)
+    controls.pause([nightly])
+    night.at("2027-01-04 01:00")
+    assert "inner waits for nightly, which was skipped: paused" in night.why("report")
+    night.at("2027-01-04 01:01")
+    assert night.last("report").coded_detail.cause == f"task:{nightly.pk}:2027-01-04"
+
+
+def test_a_claim_that_is_taken_back_waits_for_a_rerun_that_came_meanwhile(night, engine):
+    daily("load", "01:00", waits_for=[daily("extract", "01:00")])
+    night.at("2027-01-04 01:00")
+    assert night.end("extract") == ["load"]
+    controls.run_again(night.last("extract"), "operator")
+    with engine_transaction():
+        transitions.requeue(engine.worker.pk, (), at("2027-01-04 01:00"))
+    assert night.running() == ["extract"]

@@ -151,3 +151,44 @@ def test_a_later_step_reads_an_output_and_never_an_earlier_runs(night, engine):
     launch(night.last("night").task)
     engine.run_all()
     assert night.ending("load") == "error"
+
+
+def test_resume_does_not_repeat_a_skipped_waiter_that_was_run_again(night):
+    left = make_task("left")
+    members = [make_task("other"), left, make_task("join", waits_for=[left])]
+    root = launch(make_task("night", members=members, **PARALLEL))
+    night.end("other", "error")
+    night.end("left", "error")
+    for name in ("left", "join"):
+        controls.run_again(night.last(name), "operator")
+        night.end(name)
+    controls.resume(root, "operator")
+    assert night.running() == ["other"]
+
+
+def test_a_step_that_is_marked_as_done_does_not_wait_again(night, engine):
+    load = make_task("load", waits_for=[make_task("extract")], wait_until_seconds=60)
+    root = launch(make_task("night", members=[load, make_task("report")]))
+    night.running()
+    night.at("2027-01-04 00:05")
+    controls.resume(root, "operator", done={night.last("load").pk: "Loaded by hand."})
+    engine.run_all()
+    assert night.ending("night") == "ok"
+
+
+@pytest.mark.parametrize(("ends", "reason"), [("success", "dependency"), ("failure", "not_needed")])
+def test_a_long_chain_is_told_and_skipped_in_few_queries(
+    night, django_assert_max_num_queries, ends, reason
+):
+    first = make_task("first")
+    chain = [make_task("link-0", waits_for=[{"awaited": first, "ends": ends}])]
+    for number in range(1, 25):
+        chain.append(make_task(f"link-{number}", waits_for=[chain[-1]]))
+    tidy = make_task("tidy", waits_for=[{"awaited": chain[-1], "ends": "any"}])
+    launch(make_task("night", members=[first, *chain, tidy], **PARALLEL))
+    night.running()
+    with django_assert_max_num_queries(100):
+        assert "link-0 waits for first, which is running" in night.why("tidy")
+    with django_assert_max_num_queries(200):
+        assert night.end("first", "error" if ends == "success" else "ok") == ["tidy"]
+    assert Execution.objects.filter(reason=reason).count() == len(chain)

@@ -1,0 +1,112 @@
+"""Which work a wait means when due times are edited, skipped or not known in advance."""
+
+from datetime import date
+
+from calendars.models import Calendar, Holiday
+from calendars.signals import calendar_changed
+from tasks.engine import controls
+from tasks.models import Task
+from tests.support.definitions import apply
+from tests.support.factories import add_waits, make_task
+
+OWN_PREVIOUS = [{"task": "close", "date": "previous"}]
+
+
+def defined(name, at=None, weekdays=None, **keys):
+    schedule = {"times": [at]} | ({"weekdays": weekdays} if weekdays else {})
+    return {"name": name, "command": "true", "schedules": [schedule] if at else []} | keys
+
+
+def daily(name, *times, **fields):
+    return make_task(name, schedules=[{"times": list(times)}], **fields)
+
+
+def test_a_new_holiday_lets_a_waiter_go_at_once(night):
+    calendar = Calendar.objects.create(name="bank")
+    extract = daily("extract", "23:00", calendar=calendar)
+    daily("load", "00:30", waits_for=[{"awaited": extract, "if_not_due": "go"}])
+    assert night.at("2027-01-04 00:30") == []
+    Holiday.objects.create(calendar=calendar, date=date(2027, 1, 4), name="Closed")
+    calendar_changed.send(Calendar, calendar_ids=[calendar.pk])
+    assert night.running() == ["load"]
+
+
+def test_an_edit_reaches_those_that_wait_behind_a_task_that_starts_when_ready(night):
+    apply(
+        defined("extract", "05:00"),
+        defined("load", waits_for=["extract"], start_when_ready=True),
+        defined("report", "01:00", waits_for=[{"task": "load", "if_not_due": "go"}]),
+    )
+    assert night.at("2027-01-04 01:00") == []
+    apply(defined("extract", "05:00", weekdays="tue"))
+    assert night.running() == ["report"]
+
+
+def test_a_trial_by_hand_on_its_first_day_does_not_make_that_date_known(night):
+    night.clock.set("2027-01-04 12:00")
+    apply(defined("close", "01:00", waits_for=OWN_PREVIOUS))
+    controls.launch(Task.objects.get(), "operator")
+    night.end("close")
+    assert night.at("2027-01-05 01:00") == ["close"]
+
+
+def test_the_previous_date_is_one_that_was_due_by_the_schedule_of_its_time(night):
+    night.clock.set("2027-01-08 00:00")
+    apply(defined("close", "01:00", weekdays="mon-fri", waits_for=OWN_PREVIOUS))
+    night.at("2027-01-08 01:00")
+    night.end("close", "error")
+    friday = night.last("close")
+    night.at("2027-01-10 12:00")
+    apply(defined("close", "01:00", waits_for=OWN_PREVIOUS))
+    assert night.at("2027-01-11 01:00") == []
+    controls.run_again(friday, "operator")
+    assert night.end("close") == ["close"]
+
+
+def test_a_handler_that_was_not_needed_yesterday_still_runs_today(night):
+    load = daily("load", "01:00")
+    undo = daily("undo", "01:00", waits_for=[{"awaited": load, "ends": "failure"}])
+    add_waits(undo, {"awaited": undo, "date": "previous"})
+    night.at("2027-01-04 01:00")
+    night.end("load")
+    night.at("2027-01-05 01:00")
+    assert night.end("load", "error") == ["undo"]
+
+
+def test_a_dates_first_due_time_is_passed_over_if_it_was_skipped_for_overlap(night):
+    feed = daily("feed", "00:10", "02:00", "23:00")
+    night.clock.set("2027-01-04 22:00")
+    daily("tidy", "01:00", waits_for=[{"awaited": feed, "ends": "any"}])
+    for moment in ("2027-01-04 23:00", "2027-01-05 00:10", "2027-01-05 01:00"):
+        assert night.at(moment) == ["feed"]
+    assert night.end("feed") == []
+    night.at("2027-01-05 02:00")
+    assert night.end("feed") == ["tidy"]
+
+
+def test_a_short_delay_is_due_on_every_date_and_has_a_previous_one(night):
+    feed = make_task("feed", schedules=[{"delay": "1h"}])
+    night.at("2027-01-04 00:00:31")
+    night.clock.set("2027-01-04 12:00")
+    daily("load", "01:00", waits_for=[feed])
+    daily("sum", "01:30", waits_for=[{"awaited": feed, "date": "previous"}])
+    assert night.at("2027-01-05 01:00") == ["feed"]
+    assert night.end("feed", "error") == night.at("2027-01-05 01:30") == []
+    night.at("2027-01-05 02:00")
+    assert night.end("feed") == ["load"]
+    assert night.why("sum").startswith("sum waits for feed of 2027-01-04, which failed")
+
+
+def test_each_run_of_a_skipped_due_time_must_be_made_up_for(night):
+    regions = [{"times": ["01:00"], "parameters": {"region": name}} for name in ("north", "south")]
+    parameter = {"name": "region", "source": "variable", "value": "all"}
+    apply(
+        defined("extract", schedules=regions, parameters=[parameter]),
+        defined("load", "01:00", waits_for=["extract"]),
+    )
+    extract = Task.objects.get(name="extract")
+    controls.pause([extract])
+    night.at("2027-01-04 01:00")
+    for region, released in (("north", []), ("south", ["load"])):
+        controls.launch(extract, "operator", {"region": region}, date=date(2027, 1, 4))
+        assert night.end("extract") == released
