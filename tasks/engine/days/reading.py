@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
+from operator import attrgetter
 from typing import NamedTuple
 
 from django.db.models import Max, Q
@@ -134,7 +135,8 @@ class DayRecord:
         if first and counts(first):
             later.append(first)
         if due_at := max(earlier, default=None) or min(later, default=None):
-            return Found(_at(due_at, kept, self._due.runs_at(task.pk, due_at)), due_at)
+            found = _at(due_at, kept, self._due.runs_at(task.pk, due_at))
+            return Found([*found, *_behind(due_at, found, kept, passed_over)], due_at)
         return Found(rows)
 
     def _last_of(self, row: Standing, until: datetime) -> datetime | None:
@@ -184,6 +186,16 @@ def _at(due_at: datetime, rows: Sequence[Standing], runs: int = 1) -> list[Stand
         return own
     spans = [row for row in rows if _covers(row, due_at)]
     return own + sorted(spans, key=lambda row: _WORSE.index(Standing.Outcome(row.outcome)))[-1:]
+
+
+def _behind(
+    due_at: datetime, found: list[Standing], kept: list[Standing], passed_over: list[Standing]
+) -> list[Standing]:
+    """With `run_on: every`: the last run of each worker that skipped this due time for overlap."""
+    workers = {row.target for row in passed_over if row.target and _covers(row, due_at)}
+    workers -= {row.target for row in found}
+    earlier = (row for row in kept if row.target in workers and row.due_at < due_at)
+    return list({row.target: row for row in sorted(earlier, key=attrgetter("due_at"))}.values())
 
 
 def _covers(row: Standing, moment: datetime) -> bool:

@@ -7,13 +7,14 @@ workflow, and in `origin_path` the path to the step of the original that it repe
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from tasks.engine.lifecycle import resumption
-from tasks.engine.resume_plans import ResumePlan, step_keys
+from tasks.engine.resume_plans import ResumePlan, outputs_in, step_keys
 from tasks.errors import Refused
 from tasks.models import Dependency, Execution, PrunedLaunch, Reason, Trigger
 from tasks.models.status import Phase
@@ -34,12 +35,23 @@ def origin_fields(earlier: Execution) -> dict[str, Any]:
 def plan_for_resume(root: Execution, done_by_hand: Mapping[int, str]) -> ResumePlan:
     """The resume plan: the work that the workflow did, and that later executions did for it."""
     by_launch = defaultdict(list)
-    for launch, plan in _later_plans(root):
+    for _pk, launch, plan in sorted(_later_plans(root), key=itemgetter(0)):
         by_launch[launch].append(plan)
     plan = resumption.plan_after(root, done_by_hand)
     for plans in by_launch.values():
         plan = resumption.joined(plan, resumption.least_done(plans))
+        if len(plans) == 1:
+            _renew_outputs(plan, plans[0])
     return _without_premature(root, plan)
+
+
+def _renew_outputs(plan: ResumePlan, later: ResumePlan) -> None:
+    """A step that had succeeded, and was run again, hands on what its last run has set."""
+    if "outputs" in plan:
+        newer = outputs_in(later) if "done" in plan else later.get("outputs", {})
+        plan["outputs"] = {pk: newer.get(pk, kept) for pk, kept in plan["outputs"].items()}
+    for key in plan.get("steps", {}).keys() & later.get("steps", {}).keys():
+        _renew_outputs(plan["steps"][key], later["steps"][key])
 
 
 def _without_premature(parent: Execution, plan: ResumePlan) -> ResumePlan:
@@ -69,8 +81,8 @@ def _without_premature(parent: Execution, plan: ResumePlan) -> ResumePlan:
     return plan | {"steps": steps}
 
 
-def _later_plans(root: Execution) -> Iterator[tuple[str, ResumePlan]]:
-    """The launch key of each later execution, with its work as a plan of `root`.
+def _later_plans(root: Execution) -> Iterator[tuple[int, str, ResumePlan]]:
+    """The id and launch key of each later execution, with its work as a plan of `root`.
 
     The executions of one launch on every worker share a key.
     """
@@ -87,10 +99,10 @@ def _later_plans(root: Execution) -> Iterator[tuple[str, ResumePlan]]:
                 _("Execution %d is doing some of this work again. Resume once it has ended.")
                 % later.pk
             )
-        yield later.launch, _moved(resumption.plan_after(later), its_path, path)
+        yield later.pk, later.launch, _moved(resumption.plan_after(later), its_path, path)
     for pruned in PrunedLaunch.objects.filter(origin_id=origin_id, execution_id__gt=root.pk):
         if _concerns(root, pruned.origin_path, pruned.ending["target"]):
-            yield pruned.launch, _moved(pruned.plan, pruned.origin_path, path)
+            yield pruned.execution_id, pruned.launch, _moved(pruned.plan, pruned.origin_path, path)
 
 
 def _backfills(root: Execution) -> list[Execution]:

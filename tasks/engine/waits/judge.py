@@ -5,18 +5,19 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
+from itertools import product
 
 from tasks.db import bulk
 from tasks.details import Detail, Sentence
 from tasks.engine.days.due import DueDates
+from tasks.engine.days.previous import PreviousDates
 from tasks.engine.days.reading import DayRecord, TaskDay
 from tasks.engine.waits import wordings
 from tasks.engine.waits.files import AwaitedFiles
 from tasks.engine.waits.steps import Workflows
 from tasks.engine.waits.tasks import TaskWait
 from tasks.engine.waits.verdicts import State, Verdict
-from tasks.models import Execution, Reason, SystemSettings, Task, Wait
-from tasks.models.standing import RECORD_KEPT
+from tasks.models import Execution, Reason, Wait
 
 #: How many unmet waits an execution names.
 _NAMED = 3
@@ -93,7 +94,7 @@ class Judge:
         self.due = DueDates(named)
         self.record = DayRecord(self.due)
         self._workflows = Workflows(waiters, named & self.due.tasks.keys(), self.due)
-        self._planned: dict[TaskDay, date | None] = {}
+        self._previous = PreviousDates(self.due, self.record, now)
         self.record.read(
             {
                 (wait.awaited_id, day)
@@ -153,45 +154,18 @@ class Judge:
         """The date of the awaited work, by the present schedules."""
         if wait.date == Wait.Date.SAME:
             return waiter.date
-        key = (wait.awaited_id or 0, waiter.date)
-        if key not in self._planned:
-            self._planned[key] = self.due.previous(*key)
-        return self._planned[key]
-
-    def _previous(self, waiter: Execution, wait: Wait, task_id: int) -> date | None:
-        """The last earlier date on which the task was due. None if that is unknown."""
-        day = self._date_planned(waiter, wait)
-        if day and self.record.work(task_id, day):
-            return day
-        family = self.due.with_workflows(task_id)
-        runs = {pk: at for pk in family if day and (at := self.due.last_run(pk, day))}
-        task = self.due.tasks[task_id]
-        known_since = max(task.created_at, self._record_began_at, self._now - RECORD_KEPT)
-        if day and max(runs.values(), default=task.business_days.start_of(day)) < known_since:
-            return None
-        timed = {pk for pk in family if self.due.tasks[pk].launch == Task.Launch.SCHEDULED}
-        if day and not (timed and timed >= runs.keys()):
-            return day
-        for pk, due_at in runs.items():
-            if self.record.is_expected(pk, due_at) or (day and self.record.work(pk, day)):
-                return day
-        # The schedules have changed since, or as a `delay` they tell nothing of the past.
-        day = self.record.last_date_before(timed, waiter.date) if timed else None
-        return day if day and task.business_days.end_of(day) > known_since else None
+        return self._previous.planned(wait.awaited_id or 0, waiter.date)
 
     def _of_task(self, waiter: Execution, wait: Wait, needs: set[TaskDay]) -> Verdict:
         if (awaited := self.due.tasks.get(wait.awaited_id or 0)) is None:
             # Only version 0.1.0 removes the row of a deleted task that is still awaited.
             return Verdict(State.BLOCKED, Detail.of("It waits for a task that has been deleted."))
         is_same = wait.date == Wait.Date.SAME
-        day = waiter.date if is_same else self._previous(waiter, wait, awaited.pk)
+        day = waiter.date if is_same else self._previous.known(awaited.pk, waiter.date)
         question = TaskWait(waiter, wait, awaited, day or waiter.date, self._now)
-        # How a step stands can follow from how the workflows above it have ended.
-        # A launch for an unknown date makes it known.
-        days = {day, self._date_planned(waiter, wait)} - {None} or {waiter.date}
-        needs.update(
-            (pk, each) for pk in self.due.with_workflows(awaited.pk) for each in days if each
-        )
+        # A launch makes an unknown date known, and a step's standing can follow from a workflow's.
+        days = filter(None, {day, self._date_planned(waiter, wait) or question.day})
+        needs.update(product(self.due.with_workflows(awaited.pk), days))
         if is_same and (step := self._workflows.find(waiter, awaited.pk)):
             return question.on_step(step)
         if day:
@@ -203,10 +177,6 @@ class Judge:
         # Without a known failure, a handler has nothing to handle.
         state = State.NOT_NEEDED if wait.ends == Wait.Ends.FAILURE else State.MET
         return Verdict(state, question.say(wordings.PREVIOUS_UNKNOWN))
-
-    @cached_property
-    def _record_began_at(self) -> datetime:
-        return SystemSettings.load().record_began_at or self._now - RECORD_KEPT
 
 
 def _without_cause(detail: Detail) -> Detail:

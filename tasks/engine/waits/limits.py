@@ -13,7 +13,9 @@ PATIENCE = timedelta(hours=6)
 def times_out_at(waiter: Execution) -> datetime | None:
     task, days = waiter.task, waiter.task.business_days
     if task.wait_until_seconds is not None:
-        moment = waiter.due_at + timedelta(seconds=task.wait_until_seconds)
+        # What starts when ready has the due time of another task, which may have run for hours.
+        since = waiter.created_at if waiter.variant == Variant.READY else waiter.due_at
+        moment = since + timedelta(seconds=task.wait_until_seconds)
     elif task.wait_until_time is not None:
         since = waiter.due_at if _has_due_time(waiter) else days.start_of(waiter.date) - TICK
         moment = days.first_after(since, task.wait_until_time)

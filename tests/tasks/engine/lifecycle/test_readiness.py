@@ -140,3 +140,11 @@ def test_a_chain_of_any_length_is_due_when_its_first_task_is(night):
     )
     due = DueDates([chain[-1].pk])
     assert [due.is_due(chain[-1].pk, date(2027, 1, day)) for day in (4, 5)] == [True, False]
+
+
+def test_a_duration_in_wait_until_counts_from_its_launch(night, tmp_path):
+    ready("load", daily("extract"), {"file": str(tmp_path / "rates.csv")}, wait_until_seconds=600)
+    night.at("2027-01-04 01:00")
+    night.clock.set("2027-01-04 03:00")
+    night.end("extract")
+    assert night.last("load").wait_ends_at == at("2027-01-04 03:10")

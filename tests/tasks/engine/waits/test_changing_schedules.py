@@ -5,8 +5,10 @@ from datetime import date
 from calendars.models import Calendar, Holiday
 from calendars.signals import calendar_changed
 from tasks.engine import controls
-from tasks.models import Task
+from tasks.models import Task, Worker
+from tests.support.clock import at
 from tests.support.definitions import apply
+from tests.support.engine import Engine
 from tests.support.factories import add_waits, make_task
 
 OWN_PREVIOUS = [{"task": "close", "date": "previous"}]
@@ -110,3 +112,14 @@ def test_each_run_of_a_skipped_due_time_must_be_made_up_for(night):
     for region, released in (("north", []), ("south", ["load"])):
         controls.launch(extract, "operator", {"region": region}, date=date(2027, 1, 4))
         assert night.end("extract") == released
+
+
+def test_a_worker_that_skipped_the_due_time_for_overlap_is_waited_for(night, shared_guardian):
+    slow = Engine(shared_guardian, "slow")
+    daily("load", "02:00", waits_for=[daily("feed", "01:00", "02:00", run_on="every")])
+    for moment in ("2027-01-04 01:00", "2027-01-04 02:00"):
+        Worker.objects.update(heartbeat_at=at(moment))
+        night.at(moment)
+        assert night.end("feed") == []
+    slow.finish(*slow.claim())
+    assert night.running() == ["load"]

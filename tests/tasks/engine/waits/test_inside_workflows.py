@@ -192,3 +192,16 @@ def test_a_long_chain_is_told_and_skipped_in_few_queries(
     with django_assert_max_num_queries(200):
         assert night.end("first", "error" if ends == "success" else "ok") == ["tidy"]
     assert Execution.objects.filter(reason=reason).count() == len(chain)
+
+
+def test_resume_hands_on_the_outputs_of_a_step_that_was_run_again(night):
+    extract = make_task("extract")
+    load = make_task("load", waits_for=[extract], parameters=ROWS)
+    root = launch(make_task("night", members=[load, extract], **PARALLEL))
+    night.end("extract", outputs={"rows": "1"})
+    night.end("load", "error")
+    controls.run_again(night.last("extract"), "operator")
+    night.end("extract", outputs={"rows": "2"})
+    controls.resume(root, "operator")
+    assert night.running() == ["load"]
+    assert night.last("load").taken_outputs == {"extract.rows": "2"}
