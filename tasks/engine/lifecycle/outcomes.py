@@ -43,6 +43,7 @@ def copy_result(execution: Execution, result: Result) -> None:
 
 def after_attempt(execution: Execution, result: Result) -> None:
     task, at = execution.task, result.finished_at
+    outlines.forget(execution.pk)
     # A dead worker has not said how far it got. The result that is made up for it has no inputs.
     is_phase_known = result.status != Status.LOST or result.inputs
     if task.only_if and is_phase_known and result.phase != Phase.ONLY_IF:
@@ -113,7 +114,6 @@ def _fan_out(parent: Execution, at: datetime) -> None:
     parent.steps, parent.phase = [*listed, *parent.steps], ""
     parent.save(update_fields=["steps"])
     parent.change_status(Status.WAITING)
-    outlines.forget(parent.pk)
 
 
 def _after_own_work(

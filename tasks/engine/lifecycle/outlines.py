@@ -47,7 +47,7 @@ def is_remembered(parent_id: int) -> bool:
 
 
 def forget(parent_id: int) -> None:
-    """For steps that are listed anew, as after a transaction that was rolled back."""
+    """For a parent that begins to wait: an outline may remain from a rolled-back transaction."""
     _remembered.pop(parent_id, None)
 
 

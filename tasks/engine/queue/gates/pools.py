@@ -135,9 +135,9 @@ def _admit_what_fits(admit: Admit) -> None:
     """Admit the first of each line for as long as one fits, and then ever more at a time."""
     more = 0
     while ready := _ready():
-        behind = _in_line().order_by("rank", "pk").values_list("pk", flat=True)[:more]
-        asked = admit([*ready, *behind] if more else ready)
-        if all(row.blocked_by in FOR_SHARES for row in asked):
+        if more:
+            ready += _in_line().order_by("rank", "pk").values_list("pk", flat=True)[:more]
+        if all(row.blocked_by in FOR_SHARES for row in admit(ready)):
             return
         more = max(4 * more, 8)
 

@@ -1,11 +1,11 @@
 """`for_each`."""
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
 from tasks.engine import controls
-from tasks.models import Execution, Pool, Standing, Tally
+from tasks.models import Execution, FanOut, Pool, Standing, Tally
 from tests.support.factories import make_task
 
 REGIONS = ["north", "south", "east", "west"]
@@ -174,3 +174,14 @@ def test_failures_are_counted_only_when_enough_may_have_failed(night):
             running = night.end(name, "ok" if name in "bc" else "error")
     assert (running, item_endings()["g"]) == ([], "dependency")
     assert sum(query["sql"].startswith("SELECT COUNT(*)") for query in queries) == 2
+
+
+def test_items_that_were_listed_in_a_failed_transaction_are_forgotten(night, engine):
+    fan_out(values=list("abcdefghij"), at_once=1)
+    (parent,) = engine.claim()
+    with transaction.atomic():
+        engine.finish(parent, phase="for_each")
+        transaction.set_rollback(True)
+    FanOut.objects.update(values=["north"])
+    engine.finish(parent, phase="for_each")
+    assert night.running() == ["north"]

@@ -147,7 +147,9 @@ class Scheduler(RuleBasedStateMachine):
     @rule(name=scheduled_names, minutes=st.sampled_from([2, 4]))
     def backfill(self, name, minutes):
         live = [run for run in self.ledger.with_status(*LIVE) if run.row.name == name]
-        under_way = {run.row.due_at for run in live if not run.row.stopped_by}
+        # A launch by hand stands for no due time, even if it falls on one.
+        scheduled = [run for run in live if run.line == (name, run.row.due_at)]
+        under_way = {run.row.due_at for run in scheduled if not run.row.stopped_by}
         now = timezone.now()
         with self.driver.move(), suppress(Refused):
             backfills.backfill(self.driver.task(name), now - minutes * MINUTE, now, "ann")
