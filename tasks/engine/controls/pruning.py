@@ -109,7 +109,8 @@ def _prune_tasks(task_ids: list[int], now: datetime) -> None:
 def _batches_of_roots(root_ids: Collection[int]) -> Iterator[list[int]]:
     for some in bulk.batches(root_ids, WORKFLOWS_PER_BATCH):
         steps = Execution.objects.filter(root__in=some).values_list("root")
-        sizes, batch, size = dict(steps.annotate(Count("pk")).order_by()), [], 0
+        sizes, size = dict(steps.annotate(Count("pk")).order_by()), 0
+        batch: list[int] = []
         for pk in some:
             if size >= STEPS_PER_BATCH:
                 yield batch

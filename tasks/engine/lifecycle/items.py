@@ -124,7 +124,7 @@ def collect_outputs(parent: Execution, status: str) -> str:
 
 def keep_locks(lost: Execution) -> None:
     """A lost item may still be running when its parent ends, and lets go of the task's locks."""
-    lost.locks = Execution.objects.values_list("locks", flat=True).get(pk=lost.parent_id)
+    lost.locks = Execution.objects.values_list("locks", flat=True).get(pk=lost.parent_id or 0)
     lost.save(update_fields=["locks"])
 
 
