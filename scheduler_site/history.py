@@ -6,11 +6,11 @@ from typing import Any
 
 from django.db.models import Q
 
-from scheduler_site.output_rights import hide_taken_values, outputs_for
 from tasks.engine.queries import waits_for
 from tasks.models import Execution, Standing, Trigger
 from tasks.models.project import Actor
 from tasks.models.status import Purpose
+from tasks.output_rights import hide_taken_values, outputs_for
 from tasks.readers import reword_for
 
 

@@ -14,6 +14,7 @@ from scheduler_site.api.errors import REFUSALS, problems_of
 from scheduler_site.api.executions import ExecutionOut, IdempotencyKey, launched
 from scheduler_site.api.tasks import visible_task
 from scheduler_site.definitions.parsing.errors import DefinitionError
+from scheduler_site.operations.executions import InvalidDate
 from tasks.models import Task
 from tasks.timetables import coming
 
@@ -90,9 +91,7 @@ def run(
             request.user, task, body.parameters, request_key=key or None, date=day
         )
     except ValidationError as error:
-        # The engine names a faulty date as it names a faulty variable.
-        is_date = set(getattr(error, "error_dict", ())) - body.parameters.keys() == {"date"}
-        under = () if is_date else ("parameters",)
+        under = () if isinstance(error, InvalidDate) else ("parameters",)
         raise DefinitionError(problems_of(error, *under)) from error
     return launched(request, execution)
 

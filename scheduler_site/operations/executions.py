@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -21,6 +22,10 @@ from tasks.models.project import Actor
 Variables = Mapping[str, str] | None
 
 
+class InvalidDate(ValidationError):
+    """The business date of a launch is at fault, and not a variable that is named `date`."""
+
+
 def launch(
     user: Actor,
     task: Task,
@@ -33,7 +38,13 @@ def launch(
     with engine_transaction():
         newest = _newest_id(task)
         by = access.name_of(user)
-        execution = controls.launch(task, by, variables, due_at, request_key, date=date)
+        try:
+            execution = controls.launch(task, by, variables, due_at, request_key, date=date)
+        except ValidationError as error:
+            if date is None or set(getattr(error, "error_dict", ())) != {"date"}:
+                raise
+            values.check_variables(task, variables or {})
+            raise InvalidDate(error) from error
         if _is_new(execution, newest):
             _record_launch(user, "launch", task, execution, variables, date=date and str(date))
     return execution

@@ -20,7 +20,6 @@ from scheduler_site.admin.parts.execution_links import (
 from scheduler_site.admin.parts.lookups import execution_for
 from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
-from scheduler_site.output_rights import hide_taken_values
 from scheduler_site.templatetags.screens import message
 from tasks.engine.queries import timeline
 from tasks.engine.queries.wait_limits import gives_up_at
@@ -28,6 +27,7 @@ from tasks.engine.queries.waits import wait_details
 from tasks.models import Execution, Parameter, Permission, Status
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, SUCCESSES, Phase
+from tasks.output_rights import hide_taken_values
 from tasks.readers import reword_for, worded_for
 
 RESULT_SHOWN = 10_000

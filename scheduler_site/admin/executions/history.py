@@ -16,7 +16,6 @@ from scheduler_site.admin.parts.moments import DayField, MomentField
 from scheduler_site.admin.parts.pages import page
 from scheduler_site.admin.parts.rights import viewable
 from scheduler_site.history import on_date
-from scheduler_site.output_rights import hidden_parameters
 from scheduler_site.templatetags.screens import message
 from tasks import output_search
 from tasks.engine.queries import waits_for
@@ -24,6 +23,7 @@ from tasks.models import Execution, Permission, Status, Task
 from tasks.models.execution import ExecutionQuerySet
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, LIVE
+from tasks.output_rights import hidden_parameters
 from tasks.readers import reword_for
 from tasks.values import PARAMETER_NAME
 
@@ -160,7 +160,7 @@ def _matching(
         text = Cast(KeyTextTransform(name, "parameters"), TextField())
         executions = executions.alias(value=text).filter(value=value)
         # A match would give away a value that the execution's page hides.
-        hiding = [task_id for task_id, _name in hidden_parameters(user, Q(name=name))]
+        hiding = [task_id for task_id, _name in hidden_parameters(user, [name])]
         executions = executions.exclude(task__in=hiding)
     return executions
 

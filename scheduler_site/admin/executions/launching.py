@@ -15,6 +15,7 @@ from scheduler_site.admin.parts.lookups import execution_for, task_for
 from scheduler_site.admin.parts.pages import dialog, go_to
 from scheduler_site.admin.parts.refusals import showing_refusals
 from scheduler_site.admin.parts.task_dates import failed_dates
+from scheduler_site.operations.executions import InvalidDate
 from tasks.models import Execution, Permission, Status
 from tasks.models.status import FAILURES
 from tasks.models.task import GROUP
@@ -31,7 +32,10 @@ def _ask_and_launch(
 ) -> HttpResponse:
     if form.is_valid():
         with showing_refusals(form, VARIABLE):
-            return go_to(request, reverse("admin:execution", args=[act().pk]))
+            try:
+                return go_to(request, reverse("admin:execution", args=[act().pk]))
+            except InvalidDate as error:
+                form.add_error("date", error.messages)
     return dialog(request, template, context | {"form": form})
 
 

@@ -13,7 +13,6 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.parsing.files import as_yaml
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.visibility import censored
-from scheduler_site.output_rights import hide_taken_values
 from scheduler_site.templatetags.screens import clock
 from servers.models import Server
 from tasks import plugins
@@ -21,6 +20,7 @@ from tasks.engine.queries import typed_at_launch
 from tasks.models import Execution, SqlMaintain, Task
 from tasks.models.project import Actor
 from tasks.models.status import SUCCESSES
+from tasks.output_rights import hide_taken_values
 
 #: The time that a diff takes grows with the square of the number of lines.
 MAX_COMPARED_LINES = 5_000

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import copy
 from datetime import datetime
 from typing import Any
 
@@ -19,6 +20,7 @@ from servers.secret_inputs import KEPT, SecretInput
 from tasks import values
 from tasks.engine import queries
 from tasks.models import Execution, Parameter, Task
+from tasks.output_rights import hidden_names
 
 Type = Parameter.Type
 #: The prefix of a variable's field, so that no variable's name clashes with the dialog's own.
@@ -50,6 +52,7 @@ class VariablesForm(DialogForm):
         super().__init__(request)
         due_at = timezone.localtime(earlier.due_at if earlier else None, task.zone)
         used = earlier.given | earlier.parameters if earlier else {}
+        hidden = _hidden_variables(request, earlier) if earlier else set()
         typed_before = queries.typed_at_launch(earlier) if earlier else set()
         self.variables = list(task.parameters.filter(source=Parameter.Source.VARIABLE))
         for variable in self.variables:
@@ -60,6 +63,9 @@ class VariablesForm(DialogForm):
             if is_secret:
                 is_kept = bool(self.data.get(name) or self.data.get(name + KEPT))
                 field = _secret_field(variable.name in typed_before, is_kept)
+            elif variable.name in hidden:
+                note = _("Left empty, it keeps its value, an output that you may not view.")
+                field = forms.CharField(required=False, strip=False, help_text=note)
             else:
                 field = _field(variable, used, due_at, self.data.get(name, ""))
             field.label = variable.name
@@ -136,6 +142,13 @@ class ResumeForm(VariablesForm):
     def done(self) -> dict[int, str]:
         ticked = (step.pk for step in self.failed if self.cleaned_data[f"done-{step.pk}"])
         return {pk: self.cleaned_data[f"note-{pk}"] for pk in ticked}
+
+
+def _hidden_variables(request: HttpRequest, earlier: Execution) -> set[str]:
+    # A step that was skipped has only the values that it was given.
+    shown = copy(earlier)
+    shown.parameters = earlier.given | earlier.parameters
+    return hidden_names(request.user, [shown]).get(earlier.pk, set())
 
 
 def _secret_field(was_typed_at_launch: bool, is_kept: bool) -> forms.Field:

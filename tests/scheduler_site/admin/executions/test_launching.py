@@ -6,6 +6,7 @@ import time_machine
 
 from tasks.engine import controls
 from tasks.models import Execution
+from tests.support.api import Caller
 from tests.support.factories import make_task
 from tests.support.screens import HTMX, words
 
@@ -161,3 +162,18 @@ def test_stopping_what_has_ended_is_a_message(admin_client, engine):
     engine.run_all()
     response = admin_client.post(f"/executions/{execution.pk}/stop/", follow=True)
     assert "has already ended" in response.text
+
+
+@pytest.mark.parametrize(
+    ("day", "typed", "at_fault"),
+    [("1900-01-01", "5", "date"), ("2020-01-01", "x", "variable-date")],
+)
+def test_the_business_date_is_not_taken_for_a_variable_named_date(
+    admin_client, admin_user, day, typed, at_fault
+):
+    task = make_task("load", parameters=[variable("date", "integer", "1")])
+    dialog = admin_client.post(f"/tasks/{task.pk}/launch/", {"date": day, "variable-date": typed})
+    assert list(dialog.context["form"].errors) == [at_fault]
+    body = {"date": day, "parameters": {"date": typed}}
+    answer = Caller(admin_user).send("POST tasks/load/run", body)
+    assert ("parameters" in answer.text) == (at_fault != "date")

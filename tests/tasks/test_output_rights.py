@@ -1,7 +1,12 @@
 import pytest
+from django.urls import reverse
 
+from reports import outbox
+from reports.models import InboxItem
+from reports.rules import replace_reports
 from tasks.engine import controls
 from tasks.models import Execution, Parameter
+from tests.reports.conftest import member
 from tests.support.api import Caller
 from tests.support.factories import make_task
 from tests.support.screens import words
@@ -59,3 +64,47 @@ def test_outputs_need_the_permission_stay_text_and_are_cut(client_with, engine):
     assert "Cut by 48,000 characters" in words(operator.get(page))
     assert len(api(route)["outputs"]["rows"]) == 50_000
     assert api("GET executions")["items"][0]["outputs"] is None
+
+
+@pytest.fixture
+def heir(engine, other_project):
+    """A failed step, two levels below a workflow that read an output of another project."""
+    wages = make_task("wages", project=other_project, outputs=["total"])
+    variable = {"name": "total", "source": "variable"}
+    step = make_task("step", "false", parameters=[variable])
+    inner = make_task("inner", members=[step], parameters=[variable])
+    total = {"name": "total", "source": "output", "value": "wages.total"}
+    book = make_task("book", members=[inner], waits_for=[wages], parameters=[total])
+    report = {"type": "broadcast", "when": ["error"], "users": ["reader"], "title": "At ${total}"}
+    member("reader", "viewer")
+    replace_reports({step: [report]})
+    controls.launch(wages, "operator")
+    engine.finish(engine.claim()[0], outputs={"total": "7001x"})
+    controls.launch(book, "operator")
+    engine.run_all()
+    return step.executions.get()
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_value_that_a_step_inherits_is_hidden_too(
+    admin_client, client_with, engine, heir, is_edited
+):
+    if is_edited:
+        Parameter.objects.filter(source="output").delete()
+    operator, page = client_with("operator"), f"/executions/{heir.pk}/"
+    dialog = reverse("admin:run_again", args=[heir.pk])
+    assert all("7001x" in admin_client.get(address).text for address in (page, dialog))
+    assert "total = (hidden)" in words(operator.get(page))
+    assert "7001x" not in operator.get(dialog).text
+
+    operator.post(dialog, {"variable-total": ""})
+    engine.run_all()
+    assert heir.task.executions.latest("pk").parameters == {"total": "7001x"}
+    assert "7001x" not in Caller(operator.user).send("GET executions").text
+
+
+def test_an_inherited_value_is_in_no_search_and_no_report(client_with, heir):
+    found = client_with("operator").get("/history/?parameter=total=7001x").context["found"]
+    assert found.executions == []
+    outbox._deliver(outbox._claim(heir.outbox.all()), guardian=None)
+    assert InboxItem.objects.get().title == "At (hidden)"
