@@ -19,7 +19,7 @@ from reports.facts import facts_of
 from reports.forms import DEFAULT_TITLE
 from reports.models import ESCALATING, Event, Message
 from tasks import output
-from tasks.blocking import Blocked, blocked_by
+from tasks.blocking import Blocked, Waiter, blocked_by, held_up_with
 from tasks.details import Detail, TaskRef, storage
 from tasks.models import Attention, Execution, Status
 from tasks.readers import launchers_of
@@ -42,10 +42,17 @@ class Letter:
         self._values = placeholders.values_for(message, self.facts, self.parameters)
 
     def values(self, visibility: Visibility) -> dict[str, str]:
-        return self._values | {
-            "command": self.facts.command if visibility.commands else "",
-            "statusDetail": self._detail(visibility),
-        }
+        hidden = dict.fromkeys(
+            visibility.hidden_parameters - placeholders.RESERVED.keys(), _("(hidden)")
+        )
+        return (
+            self._values
+            | hidden
+            | {
+                "command": self.facts.command if visibility.commands else "",
+                "statusDetail": self._detail(visibility),
+            }
+        )
 
     def title(self, visibility: Visibility) -> str:
         own, default = (
@@ -84,14 +91,20 @@ class Letter:
             notices.append(_("It has failed %d times in a row.") % facts.failure_streak)
         if facts.paused_task:
             notices.append(_("The task is now paused, and stays so until someone unpauses it."))
-        project_id = self.message.task.project_id
-        may_name = [
+        if (blocked := self._blocked).waiters:
+            notices.append(blocked.sentence(self._may_name(blocked, visibility), _BLOCKED_NAMED))
+        if (others := self._held_up_too).waiters:
+            names = others.listed(self._may_name(others, visibility), _BLOCKED_NAMED)
+            notices.append(_("The same cause holds up %s.") % names)
+        return notices
+
+    def _may_name(self, blocked: Blocked, visibility: Visibility) -> list[Waiter]:
+        return [
             waiter
-            for waiter in self._blocked.waiters
+            for waiter in blocked.waiters
             if waiter.task not in visibility.hidden.tasks
-            and (visibility.is_user or waiter.project_id == project_id)
+            and (visibility.is_user or waiter.project_id == self.message.task.project_id)
         ]
-        return [*notices, *filter(None, [self._blocked.sentence(may_name, _BLOCKED_NAMED)])]
 
     @property
     def link(self) -> str:
@@ -124,7 +137,8 @@ class Letter:
     @property
     def named_tasks(self) -> list[TaskRef]:
         """The tasks that the letter may name outside its details."""
-        return [*self._launcher, *(waiter.task for waiter in self._blocked.waiters)]
+        waiters = (*self._blocked.waiters, *self._held_up_too.waiters)
+        return [*self._launcher, *(waiter.task for waiter in waiters)]
 
     @cached_property
     def _blocked(self) -> Blocked:
@@ -138,6 +152,12 @@ class Letter:
             pk__in=message.execution.ancestor_ids if message.execution else ()
         )
         return blocked_by({message.task_id, *around.values_list("task", flat=True)}, message.date)
+
+    @cached_property
+    def _held_up_too(self) -> Blocked:
+        """The tasks that this report stands for too, since one cause is reported once."""
+        row = Attention.objects.filter(pk=self.message.attention_id or 0).exclude(cause="").first()
+        return held_up_with(row, self._blocked) if row else Blocked()
 
     @cached_property
     def _dates_still_failing(self) -> str:

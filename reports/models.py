@@ -9,7 +9,6 @@ from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from servers.fields import EncryptedTextField
@@ -184,13 +183,6 @@ class Message(models.Model):
         if self.execution:
             return self.execution.date
         return self.business_date or self.task.business_days.date_of(self.created_at)
-
-    def get_state_display(self) -> str:  # type: ignore[no-redef]
-        """Held and dropped are no states of their own, which version 0.1.0 would not know."""
-        if self.held_until and self.state == self.State.PENDING:
-            return gettext("Held until %s") % f"{timezone.localtime(self.held_until):%H:%M %Z}"
-        is_dropped = self.held_until and self.state == self.State.ACKNOWLEDGED
-        return gettext("Dropped") if is_dropped else str(self.State(self.state).label)
 
 
 class Notice(models.Model):

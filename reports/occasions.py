@@ -23,7 +23,7 @@ class Occasion:
     execution: Execution | None
     attention_id: int | None = None
     detail_codes: storage.Codes = None
-    #: If the work only waited in vain: the `cause` of that wait.
+    #: If the work only waited in vain, or is late for what holds it up: the `cause` of that.
     cause: str = ""
     ending: Ending | None = None
 

@@ -17,7 +17,7 @@ MAX_SUBJECT = 150
 MAX_EXPANSION = 1_000_000
 
 PLACEHOLDER = re.compile(r"\$\{([^${}]*)\}")
-_RESERVED: dict[str, Callable[[Message, Facts], str]] = {
+RESERVED: dict[str, Callable[[Message, Facts], str]] = {
     "taskName": lambda _, facts: facts.task_name,
     "taskId": lambda message, _: str(message.task_id),
     "taskDescription": lambda _, facts: facts.description,
@@ -28,11 +28,11 @@ _RESERVED: dict[str, Callable[[Message, Facts], str]] = {
 }
 #: A parameter of this name wins, since it may be older than the placeholder.
 _BUSINESS_DATE = "businessDate"
-RESERVED_NAMES = (*_RESERVED, _BUSINESS_DATE)
+RESERVED_NAMES = (*RESERVED, _BUSINESS_DATE)
 
 
 def values_for(message: Message, facts: Facts, parameters: Mapping[str, str]) -> dict[str, str]:
-    reserved = {name: value_of(message, facts) for name, value_of in _RESERVED.items()}
+    reserved = {name: value_of(message, facts) for name, value_of in RESERVED.items()}
     for name in sorted(reserved.keys() & parameters.keys()):
         logger.warning(
             "The parameter %s of the task %s has a reserved name, so reports do not show it",
@@ -57,7 +57,7 @@ def parameters_of(message: Message) -> dict[str, str]:
     for parameter in message.task.parameters.all():
         if parameter.type == Parameter.Type.SECRET or (handed_down and parameter.name in given):
             values[parameter.name] = MASK
-        elif parameter.source == Parameter.Source.PROPERTY:
+        elif parameter.source in (Parameter.Source.PROPERTY, Parameter.Source.OUTPUT):
             values[parameter.name] = ""
         else:
             values[parameter.name] = str(given.get(parameter.name, parameter.value))

@@ -20,8 +20,10 @@ from reports.facts import Facts, command_of
 from reports.models import Event, Message, Report
 from reports.occasions import Occasion
 from tasks.db.prepared import prepared
+from tasks.details import Detail, storage
 from tasks.masking import storable
 from tasks.models import Execution, Task
+from tasks.models.attention import cause_of
 from tasks.signals import Ending, Stuck
 
 logger = logging.getLogger(__name__)
@@ -29,21 +31,21 @@ logger = logging.getLogger(__name__)
 
 def report_endings(endings: Sequence[Ending], **_: Any) -> None:
     failed_anew = (each.execution for each in endings if each.is_new_failure and not each.cause)
-    repeats.forget(
-        {repeats.cause_of(execution.task_id, execution.date) for execution in failed_anew}
-    )
+    repeats.forget({cause_of(execution.task_id, execution.date) for execution in failed_anew})
     _put_in_outbox([Occasion.of(ending) for ending in endings])
 
 
 def report_lateness(
     task: Task,
-    detail: str,
+    detail: Detail | str,
     execution: Execution | None,
     day: date | None = None,
     attention_id: int | None = None,
+    cause: str = "",
     **_: Any,
 ) -> None:
-    _put_in_outbox([Occasion(task, [Event.LATE], detail, day, execution, attention_id)])
+    text, codes = storage.encode(Detail.of(detail))
+    _put_in_outbox([Occasion(task, [Event.LATE], text, day, execution, attention_id, codes, cause)])
 
 
 def report_stuck(stuck: Sequence[Stuck], **_: Any) -> None:

@@ -7,7 +7,7 @@ their own. A message loses the recipients who have been told, and is left out if
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.contrib.auth.models import User
@@ -20,6 +20,7 @@ from reports.occasions import Occasion
 from tasks import access
 from tasks.db import bulk
 from tasks.models import Attention, Permission
+from tasks.models.attention import cause_of, task_and_date_of
 from tasks.models.status import FAILURES
 
 #: A cause that still holds work up after this long is reported again.
@@ -37,30 +38,40 @@ class Topics(NamedTuple):
     only_if: str = ""
     #: It tells of a failure, so the workflows around its execution need not.
     is_failure: bool = False
-
-
-def cause_of(task_id: int, day: date | None) -> str:
-    """The `cause` of the waits for this task and date."""
-    return f"task:{task_id}:{day}"
+    #: The `cause` that stands for its own task and date. Whoever was spared all of the trouble
+    #: there, as old news, is spared the recovery too.
+    place: str = ""
 
 
 def topics_of(occasion: Occasion, event: str, report: Report) -> Topics:
-    execution, own = occasion.execution, cause_of(occasion.task.pk, occasion.date)
-    escalation = f"escalation:{occasion.task.pk}"
+    execution, ending = occasion.execution, occasion.ending
+    own, escalation = cause_of(occasion.task.pk, occasion.date), f"escalation:{occasion.task.pk}"
     if event == Event.RECOVERED:
-        return Topics(only_if=escalation if report.after else "")
+        # A streak of failures may have begun on another date.
+        place = "" if ending and ending.previous_streak else own
+        return Topics(only_if=escalation if report.after else "", place=place)
     tells = [escalation] if report.holds(event) else []
+    cause = _for_its_date(occasion)
+    if event == Event.LATE:
+        late = f"{cause or own}|late"
+        return Topics([*tells, late], late if cause else "", place=own)
     if Event.FAILED not in occasion.events or execution is None:
         return Topics([*tells, own] if event == Event.MISSED else tells)
-    if cause := occasion.cause:
-        # The same file, or the same locks, may hold work up on another date too.
-        cause = cause if cause.startswith("task:") else _digest(f"{cause} {occasion.date}")
+    if cause:
         is_repeat = event in (Event.FAILED, *FAILURES)
-        return Topics([*tells, own, cause], cause if is_repeat else "", is_failure=True)
+        return Topics([*tells, own, cause], cause if is_repeat else "", is_failure=True, place=own)
     # Another file that fails, or another step, is another failure.
     failure = f"{own}|{_digest(f'{execution.file} {execution.failed_step}')}"
-    is_repeat = event == Event.FAILED and not (occasion.ending and occasion.ending.paused_task)
-    return Topics([*tells, own, failure], failure if is_repeat else "", is_failure=True)
+    is_repeat = event == Event.FAILED and not (ending and ending.paused_task)
+    return Topics([*tells, own, failure], failure if is_repeat else "", is_failure=True, place=own)
+
+
+def _for_its_date(occasion: Occasion) -> str:
+    """The topic of its cause. A file, a lock or Monday's failure may hold up several dates."""
+    cause, day = occasion.cause, occasion.date
+    if root := task_and_date_of(cause):
+        return cause if root[1] == day else f"{cause}|{day}"
+    return _digest(f"{cause} {day}") if cause else ""
 
 
 def forget(causes: Collection[str]) -> None:
@@ -73,7 +84,8 @@ def forget(causes: Collection[str]) -> None:
 def news_among(messages: Sequence[Message]) -> list[Message]:
     """The messages that are news to someone, addressed to those alone, who then count as told."""
     about = [(message, Topics(*message.topics or ())) for message in messages]
-    known = _notices({topic for _, each in about for topic in (*each.tells, each.only_if)} - {""})
+    named = {topic for _, each in about for topic in (*each.tells, each.only_if, each.place)}
+    known = _notices(named - {""})
     told_below = _told_of_steps([message for message in messages if message.event == Event.FAILED])
     viewable = _projects_by_user({pk for m, each in about if each.tells for pk in m.user_ids})
     news, notices = [], []
@@ -85,9 +97,15 @@ def news_among(messages: Sequence[Message]) -> list[Message]:
         if message.event == Event.FAILED and message.execution_id:
             untold -= told_below[message.execution_id]
         reached = _reached(message, viewable)
-        for topic in topics.tells:
-            notices += [_notice(topic, key) for key in reached - known[topic]]
-            known[topic] |= reached
+        learned = dict.fromkeys(topics.tells, reached)
+        spared, heard = f"{topics.place}|spared", f"{topics.place}|heard"
+        if message.event == Event.RECOVERED:
+            untold -= known[spared] - known[heard]
+        elif topics.place:
+            learned |= {spared: reached - untold, heard: reached & untold}
+        for topic, keys in learned.items():
+            notices += [_notice(topic, key) for key in keys - known[topic]]
+            known[topic] |= keys
         if topics.is_failure and message.execution:
             for ancestor in message.execution.ancestor_ids:
                 told_below[ancestor] |= reached

@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from tasks.details import TaskRef
-from tasks.models import Execution, Standing, Wait
+from tasks.models import Attention, Execution, Standing, Wait
+from tasks.models.attention import task_and_date_of
 
 #: Waiters are followed until this many are found, or for this many levels.
 MAX_BLOCKED_COUNTED = 1000
@@ -28,17 +29,18 @@ class Blocked(NamedTuple):
     is_partial: bool = False
 
     def sentence(self, may_name: Collection[Waiter], most: int) -> str:
+        return _("It blocks %s.") % self.listed(may_name, most) if self.waiters else ""
+
+    def listed(self, may_name: Collection[Waiter], most: int) -> str:
         """Names at most `most` of the waiters that the reader may know of, and counts the rest."""
-        if not self.waiters:
-            return ""
         names = ", ".join([each.task.name for each in may_name][:most])
         rest = len(self.waiters) - min(len(may_name), most)
         count = _("at least %s") % f"{rest:,}" if self.is_partial else f"{rest:,}"
         if not names:
-            return ngettext("It blocks %s other task.", "It blocks %s other tasks.", rest) % count
+            return ngettext("%s other task", "%s other tasks", rest) % count
         if rest:
-            return _("It blocks %(names)s and %(count)s more.") % {"names": names, "count": count}
-        return _("It blocks %s.") % names
+            return _("%(names)s and %(count)s more") % {"names": names, "count": count}
+        return names
 
 
 def blocked_by(task_ids: Collection[int], day: date) -> Blocked:
@@ -64,3 +66,19 @@ def blocked_by(task_ids: Collection[int], day: date) -> Blocked:
         if not level or len(found) > MAX_BLOCKED_COUNTED:
             break
     return Blocked(tuple(found.values())[:MAX_BLOCKED_COUNTED], is_partial=bool(level))
+
+
+def held_up_with(row: Attention, known: Blocked) -> Blocked:
+    """The other tasks that the row's cause holds up, but for those that are `known` already."""
+    root = task_and_date_of(row.cause)
+    behind_root = blocked_by({root[0]}, row.date) if root and row.date else Blocked()
+    alike = Attention.objects.filter(cause=row.cause, date=row.date).order_by("task__name")
+    rows = alike.values_list("task", "task__name", "task__project").distinct()
+    flagged = [
+        Waiter(TaskRef(pk, name), project) for pk, name, project in rows[:MAX_BLOCKED_COUNTED]
+    ]
+    left_out = {row.task_id, *(each.task.id for each in known.waiters)}
+    others = dict.fromkeys(
+        it for it in (*flagged, *behind_root.waiters) if it.task.id not in left_out
+    )
+    return Blocked(tuple(others), behind_root.is_partial or len(flagged) == MAX_BLOCKED_COUNTED)

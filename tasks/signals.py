@@ -47,8 +47,8 @@ class Stuck:
 #: it grows; any other skip that grows is not, and neither is a late result.
 executions_ended = Signal()
 
-#: Sent with `task`, `day`, `detail`, `attention_id` and `execution`, which is None if nothing is
-#: launched.
+#: Sent with `task`, `day`, `detail`, `attention_id`, `execution`, which is None if nothing is
+#: launched, and `cause`, which is empty unless something else holds the task up.
 task_late = Signal()
 
 #: Sent with `stuck`, a list of Stuck.

@@ -15,6 +15,8 @@ PATH_SEPARATOR = " / "
 _TEXT = "text"
 #: Text that quotes a setting of the task `task`. `without` is the same text with that left out.
 _QUOTE = "quote"
+#: Names, as its `subject`, the task that the next sentence is about.
+HEADING = "subject"
 
 _TEMPLATES: dict[str, str] = {}
 
@@ -102,7 +104,12 @@ class Detail:
         return self.worded()
 
     def worded(self, hidden: Hidden = NOTHING_HIDDEN) -> str:
-        return " ".join(sentence.worded(hidden) for sentence in self.sentences)
+        texts = [sentence.worded(hidden) for sentence in self.sentences]
+        for index, sentence in enumerate(self.sentences[:-1]):
+            # What is said of a hidden task may quote its settings, such as a file's path.
+            if sentence.code == HEADING and not hidden.tasks.isdisjoint(sentence.subject):
+                texts[index + 1] = _("It is waiting.")
+        return " ".join(texts)
 
     @property
     def is_plain_text(self) -> bool:

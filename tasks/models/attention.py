@@ -1,5 +1,6 @@
 """What needs attention: a row for each thing that is neither put right nor acknowledged."""
 
+import datetime
 import secrets
 
 from django.db import models
@@ -11,6 +12,19 @@ from tasks.models.task import Task
 
 def new_attention_id() -> int:
     return secrets.randbits(62) + 1
+
+
+def cause_of(task_id: int, day: datetime.date | None) -> str:
+    """The `cause` that waits for this task and date have."""
+    return f"task:{task_id}:{day}"
+
+
+def task_and_date_of(cause: str) -> tuple[int, datetime.date] | None:
+    """None for a cause that is no task, such as a file or a deadlock."""
+    if not cause.startswith("task:"):
+        return None
+    _kind, task_id, day = cause.split(":")
+    return int(task_id), datetime.date.fromisoformat(day)
 
 
 class Attention(models.Model):
@@ -53,7 +67,7 @@ class Attention(models.Model):
     count = models.BigIntegerField(default=1)
     detail = models.TextField(blank=True)
     detail_codes = models.JSONField(null=True)
-    #: For work that only waited in vain: the `cause` of its wait.
+    #: For work that only waited in vain, or is late for what holds it up: the `cause` of that.
     cause = models.TextField(blank=True)
 
     # The rest is copied from the latest execution, if there is one.

@@ -43,7 +43,7 @@ def test_of_two_failures_in_flight_only_the_open_one_is_sent(
     admin_client.force_login(User.objects.get())
     outbox = words(admin_client.get("/outbox/"))
     assert "Dropped at 2027-01-11 02:00 UTC. It was put right." in outbox
-    assert "Held until 02:00 UTC" in outbox
+    assert "Held Unless it is put right or acknowledged, it is sent" in outbox
     clock.set("2027-01-15 02:00")
     deliver()
     assert subjects(mail) == ["ERROR 2027-01-11"]

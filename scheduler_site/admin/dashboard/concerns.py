@@ -46,6 +46,8 @@ class Concern:
     blocks: str = ""
     #: How many executions of other tasks are stuck, or have timed out, for the same cause.
     waiters: int = 0
+    #: How many other tasks, or other dates of this one, are late for it.
+    late_waiters: int = 0
     #: How many further rows of the same task are not shown.
     more_dates: int = 0
     may_acknowledge: bool = False
@@ -79,7 +81,8 @@ def _flagged(user: Actor, rights: Rights, folds: list[Fold]) -> list[Concern]:
         concern.other_kinds = [kind for kind in (Kind.LATE, Kind.MISSED) if kind in kinds]
         concern.steps = [concerns[it.id] for it in fold.steps[:STEPS_SHOWN] if it.id in concerns]
         concern.more_steps = len(fold.steps[STEPS_SHOWN:])
-        concern.waiters = sum(each.times for each in fold.waiters)
+        concern.waiters = sum(each.times for each in fold.waiters if each.kind != Kind.LATE)
+        concern.late_waiters = sum(each.kind == Kind.LATE for each in fold.waiters)
         if head.date and not concern.is_quiet and awaited_ids & _task_ids(fold):
             blocked = blocked_by(_task_ids(fold), head.date)
             may_name = [it for it in blocked.waiters if Permission.VIEW in rights.of(it.project_id)]

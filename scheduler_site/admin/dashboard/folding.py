@@ -1,7 +1,7 @@
 """Folds rows of attention into the dashboard's rows, so that one cause is one row.
 
 A task's rows of one date go together. A step's row goes with that of its outermost workflow, and
-the row of work that waited in vain with that of what it waited for.
+the row of work that waited in vain, or is late for it, with that of what it waited for.
 """
 
 from dataclasses import dataclass, field
@@ -11,9 +11,14 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from tasks.models import Attention
+from tasks.models.attention import cause_of
 
 #: The dashboard reads this many rows of attention, the most pressing and newest first.
 MAX_ATTENTION_READ = 25_000
+_COLUMNS = (
+    *("pk", "task", "task__project", "date", "kind", "rank", "since", "count"),
+    *("execution_id", "lineage", "cause"),
+)
 
 
 class Entry(NamedTuple):
@@ -33,8 +38,7 @@ class Entry(NamedTuple):
 
     @property
     def place(self) -> str:
-        """The `cause` that waits for this task and date have."""
-        return f"task:{self.task_id}:{self.date}"
+        return cause_of(self.task_id, self.date)
 
 
 @dataclass
@@ -55,19 +59,8 @@ class Fold:
 
 def folds_of(shown: Q) -> list[Fold]:
     """The most pressing first. `shown` selects the rows of the user's tasks."""
-    columns: tuple[str, ...] = (
-        "pk",
-        "task",
-        "task__project",
-        "date",
-        "kind",
-        "rank",
-        "since",
-        "count",
-    )
-    columns += ("execution_id", "lineage", "cause")
     rows = Attention.objects.filter(shown).order_by("rank", "-at", "execution_id")
-    entries = [Entry(*row) for row in rows.values_list(*columns)[:MAX_ATTENTION_READ]]
+    entries = [Entry(*row) for row in rows.values_list(*_COLUMNS)[:MAX_ATTENTION_READ]]
     failures = [each for each in entries if each.kind in Attention.FAILURES]
     by_execution = {str(each.execution_id): each for each in failures}
     # A recovered failure is listed quietly, which would hide the work that it still holds up.
@@ -76,18 +69,31 @@ def folds_of(shown: Q) -> list[Fold]:
         for each in reversed(entries)
         if not each.cause and each.date and each.kind != Attention.Kind.RECOVERED
     }
+    # A waiter that has timed out is in turn the cause of those that wait for it.
+    beyond = {each.place: each.cause for each in failures if each.cause}
     first_waiters: dict[str, Entry] = {}
 
     def workflow_of(entry: Entry) -> Entry:
         around = (by_execution.get(pk) for pk in entry.lineage.split("/")[:-1])
         return next((each for each in around if each and each.rank <= entry.rank), entry)
 
+    def root_cause(cause: str) -> str:
+        passed = set()
+        while cause in beyond and cause not in roots and cause not in passed:
+            passed.add(cause)
+            cause = beyond[cause]
+        beyond.update(dict.fromkeys(passed - {cause}, cause))
+        return cause
+
     folds: dict[str, Fold] = {}
     for entry in entries:
         outer = head = workflow_of(entry)
-        if outer.cause:
-            root = roots.get(outer.cause)
-            head = workflow_of(root) if root else first_waiters.setdefault(outer.cause, outer)
+        cause = root_cause(outer.cause)
+        if root := roots.get(cause):
+            head = workflow_of(root)
+        elif cause and outer.kind != Attention.Kind.LATE:
+            # A late task may be running by now, so it is not counted under another waiter.
+            head = first_waiters.setdefault(cause, outer)
         fold = folds.setdefault(head.place, Fold())
         if entry.place == head.place:
             fold.own.append(entry)

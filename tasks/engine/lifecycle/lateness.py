@@ -12,6 +12,9 @@ from tasks.details import wordings
 from tasks.engine.lifecycle import records
 from tasks.models import Dependency, Execution, ExpectedRun, Task, TaskState, Trigger
 
+#: Each late task takes some 30 statements, and the engine's lock is held for a batch of them.
+BATCH = 20
+
 
 def note_late_endings(ended: Sequence[Execution], now: datetime) -> None:
     """Mark as late the executions that ran and ended late before a sweep could notice."""

@@ -13,7 +13,7 @@ from django.utils import timezone
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.details import Detail
-from tasks.engine.lifecycle import vain_waits
+from tasks.engine.lifecycle import late_causes, vain_waits
 from tasks.engine.lifecycle.attention import endings, old_version
 from tasks.engine.lifecycle.attention.board import Board, Kind
 from tasks.engine.queue import journal
@@ -81,11 +81,20 @@ def note_late(
         journal.note_event(execution, detail, now)
         journal.save([execution])
     _states_now, board = _read([task.pk], [day])
+    cause, why = late_causes.find(task, day, execution, now)
+    detail = Detail.of(detail, why)
     row = board.flag(task.pk, day, Kind.LATE, detail, execution, now)
+    row.cause = cause
     TaskState.objects.filter(pk=task.pk).update(late_date=day)
     if is_news:
         task_late.send(
-            Task, task=task, day=day, execution=execution, detail=str(detail), attention_id=row.pk
+            Task,
+            task=task,
+            day=day,
+            execution=execution,
+            detail=detail,
+            attention_id=row.pk,
+            cause=cause,
         )
     board.save()
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tasks.db import bulk
 from tasks.models import Execution, Status
+from tasks.models.attention import cause_of
 from tasks.models.status import FAILURES, Phase
 
 
@@ -30,7 +31,7 @@ def _has_waited_in_vain(execution: Execution) -> bool:
 
 
 def _cause(timed_out: Execution) -> str:
-    return timed_out.coded_detail.cause or f"task:{timed_out.task_id}:{timed_out.date}"
+    return timed_out.coded_detail.cause or cause_of(timed_out.task_id, timed_out.date)
 
 
 def _has_other_failure(workflow: Execution) -> bool:

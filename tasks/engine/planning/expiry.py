@@ -43,7 +43,7 @@ def sweep() -> None:
 @prepared
 def _late(now: datetime) -> QuerySet[Execution, int]:
     late = Execution.objects.live().filter(late_at__lte=now).order_by("late_at")
-    return late.values_list("pk", flat=True)[: bulk.BATCH]
+    return late.values_list("pk", flat=True)[: lateness.BATCH]
 
 
 @prepared

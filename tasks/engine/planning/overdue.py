@@ -11,15 +11,14 @@ from tasks.db.prepared import prepared
 from tasks.details import Wording, wordings
 from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle import lateness, records
-from tasks.models import Deadline, Execution, ExpectedRun, Reason, Standing, Task, TaskState
+from tasks.engine.lifecycle.late_causes import live_on
+from tasks.models import Deadline, ExpectedRun, Reason, Standing, Task, TaskState
 from tasks.models.status import Variant
 
 NOT_LAUNCHED_WHEN_LATE = Wording(
     "not_launched_when_late", _("It had not been launched when it should have ended.")
 )
 
-#: Each late one takes several statements, and the engine's lock is held for a batch.
-_BATCH = 50
 _NOT_NEEDED = (Standing.Outcome.NOT_NEEDED, Standing.Outcome.BRANCH_NOT_TAKEN)
 _SUCCESSES = (Standing.Outcome.SUCCEEDED, *_NOT_NEEDED)
 
@@ -49,13 +48,14 @@ def _armed_by_old_version(now: datetime) -> QuerySet[TaskState]:
 @prepared
 def _passed_deadlines(now: datetime) -> QuerySet[Deadline]:
     passed = Deadline.objects.filter(is_met=None, at__lte=now)
-    return passed.select_related("task").order_by("at", "pk")[:_BATCH]
+    # Waiters come last, so that the one report of a cause is that of the task at its root.
+    return passed.select_related("task").order_by("at", "task__has_needs", "pk")[: lateness.BATCH]
 
 
 @prepared
 def _passed_runs(now: datetime) -> QuerySet[ExpectedRun]:
     passed = ExpectedRun.objects.filter(late_at__lte=now)
-    return passed.select_related("task").order_by("late_at", "pk")[:_BATCH]
+    return passed.select_related("task").order_by("late_at", "pk")[: lateness.BATCH]
 
 
 def _take_over(state: TaskState) -> None:
@@ -98,14 +98,14 @@ def _judge_deadline(deadline: Deadline, now: datetime) -> None:
     done = Standing.objects.filter(task=task, outcome__in=_SUCCESSES, date__in=later)
     is_news = not later.exclude(date__in=done.values("date")).exists()
     detail = wordings.DEADLINE_MISSED(time=f"{task.deadline:%H:%M}")
-    records.note_late(task, day, _live(task.pk, day).first(), detail, now, is_news)
+    records.note_late(task, day, live_on(task.pk, day).first(), detail, now, is_news)
 
 
 def _judge_run(run: ExpectedRun, now: datetime) -> None:
     task, day = run.task, run.date
     if task.late_after is None or not task.active or not _is_still_due(task, day):
         return
-    ended, live = _record_of(task.pk, day).exclude(reason=Reason.DEPENDENCY), _live(task.pk, day)
+    ended, live = _record_of(task.pk, day).exclude(reason=Reason.DEPENDENCY), live_on(task.pk, day)
     if run.workflow_id:
         ended = ended.filter(Q(due_at__gte=run.due_at) | Q(last_due_at__gte=run.due_at))
         live = live.filter(due_at=run.due_at)
@@ -138,7 +138,7 @@ def _was_not_needed(task_id: int, day: date, since: datetime | None = None) -> b
     record = Standing.objects.filter(date=day)
     if since:
         record = record.filter(due_at__gte=since)
-    if record.filter(task=task_id).exists() or _live(task_id, day).exists():
+    if record.filter(task=task_id).exists() or live_on(task_id, day).exists():
         return False
     due = DueDates([task_id])
     outcomes: dict[int, set[str]] = {}
@@ -157,8 +157,3 @@ def _was_not_needed(task_id: int, day: date, since: datetime | None = None) -> b
 
 def _record_of(task_id: int, day: date) -> QuerySet[Standing]:
     return Standing.objects.filter(task=task_id, date=day).exclude(variant=Variant.CHECK)
-
-
-def _live(task_id: int, day: date) -> QuerySet[Execution]:
-    live = Execution.objects.live().without_items().filter(task=task_id, business_date=day)
-    return live.select_related("task").order_by("pk")

@@ -6,6 +6,7 @@
 from django.utils.translation import gettext_noop as _
 
 from tasks.details import Wording
+from tasks.details.sentences import HEADING
 
 IS_LIVE = Wording(
     "awaited_live", _("{subject} waits for {path}{of}, which is {status} (execution {execution}).")
@@ -36,7 +37,7 @@ TOO_FEW_FILES = Wording(
 )
 ONE_IS_ENOUGH = Wording("one_is_enough", _("One of these is enough."))
 MORE_WAITS = Wording("more_waits", _("Further waits that are not met: {count}."))
-SUBJECT = Wording("subject", _("{subject}:"))
+SUBJECT = Wording(HEADING, _("{subject}:"))
 
 # Why a waiter was skipped.
 NOT_DUE = Wording("awaited_not_due", _("It waits for {path}, which is not due on {date}."))

@@ -92,7 +92,12 @@ def _puts_right(success: Execution, row: Attention) -> bool:
 
 
 def _stands_for_its_date(success: Execution) -> bool:
-    """A launch for another date of a task that has no due times of its own to tell apart."""
+    """A launch for another date of a task that has no due times of its own to tell apart.
+
+    One that starts when ready has one piece of work a date, however that is launched.
+    """
+    if success.task.start_when_ready:
+        return success.has_succeeded
     is_for_date = success.trigger == Trigger.MANUAL and success.purpose and not success.origin_id
     return bool(is_for_date) and success.task.launch == Task.Launch.MANUAL
 

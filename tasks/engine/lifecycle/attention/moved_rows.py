@@ -8,6 +8,7 @@ from calendars.business_days import BusinessDays
 from tasks.db import bulk
 from tasks.engine.days.moved_dates import MovedDates
 from tasks.models import Attention, Deadline, ExpectedRun, Task, TaskState
+from tasks.models.attention import cause_of
 from tasks.models.status import Variant
 
 #: New dates, by a task's id and the old date.
@@ -16,6 +17,7 @@ _Moves = dict[tuple[int, date | None], date]
 
 def follow(tasks: Sequence[Task], moved: MovedDates, **_: object) -> None:
     days = {task.pk: task.business_days for task in tasks if task.launch != Task.Launch.MANUAL}
+    causes: dict[str, str] = {}
     for ids in bulk.batches(moved.task_ids):
         late_dates = _move_deadlines(ids, days)
         _move_expected_runs(ids, days)
@@ -30,11 +32,22 @@ def follow(tasks: Sequence[Task], moved: MovedDates, **_: object) -> None:
                 row.date = _new_date(row, moved, days)
             if row.kind == Attention.Kind.LATE and row.date:
                 late_dates[old] = row.date
+            if row.date != old[1]:
+                causes[cause_of(*old)] = cause_of(row.task_id, row.date)
         bulk.update(rows, ["date"])
         states = list(TaskState.objects.filter(pk__in=ids).exclude(late_date=None))
         for state in states:
             state.late_date = late_dates.get((state.pk, state.late_date), state.late_date)
         bulk.update(states, ["late_date"])
+    _move_causes(causes)
+
+
+def _move_causes(causes: Mapping[str, str]) -> None:
+    """Keep the rows of waiters with the row of what they waited for."""
+    rows = [row for old in bulk.batches(causes) for row in Attention.objects.filter(cause__in=old)]
+    for row in rows:
+        row.cause = causes[row.cause]
+    bulk.update(rows, ["cause"])
 
 
 def _new_date(row: Attention, moved: MovedDates, days: Mapping[int, BusinessDays]) -> date | None:

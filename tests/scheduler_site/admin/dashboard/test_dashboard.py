@@ -1,5 +1,5 @@
 import re
-from datetime import timedelta
+from datetime import time, timedelta
 
 import pytest
 from django.contrib.auth.models import User
@@ -227,3 +227,17 @@ def test_the_charts_count_outcomes_and_durations(admin_client, client_with, engi
     assert ([row["label"] for row in each["series"]], len(each["labels"])) == (["OK", "Timeout"], 3)
     (daily,) = admin_client.get(f"/tasks/{task.pk}/durations/?daily").json()["series"]
     assert [value is not None for value in daily["data"]] == [False] * 29 + [True]
+
+
+def test_waiters_that_time_out_one_behind_another_are_one_row(night, admin_client):
+    awaited = make_task("extract", schedules=NIGHTLY)
+    for hour in (3, 4, 5):
+        fields = {"schedules": NIGHTLY, "waits_for": [awaited], "wait_until_time": time(hour)}
+        awaited = make_task(f"load-{hour}", **fields)
+    night.at("2027-01-04 02:00")
+    night.end("extract", "error")
+    for hour in (3, 4, 5):
+        night.at(f"2027-01-04 0{hour}:00")
+    page = words(admin_client.get("/"))
+    assert "1 thing needs attention" in page
+    assert "3 other executions are stuck or have timed out" in page

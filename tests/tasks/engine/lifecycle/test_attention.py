@@ -217,3 +217,15 @@ def test_rows_and_deadlines_last_as_long_as_the_record(engine, clock):
         upkeep.tidy(timezone.now() + timedelta(days=days))
         assert (len(rows()), Deadline.objects.count()) == (count, count)
     assert TaskState.objects.get().attention == ""
+
+
+def test_any_success_of_its_date_puts_right_a_task_that_starts_when_ready(night):
+    extract = make_task("extract", schedules=NIGHTLY)
+    load = make_task("load", waits_for=[extract], start_when_ready=True)
+    night.at("2027-01-04 02:00")
+    night.end("extract")
+    night.end("load", "error")
+    night.at("2027-01-04 03:00")
+    controls.launch(load, "operator", date=night.last("load").date)
+    night.end("load")
+    assert rows() == []

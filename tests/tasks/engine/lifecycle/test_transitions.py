@@ -33,7 +33,7 @@ def heard():
     events = []
 
     def listen(endings=(), detail=None, **_):
-        events.extend(endings or [detail])
+        events.extend(endings or [str(detail)])
 
     executions_ended.connect(listen)
     task_late.connect(listen)
