@@ -84,6 +84,7 @@ def next_move(
     move = Move()
     if workflow.is_cut_short(parent, now):
         move.cancel = dict.fromkeys(to_do[launched:], wordings.WORKFLOW_STOPPED())
+        move.withdraw = dict.fromkeys(live, wordings.WORKFLOW_STOPPED())
     elif any(child.reason in (Reason.INACTIVE, Reason.NO_SLOT) for child in ended):
         # The rest would go the same way, but only a window at a time.
         move.cancel = dict.fromkeys(to_do[launched:], NO_FURTHER_ITEM())

@@ -179,7 +179,11 @@ def requeue(worker_id: int, started: Collection[tuple[int, int]], now: datetime)
 
 def _stop(executions: Iterable[Execution], by: str, why: Detail, now: datetime) -> None:
     changed, released = [], []
-    for execution in executions:
+    by_id = {execution.pk: execution for execution in executions}
+    for execution in by_id.values():
+        if execution.item is not None and not execution.attempt and execution.parent_id in by_id:
+            # Its parent skips it, like the items that have no row yet.
+            continue
         if execution.status == Status.LOST and execution.admitted:
             released.append(execution)
         elif execution.is_live and not execution.stopped_by:

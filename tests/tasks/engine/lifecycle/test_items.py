@@ -185,3 +185,13 @@ def test_items_that_were_listed_in_a_failed_transaction_are_forgotten(night, eng
     FanOut.objects.update(values=["north"])
     engine.finish(parent, phase="for_each")
     assert night.running() == ["north"]
+
+
+def test_stopping_the_parent_skips_the_items_that_are_only_queued(night, engine):
+    root = fan_out(values=["north", "south"])
+    engine.run(*engine.claim())
+    (north,) = engine.claim(1)
+    controls.stop(root, "operator")
+    engine.finish(north, "stopped")
+    assert item_endings() == {"north": "stopped", "south": "dependency"}
+    assert night.ending("load") == "stopped"
