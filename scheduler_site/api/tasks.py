@@ -42,7 +42,9 @@ class TaskFilter(Paging):
 
 class DependentOut(Schema):
     task: str
-    use: str = Field(description="`condition`, `workflow` (it launches this one) or `step`.")
+    use: str = Field(
+        description="`wait`, `output`, `condition`, `workflow` (it launches this one) or `step`."
+    )
 
 
 class DependentsOut(Schema):

@@ -21,9 +21,7 @@ from scheduler_site.admin.parts.lookups import execution_for
 from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.templatetags.screens import message
-from tasks.engine.queries import timeline
-from tasks.engine.queries.wait_limits import gives_up_at
-from tasks.engine.queries.waits import wait_details
+from tasks.engine.queries import gives_up_at, timeline, wait_details
 from tasks.models import Execution, Parameter, Permission, Status
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, SUCCESSES, Phase

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from tasks.db.lock import engine_transaction, is_postgresql
 from tasks.engine.controls import edits
-from tasks.engine.lifecycle import transitions
+from tasks.engine.lifecycle import propagation, transitions
 from tasks.engine.lifecycle.parking import park
 from tasks.engine.queue.claims import claim, claim_attempt, next_in_line, open_routes
 from tasks.engine.specs import load as load_specs
@@ -66,5 +66,5 @@ def take_back(worker_id: int, started: Collection[tuple[int, int]]) -> None:
 def release_lost_here(worker_id: int, now: datetime) -> None:
     """Free the turns and locks of a dead worker's local executions, whose processes have ended."""
     with engine_transaction():
-        lost = transitions.locked().filter(admitted=True, worker_id=worker_id, status=Status.LOST)
+        lost = propagation.locked().filter(admitted=True, worker_id=worker_id, status=Status.LOST)
         transitions.release_lost(list(lost.filter(server_id=None)), now)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from calendars.days import Days
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
-from tasks.engine.lifecycle import steps, transitions
+from tasks.engine.lifecycle import propagation, steps, transitions
 from tasks.engine.planning import deadlines, delays, skips
 from tasks.engine.queue import admission, drafts
 from tasks.models import (
@@ -75,7 +75,7 @@ def tasks_created(tasks: Sequence[Task], schedules: Sequence[Schedule]) -> None:
 
 def follow_claimed(claimed: Sequence[Execution]) -> None:
     """Update claimed executions whose tasks were edited before their attempts began."""
-    rows = {row.pk: row for row in transitions.locked().filter(pk__in=[row.pk for row in claimed])}
+    rows = {row.pk: row for row in propagation.locked().filter(pk__in=[row.pk for row in claimed])}
     steps.follow_definitions(list(rows.values()))
     for execution in claimed:
         row = rows[execution.pk]
@@ -171,10 +171,10 @@ def follow_in_queue(tasks: dict[int, Task], now: datetime) -> None:
         whole.filter(admitted=True).exclude(**elsewhere).update(admitted_at=now)
         whole.update(**elsewhere)
         mine.update(rank=fields["rank"], route=fields["route"])
-    edited = transitions.locked().filter(finished_at=None, task__in=tasks, status=Status.QUEUED)
+    edited = propagation.locked().filter(finished_at=None, task__in=tasks, status=Status.QUEUED)
     steps.follow_definitions(list(edited.defer("result")))
     inactive = [task_id for task_id, _ in turns if not tasks[task_id].active]
-    unwanted = transitions.locked().filter(
+    unwanted = propagation.locked().filter(
         finished_at=None, task__in=inactive, status=Status.QUEUED
     )
     transitions.give_up(list(unwanted), "The task was deactivated.", Reason.INACTIVE, now)

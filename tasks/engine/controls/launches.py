@@ -14,7 +14,13 @@ from django.utils.translation import gettext as _
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls import dated_launches
 from tasks.engine.controls.origins import note_origins
-from tasks.engine.lifecycle import carried_secrets, pruned_launches, repairs, transitions
+from tasks.engine.lifecycle import (
+    carried_secrets,
+    propagation,
+    pruned_launches,
+    repairs,
+    transitions,
+)
 from tasks.engine.queue import drafts
 from tasks.engine.specs import tasks_by_id
 from tasks.engine.watches import file_dates
@@ -121,7 +127,7 @@ def stop(execution: Execution, by: str) -> None:
             root=execution.root_id or execution.pk,
             lineage__startswith=f"{execution.lineage}{execution.pk}/",
         )
-        family = transitions.locked().filter(Q(pk=execution.pk) | below)
+        family = propagation.locked().filter(Q(pk=execution.pk) | below)
         if not (holding := list(family.filter(Q(finished_at=None) | Q(admitted=True)))):
             raise Refused(_("Execution %d has already ended.") % execution.pk)
         transitions.stop(holding, by, timezone.now())
@@ -175,7 +181,7 @@ def _launched_before(task: Task, key: str) -> Execution | None:
     if pruned := pruned_launches.recall(key):
         pruned.task = task
         return pruned
-    if stored := transitions.ids_by_key([key]):
+    if stored := propagation.ids_by_key([key]):
         return Execution.objects.get(pk=stored[0][1])
     if task.run_on == Task.RunOn.EVERY:
         # Each worker's execution has the key, then "@" and its name.

@@ -14,6 +14,7 @@ from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.engine.days import folding
 from tasks.engine.lifecycle import pruned_launches
+from tasks.engine.lifecycle.attention import upkeep
 from tasks.models import (
     Execution,
     ExecutionEvent,
@@ -66,6 +67,7 @@ def tidy() -> None:
     _delete_in_batches(Tally.objects.filter(day__lt=(now - TALLY_KEPT).date()))
     _delete_in_batches(pruned_launches.expired(now))
     _delete_in_batches(folding.expired(now))
+    upkeep.tidy(now)
     # Version 0.1.0 ends and prunes executions without their events and needs.
     its_execution = Execution.objects.filter(pk=OuterRef("execution"))
     _delete_in_batches(ExecutionEvent.objects.exclude(Exists(its_execution)))

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_noop as _
 
 from tasks.db.lock import engine_transaction
 from tasks.details import Detail, Wording
-from tasks.engine.lifecycle import records, transitions
+from tasks.engine.lifecycle import propagation, records, transitions
 from tasks.engine.planning.long_waits import already_said
 from tasks.engine.queue import admission, deadlocks
 from tasks.models import Execution, ExecutionEvent
@@ -58,7 +58,7 @@ def _untold(cycle: list[int]) -> set[int]:
 def _act_on(found: deadlocks.Deadlocks, now: datetime) -> None:
     stuck = []
     for cycle in found.cycles:
-        rows = list(transitions.locked().filter(pk__in=_untold(cycle)))
+        rows = list(propagation.locked().filter(pk__in=_untold(cycle)))
         blockers, said = admission.blockers(rows, now), DEADLOCKED(cause=f"deadlock:{cycle[0]}")
         stuck += [(row, Detail.of(blockers.get(row.pk, ""), said)) for row in rows]
     records.note_stuck(stuck, now)

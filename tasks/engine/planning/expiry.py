@@ -9,7 +9,7 @@ from calendars.durations import format_seconds
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
-from tasks.engine.lifecycle import lateness, transitions
+from tasks.engine.lifecycle import lateness, propagation, transitions
 from tasks.engine.planning import deadlines, long_waits
 from tasks.engine.queue import admission
 from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Worker
@@ -76,8 +76,8 @@ def _waited_too_long(system: SystemSettings, now: datetime) -> QuerySet[Executio
 
 
 def _time_out(group_id: int, now: datetime) -> None:
-    for group in transitions.locked().filter(pk=group_id, status=Status.WAITING):
-        members = transitions.locked().filter(
+    for group in propagation.locked().filter(pk=group_id, status=Status.WAITING):
+        members = propagation.locked().filter(
             Q(root=group.root_id or group.pk, finished_at=None),
             lineage__startswith=f"{group.lineage}{group.pk}/",
         )

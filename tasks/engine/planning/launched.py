@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db.models import Q
 
-from tasks.engine.lifecycle import transitions
+from tasks.engine.lifecycle import propagation
 from tasks.models import Execution, Trigger
 from tasks.models.status import Purpose, Variant
 
@@ -15,7 +15,7 @@ _BY_HAND_CHECK_AFTER = timedelta(seconds=2)
 
 def not_launched_yet(new: list[Execution]) -> list[Execution]:
     """Drop the due times launched before, which a calendar edit or a rewind can bring back."""
-    known = dict(transitions.ids_by_key([draft.launch_key for draft in new]))
+    known = dict(propagation.ids_by_key([draft.launch_key for draft in new]))
     return _not_launched_by_hand([draft for draft in new if draft.launch_key not in known])
 
 

@@ -9,7 +9,7 @@ from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
 from tasks.details import Detail, Wording
-from tasks.engine.lifecycle import records, transitions
+from tasks.engine.lifecycle import propagation, records, transitions
 from tasks.engine.queue.causes import with_root_causes
 from tasks.engine.queue.gates.waits import Waits
 from tasks.engine.waits import limits, wordings
@@ -19,7 +19,7 @@ from tasks.models import Execution, ExecutionEvent
 def end_or_report(now: datetime) -> None:
     while _overdue(now):
         with engine_transaction():
-            _handle(list(transitions.locked().filter(pk__in=_overdue(now))), now)
+            _handle(list(propagation.locked().filter(pk__in=_overdue(now))), now)
 
 
 def already_said(ids: list[int], wording: Wording) -> set[int]:

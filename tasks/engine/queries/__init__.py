@@ -6,7 +6,8 @@ from tasks.engine.lifecycle.children import first_undone
 from tasks.engine.queries.explanations import why
 from tasks.engine.queries.pools import PoolUsage, pool_usage
 from tasks.engine.queries.timeline import attempts_of, timeline
-from tasks.engine.queries.waits import waits_for
+from tasks.engine.queries.wait_limits import gives_up_at
+from tasks.engine.queries.waits import wait_details, waits_for
 from tasks.engine.queue.gates import GATE_FIELDS
 from tasks.engine.resume_plans import ResumePlan, step_plans
 from tasks.engine.watches.watched_folders import server_of
@@ -18,12 +19,14 @@ __all__ = [
     "ResumePlan",
     "attempts_of",
     "first_undone",
+    "gives_up_at",
     "pool_usage",
     "secret_names",
     "server_of",
     "step_plans",
     "timeline",
     "typed_at_launch",
+    "wait_details",
     "waits_for",
     "why",
 ]

@@ -1,6 +1,6 @@
 """Attention is per task and date, and a failure stays until its own work succeeds."""
 
-from datetime import date, time, timedelta
+from datetime import date, time
 
 import pytest
 from django.db import connection
@@ -10,7 +10,7 @@ from django.utils import timezone
 from tasks.db.lock import engine_transaction
 from tasks.engine import controls
 from tasks.engine.controls import pruning, redating
-from tasks.engine.lifecycle.attention import endings, old_version, upkeep
+from tasks.engine.lifecycle.attention import endings, old_version
 from tasks.models import Attention, Deadline, Execution, Project, Task, TaskState
 from tasks.models.record import WRITTEN_BY_OLD_VERSION
 from tests.support.clock import at
@@ -213,8 +213,9 @@ def test_rows_and_deadlines_follow_a_new_start_of_the_day(engine, clock):
 def test_rows_and_deadlines_last_as_long_as_the_record(engine, clock):
     make_task("load", schedules=NIGHTLY, deadline=time(6))
     due(engine, clock, "2027-01-04 02:00", "error")
-    for days, count in [(400, 1), (401, 0)]:
-        upkeep.tidy(timezone.now() + timedelta(days=days))
+    for days, count in [(400, 1), (1, 0)]:
+        clock.advance(days=days)
+        pruning.tidy()
         assert (len(rows()), Deadline.objects.count()) == (count, count)
     assert TaskState.objects.get().attention == ""
 

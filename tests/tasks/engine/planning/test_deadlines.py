@@ -6,10 +6,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from tasks.db.lock import engine_transaction
 from tasks.engine import controls
 from tasks.engine.controls import backfills, edits
-from tasks.engine.lifecycle import lateness
 from tasks.engine.planning import deadlines
 from tasks.models import Deadline, Execution, Task, TaskState
 from tasks.signals import task_late
@@ -77,8 +75,7 @@ def test_a_step_that_is_not_reached_is_late_once(engine, clock, late, limit, how
 
 def test_a_step_of_a_workflow_that_was_launched_by_hand_is_late_too(engine, clock, late):
     night = make_task("night", blocking=[make_task("deliver", late_after=60)])
-    with engine_transaction():
-        lateness.expect_steps([controls.launch(night, "operator")])
+    controls.launch(night, "operator")
     clock.advance(seconds=60)
     engine.sweep()
     assert late == [("deliver", "01-04")]
