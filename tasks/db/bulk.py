@@ -6,8 +6,8 @@ PostgreSQL would plan it for each, so it gets all rows at once, as a JSON array 
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -65,6 +65,15 @@ def update(rows: Sequence[models.Model], names: Iterable[str]) -> None:
         _updating(type(rows[0]), is_postgresql(), *names).execute(rows)
 
 
+def delete(model: type[models.Model], ids: Iterable[int]) -> None:
+    """Delete rows that nothing refers to. It follows no cascade, and sends no signal."""
+    meta = model._meta
+    for some in batches(ids):
+        with connections["default"].cursor() as cursor:
+            marks = ", ".join(["%s"] * len(some))
+            cursor.execute(f"DELETE FROM {meta.db_table} WHERE {meta.pk.column} IN ({marks})", some)
+
+
 class _Statement:
     def __init__(self, sql: str, fields: Sequence[Field]) -> None:
         self._sql = sql
@@ -76,11 +85,15 @@ class _Statement:
         table = [list(self._cells_of(row)) for row in rows]
         for index, field in self._adapted:
             previous = adapted = None
+            adapt: Callable[[Any], Any] = partial(field.get_db_prep_save, connection=connection)
+            if isinstance(field, models.DateTimeField):
+                # The same as the field does, without its checks for text and for plain dates.
+                adapt = connection.ops.adapt_datetimefield_value
             for cells in table:
                 # In a burst, most rows have the same times and the same empty lists.
                 value = cells[index]
                 if value is not previous and (value or value != previous):
-                    previous, adapted = value, field.get_db_prep_save(value, connection)
+                    previous, adapted = value, adapt(value)
                 cells[index] = adapted
         with connection.cursor() as cursor:
             if _FROM_JSON in self._sql:

@@ -21,7 +21,7 @@ from typing import Any, NoReturn, ParamSpec, TypeVar, get_type_hints
 from django.core.exceptions import EmptyResultSet
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import Model, QuerySet
+from django.db.models import JSONField, Model, QuerySet
 from django.db.models.base import ModelState
 from django.db.models.expressions import RawSQL
 from django.db.models.query import FlatValuesListIterable, ModelIterable, ValuesListIterable
@@ -32,7 +32,7 @@ Row = TypeVar("Row")
 #: Every prepared function that has been imported. A test compares each with its plain queryset.
 REGISTRY: list[Callable[..., list[Any]]] = []
 
-_ARRAYS = {Collection[int]: "bigint[]", Collection[str]: "text[]"}
+_ARRAYS = {Collection[int]: "bigint[]", Collection[str]: "text[]", Collection[date]: "date[]"}
 _KINDS = (int, str, bool, datetime, *_ARRAYS)
 #: How a date or a time begins once Django has made text of it for SQLite.
 _TIME_AS_TEXT = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d")
@@ -70,6 +70,14 @@ def prepared(build: Callable[Arguments, QuerySet[Any, Row]]) -> Callable[Argumen
     return run
 
 
+def queryset_of(
+    query: Callable[Arguments, list[Row]],
+) -> Callable[Arguments, QuerySet[Any, Row]]:
+    """The function that a prepared query was made from, for use inside another query."""
+    build: Callable[Arguments, QuerySet[Any, Row]] = inspect.unwrap(query)
+    return build
+
+
 def _arguments_of(build: Callable[..., object], name: str) -> list["_Argument"]:
     hints, arguments = get_type_hints(build), []
     for position, each in enumerate(inspect.signature(build).parameters.values()):
@@ -79,8 +87,8 @@ def _arguments_of(build: Callable[..., object], name: str) -> list["_Argument"]:
             raise CannotPrepare(f"{refusal} be one positional argument, without a default.")
         if hints.get(each.name) not in _KINDS:
             raise CannotPrepare(
-                f"{refusal} be hinted as int, str, bool, datetime, Collection[int] or "
-                "Collection[str]."
+                f"{refusal} be hinted as int, str, bool, datetime, or a Collection of int, str "
+                "or date."
             )
         arguments.append(_Argument(position, each.name, hints[each.name]))
     return arguments
@@ -104,7 +112,9 @@ class _Argument:
         if self.kind is datetime:
             return connection.ops.adapt_datetimefield_value(value)
         if self.kind in _ARRAYS:
-            return json.dumps(list(value)) if connection.vendor == "sqlite" else list(value)
+            return (
+                json.dumps([*value], default=str) if connection.vendor == "sqlite" else list(value)
+            )
         return value
 
 
@@ -209,7 +219,7 @@ class Reader:
             raise CannotPrepare("with distinct(), it may only be ordered by what it selects.")
         self.columns = [column for column, _, _ in compiler.select]
         self._converters = [
-            (at, convert, column)
+            (at, _with_empty_json_at_once(convert, column), column)
             for at, (converters, column) in compiler.get_converters(self.columns).items()
             for convert in converters
         ]
@@ -225,6 +235,13 @@ class Reader:
         if self._shape is ModelIterable:
             return [self._build(row) for row in rows]
         return [row[0] if self._shape is FlatValuesListIterable else tuple(row) for row in rows]
+
+
+def _with_empty_json_at_once(convert: Callable[..., Any], column: Any) -> Callable[..., Any]:
+    """Most JSON cells are empty, and parsing them would be a third of the time to read a row."""
+    if type(column.output_field) is not JSONField or column.output_field.decoder:
+        return convert
+    return lambda text, *more: [] if text == "[]" else {} if text == "{}" else convert(text, *more)
 
 
 def _require_readable(queryset: QuerySet[Any, Any]) -> None:

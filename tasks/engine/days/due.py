@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from datetime import date, datetime, timedelta
 
+from django.db.models import QuerySet
+
 from calendars.clock import TICK
 from calendars.days import Days
 from calendars.durations import parse_period
 from calendars.timetable import Timetable
 from tasks.db import bulk
+from tasks.db.prepared import prepared
 from tasks.models import Dependency, Schedule, Task, Wait
 from tasks.timetables import days_by_calendar, timetable_of, values_at
 
@@ -39,7 +42,7 @@ class DueDates:
         while wanted:
             if (depth := depth + 1) % _LEVELS_READ_SINGLY == 0:
                 wanted = _with_all_awaited(wanted) - self.tasks.keys()
-            above = {pk for ids in bulk.batches(wanted) for pk in self._read(ids)}
+            above = self._read(wanted)
             wanted = above - self.tasks.keys() - wanted
 
     def is_due(self, task_id: int, day: date) -> bool:
@@ -149,20 +152,19 @@ class DueDates:
 
     def _read(self, ids: Collection[int]) -> set[int]:
         """Read these tasks. Returns those that decide when they are due."""
-        tasks = Task.with_deleted.defer("config", "config_secrets", "description").in_bulk(ids)
+        tasks = {task.pk: task for task in _tasks(ids)}
         self.tasks |= tasks
         self._days |= days_by_calendar(tasks.values())
         if timed := [pk for pk, task in tasks.items() if task.launch != Task.Launch.MANUAL]:
-            for row in Schedule.objects.filter(task__in=timed, problem="").defer("parameters"):
+            for row in _schedules(timed):
                 task = tasks[row.task_id]
                 table = timetable_of(row, task, self._days.get(task.calendar_id))
                 self._schedules[task.pk].append((row, table))
         if manual := tasks.keys() - timed:
-            edges = Dependency.objects.filter(child__in=manual).values_list("child", "parent")
-            for child, parent in edges:
+            for child, parent in _edges_above(manual):
                 self.parents[child].append(parent)
         if ready := [pk for pk, task in tasks.items() if task.start_when_ready]:
-            for wait in Wait.objects.filter(task__in=ready):
+            for wait in waits_of(ready):
                 self._waits[wait.task_id][wait.entry].append(wait)
         return {above for pk in tasks for above in self._above(pk)}
 
@@ -178,6 +180,28 @@ def due_with(task_ids: Collection[int]) -> set[int]:
         edges = (Dependency.objects.filter(parent__in=some) for some in bulk.batches(level))
         level = {pk for some in edges for pk in some.values_list("child", flat=True)} - found
     return found
+
+
+@prepared
+def waits_of(task_ids: Collection[int]) -> QuerySet[Wait]:
+    return Wait.objects.filter(task__in=task_ids)
+
+
+@prepared
+def _tasks(ids: Collection[int]) -> QuerySet[Task]:
+    return Task.with_deleted.filter(pk__in=ids).defer("config", "config_secrets", "description")
+
+
+@prepared
+def _schedules(task_ids: Collection[int]) -> QuerySet[Schedule]:
+    schedules = Schedule.objects.filter(task__in=task_ids, problem="")
+    return schedules.order_by("position", "pk").defer("parameters")
+
+
+@prepared
+def _edges_above(task_ids: Collection[int]) -> QuerySet[Dependency, tuple[int, int]]:
+    edges = Dependency.objects.filter(child__in=task_ids)
+    return edges.order_by("pk").values_list("child", "parent")
 
 
 def _with_all_awaited(task_ids: set[int]) -> set[int]:

@@ -6,9 +6,10 @@ from datetime import date, datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from django.db.models import Max, Q
+from django.db.models import Max, Q, QuerySet
 
 from tasks.db import bulk
+from tasks.db.prepared import prepared
 from tasks.engine.days.due import DueDates
 from tasks.engine.days.record import RECORDED_FIELDS, standing_of
 from tasks.models import Execution, InactivePeriod, Reason, Standing, Task
@@ -47,8 +48,7 @@ class DayRecord:
         for some in bulk.batches(sorted(set(wanted) - self._rows.keys()), bulk.BATCH // 2):
             found: dict[TaskDay, dict[str, Standing]] = {pair: {} for pair in some}
             task_ids, dates = {pk for pk, _ in some}, {day for _, day in some}
-            stored = Standing.objects.filter(task__in=task_ids, date__in=dates)
-            for row in [*stored, *self._unsettled(task_ids, dates)]:
+            for row in [*_stored(task_ids, dates), *self._unsettled(task_ids, dates)]:
                 found.get((row.task_id, row.date), {})[row.key] = row
             self._rows |= {pair: list(rows.values()) for pair, rows in found.items()}
 
@@ -105,11 +105,7 @@ class DayRecord:
 
     def _unsettled(self, task_ids: set[int], dates: set[date]) -> list[Standing]:
         """The executions that are live, or lost and still holding their place, oldest first."""
-        dated = Q(business_date__in=dates) | Q(business_date=None)
-        mine = Execution.objects.without_items().filter(dated, task__in=task_ids)
-        mine = mine.only(*RECORDED_FIELDS)
-        # Two queries, so that each uses its own small index.
-        executions = [*mine.live(), *mine.filter(admitted=True, finished_at__isnull=False)]
+        executions = _live_and_lost(task_ids, dates)
         for execution in executions:
             execution.task = self._due.tasks[execution.task_id]
         return [unsettled_or_ended(each) for each in sorted(executions, key=lambda row: row.pk)]
@@ -157,6 +153,19 @@ class DayRecord:
         is_silent = any(found.is_due and not found.standings for found in above)
         unneeded = all(row.reason == Reason.NOT_NEEDED and row.outcome for row in rows)
         return rows if unneeded and not is_silent else []
+
+
+@prepared
+def _stored(task_ids: Collection[int], dates: Collection[date]) -> QuerySet[Standing]:
+    return Standing.objects.filter(task__in=task_ids, date__in=dates)
+
+
+@prepared
+def _live_and_lost(task_ids: Collection[int], dates: Collection[date]) -> QuerySet[Execution]:
+    """A union instead of an OR, so that each half uses its own small index."""
+    dated = Q(business_date__in=dates) | Q(business_date=None)
+    mine = Execution.objects.without_items().filter(dated, task__in=task_ids).only(*RECORDED_FIELDS)
+    return mine.live().union(mine.filter(admitted=True, finished_at__isnull=False), all=True)
 
 
 def unsettled_or_ended(execution: Execution) -> Standing:

@@ -84,7 +84,7 @@ def _store(rows: Sequence[Standing]) -> None:
 
 def _of_spans(skips: Sequence[tuple[Execution, datetime]]) -> Iterator[Standing]:
     """A row for each date that a skip covers from the given moment on, if its task is due then."""
-    covered = [(skip, _dates_of(skip, since)) for skip, since in skips]
+    covered = [(skip, dates_of(skip, since)) for skip, since in skips]
     due = DueDates({skip.task_id for skip, dates in covered if dates[1:-1]})
     for skip, dates in covered:
         days = skip.task.business_days
@@ -102,7 +102,8 @@ def _of_spans(skips: Sequence[tuple[Execution, datetime]]) -> Iterator[Standing]
             yield row
 
 
-def _dates_of(skip: Execution, since: datetime) -> list[date]:
+def dates_of(skip: Execution, since: datetime) -> list[date]:
+    """The dates that a skip covers from this moment on, as far back as the record is kept."""
     first, last = map(skip.task.business_days.date_of, (since, _last(skip)))
     first = max(first, last - RECORD_KEPT)
     return [first + timedelta(days=count) for count in range((last - first).days + 1)]

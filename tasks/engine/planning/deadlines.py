@@ -6,7 +6,7 @@ time, so the start of its day arms them. `overdue.py` judges them when they pass
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -14,7 +14,7 @@ from django.utils import timezone
 from calendars.clock import TICK
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
-from tasks.db.prepared import prepared
+from tasks.db.prepared import prepared, queryset_of
 from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle import lateness
 from tasks.engine.lifecycle.attention import upkeep
@@ -55,6 +55,11 @@ def check_deadlines(now: datetime) -> None:
         with engine_transaction():
             _arm_ready_tasks(_to_arm(now), now)
     overdue.judge_passed(now)
+
+
+def pending(now: datetime) -> list[QuerySet[Any]]:
+    """`check_deadlines` has nothing to do while all of these are empty."""
+    return [*upkeep.pending(now), queryset_of(_to_arm)(now), *overdue.pending(now)]
 
 
 def follow_edits(tasks: Mapping[int, Task], now: datetime) -> None:

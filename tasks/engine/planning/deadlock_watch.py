@@ -2,16 +2,17 @@
 
 from datetime import datetime
 
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.utils import timezone
 from django.utils.translation import gettext_noop as _
 
 from tasks.db.lock import engine_transaction
+from tasks.db.prepared import prepared
 from tasks.details import Detail, Wording
 from tasks.engine.lifecycle import propagation, records, transitions
 from tasks.engine.planning.long_waits import already_said
 from tasks.engine.queue import admission, deadlocks
-from tasks.models import Execution, ExecutionEvent
+from tasks.models import Execution, ExecutionEvent, Status
 
 DEADLOCKED = Wording(
     "deadlocked",
@@ -27,7 +28,7 @@ class DeadlockWatch:
         self._seen: object = None
 
     def check(self) -> None:
-        if (state := _queue_state()) == self._seen:
+        if not _a_waiting_workflow() or (state := _queue_state()) == self._seen:
             return
         # The search can be slow, so it is made under the lock only to confirm what it has found.
         if _is_news(deadlocks.find(timezone.now())):
@@ -35,6 +36,12 @@ class DeadlockWatch:
                 now = timezone.now()
                 _act_on(deadlocks.find(now), now)
         self._seen = state
+
+
+@prepared
+def _a_waiting_workflow() -> QuerySet[Execution, int]:
+    workflows = Execution.objects.filter(admitted=True, status=Status.WAITING)
+    return workflows.values_list("pk", flat=True)[:1]
 
 
 def _queue_state() -> object:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from calendars.durations import format_seconds
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
-from tasks.db.prepared import prepared
+from tasks.db.prepared import prepared, queryset_of
 from tasks.engine.lifecycle import lateness, propagation, transitions
 from tasks.engine.planning import deadlines, long_waits
 from tasks.engine.queue import admission
@@ -17,12 +17,10 @@ from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Wor
 
 def sweep() -> None:
     now = timezone.now()
-    deadlines.check_deadlines(now)
-    long_waits.end_or_report(now)
-    while _late(now):
-        with engine_transaction():
-            for execution in _locked(Execution.objects.filter(pk__in=_late(now))):
-                lateness.raise_late(execution, now)
+    if _has_any_time_passed(now):
+        deadlines.check_deadlines(now)
+        long_waits.end_or_report(now)
+        _raise_late(now)
     if not _any_admitted():
         return
     admission.follow_the_clock(now)
@@ -38,6 +36,21 @@ def sweep() -> None:
             transitions.release_lost(_locked(expired.filter(status=Status.LOST)), now)
             for pk in expired.filter(status=Status.WAITING).values_list("pk", flat=True):
                 _time_out(pk, now)
+
+
+@prepared
+def _has_any_time_passed(now: datetime) -> QuerySet[SystemSettings, int]:
+    """One query for all that is seldom there, since an idle worker asks each second."""
+    rare = [*deadlines.pending(now), queryset_of(long_waits.overdue)(now), queryset_of(_late)(now)]
+    any_of_them = Q(*map(Exists, rare), _connector=Q.OR)
+    return SystemSettings.objects.filter(any_of_them).values_list("pk", flat=True)
+
+
+def _raise_late(now: datetime) -> None:
+    while _late(now):
+        with engine_transaction():
+            for execution in _locked(Execution.objects.filter(pk__in=_late(now))):
+                lateness.raise_late(execution, now)
 
 
 @prepared

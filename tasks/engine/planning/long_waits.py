@@ -17,9 +17,9 @@ from tasks.models import Execution, ExecutionEvent
 
 
 def end_or_report(now: datetime) -> None:
-    while _overdue(now):
+    while overdue(now):
         with engine_transaction():
-            _handle(list(propagation.locked().filter(pk__in=_overdue(now))), now)
+            _handle(list(propagation.locked().filter(pk__in=overdue(now))), now)
 
 
 def already_said(ids: list[int], wording: Wording) -> set[int]:
@@ -48,6 +48,6 @@ def _handle(rows: list[Execution], now: datetime) -> None:
 
 
 @prepared
-def _overdue(now: datetime) -> QuerySet[Execution, int]:
+def overdue(now: datetime) -> QuerySet[Execution, int]:
     overdue = Execution.objects.filter(wait_ends_at__lte=now).order_by("wait_ends_at")
     return overdue.values_list("pk", flat=True)[: bulk.BATCH]

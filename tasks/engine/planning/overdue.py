@@ -1,13 +1,14 @@
 """Judges deadlines and expected runs when their time has passed, by the day's record."""
 
 from datetime import date, datetime, timedelta
+from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_noop as _
 
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
-from tasks.db.prepared import prepared
+from tasks.db.prepared import prepared, queryset_of
 from tasks.details import Wording, wordings
 from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle import lateness, records
@@ -38,6 +39,15 @@ def judge_passed(now: datetime) -> None:
             ExpectedRun.objects.filter(pk__in=[run.pk for run in runs]).delete()
             for run in runs:
                 _judge_run(run, now)
+
+
+def pending(now: datetime) -> list[QuerySet[Any]]:
+    """`judge_passed` has nothing to do while all of these are empty."""
+    return [
+        queryset_of(_armed_by_old_version)(now),
+        queryset_of(_passed_deadlines)(now),
+        queryset_of(_passed_runs)(now),
+    ]
 
 
 @prepared

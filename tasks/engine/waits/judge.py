@@ -7,9 +7,8 @@ from datetime import date, datetime
 from functools import cached_property
 from itertools import product
 
-from tasks.db import bulk
 from tasks.details import Detail, Sentence
-from tasks.engine.days.due import DueDates
+from tasks.engine.days.due import DueDates, waits_of
 from tasks.engine.days.previous import PreviousDates
 from tasks.engine.days.reading import DayRecord, TaskDay
 from tasks.engine.waits import wordings
@@ -85,8 +84,7 @@ class Judge:
     ) -> None:
         self._waiters, self._now = waiters, now
         if waits is None:
-            batches = bulk.batches({waiter.task_id for waiter in waiters})
-            waits = (wait for ids in batches for wait in Wait.objects.filter(task__in=ids))
+            waits = waits_of({waiter.task_id for waiter in waiters}) if waiters else ()
         self._waits: dict[int, list[Wait]] = defaultdict(list)
         for wait in waits:
             self._waits[wait.task_id].append(wait)
@@ -101,6 +99,7 @@ class Judge:
                 for waiter in waiters
                 for wait in self._waits[waiter.task_id]
                 if wait.awaited_id in self.due.tasks and (day := self._date_planned(waiter, wait))
+                if day != waiter.date or not self._workflows.has_launched(waiter, wait.awaited_id)
             }
         )
 

@@ -1,11 +1,11 @@
 """The outputs that an execution's parameters read: from an awaited task, else an earlier step."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from tasks.db import bulk
+from tasks.db.prepared import prepared
 from tasks.engine.resume_plans import outputs_in
 from tasks.engine.waits.judge import Judgement
 from tasks.engine.waits.tasks import joined_outputs
@@ -19,14 +19,10 @@ class OutputReader:
     def __init__(self, task_ids: Iterable[int]) -> None:
         #: For each task, the TASK.OUTPUT of each parameter that reads one.
         self._references: dict[int, list[str]] = defaultdict(list)
-        for some in bulk.batches(task_ids):
-            readers = Parameter.objects.filter(task__in=some, source=Parameter.Source.OUTPUT)
-            for task_id, reference in readers.values_list("task", "value"):
-                self._references[task_id].append(reference)
+        for task_id, reference in _references(set(task_ids)):
+            self._references[task_id].append(reference)
         names = {each.rpartition(".")[0] for some in self._references.values() for each in some}
-        self._ids: dict[str, int] = {}
-        for some_names in bulk.batches(names):
-            self._ids.update(Task.objects.filter(name__in=some_names).values_list("name", "pk"))
+        self._ids = dict(_ids_by_name(names) if names else ())
 
     def read(self, waiter: Execution, judgement: Judgement) -> Outputs | None:
         """By TASK.OUTPUT. One that is missing is left out."""
@@ -79,3 +75,14 @@ def _of_earlier_step(task_id: int, waiter: Execution) -> tuple[bool, Outputs | N
         if kept := outputs_in(top.resume_plan).get(str(task_id)):
             return True, kept
     return False, None
+
+
+@prepared
+def _references(task_ids: Collection[int]) -> QuerySet[Parameter, tuple[int, str]]:
+    readers = Parameter.objects.filter(task__in=task_ids, source=Parameter.Source.OUTPUT)
+    return readers.order_by().values_list("task", "value")
+
+
+@prepared
+def _ids_by_name(names: Collection[str]) -> QuerySet[Task, tuple[str, int]]:
+    return Task.objects.filter(name__in=names).values_list("name", "pk")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from tasks.db import bulk
+from tasks.db.prepared import prepared
 from tasks.engine.days.due import DueDates
 from tasks.engine.days.reading import unsettled_or_ended
 from tasks.engine.days.record import RECORDED_FIELDS, standing_of
@@ -37,14 +37,13 @@ class Workflows:
         self._latest: dict[tuple[int | None, int], list[Execution]] = defaultdict(list)
         roots = {waiter.root_id for waiter in waiters if waiter.root_id}
         manual = [pk for pk in awaited if due.tasks[pk].launch == Task.Launch.MANUAL]
-        for task_ids in bulk.batches(manual if roots else (), bulk.BATCH // 2):
-            for root_ids in bulk.batches(roots, bulk.BATCH // 2):
-                # The bound on the id lets the task's history serve as the index.
-                rows = _executions().filter(task__in=task_ids, pk__gt=min(root_ids))
-                for row in rows.filter(root__in=root_ids).order_by("pk"):
-                    earlier = self._latest[row.root_id, row.task_id]
-                    alike = [each for each in earlier if _are_siblings(each, row)]
-                    self._latest[row.root_id, row.task_id] = [*alike, row]
+        for row in _steps(manual, roots, min(roots)) if roots and manual else ():
+            earlier = self._latest[row.root_id, row.task_id]
+            alike = [each for each in earlier if _are_siblings(each, row)]
+            self._latest[row.root_id, row.task_id] = [*alike, row]
+
+    def has_launched(self, waiter: Execution, task_id: int) -> bool:
+        return (waiter.root_id, task_id) in self._latest
 
     def find(self, waiter: Execution, task_id: int) -> Step | None:
         """None if the task is no step of the waiter's workflow."""
@@ -108,8 +107,11 @@ class Workflows:
         return Step([unsettled_or_ended(row) for row in rows])
 
 
-def _executions() -> QuerySet[Execution]:
-    return Execution.objects.without_items().only(*_FIELDS)
+@prepared
+def _steps(task_ids: Collection[int], root_ids: Collection[int], after: int) -> QuerySet[Execution]:
+    # The bound on the id lets each task's history serve as the index.
+    rows = Execution.objects.without_items().filter(task__in=task_ids, pk__gt=after)
+    return rows.filter(root__in=root_ids).order_by("pk").only(*_FIELDS)
 
 
 def _launchers() -> QuerySet[Execution]:

@@ -29,6 +29,8 @@ from tasks.models.awaited_file import AwaitedFile, AwaitedFolder, FileNeed
 LONGEST_INTERVAL = timedelta(seconds=60)
 #: The interval is this part of the time since the latest waiter came.
 _BACKOFF = 0.1
+#: A check takes time for each awaited file, so a folder with thousands is checked less often.
+_INTERVAL_PER_FILE = timedelta(milliseconds=6)
 #: How many of a glob's matches are followed at once. One that settles is enough.
 _MATCHES_FOLLOWED = 100
 #: How many waiters' paths one check works out again. They take turns.
@@ -54,6 +56,7 @@ class _Findings:
     #: The files whose unsettled matches differ from the stored ones.
     changed: list[AwaitedFile] = field(default_factory=list)
     settle_times: list[datetime] = field(default_factory=list)
+    awaited_count: int = 0
     is_missing: bool = False
     problem: str = ""
 
@@ -132,7 +135,7 @@ def _moved_waiters(folder: AwaitedFolder, needs: QuerySet[FileNeed]) -> list[int
 
 def _look(folder: AwaitedFolder) -> _Findings:
     awaited = _granted_files(folder)
-    found = _Findings()
+    found = _Findings(awaited_count=len(awaited))
     if not awaited:
         return found
     patterns = Patterns(file.pattern or file.secret_pattern for file in awaited)
@@ -201,7 +204,8 @@ def _follow(
 
 
 def _next_check(found: _Findings, waited: timedelta, now: datetime) -> datetime:
-    interval = min(max(waited * _BACKOFF, file_rows.SHORTEST_INTERVAL), LONGEST_INTERVAL)
+    shortest = max(file_rows.SHORTEST_INTERVAL, found.awaited_count * _INTERVAL_PER_FILE)
+    interval = min(max(waited * _BACKOFF, shortest), LONGEST_INTERVAL)
     return min([now + (LONGEST_INTERVAL if found.problem else interval), *found.settle_times])
 
 

@@ -5,7 +5,7 @@ A new one is found, and gets its rows and its arguments, without a change here.
 
 import re
 from collections.abc import Collection
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from importlib import import_module
 from itertools import product
 from pathlib import Path
@@ -42,7 +42,7 @@ def placeholder(kind, position):
     """An argument for a first look at a query, before there are rows. Each is recognisable."""
     number, text = 20_000 + position, f"?{position}"
     values = {int: number, str: text, Collection[int]: [number], Collection[str]: [text]}
-    return (values | {bool: True, datetime: timezone.now()})[kind]
+    return (values | {bool: True, datetime: timezone.now(), Collection[date]: [date.min]})[kind]
 
 
 def candidates(kind, placeholder, rows):
@@ -50,7 +50,9 @@ def candidates(kind, placeholder, rows):
     texts, now = sorted(rows.texts), timezone.now()
     if kind in (int, str):
         return [*(rows.commonest_for(placeholder) or (ids if kind is int else TEXTS)), placeholder]
+    dates = [timezone.localdate() + timedelta(days=count) for count in range(60)]
     return {
+        Collection[date]: [dates, set(dates[::2]), []],
         bool: [False, True],
         datetime: [now, now - 2 * LONG, now + 2 * LONG],
         Collection[int]: [ids, set(ids[::2]), []],

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
-from tasks.db.prepared import prepared
+from tasks.db.prepared import prepared, queryset_of
 from tasks.engine.lifecycle.attention import old_version
 from tasks.engine.lifecycle.attention.board import Kind, close
-from tasks.models import Attention, Deadline, Execution, Task
+from tasks.models import Attention, Deadline, Execution, Task, TaskState
+from tasks.models.record import WRITTEN_BY_OLD_VERSION
 from tasks.models.standing import RECORD_KEPT
 
 
@@ -19,6 +21,12 @@ def follow_the_clock(now: datetime) -> None:
     old_version.adopt_all()
     _close_all(lambda: _of_ended_pauses(now), "The pause has ended.")
     _close_all(_of_admitted_executions, "It no longer waits.")
+
+
+def pending(now: datetime) -> list[QuerySet[Any]]:
+    """`follow_the_clock` has nothing to do while all of these are empty."""
+    closing = [queryset_of(_of_ended_pauses)(now), queryset_of(_of_admitted_executions)()]
+    return [TaskState.objects.filter(WRITTEN_BY_OLD_VERSION), *closing]
 
 
 def tidy(now: datetime) -> None:

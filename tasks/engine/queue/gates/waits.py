@@ -10,11 +10,13 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from tasks.db import bulk
+from tasks.db.new_rows import new_row
 from tasks.db.prepared import prepared
 from tasks.details import Detail
+from tasks.engine.days import record
 from tasks.engine.days.due import due_with
 from tasks.engine.queue import journal
 from tasks.engine.queue.gate import Admit, Gate, note_held_up
@@ -22,7 +24,7 @@ from tasks.engine.waits import files, limits
 from tasks.engine.waits.judge import Judge
 from tasks.engine.waits.outputs import OutputReader
 from tasks.engine.waits.verdicts import State
-from tasks.models import Execution, Need, Reason, Status, Task
+from tasks.models import Execution, Need, Reason, Task
 from tasks.models.status import Phase
 
 
@@ -59,19 +61,17 @@ class Waits(Gate):
 
     @classmethod
     def after_endings(cls, ended: Sequence[Execution], admit: Admit) -> None:
-        concerned = _concerned(ended)
+        concerned = set(_concerned(ended))
         skipped = [row for row in ended if row.root_id and row.phase == Phase.WAIT]
         admit(concerned | _steps_behind(skipped) if concerned else concerned)
-        over = [row.pk for row in ended if cls.applies_to(row) and not row.is_live]
-        for ids in bulk.batches(over):
-            Need.objects.filter(execution__in=ids).delete()
-            files.forget(ids)
+        if over := [row.pk for row in ended if cls.applies_to(row) and not row.is_live]:
+            bulk.delete(Need, (pk for pk, *_need in _needs_of(over)))
+            files.forget(over)
 
     @classmethod
     def after_launches(cls, launched: Sequence[Execution], admit: Admit) -> None:
         # A launch meets no wait, so those that are waiting anyway need not be asked.
-        is_waiting = Q(execution__blocked_by=cls.name)
-        admit(list(_concerned(launched, ~is_waiting)))
+        admit([pk for pk, blocked_by in _concerned(launched).items() if blocked_by != cls.name])
 
     @classmethod
     def must_pass_again(cls, task: Task) -> Q | None:
@@ -86,21 +86,13 @@ class Waits(Gate):
             admit(set(needs.values_list("execution", flat=True)))
 
     def _store_needs(self, rows: Sequence[Execution]) -> None:
-        for some in bulk.batches(rows):
-            stored = defaultdict(set)
-            needs = Need.objects.filter(execution__in=some)
-            for pk, *task_day in needs.values_list("execution", "task_id", "date"):
-                stored[pk].add(tuple(task_day))
-            changed = [row.pk for row in some if stored[row.pk] != self._judgements[row.pk].needs]
-            if outdated := [pk for pk in changed if stored[pk]]:
-                Need.objects.filter(execution__in=outdated).delete()
-            bulk.insert(
-                [
-                    Need(execution_id=pk, task_id=task_id, date=day)
-                    for pk in changed
-                    for task_id, day in self._judgements[pk].needs
-                ]
-            )
+        wanted = {(row.pk, *need) for row in rows for need in self._judgements[row.pk].needs}
+        stored = {tuple(need): pk for pk, *need in _needs_of([row.pk for row in rows])}
+        bulk.delete(Need, (pk for need, pk in stored.items() if need not in wanted))
+        new = sorted(wanted - stored.keys())
+        bulk.insert(
+            [new_row(Need, execution_id=pk, task_id=task, date=day) for pk, task, day in new]
+        )
 
     def _store_limits(self, blocked: Sequence[Execution]) -> None:
         changed = []
@@ -136,34 +128,35 @@ def _waiters(ids: Collection[int]) -> QuerySet[Execution]:
 
 
 @prepared
-def _needed_tasks(task_ids: Collection[int]) -> QuerySet[Task, Any]:
-    needs = Need.objects.filter(task_id=OuterRef("pk"))
-    return Task.with_deleted.filter(Exists(needs), pk__in=task_ids).values_list("pk", flat=True)
+def _needs_of(ids: Collection[int]) -> QuerySet[Need, tuple[Any, ...]]:
+    return Need.objects.filter(execution__in=ids).values_list("pk", "execution", "task_id", "date")
 
 
 def _unstarted_needs() -> QuerySet[Need]:
-    return Need.objects.filter(execution__status=Status.QUEUED, execution__attempt=0)
+    # Only a queued execution is live without an attempt. A filter on `status` would make SQLite
+    # compile the statement at each call.
+    return Need.objects.filter(execution__finished_at=None, execution__attempt=0)
 
 
-def _concerned(executions: Sequence[Execution], *conditions: Q) -> set[int]:
-    """The ids of the unstarted executions that need the tasks and dates of these."""
-    executions = [row for row in executions if row.item is None]
-    needed = set(_needed_tasks({row.task_id for row in executions})) if executions else set()
-    spans: dict[int, set[tuple[date, date]]] = defaultdict(set)
-    for row in executions:
-        if row.task_id in needed:
-            is_span = row.last_due_at and row.last_due_at > row.due_at
-            last = row.task.business_days.date_of(row.last_due_at or row.due_at)
-            spans[row.task_id].add((row.date, last if is_span else row.date))
-    found = set()
-    for task_ids in bulk.batches(spans):
-        dates = [day for pk in task_ids for span in spans[pk] for day in span]
-        needs = _unstarted_needs().filter(*conditions, task_id__in=task_ids)
-        needs = needs.filter(date__range=(min(dates), max(dates)))
-        for pk, task_id, day in needs.values_list("execution", "task_id", "date"):
-            if (day, day) in spans[task_id] or any(a <= day <= b for a, b in spans[task_id]):
-                found.add(pk)
-    return found
+@prepared
+def _who_needs(
+    task_ids: Collection[int], dates: Collection[date]
+) -> QuerySet[Need, tuple[Any, ...]]:
+    needs = _unstarted_needs().filter(task_id__in=task_ids, date__in=dates)
+    return needs.values_list("task_id", "date", "execution", "execution__blocked_by")
+
+
+def _concerned(executions: Sequence[Execution]) -> dict[int, str | None]:
+    """The unstarted executions that need the tasks and dates of these, with their `blocked_by`."""
+    pairs = {(row.task_id, day) for row in executions if row.item is None for day in _dates_of(row)}
+    needs = _who_needs({pk for pk, _ in pairs}, {day for _, day in pairs}) if pairs else ()
+    return {pk: blocked_by for task_id, day, pk, blocked_by in needs if (task_id, day) in pairs}
+
+
+def _dates_of(execution: Execution) -> list[date]:
+    if execution.last_due_at and execution.last_due_at > execution.due_at:
+        return record.dates_of(execution, execution.due_at)
+    return [execution.date]
 
 
 def _steps_behind(steps: Sequence[Execution]) -> set[int]:
