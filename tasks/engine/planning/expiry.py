@@ -1,6 +1,7 @@
 """What the passing of time alone does to executions and pauses."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
@@ -17,7 +18,7 @@ from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Wor
 
 def sweep() -> None:
     now = timezone.now()
-    if _has_any_time_passed(now):
+    if any(map(any, _rare_work(now))):
         deadlines.check_deadlines(now)
         long_waits.end_or_report(now)
         _raise_late(now)
@@ -39,11 +40,10 @@ def sweep() -> None:
 
 
 @prepared
-def _has_any_time_passed(now: datetime) -> QuerySet[SystemSettings, int]:
-    """One query for all that is seldom there, since an idle worker asks each second."""
+def _rare_work(now: datetime) -> QuerySet[SystemSettings, tuple[Any, ...]]:
+    """Whether there is any of each kind. It is one query, since an idle worker asks each second."""
     rare = [*deadlines.pending(now), queryset_of(long_waits.overdue)(now), queryset_of(_late)(now)]
-    any_of_them = Q(*map(Exists, rare), _connector=Q.OR)
-    return SystemSettings.objects.filter(any_of_them).values_list("pk", flat=True)
+    return SystemSettings.objects.values_list(*map(Exists, rare))
 
 
 def _raise_late(now: datetime) -> None:
