@@ -167,6 +167,9 @@ class Nights(RuleBasedStateMachine):
         if ends == "any":
             # Without a row, its due time was skipped for overlap.
             return row is None or row.status not in LIVE
+        if day == "previous" and row is not None and row.reason == "not_needed":
+            # A handler that had nothing to handle ends its branch for that date alone.
+            return True
         return row is not None and row.status == {"success": "ok", "failure": "error"}[ends]
 
     def waits_are_met(self, row):
