@@ -131,10 +131,12 @@ def test_a_skip_that_joins_an_earlier_one_is_an_ending(night):
 
 def test_a_chain_of_any_length_is_due_when_its_first_task_is(night):
     first = make_task("extract", schedules=[{"times": ["01:00"], "weekdays": "mon"}])
-    chain = Task.objects.bulk_create(
+    Task.objects.bulk_create(
         Task(name=f"link-{number}", project=first.project, start_when_ready=True)
         for number in range(400)
     )
+    # SQLite 3.34 does not tell the new ids.
+    chain = list(Task.objects.filter(start_when_ready=True).order_by("pk"))
     Wait.objects.bulk_create(
         Wait(task=task, entry=0, awaited=above) for above, task in pairwise([first, *chain])
     )
