@@ -4,6 +4,7 @@ from dueline.action import Action, Failure, Outcome
 from dueline.client import Client
 from dueline.client_errors import ClientError, Invalid, NotAllowed, NotFound, Refused, Unreachable
 from dueline.client_execution import Execution
+from dueline.client_receipt import Receipt
 from dueline.condition import Condition
 from dueline.context import Context
 from dueline.host import Command, ConnectionLost, Server
@@ -24,6 +25,7 @@ __all__ = [
     "NotAllowed",
     "NotFound",
     "Outcome",
+    "Receipt",
     "Refused",
     "Secret",
     "Server",

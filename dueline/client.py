@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import builtins
-import datetime
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from urllib.parse import quote
 
-from dueline.client_errors import Invalid, Refused
+from dueline.client_actions import Actions, Date, task_path
+from dueline.client_errors import Refused
 from dueline.client_execution import Execution
 
 if TYPE_CHECKING:
@@ -17,13 +17,11 @@ if TYPE_CHECKING:
 #: A task, and one of its schedules, as a definition file has them.
 Task: TypeAlias = dict[str, Any]
 Schedule: TypeAlias = Mapping[str, object]
-#: A business date, which as text is like 2027-01-31.
-Date: TypeAlias = datetime.date | str
 
 _LARGEST_PAGE = 1000
 
 
-class Client:
+class Client(Actions):
     """`timeout` is how many seconds a request may go without an answer.
 
     To trust a private certificate authority, set `SSL_CERT_FILE`, or give `verify` its file or an
@@ -49,24 +47,24 @@ class Client:
         """Create the task, or replace its whole definition. A second time changes nothing."""
         if schedules:
             definition = dict(schedules=[dict(each) for each in schedules], **definition)
-        task: Task = self._connection.request("PUT", _path(name), definition)
+        task: Task = self._connection.request("PUT", task_path(name), definition)
         return task
 
     def reschedule(self, name: str, schedule: Schedule, *more: Schedule) -> Task:
         """Replace its schedules, and leave the rest as it is."""
         schedules = [dict(each) for each in (schedule, *more)]
-        task: Task = self._connection.request("PUT", f"{_path(name)}/schedules", schedules)
+        task: Task = self._connection.request("PUT", f"{task_path(name)}/schedules", schedules)
         return task
 
     def unschedule(self, name: str) -> None:
         """Remove its schedules. It can still be run by hand."""
-        self._connection.request("DELETE", f"{_path(name)}/schedules")
+        self._connection.request("DELETE", f"{task_path(name)}/schedules")
 
     def delete(self, name: str) -> None:
-        self._connection.request("DELETE", _path(name))
+        self._connection.request("DELETE", task_path(name))
 
     def task(self, name: str) -> Task:
-        task: Task = self._connection.request("GET", _path(name))
+        task: Task = self._connection.request("GET", task_path(name))
         return task
 
     def list(self, project: str | None = None) -> builtins.list[Task]:
@@ -90,7 +88,7 @@ class Client:
         dated = {} if date is None else {"date": date}
         answer = self._connection.request(
             "POST",
-            f"{_path(name)}/run",
+            f"{task_path(name)}/run",
             {"parameters": dict(parameters or {}), **dated},
             headers={"Idempotency-Key": quote(idempotency_key)} if idempotency_key else None,
         )
@@ -135,11 +133,3 @@ class Client:
             items += page["items"]
             if not page["items"] or len(items) >= page["count"]:
                 return items
-
-
-def _path(name: str) -> str:
-    # A slash or a lone dot would turn the request into one for another route.
-    if not name or "/" in name:
-        message = "A task's name is not empty and has no slash."
-        raise Invalid(message, fields={"name": message})
-    return "tasks/" + quote(name, safe="").replace(".", "%2E")

@@ -5,6 +5,7 @@ from scheduler_site.admin.dashboard import dashboard_page, inbox, pulse, workers
 from scheduler_site.admin.day import forecast_page
 from scheduler_site.admin.executions import execution_page, history, launching, output
 from scheduler_site.admin.parts import charts
+from scheduler_site.admin.parts.offers import action_urls
 from scheduler_site.admin.tasks import backfilling, task_controls, task_list, task_page
 
 urlpatterns: list[URLPattern | URLResolver] = [
@@ -47,6 +48,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("workers/standby/", workers.set_standby, {"on": True}, name="standby"),
     path("workers/end-standby/", workers.set_standby, {"on": False}, name="end_standby"),
     path("workers/rewind/", workers.rewind_schedules, name="rewind"),
+    *action_urls(),
     *wizard.urlpatterns,
     *manage.urlpatterns,
 ]

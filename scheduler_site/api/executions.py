@@ -13,6 +13,7 @@ from scheduler_site import operations
 from scheduler_site.api.bodies import Variables, errors_under
 from scheduler_site.api.errors import REFUSALS
 from scheduler_site.api.paging import MAX_NUMBER, Page, Paging
+from scheduler_site.api.receipts import ReceiptOut, receipt_fields
 from scheduler_site.history import history_rows, on_date
 from tasks import access, output
 from tasks.models import Execution, Permission, Status
@@ -68,6 +69,15 @@ class ExecutionOut(Schema):
     outputs: dict[str, str] | None = Field(
         description="Null without the right to view output, and in lists if they are long."
     )
+
+
+class ActedOut(ExecutionOut, ReceiptOut):
+    """An execution as it is after an action, and the action's receipt."""
+
+
+#: The responses of a route that answers with `acted`, and of one that answers with `acted_anew`.
+ACTED = {200: ActedOut, **REFUSALS}
+ACTED_ANEW = {201: ActedOut, 200: ReceiptOut, **REFUSALS}
 
 
 class ExecutionFilter(Paging):
@@ -128,12 +138,12 @@ def list_executions(request: HttpRequest, query: Query[ExecutionFilter]) -> obje
 
 @router.get("executions/{id}", response={200: ExecutionOut, **REFUSALS})
 def get_execution(request: HttpRequest, id: int) -> object:
-    return _described(request, _find(request, id))
+    return _described(request, visible_execution(request, id))
 
 
 @router.get("executions/{id}/log", response={200: LogOut, **REFUSALS})
 def get_log(request: HttpRequest, id: int, query: Query[LogPosition]) -> object:
-    execution = _find(request, id)
+    execution = visible_execution(request, id)
     access.require(request.user, Permission.VIEW_OUTPUT, execution.task.project_id)
     attempt = query.attempt or execution.attempt
     if attempt > execution.attempt:
@@ -152,7 +162,7 @@ def get_log(request: HttpRequest, id: int, query: Query[LogPosition]) -> object:
 @router.post("executions/{id}/stop", response={200: ExecutionOut, **REFUSALS})
 def stop(request: HttpRequest, id: int) -> object:
     """Answers at once; a running execution is `stopped` when its processes are gone."""
-    operations.stop(request.user, _find(request, id))
+    operations.stop(request.user, visible_execution(request, id))
     return get_execution(request, id)
 
 
@@ -160,8 +170,30 @@ def stop(request: HttpRequest, id: int) -> object:
 def resume(request: HttpRequest, id: int, body: Resumption | None = None) -> object:
     """Start a new execution that runs what a failed workflow left undone."""
     body = body or Resumption()
-    execution = operations.resume(request.user, _find(request, id), body.parameters, body.done)
+    execution = operations.resume(
+        request.user, visible_execution(request, id), body.parameters, body.done
+    )
     return launched(request, execution)
+
+
+def acted(request: HttpRequest, receipt: operations.Receipt, named: Execution) -> object:
+    """The receipt with its execution, or if the user may view none, with the one in the URL."""
+    execution = _as_stored(request, receipt.execution) or _as_stored(request, named) or named
+    return _described(request, execution) | receipt_fields(receipt)
+
+
+def acted_anew(request: HttpRequest, receipt: operations.Receipt) -> object:
+    """For an action that launches. A dry run has no execution to show, and answers 200."""
+    execution = None if receipt.is_dry_run else _as_stored(request, receipt.execution)
+    if execution is None:
+        return Answer(200, receipt_fields(receipt))
+    return Answer(201, _described(request, execution) | receipt_fields(receipt))
+
+
+def _as_stored(request: HttpRequest, execution: Execution | None) -> Execution | None:
+    if execution is None or execution.is_pruned:
+        return execution
+    return _visible(request).filter(pk=execution.pk).first()
 
 
 def launched(request: HttpRequest, execution: Execution) -> object:
@@ -181,7 +213,7 @@ def _visible(request: HttpRequest) -> ExecutionQuerySet:
     return executions.select_related("task").defer("task__config", "task__config_secrets")
 
 
-def _find(request: HttpRequest, execution_id: int) -> Execution:
+def visible_execution(request: HttpRequest, execution_id: int) -> Execution:
     execution = _visible(request).filter(pk=execution_id).first()
     if execution is None:
         raise Http404(_("There is no such execution."))

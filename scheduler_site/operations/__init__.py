@@ -26,8 +26,10 @@ from scheduler_site.operations.executions import (
     run_again,
     stop,
 )
+from scheduler_site.operations.notes import note
 from scheduler_site.operations.outbox import acknowledge_reports, give_up_messages, retry_messages
 from scheduler_site.operations.projects import delete_projects, why_it_stays
+from scheduler_site.operations.receipts import Receipt
 from scheduler_site.operations.tasks import (
     acknowledge,
     delete,
@@ -40,6 +42,7 @@ from scheduler_site.operations.tasks import (
 )
 
 __all__ = [
+    "Receipt",
     "acknowledge",
     "acknowledge_reports",
     "add_dates",
@@ -59,6 +62,7 @@ __all__ = [
     "forget_host_key",
     "give_up_messages",
     "launch",
+    "note",
     "pause",
     "remove_dates",
     "resume",

@@ -6,6 +6,7 @@ from tasks.models.execution import Execution
 from tasks.models.fan_out import FanOut
 from tasks.models.history import Attempt, ExecutionEvent, OutputChunk
 from tasks.models.maintain import SqlMaintain
+from tasks.models.note import Acknowledgement, Note
 from tasks.models.parameter import Parameter, Property
 from tasks.models.pool import Pool
 from tasks.models.project import Membership, Permission, Project, Role
@@ -20,6 +21,7 @@ from tasks.models.watch import SeenFile, Watch
 from tasks.models.worker import Worker
 
 __all__ = [
+    "Acknowledgement",
     "Attempt",
     "Attention",
     "AwaitedFile",
@@ -34,6 +36,7 @@ __all__ = [
     "InactivePeriod",
     "Membership",
     "Need",
+    "Note",
     "OutputChunk",
     "Parameter",
     "Permission",

@@ -18,6 +18,7 @@ from scheduler_site.admin.parts.execution_links import (
     with_task_links,
 )
 from scheduler_site.admin.parts.lookups import execution_for
+from scheduler_site.admin.parts.offers import Subject, offers_for
 from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.templatetags.screens import message
@@ -48,6 +49,8 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
     culprit = _culprit(execution, user)
     entries = timeline(execution, ATTEMPTS_SHOWN)
     wait = wait_details([execution]).get(pk)
+    subject = Subject.of(execution)
+    buttons = offers_for(user, [subject], rights)[subject]
     hide_taken_values(user, [execution])
     reword_for(user, [execution, culprit] if culprit else [execution])
     root_id = execution.root_id or pk
@@ -68,6 +71,7 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "execution": execution,
         "task": task,
         "rights": held,
+        "buttons": buttons,
         "settled": settled,
         # Each poll counts all items.
         "poll_seconds": 3 if grid and grid.page.has_next else 1,

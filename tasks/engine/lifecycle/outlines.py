@@ -51,6 +51,11 @@ def forget(parent_id: int) -> None:
     _remembered.pop(parent_id, None)
 
 
+def forget_all() -> None:
+    """For a transaction that is rolled back on purpose."""
+    _remembered.clear()
+
+
 def outline_of(parent: Execution) -> Outline:
     """Also gives the parent its `LARGE_FIELDS`, if it was read without them."""
     # The id and the attempt's number are not enough, since a restored database reuses ids.

@@ -1,0 +1,33 @@
+"""The base of the commands for operator actions."""
+
+from typing import Any
+
+from django.core.management import CommandParser
+
+from scheduler_site.management import arguments
+from scheduler_site.management.base import DuelineCommand
+from scheduler_site.operations.receipts import Receipt
+
+
+class ActionCommand(DuelineCommand):
+    """Takes `--note` and `--dry-run`, and prints the receipt. A repeat exits with 0."""
+
+    def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **options)
+        parser.add_argument(
+            "--note", default="", metavar="TEXT", type=arguments.typed, help="Why, for the record."
+        )
+        parser.add_argument(
+            "--dry-run", action="store_true", help="Change nothing, and say what would follow."
+        )
+        return parser
+
+    def act(self, options: dict[str, Any]) -> Receipt:
+        """Call the operation, with `options["note"]` and `options["dry_run"]`."""
+        raise NotImplementedError
+
+    def tell(self, receipt: Receipt, options: dict[str, Any]) -> None:
+        self.stdout.write(str(receipt))
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        self.tell(self.act(options), options)

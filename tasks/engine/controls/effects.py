@@ -1,0 +1,116 @@
+"""Finds what an action did to the executions, by comparing them before and after it.
+
+A dry run is the real action, rolled back. So no action has a preview of its own to keep true.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Max
+
+from tasks.db import bulk
+from tasks.db.lock import engine_transaction
+from tasks.details import TaskRef
+from tasks.engine.lifecycle import outlines
+from tasks.models import Execution, Status
+from tasks.models.status import LIVE
+
+
+class Move(StrEnum):
+    #: It has passed the gates, and needs only a free slot.
+    STARTS = "starts"
+    #: It is new, and a gate holds it back.
+    QUEUED = "queued"
+    #: It was queued already, and now waits for something else.
+    WAITS = "waits"
+    #: It is told to stop, and ends when its processes are gone.
+    STOPS = "stops"
+    ENDS = "ends"
+
+
+@dataclass(frozen=True)
+class Change:
+    move: Move
+    task: TaskRef
+    date: date | None
+    #: None for an execution that only a dry run made, since the next launch may get its id.
+    execution_id: int | None
+    status: str
+    reason: str
+
+
+class _State(NamedTuple):
+    status: str
+    admitted: bool
+    blocked_by: str | None
+    stopped_by: str
+
+
+class Watcher:
+    def __init__(self, dry_run: bool) -> None:
+        self._dry_run = dry_run
+        self._last_id = Execution.objects.aggregate(last=Max("pk"))["last"] or 0
+        self._before = _live()
+
+    def is_new(self, execution: Execution) -> bool:
+        return execution.pk > self._last_id and not execution.is_pruned
+
+    def changes(self) -> list[Change]:
+        """What has changed so far, oldest execution first."""
+        after = _live()
+        touched = [pk for pk, state in self._before.items() if after.get(pk) != state]
+        selections = [
+            *(Execution.objects.filter(pk__in=ids) for ids in bulk.batches(sorted(touched))),
+            Execution.objects.filter(pk__gt=self._last_id),
+        ]
+        columns = ("pk", "task", "task__name", "business_date", "reason", *_State._fields)
+        found = []
+        for selection in selections:
+            rows = selection.order_by("pk").values_list(*columns)
+            for pk, task_id, name, day, reason, *rest in rows:
+                state = _State(*rest)
+                if move := _move(self._before.get(pk), state):
+                    kept_id = None if self._dry_run and pk > self._last_id else pk
+                    task = TaskRef(task_id, name)
+                    found.append(Change(move, task, day, kept_id, state.status, reason))
+        return found
+
+
+@contextmanager
+def watching(dry_run: bool = False) -> Iterator[Watcher]:
+    """The engine's transaction. With `dry_run` it is rolled back, and wakes no worker."""
+    with engine_transaction():
+        is_kept = False
+        try:
+            yield Watcher(dry_run)
+            is_kept = not dry_run
+        finally:
+            if not is_kept:
+                # An outline counts its parent's ended items, and may have counted some in here.
+                outlines.forget_all()
+        if dry_run:
+            transaction.set_rollback(True)
+
+
+def _live() -> dict[int, _State]:
+    rows = Execution.objects.live().values_list("pk", *_State._fields)
+    return {pk: _State(*rest) for pk, *rest in rows}
+
+
+def _move(before: _State | None, after: _State) -> Move | None:
+    """None for what is not the action's doing: on PostgreSQL, claims go on beside the lock."""
+    if after.status not in LIVE:
+        return Move.ENDS
+    if after.stopped_by and not (before and before.stopped_by):
+        return Move.STOPS
+    if after.status != Status.QUEUED:
+        return None
+    if after.admitted:
+        was_ready = before and before.admitted and before.status == Status.QUEUED
+        return None if was_ready else Move.STARTS
+    return Move.WAITS if before else Move.QUEUED
