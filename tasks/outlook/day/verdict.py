@@ -1,0 +1,150 @@
+"""The day in one line: how much is done, and the one thing that matters most."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from tasks.models import Reason, Status
+from tasks.models.status import FAILURES
+from tasks.outlook.day.values import Day, DayDeadline, DeadlineState, Row, State, Tone
+from tasks.outlook.phrases import about, time_of_day
+
+#: Gates that only a person opens, and which a prediction takes to open now.
+_NEEDS_A_PERSON = ("hold", "approval")
+
+
+def judge(day: Day) -> tuple[str, Tone]:
+    if not day.total:
+        if day.left_out:
+            return _("Nothing is known of this date."), Tone.WARNING
+        return _("Nothing is due on this date."), Tone.EMPTY
+    bad = [*_of_broken_deadlines(day), *_of_undone_work(day)]
+    doubts = _of_doubts(day)
+    is_over = day.counts[State.DONE] == day.total
+    clauses = [_("%(done)s of %(all)s done") % _numbers(day.counts[State.DONE], day.total)]
+    clauses += bad or [*doubts, _of_good_news(day, is_over, has_doubts=bool(doubts))]
+    tone = Tone.DONE if is_over else Tone.ON_TRACK
+    return "; ".join(
+        filter(None, clauses)
+    ) + ".", Tone.BAD if bad else Tone.WARNING if doubts else tone
+
+
+def _numbers(done: int, total: int) -> dict[str, str]:
+    return {"done": f"{done:,}", "all": f"{total:,}"}
+
+
+def _of_broken_deadlines(day: Day) -> list[str]:
+    broken = [
+        (row, due)
+        for row in day.deadlines
+        if (due := row.deadline) and due.state in (DeadlineState.MISSED, DeadlineState.AT_RISK)
+    ]
+    if not broken:
+        return []
+    # First what the what-if was asked about, and then what can still be saved.
+    row, due = min(broken, key=lambda it: (not it[1].is_broken_by_what_if, not it[0].is_at_risk))
+    clause = _of_deadline(row, due, is_supposed=bool(day.what_if))
+    if due.because:
+        clause = _("%(what)s, because %(why)s") % {"what": clause, "why": due.because}
+    if not (more := len(broken) - 1):
+        return [clause]
+    others = ngettext(
+        "%s more deadline is missed or at risk", "%s more deadlines are missed or at risk", more
+    )
+    return [clause, others % f"{more:,}"]
+
+
+def _of_deadline(row: Row, due: DayDeadline, is_supposed: bool) -> str:
+    margin = due.margin
+    if due.state == DeadlineState.MISSED:
+        template = _("%(task)s has missed %(time)s")
+        if row.state == State.DONE and margin is not None and margin < 0:
+            template = _("%(task)s missed %(time)s by %(length)s")
+    elif margin is not None and margin >= 0:
+        template = _("%(task)s may miss %(time)s")
+    elif margin is None:
+        template = _("%(task)s will miss %(time)s")
+        if is_supposed:
+            template = _("%(task)s would miss %(time)s")
+    elif is_supposed:
+        template = _("%(task)s would miss %(time)s by about %(length)s")
+    else:
+        template = _("%(task)s will miss %(time)s by about %(length)s")
+    time = time_of_day(due.at, row.task.zone)
+    return template % {"task": row.task.name, "time": time, "length": about(margin or 0)}
+
+
+def _of_undone_work(day: Day) -> list[str]:
+    told = {
+        pk for row in day.deadlines if row.is_at_risk and row.deadline for pk in row.deadline.path
+    }
+    failed = _innermost_first(day, State.FAILED)
+    not_run = [row for row in _innermost_first(day, State.NOT_RUN) if not _was_chosen(row)]
+    if failed and not (len(failed) == 1 and failed[0].task.pk in told):
+        return [_("%s failed") % _first_of(failed)]
+    return [_("%s did not run") % _first_of(not_run)] if not_run and not failed else []
+
+
+def _of_doubts(day: Day) -> list[str]:
+    clauses = []
+    if chosen := [row for row in day.rows if row.state == State.NOT_RUN]:
+        clauses.append(_("%s did not run") % _first_of(chosen))
+    if recovered := [row for row in day.rows if row.failure_count]:
+        clauses.append(_("an earlier run of %s failed") % _first_of(recovered))
+    if held := [row for row in day.rows if row.run.blocked_by in _NEEDS_A_PERSON]:
+        waits = ngettext("%s waits for a person", "%s wait for a person", len(held))
+        clauses.append(waits % _first_of(held))
+    if doomed := [row for row in day.rows if _is_expected_to_stay_undone(row)]:
+        template = _("%s would not be done") if day.what_if else _("%s will not be done")
+        clauses.append(template % _first_of(doomed))
+    return clauses
+
+
+def _of_good_news(day: Day, is_over: bool, has_doubts: bool) -> str:
+    deadlines = [(row, due) for row in day.deadlines if (due := row.deadline)]
+    row, due = deadlines[0] if deadlines else (None, None)
+    if row and due and due.state == DeadlineState.ON_TRACK and due.margin is not None:
+        template = _("%(task)s should make %(time)s with about %(length)s to spare")
+        if day.what_if:
+            template = _("%(task)s would make %(time)s with about %(length)s to spare")
+        time = time_of_day(due.at, row.task.zone)
+        return template % {"task": row.task.name, "time": time, "length": about(due.margin)}
+    if is_over:
+        return _("every deadline was met") if deadlines else ""
+    end: datetime | None = day.expected_end
+    if end is None or end < day.now or has_doubts:
+        return ""
+    return _("the rest should be done by %s") % time_of_day(end, timezone.get_current_timezone())
+
+
+def _innermost_first(day: Day, state: State) -> list[Row]:
+    """A step is named before the workflow that it made fail."""
+    workflows = {row.workflow_id for row in day.rows}
+    return sorted(
+        (row for row in day.rows if row.state == state), key=lambda row: row.task.pk in workflows
+    )
+
+
+def _was_chosen(row: Row) -> bool:
+    return row.run.status == Status.STOPPED or row.run.reason in (Reason.PAUSED, Reason.INACTIVE)
+
+
+def _is_expected_to_stay_undone(row: Row) -> bool:
+    run = row.run
+    if row.state not in (State.RUNNING, State.WAITING, State.COMING):
+        return False
+    if run.expected_status == Status.SKIPPED:
+        return run.reason not in (Reason.NOT_NEEDED, Reason.OVERLAP)
+    return run.expected_status is None or run.expected_status in FAILURES
+
+
+def _first_of(rows: Sequence[Row]) -> str:
+    if len(rows) == 1:
+        return rows[0].task.name
+    return _("%(name)s and %(count)s more") % {
+        "name": rows[0].task.name,
+        "count": f"{len(rows) - 1:,}",
+    }
