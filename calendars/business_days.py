@@ -39,6 +39,11 @@ class BusinessDays(NamedTuple):
     def first_wall(self, day: date) -> datetime:
         return datetime.combine(day, self.starts)
 
+    def seconds_into(self, day: date, moment: datetime) -> float:
+        """On the wall clock, so that a time of day gives the same on dates when clocks change."""
+        wall = moment.astimezone(self.zone).replace(tzinfo=None)
+        return (wall - self.first_wall(day)).total_seconds()
+
     def date_of_wall(self, wall: datetime) -> date:
         return wall.date() - _DAY if wall.time() < self.starts else wall.date()
 

@@ -55,6 +55,8 @@ class TaskState(models.Model):
     deadline_at = models.DateTimeField(null=True)
     #: Over the stored successes, as of the last pruning.
     average_seconds = models.FloatField(null=True)
+    #: Its latest durations and files' times; see tasks/engine/lifecycle/samples.py.
+    samples = models.JSONField(null=True)
     needs_pruning = models.BooleanField(default=False)
     #: The latest due time whose record was pruned.
     pruned_until = models.DateTimeField(null=True)

@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from calendars.business_days import BusinessDays
 from servers.fields import EncryptedDictField
+from tasks.models.json_lists import ListHolds
 from tasks.models.project import Actor, Permission, Project, is_administrator
 
 #: The one type that is no action: its work is the engine's workflow.
@@ -26,6 +27,14 @@ class TaskQuerySet(models.QuerySet["Task"]):
         if is_administrator(user):
             return self.all()
         return self.filter(project__in=Project.objects.visible_to(user, permission))
+
+    def tagged(self, tag: str) -> TaskQuerySet:
+        """All of them, if the tag is empty."""
+        return self.filter(ListHolds("tags", tag)) if tag else self
+
+    def tag_names(self) -> list[str]:
+        lists = self.exclude(tags=[]).values_list("tags", flat=True)
+        return sorted({tag for tags in lists for tag in tags}, key=lambda tag: (tag.lower(), tag))
 
 
 class UndeletedManager(models.Manager["Task"]):
@@ -75,6 +84,7 @@ class Task(models.Model):
 
     name = models.CharField(_("name"), max_length=200)
     description = models.TextField(_("description"), blank=True)
+    tags = models.JSONField(_("tags"), default=list, db_default=[], blank=True)
     project = models.ForeignKey(
         Project, models.PROTECT, related_name="tasks", verbose_name=_("project")
     )
@@ -127,6 +137,8 @@ class Task(models.Model):
     workers = models.JSONField(_("workers"), default=list, blank=True)
     run_on = models.CharField(_("run on"), max_length=10, choices=RunOn, default=RunOn.ONE)
     start_delay = models.PositiveIntegerField(_("start delay"), default=0)
+    #: How long its own work is taken to last, until it has a history.
+    expected = models.PositiveIntegerField(_("expected duration"), null=True, blank=True)
     late_after = models.PositiveIntegerField(_("late after"), null=True, blank=True)
     deadline = models.TimeField(_("deadline"), null=True, blank=True)
     pause_after = models.PositiveIntegerField(_("pause after"), null=True, blank=True)

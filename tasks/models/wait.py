@@ -54,6 +54,11 @@ class Wait(models.Model):
     class Meta:
         ordering = ["entry", "pk"]
 
+    @property
+    def file_key(self) -> str:
+        """Names a wait for a file among its task's. Unlike the row's id, it outlives an edit."""
+        return f"{self.server_id or ''}:{self.file}"
+
 
 class Need(models.Model):
     """A queued execution is judged again whenever this task is launched or ends for this date."""

@@ -23,7 +23,7 @@ from tasks.values import MASK
 Fact = tuple[str, list[str]]
 
 _VALUES_SHOWN = 20
-_DURATIONS = ("start_delay", "late_after", "start_within")
+_DURATIONS = ("expected", "start_delay", "late_after", "start_within")
 #: Shown only where they differ from the default.
 _OPTIONS = (
     *("overlap", "priority", "locks", "log", "keep", "repeatable", "run_as", "workers", "run_on"),
@@ -85,6 +85,7 @@ def _work(task: Task) -> Iterator[Fact]:
         yield _("Server"), [task.server.name + ("" if task.server.active else _(" (inactive)"))]
     if task.project.name != DEFAULT_PROJECT:
         yield _("Project"), [task.project.name]
+    yield _("Tags"), [", ".join(task.tags)] if task.tags else []
     timeout = task.timeout
     if timeout is None and not task.is_group:
         timeout = SystemSettings.load().timeout

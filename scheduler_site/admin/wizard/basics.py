@@ -22,7 +22,10 @@ from tasks.models import Permission, SystemSettings
 
 #: Options that are named here stand under these headings, and all others under a last one.
 _HEADINGS = [
-    (gettext_lazy("Time and retries"), ("timeout", "retries", "retry_delay", "repeatable")),
+    (
+        gettext_lazy("Time and retries"),
+        ("timeout", "expected", "retries", "retry_delay", "repeatable"),
+    ),
     (gettext_lazy("Beside other tasks"), ("overlap", "locks", "priority")),
     (gettext_lazy("When it is late or keeps failing"), ("late_after", "deadline", "pause_after")),
     (gettext_lazy("History"), ("keep", "log")),
@@ -41,7 +44,7 @@ class Basics:
         names = offers.named(projects.values_list("name", flat=True))
         self.has_several_projects = len(names) > 1
         project = {"project": forms.ChoiceField(label=_("Project"), choices=names)}
-        stored = editing.stored | {"project": editing.project.name}
+        stored = editing.own | {"project": editing.project.name}
         self.fields = editing.section("", fields_of(BasicsForm) | project, stored)
         self.fields["description"].widget = one_line_or_more()
         is_hidden = editing.task and editing.stored.get(editing.task.type) == HIDDEN
@@ -52,7 +55,7 @@ class Basics:
         self.fan_out = FanOutSettings(editing)
         self.shares = Shares(editing)
         options = {key: each for key, each in fields_of(OptionsForm).items() if key not in _APART}
-        self.options = editing.section("", options, editing.stored)
+        self.options = editing.section("", options, editing.own)
         system = SystemSettings.load()
         defaults = {"timeout": format_seconds(system.timeout), "keep": system.keep, "retries": 0}
         for key, default in defaults.items():

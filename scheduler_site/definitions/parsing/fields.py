@@ -85,6 +85,14 @@ class NamesField(forms.Field):
         return ("\n" if isinstance(self.widget, forms.Textarea) else ", ").join(value)
 
 
+class TagsField(NamesField):
+    def to_python(self, value: Any) -> list[str]:
+        tags = super().to_python(value)
+        if wrong := [tag for tag in tags if "," in tag]:
+            raise ValidationError(_("A tag cannot hold a comma: %s.") % quoted(wrong[0]))
+        return tags
+
+
 class ChoicesField(NamesField):
     """Like NamesField, but names that are given one per line may contain commas."""
 

@@ -7,7 +7,11 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.parsing.errors import Path
 from scheduler_site.definitions.parsing.shapes import listed
 from scheduler_site.definitions.saving.change import TaskChange
-from scheduler_site.definitions.task.batch_keys import BATCH_KEYS, keys_kept_by_plug_ins
+from scheduler_site.definitions.task.batch_keys import (
+    BATCH_KEYS,
+    DESCRIPTIVE_KEYS,
+    keys_kept_by_plug_ins,
+)
 from tasks import liveness
 from tasks.models import Parameter
 
@@ -28,7 +32,7 @@ def check_workers(changes: Sequence[TaskChange]) -> None:
 
 def _newly_set(change: TaskChange) -> Iterator[Path]:
     parsed, stored = change.parsed, change.stored
-    if keys := change.keys & BATCH_KEYS & change.definition.keys():
+    if keys := change.keys & (BATCH_KEYS - DESCRIPTIVE_KEYS) & change.definition.keys():
         yield from ((key,) for key in sorted(keys - keys_kept_by_plug_ins(change.definition)))
     for position, parameter in enumerate(parsed.parameters):
         is_output = parameter.source == Parameter.Source.OUTPUT

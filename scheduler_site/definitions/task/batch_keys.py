@@ -3,7 +3,9 @@
 from scheduler_site.definitions.parsing.shapes import Definition
 from tasks import plugins
 
-BATCH_KEYS = frozenset(
+#: These change nothing about what runs, so a worker of 0.1.0 may ignore them.
+DESCRIPTIVE_KEYS = frozenset({"expected", "tags"})
+BATCH_KEYS = DESCRIPTIVE_KEYS | frozenset(
     {
         *("day_starts", "waits_for", "wait_until", "start_when_ready"),
         *("outputs", "only_if", "for_each", "uses"),

@@ -86,6 +86,8 @@ def read_task(
         parameters.add_maintain_parameters(parsed, stored, names, place)
         parameters.check_use(parsed, names, place)
         outputs.check_declared(parsed, place)
+        if parsed.is_group and options["expected"]:
+            place.at("expected").refuse(_("A group takes as long as its members. Set it on them."))
         parsed.fan_out = fan_out.read_fan_out(own, parsed, names, place)
     parsed.only_if = work.read_conditions(own, "only_if", stored, names, place)
     parsed.waits = waits.read_waits(own, parsed, stored, names, place)

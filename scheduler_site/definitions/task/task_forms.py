@@ -14,6 +14,7 @@ from scheduler_site.definitions.parsing.fields import (
     MAX_NAME,
     NamesField,
     SecondsField,
+    TagsField,
     TimeOfDayField,
     TimeoutField,
     ZoneField,
@@ -47,6 +48,7 @@ class BasicsForm(forms.Form):
     description = _field(
         forms.CharField, "description", "", max_length=MAX_DESCRIPTION, widget=forms.Textarea
     )
+    tags = _field(TagsField, "tags", _("Words to filter by, such as “finance, nightly”."))
     active = _field(forms.BooleanField, "active", _("An inactive task is never launched."))
 
 
@@ -84,6 +86,12 @@ class OptionsForm(forms.Form):
     run_on = _field(forms.ChoiceField, "run_on", "")
     start_delay = _field(
         SecondsField, "start_delay", _("A worker must have been up this long to start it.")
+    )
+    expected = _field(
+        SecondsField,
+        "expected",
+        _("Predictions go by this until it has succeeded three times."),
+        at_least=1,
     )
     late_after = _field(
         SecondsField,

@@ -13,7 +13,7 @@ from django.utils import timezone
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.details import Detail
-from tasks.engine.lifecycle import late_causes, vain_waits
+from tasks.engine.lifecycle import late_causes, samples, vain_waits
 from tasks.engine.lifecycle.attention import endings, old_version
 from tasks.engine.lifecycle.attention.board import Board, Kind
 from tasks.engine.queue import journal
@@ -29,6 +29,7 @@ _STATE_FIELDS = [
     "failure_streak",
     "late_date",
     "needs_pruning",
+    "samples",
 ]
 
 
@@ -158,6 +159,7 @@ def _update_states_and_signal(ended: Sequence[Execution], now: datetime) -> None
         _note_ending(execution, states[execution.task_id], board, causes.get(execution.pk, ""), now)
         for execution in ended
     ]
+    samples.note_work(ended, states)
     bulk.update(list(states.values()), _STATE_FIELDS)
     executions_ended.send(Execution, endings=news, now=now)
     board.save()

@@ -17,7 +17,7 @@ from dueline import Failure
 from servers.folders import FileInfo, MissingFolder, list_files
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
-from tasks.engine.lifecycle import transitions
+from tasks.engine.lifecycle import samples, transitions
 from tasks.engine.waits import file_rows, folder_grants
 from tasks.engine.waits.file_paths import Targets, digest
 from tasks.engine.watches.awaited_names import Patterns
@@ -84,7 +84,7 @@ def check(folder: AwaitedFolder) -> None:
             reviewed_up_to=folder.reviewed_up_to,
         )
         bulk.update(found.changed, ["unsettled"])
-        if concerned := {*_mark_as_met(found.settled_ids), *moved_ids}:
+        if concerned := {*_mark_as_met(found.settled_ids, now), *moved_ids}:
             transitions.reconsider(concerned, now)
 
 
@@ -209,12 +209,13 @@ def _next_check(found: _Findings, waited: timedelta, now: datetime) -> datetime:
     return min([now + (LONGEST_INTERVAL if found.problem else interval), *found.settle_times])
 
 
-def _mark_as_met(file_ids: Sequence[int]) -> list[int]:
+def _mark_as_met(file_ids: Sequence[int], now: datetime) -> list[int]:
     """Returns the ids of the executions that waited for these files."""
-    waiter_ids: list[int] = []
+    met: list[tuple[int, str]] = []
     for ids in bulk.batches(file_ids):
         needs = FileNeed.objects.filter(file__in=ids)
-        waiter_ids += needs.values_list("execution", flat=True)
+        met += needs.values_list("execution", "key")
         needs.update(file=None)
     file_rows.drop_unused(file_ids)
-    return waiter_ids
+    samples.note_files(met, now)
+    return [waiter_id for waiter_id, _key in met]

@@ -43,6 +43,8 @@ TASKS = [
         "workers": ["b", "a"],
         "run_on": "one",
         "start_delay": "30s",
+        "expected": "20m",
+        "tags": ["finance", "end of <b>day"],
         "late_after": "1h30m",
         "deadline": "07:30:15",
         "pause_after": 3,
