@@ -8,6 +8,8 @@ Whoever shows one filters it first. It comes from `tasks.outlook.simulator`:
     predict(now, dates=[monday], what_if=[WhatIf(7, seconds=2400)])
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -39,7 +41,7 @@ class Run:
     #: The gate that really holds it back now.
     blocked_by: str | None = None
     #: The workflow that it is a step of.
-    parent: "Run | None" = field(default=None, repr=False)
+    parent: Run | None = field(default=None, repr=False)
     #: For `run_on: every`, the worker's name.
     target: str = ""
     started_at: datetime | None = None
@@ -59,18 +61,18 @@ class Run:
     #: "workflow" for a step's turn. None if it starts when it is due.
     gate: str | None = None
     #: The run that opened that gate by ending, or that keeps it shut. For a first step, its parent.
-    after: "Run | None" = field(default=None, repr=False)
+    after: Run | None = field(default=None, repr=False)
     #: For a workflow: the step that ends last, and so decides its end.
-    last_step: "Run | None" = field(default=None, repr=False)
+    last_step: Run | None = field(default=None, repr=False)
     #: It failed or was stopped, and is taken to be run again now. The expected times are those of
     #: that new run, while `status`, `started_at` and `finished_at` tell of the failure.
     is_assumed_rerun: bool = False
 
-    def critical_path(self) -> list["Run"]:
+    def critical_path(self) -> list[Run]:
         """The runs that decide when this one ends, earliest first, and then this one."""
         return list(dict.fromkeys(self._walk_back()))[::-1]
 
-    def _walk_back(self) -> Iterator["Run"]:
+    def _walk_back(self) -> Iterator[Run]:
         run: Run | None = self
         # A workflow is passed twice: its end leads to its last step, and its start leads further.
         entered: set[Run] = set()
