@@ -95,6 +95,15 @@ def ran_as_group(execution: Execution) -> bool:
     return workflow.has_members(execution) if is_edited else execution.task.is_group
 
 
+def calls_for_retry(execution: Execution, status: str) -> bool:
+    """Whether own work that has ended in this status gets another attempt."""
+    task = execution.task
+    if status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES:
+        return False
+    has_tries_left = task.active and execution.attempt - execution.lost_attempts <= task.retries
+    return has_tries_left and status in (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)
+
+
 def skip_for_conditions(execution: Execution, at: datetime) -> None:
     reason = Reason.NOT_NEEDED if execution.phase in NOT_NEEDED_PHASES else Reason.CONDITION
     drafts.turn_into_skip(execution, reason, execution.coded_detail, at)
@@ -124,9 +133,7 @@ def _after_own_work(
         execution.coded_detail = _who_stopped(execution)
     journal.end_attempt(execution, status, at)
     execution.expires_at = None
-    may_retry &= task.active and execution.attempt - execution.lost_attempts <= task.retries
-    may_retry &= not (status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES)
-    if status in (Status.ERROR, Status.TIMEOUT, Status.SKIPPED) and may_retry:
+    if may_retry and calls_for_retry(execution, status):
         if execution.stopped_by:
             end_as_stopped(execution, at)
         else:

@@ -56,15 +56,20 @@ def drafts_after(ended: Sequence[Execution], now: datetime) -> list[Execution]:
         if not endings[key].has_failed:
             candidate.due_at = judge.latest_ended(candidate) or candidate.due_at
         judgement = judge.judge(candidate, tasks_only=True)
-        if judgement.needs & changed and _is_to_launch(_state(judgement), record.rows(*key)):
+        if judgement.needs & changed and is_to_launch(judgement, record.rows(*key)):
             new += _drafts(candidate, now)
     return new
+
+
+def may_make_ready(ended: Execution) -> bool:
+    is_passed_over = ended.purpose == Purpose.BACKFILL or ended.reason in _PASSED_OVER
+    return ended.item is None and not is_passed_over
 
 
 def _endings_by_task(ended: Sequence[Execution]) -> dict[int, list[_Ending]]:
     by_task = defaultdict(list)
     for row in ended:
-        if row.item is None and row.purpose != Purpose.BACKFILL and row.reason not in _PASSED_OVER:
+        if may_make_ready(row):
             ending = _Ending(row.date, row.due_at, row.purpose, row.has_failed)
             # The steps of a workflow that was not needed have no ending of their own.
             for task_id in _with_steps(row.task_id) if row.is_not_needed else [row.task_id]:
@@ -116,8 +121,9 @@ def _state(judgement: Judgement) -> State:
     return max(map(state_of, for_tasks or mixed), default=State.PENDING)
 
 
-def _is_to_launch(state: State, earlier: Sequence[Standing]) -> bool:
+def is_to_launch(judgement: Judgement, earlier: Sequence[Standing]) -> bool:
     """`earlier` is what the task has on record for the date, and what it has live."""
+    state = _state(judgement)
     if state == State.NOT_NEEDED:
         # Its gate skips it at once, which tells whatever waits for this task in turn.
         return not earlier

@@ -38,7 +38,7 @@ def arm(first_passed: Mapping[Task, datetime]) -> None:
         # A step with schedules of its own has its deadline by those.
         for each in (task, *(step for step in steps if step.launch == Task.Launch.MANUAL)):
             if each.deadline is not None:
-                deadlines += [_deadline(each, each.deadline, *due, task.pk) for due in dues]
+                deadlines += [deadline_of(each, each.deadline, *due, task.pk) for due in dues]
         # The due times of a file task are only its checks.
         if task.launch != Task.Launch.FILE:
             expected += [
@@ -67,7 +67,7 @@ def follow_edits(tasks: Mapping[int, Task], now: datetime) -> None:
     deadlines = list(Deadline.objects.filter(task__in=tasks, is_met=None))
     for row in deadlines:
         if (task := tasks[row.task_id]).deadline is not None:
-            row.at = _deadline(task, task.deadline, row.date, row.due_at, None).at
+            row.at = deadline_of(task, task.deadline, row.date, row.due_at, None).at
     bulk.update(deadlines, ["at"])
     expected = list(ExpectedRun.objects.filter(task__in=tasks))
     for run in expected:
@@ -102,7 +102,7 @@ def _dates(task: Task, since: datetime, until: datetime) -> list[date]:
     return [first + timedelta(days=count) for count in range((last - first).days + 1)]
 
 
-def _deadline(
+def deadline_of(
     task: Task, at: time, day: date, due_at: datetime | None, scheduled_task_id: int | None
 ) -> Deadline:
     days = task.business_days
@@ -163,7 +163,7 @@ def _of_ready_task(
     due_at = _awaited_due_time(task.pk, day, due)
     for each in (task, *steps):
         if each.deadline is not None and each.launch == Task.Launch.MANUAL:
-            deadline = _deadline(each, each.deadline, day, None, None)
+            deadline = deadline_of(each, each.deadline, day, None, None)
             if deadline.at > since:
                 yield deadline
         if each.late_after is not None and due_at:

@@ -32,6 +32,18 @@ class PassedTimes:
     more_closed: Span | None = None
 
 
+def classify_for(task: Task, timetable: Timetable, after: datetime, now: datetime) -> PassedTimes:
+    """By the task's `missed` and `start_within`, or else the schedule's defaults."""
+    policy = task.missed or timetable.default_missed
+    if task.launch == Task.Launch.FILE:
+        # One check of the folder finds whatever the missed checks would have.
+        policy = Task.Missed.LATEST
+    start_within = timetable.default_start_within
+    if task.start_within is not None:
+        start_within = timedelta(seconds=task.start_within)
+    return classify(timetable, after, now, policy, start_within)
+
+
 def classify(
     timetable: Timetable, after: datetime, now: datetime, policy: str, start_within: timedelta
 ) -> PassedTimes:

@@ -7,7 +7,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
@@ -23,7 +23,7 @@ from tasks.db.prepared import prepared
 from tasks.engine.lifecycle import transitions
 from tasks.engine.planning import deadlines, delays, skips
 from tasks.engine.planning.launched import not_launched_yet
-from tasks.engine.planning.missed import PassedTimes, Span, classify
+from tasks.engine.planning.missed import PassedTimes, Span, classify_for
 from tasks.engine.queue import drafts
 from tasks.models import Execution, Reason, Schedule, SystemSettings, Task, Trigger, Watch
 from tasks.timetables import days_by_calendar, timetable_of, variant_of
@@ -152,14 +152,7 @@ def _number_variants(
 
 def _advance(schedule: Schedule, task: Task, days: Days | None, now: datetime) -> PassedTimes:
     timetable = timetable_of(schedule, task, days)
-    policy = task.missed or timetable.default_missed
-    if task.launch == Task.Launch.FILE:
-        # One check of the folder finds whatever the missed checks would have.
-        policy = Task.Missed.LATEST
-    start_within = timetable.default_start_within
-    if task.start_within is not None:
-        start_within = timedelta(seconds=task.start_within)
-    passed_times = classify(timetable, schedule.planned_until, now, policy, start_within)
+    passed_times = classify_for(task, timetable, schedule.planned_until, now)
     schedule.planned_until = max(schedule.planned_until, now)
     coming = timetable.after(schedule.planned_until)
     schedule.next_due_at = coming and coming.at

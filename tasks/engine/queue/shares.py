@@ -92,6 +92,23 @@ class Shares:
             self._own[resource][claim.pk] = amount
             self._holders.add(claim.pk)
 
+    def give_back(self, claim: Claim) -> None:
+        """Undo `take`. The engine reads its holders afresh instead, but the simulator does not."""
+        for resource in self.amounts(claim):
+            own, below = self._own[resource], self._below[resource]
+            less = max(own.pop(claim.pk) - below[claim.pk], 0)
+            for ancestor in reversed(claim.ancestor_ids):
+                held, before = own.get(ancestor, 0), below[ancestor]
+                below[ancestor] -= less
+                less = max(held, before) - max(held, before - less)
+            self.used[resource] -= less
+        self._holders.discard(claim.pk)
+
+    def forget_reservations(self) -> None:
+        self._reserved.clear()
+        self._first_to_reserve.clear()
+        self._lines.clear()
+
     def reserve(self, claim: Claim) -> None:
         """Keep what a blocked execution needs from those asked after it.
 

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import datetime
 from functools import cached_property
-from itertools import product
 
 from tasks.details import Detail, Sentence
 from tasks.engine.days.due import DueDates, waits_of
@@ -13,8 +12,8 @@ from tasks.engine.days.previous import PreviousDates
 from tasks.engine.days.reading import DayRecord, TaskDay
 from tasks.engine.waits import wordings
 from tasks.engine.waits.files import AwaitedFiles
+from tasks.engine.waits.lookup import WaitLookup
 from tasks.engine.waits.steps import Workflows
-from tasks.engine.waits.tasks import TaskWait
 from tasks.engine.waits.verdicts import State, Verdict
 from tasks.models import Execution, Reason, Wait
 
@@ -92,13 +91,15 @@ class Judge:
         self.due = DueDates(named)
         self.record = DayRecord(self.due)
         self._workflows = Workflows(waiters, named & self.due.tasks.keys(), self.due)
-        self._previous = PreviousDates(self.due, self.record, now)
+        previous = PreviousDates(self.due, self.record, now)
+        self._lookup = WaitLookup(self.due, self.record, self._workflows, previous)
         self.record.read(
             {
                 (wait.awaited_id, day)
                 for waiter in waiters
                 for wait in self._waits[waiter.task_id]
-                if wait.awaited_id in self.due.tasks and (day := self._date_planned(waiter, wait))
+                if wait.awaited_id in self.due.tasks
+                and (day := self._lookup.date_planned(waiter, wait))
                 if day != waiter.date or not self._workflows.has_launched(waiter, wait.awaited_id)
             }
         )
@@ -115,10 +116,10 @@ class Judge:
         entries: dict[int, Entry] = defaultdict(list)
         for wait in self._waits[waiter.task_id]:
             if wait.awaited_id:
-                entries[wait.entry].append((wait, self._of_task(waiter, wait, judgement.needs)))
+                verdict = self._lookup.verdict(waiter, wait, judgement.needs, self._now)
             else:
                 verdict = Verdict(State.PENDING) if tasks_only else self.files.verdict(waiter, wait)
-                entries[wait.entry].append((wait, verdict))
+            entries[wait.entry].append((wait, verdict))
         judgement.entries = list(entries.values())
         return judgement
 
@@ -142,40 +143,7 @@ class Judge:
 
     def latest_ended(self, waiter: Execution) -> datetime | None:
         """The latest due time of the waiter's date for which a task that it waits for has ended."""
-        same = (wait for wait in self._waits[waiter.task_id] if wait.date == Wait.Date.SAME)
-        awaited = self.due.tasks.keys() & {wait.awaited_id or 0 for wait in same}
-        rows = (row for pk in awaited for row in self.record.work(pk, waiter.date))
-        return max(
-            (row.due_at for row in rows if row.outcome and not row.last_due_at), default=None
-        )
-
-    def _date_planned(self, waiter: Execution, wait: Wait) -> date | None:
-        """The date of the awaited work, by the present schedules."""
-        if wait.date == Wait.Date.SAME:
-            return waiter.date
-        return self._previous.planned(wait.awaited_id or 0, waiter.date)
-
-    def _of_task(self, waiter: Execution, wait: Wait, needs: set[TaskDay]) -> Verdict:
-        if (awaited := self.due.tasks.get(wait.awaited_id or 0)) is None:
-            # Only version 0.1.0 removes the row of a deleted task that is still awaited.
-            return Verdict(State.BLOCKED, Detail.of("It waits for a task that has been deleted."))
-        is_same = wait.date == Wait.Date.SAME
-        day = waiter.date if is_same else self._previous.known(awaited.pk, waiter.date)
-        question = TaskWait(waiter, wait, awaited, day or waiter.date, self._now)
-        # A launch makes an unknown date known, and a step's standing can follow from a workflow's.
-        days = filter(None, {day, self._date_planned(waiter, wait) or question.day})
-        needs.update(product(self.due.with_workflows(awaited.pk), days))
-        if is_same and (step := self._workflows.find(waiter, awaited.pk)):
-            return question.on_step(step)
-        if day:
-            until = waiter.due_at if is_same else awaited.business_days.end_of(day)
-            verdict = question.on_record(self.record.find(awaited.pk, day, until))
-            # Work that someone has marked as done has no use for what it would have waited for.
-            is_waived = verdict.state != State.MET and "by_hand" in waiter.resume_plan
-            return Verdict(State.MET) if is_waived else verdict
-        # Without a known failure, a handler has nothing to handle.
-        state = State.NOT_NEEDED if wait.ends == Wait.Ends.FAILURE else State.MET
-        return Verdict(state, question.say(wordings.PREVIOUS_UNKNOWN))
+        return self._lookup.latest_ended(waiter, self._waits[waiter.task_id])
 
 
 def _without_cause(detail: Detail) -> Detail:

@@ -38,9 +38,13 @@ class Workflows:
         roots = {waiter.root_id for waiter in waiters if waiter.root_id}
         manual = [pk for pk in awaited if due.tasks[pk].launch == Task.Launch.MANUAL]
         for row in _steps(manual, roots, min(roots)) if roots and manual else ():
-            earlier = self._latest[row.root_id, row.task_id]
-            alike = [each for each in earlier if _are_siblings(each, row)]
-            self._latest[row.root_id, row.task_id] = [*alike, row]
+            self.add(row)
+
+    def add(self, step: Execution) -> None:
+        """Note a step's execution. They must be added oldest first."""
+        earlier = self._latest[step.root_id, step.task_id]
+        alike = [each for each in earlier if _are_siblings(each, step)]
+        self._latest[step.root_id, step.task_id] = [*alike, step]
 
     def has_launched(self, waiter: Execution, task_id: int) -> bool:
         return (waiter.root_id, task_id) in self._latest
@@ -53,9 +57,7 @@ class Workflows:
         is_going_well = all(row.is_live or row.has_succeeded for row in rows)
         if rows and (is_going_well or _are_siblings(rows[0], waiter)):
             return self._of_rows(rows)
-        if waiter.root_id not in self._roots:
-            self._roots[waiter.root_id] = _launchers().get(pk=waiter.root_id)
-        root = self._roots[waiter.root_id]
+        root = self._root(waiter.root_id)
         if path := self._path(root.task_id, task_id, set()):
             return self._descend(root, path, waiter)
         # An edit has taken the step out of the definition, but not out of this workflow.
@@ -66,6 +68,16 @@ class Workflows:
             if row.pk == step.pk:
                 row.status, row.reason, row.phase = Status.SKIPPED, reason, Phase.WAIT
                 row.finished_at, row.admitted = now, False
+
+    def _root(self, pk: int) -> Execution:
+        if pk not in self._roots:
+            self._roots[pk] = _launchers().get(pk=pk)
+        return self._roots[pk]
+
+    def _children(self, parent: Execution, index: int | None, plan: ResumePlan) -> list[Execution]:
+        """The executions of one step, in the parent's present attempt."""
+        mine = Q(parent=parent, parent_attempt=parent.attempt, step=index)
+        return list(_launchers().filter(Q(pk__in=plan["live"]) if "live" in plan else mine))
 
     def _path(self, top: int, task_id: int, seen: set[int]) -> list[int] | None:
         """The tasks that lead from `top`, which is left out, down to this one."""
@@ -88,8 +100,7 @@ class Workflows:
             plan = {} if index is None else step_plans(above)[index]
             if "done" in plan and "live" not in plan:
                 return Step([_done(plan, path[-1], waiter)])
-            mine = Q(parent=above, parent_attempt=above.attempt, step=index)
-            rows = list(_launchers().filter(Q(pk__in=plan["live"]) if "live" in plan else mine))
+            rows = self._children(above, index, plan)
             if above.pk not in waiter.ancestor_ids and _may_be_retried(above):
                 retrying = above.pk
             if above.is_live and (above.status != Status.WAITING or not rows):

@@ -57,11 +57,7 @@ class Overlap(Gate):
             pk, status = holder
             return (TURN_LOST if status == Status.LOST else TURN_TAKEN)(execution=pk)
         day, pk = self._first[_turn_of(waiter)]
-        # The older one may be waiting for a lock or a pool that this step's workflow holds.
-        may_go_first = waiter.lineage and (waiter.locks or waiter.uses)
-        if day < (waiter.business_date or date.min) and not may_go_first:
-            return TURN_TAKEN(execution=pk)
-        return None
+        return TURN_TAKEN(execution=pk) if gives_way(waiter, day) else None
 
     def take(self, waiter: Execution) -> None:
         self._holders[_turn_of(waiter)] = (waiter.pk, Status.QUEUED)
@@ -83,8 +79,7 @@ class Overlap(Gate):
         queues = _Queues({draft.task_id: draft.task for draft in drafts})
         for draft in drafts:
             must_wait = cls.applies_to(draft) and queues.is_busy(draft)
-            skips = draft.task.overlap == Task.Overlap.SKIP and draft.trigger == Trigger.SCHEDULE
-            if skips and (overlapped := queues.overlapped_by(draft)):
+            if skips_if_overlapped(draft) and (overlapped := queues.overlapped_by(draft)):
                 pk = min(filter(None, overlapped), default=None)
                 why = STILL_LIVE(execution=pk) if pk else EARLIER_STILL_LIVE()
                 turn_into_skip(draft, Reason.OVERLAP, why, now)
@@ -131,26 +126,41 @@ class _Queues:
         #: those that overlap a due time of any date.
         self._oldest: dict[_Turn, dict[date | None, int | None]] = defaultdict(dict)
         for task_id, target, day, purpose, was_held_up, pk, count in _live_and_lost(tasks):
-            may_be_behind = purpose or was_held_up or tasks[task_id].has_needs
-            self._note((task_id, target), day if may_be_behind else None, pk)
+            is_behind = may_be_behind(tasks[task_id], purpose, was_held_up)
+            self._note((task_id, target), day if is_behind else None, pk)
             self.lengths[task_id] += count
 
     def is_busy(self, draft: Execution) -> bool:
         return bool(self._oldest[_turn_of(draft)])
 
     def overlapped_by(self, draft: Execution) -> list[int | None]:
-        """A repair, a waiter or a workflow that was held up makes no other date's work skip."""
         oldest = self._oldest[_turn_of(draft)]
         return [oldest[day] for day in (None, draft.business_date) if day in oldest]
 
     def add(self, draft: Execution) -> None:
-        may_be_behind = draft.purpose or draft.task.has_needs
-        self._note(_turn_of(draft), draft.business_date if may_be_behind else None, None)
+        is_behind = may_be_behind(draft.task, draft.purpose, was_held_up=False)
+        self._note(_turn_of(draft), draft.business_date if is_behind else None, None)
         self.lengths[draft.task_id] += 1
 
     def _note(self, turn: _Turn, day: date | None, pk: int | None) -> None:
         ids = filter(None, (pk, self._oldest[turn].get(day)))
         self._oldest[turn][day] = min(ids, default=None)
+
+
+def skips_if_overlapped(draft: Execution) -> bool:
+    return draft.task.overlap == Task.Overlap.SKIP and draft.trigger == Trigger.SCHEDULE
+
+
+def may_be_behind(task: Task, purpose: str | None, was_held_up: bool | None) -> bool:
+    """A repair, a waiter or a workflow that was held up makes no other date's work skip."""
+    return bool(purpose or was_held_up or task.has_needs)
+
+
+def gives_way(waiter: Execution, oldest_in_line: date) -> bool:
+    """Whether it leaves a free turn to the execution of this date."""
+    # The older one may be waiting for a lock or a pool that this step's workflow holds.
+    may_go_first = waiter.lineage and (waiter.locks or waiter.uses)
+    return oldest_in_line < (waiter.business_date or date.min) and not may_go_first
 
 
 def _turn_of(execution: Execution) -> _Turn:

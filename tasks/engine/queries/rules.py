@@ -1,0 +1,82 @@
+"""The engine's rules that need no database, for the simulator to play the future by.
+
+The classes read the database as they are. The simulator gives them subclasses that read its own
+state instead.
+"""
+
+from tasks.engine.days.due import DueDates
+from tasks.engine.days.previous import PreviousDates
+from tasks.engine.days.reading import DayRecord, Found, TaskDay, unsettled_or_ended
+from tasks.engine.days.record import RECORDED_FIELDS
+from tasks.engine.lifecycle import workflow
+from tasks.engine.lifecycle.items import MAX_LIVE_ITEMS
+from tasks.engine.lifecycle.outcomes import calls_for_retry
+from tasks.engine.lifecycle.outlines import Outline
+from tasks.engine.lifecycle.readiness import is_to_launch, may_make_ready
+from tasks.engine.planning.deadlines import deadline_of
+from tasks.engine.planning.missed import classify_for
+from tasks.engine.queue.drafts import queue_fields
+from tasks.engine.queue.gate import FOR_SHARES, LOCKS, POOLS
+from tasks.engine.queue.gates.maintenance import Maintenance
+from tasks.engine.queue.gates.overlap import (
+    QUEUE_LIMIT,
+    Overlap,
+    gives_way,
+    may_be_behind,
+    skips_if_overlapped,
+)
+from tasks.engine.queue.gates.pools import claim_of
+from tasks.engine.queue.gates.waits import Waits
+from tasks.engine.queue.routes import Route
+from tasks.engine.queue.shares import Claim, Resource, Shares
+from tasks.engine.resume_plans import ResumePlan, step_keys
+from tasks.engine.waits.judge import Judgement, state_of
+from tasks.engine.waits.limits import times_out_at
+from tasks.engine.waits.lookup import WaitLookup
+from tasks.engine.waits.steps import Workflows
+from tasks.engine.waits.tasks import TaskWait
+from tasks.engine.waits.verdicts import State, Verdict
+
+__all__ = [
+    "FOR_SHARES",
+    "LOCKS",
+    "MAX_LIVE_ITEMS",
+    "POOLS",
+    "QUEUE_LIMIT",
+    "RECORDED_FIELDS",
+    "Claim",
+    "DayRecord",
+    "DueDates",
+    "Found",
+    "Judgement",
+    "Maintenance",
+    "Outline",
+    "Overlap",
+    "PreviousDates",
+    "Resource",
+    "ResumePlan",
+    "Route",
+    "Shares",
+    "State",
+    "TaskDay",
+    "TaskWait",
+    "Verdict",
+    "WaitLookup",
+    "Waits",
+    "Workflows",
+    "calls_for_retry",
+    "claim_of",
+    "classify_for",
+    "deadline_of",
+    "gives_way",
+    "is_to_launch",
+    "may_be_behind",
+    "may_make_ready",
+    "queue_fields",
+    "skips_if_overlapped",
+    "state_of",
+    "step_keys",
+    "times_out_at",
+    "unsettled_or_ended",
+    "workflow",
+]
