@@ -1,3 +1,4 @@
+from tasks.models.approval import Approval
 from tasks.models.attention import Attention
 from tasks.models.awaited_file import AwaitedFile, AwaitedFolder, FileNeed
 from tasks.models.deadline import Deadline, ExpectedRun
@@ -22,6 +23,7 @@ from tasks.models.worker import Worker
 
 __all__ = [
     "Acknowledgement",
+    "Approval",
     "Attempt",
     "Attention",
     "AwaitedFile",

@@ -119,6 +119,8 @@ class Revision(models.Model):
     #: The task as `export` gives it, so without secrets.
     definition = models.JSONField()
     author = models.CharField(max_length=200, blank=True)
+    #: Whether its author changed what the task runs. Empty if an earlier version stored it.
+    changes_work = models.BooleanField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -1,0 +1,114 @@
+"""Who may approve, and who may pass over an approval. Each function raises PermissionDenied.
+
+An operation that lets what follows a task go on without the task's work asks here first, inside
+its transaction. To weaken, revert, move or delete such a task, see
+`definitions.saving.approval_rules`.
+"""
+
+from collections.abc import Iterable
+from datetime import date
+
+from auditlog.models import LogEntry
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model, Q
+from django.utils.translation import gettext as _
+
+from tasks import access, approvers, plugins
+from tasks.approvers import Barred
+from tasks.models import Approval, Execution, Parameter, Permission, Property, SqlMaintain, Task
+from tasks.models.approval import ApprovalRule
+from tasks.models.project import Actor
+from tasks.models.status import SUCCESSES
+
+
+def require_approver(user: Actor, task: Task) -> None:
+    """The user is one of the task's approvers, whatever hand they had in an execution."""
+    if user is None:
+        raise PermissionDenied(
+            _("%s needs approval, which the command line cannot give. Use the web app or the API.")
+            % task.name
+        )
+    if approvers.is_named(user, task):
+        return
+    if not access.may(user, Permission.VIEW, task.project_id):
+        raise PermissionDenied(_("A step needs approval, and you are none of its approvers."))
+    rule = ApprovalRule.of(task)
+    raise PermissionDenied(
+        _("This needs one of the approvers of %(task)s: %(names)s.")
+        % {"task": task.name, "names": ", ".join(rule.by if rule else ())}
+    )
+
+
+def require_second_person(user: Actor, task: Task, executions: Iterable[Execution]) -> None:
+    """The user is an approver, who neither launched these nor last changed what the task runs."""
+    require_approver(user, task)
+    assert isinstance(user, User)
+    barred = approvers.barred_as_authors(task) | _barred_for_shared_parts(task)
+    for execution in executions:
+        barred |= approvers.barred_as_launchers(execution)
+    if why := next((barred[name] for name in _names_of(user) if name in barred), None):
+        raise PermissionDenied(
+            _("%(task)s needs a second person: %(why)s.") % {"task": task.name, "why": why}
+        )
+
+
+def require_to_skip(user: Actor, task: Task, day: date) -> None:
+    """For `skip`. Skipping a group passes over the approvals of its steps too."""
+    for guarded in approvers.needing_approval({task.pk, *approvers.steps_of_group(task.pk)}):
+        workflows = approvers.with_workflows([guarded.pk])
+        launched = Execution.objects.filter(task__in=workflows, business_date=day, parent=None)
+        require_second_person(user, guarded, launched.filter(schedule_id=None).light())
+
+
+def require_to_count_as_done(user: Actor, executions: Iterable[Execution]) -> None:
+    """For `set_ok`, and the steps that a Resume marks as done."""
+    for execution in executions:
+        for guarded in _unapproved_in(execution):
+            require_second_person(user, guarded, [execution])
+
+
+def _unapproved_in(execution: Execution) -> list[Task]:
+    """The tasks whose work would count as done with this execution, and was never approved."""
+    task = Task.with_deleted.get(pk=execution.task_id)
+    # Dependencies that were never launched are launched now, and ask for their own approval.
+    has_gone_on = execution.own_status in SUCCESSES or bool(execution.failed_step)
+    below = approvers.with_steps([task.pk]) if has_gone_on else approvers.steps_of_group(task.pk)
+    if not (guarded := approvers.needing_approval({task.pk, *below})):
+        return []
+    lineage = f"{execution.lineage}{execution.pk}/"
+    is_below = Q(root=execution.root_id or execution.pk, lineage__startswith=lineage)
+    # An item is covered by the approval of its parent.
+    own = execution.pk if execution.item is None else execution.parent_id
+    runs = Execution.objects.without_items().filter(Q(pk=own) | is_below, task__in=guarded)
+    covered: dict[int, bool] = {}
+    for task_id, state, plan in runs.values_list("task", "approval__state", "resume_plan"):
+        is_covered = state == Approval.State.APPROVED or "own" in plan
+        covered[task_id] = covered.get(task_id, True) and is_covered
+    return [each for each in guarded if not covered.get(each.pk)]
+
+
+def _barred_for_shared_parts(task: Task) -> Barred:
+    """The SQL and the properties that a task uses are edited apart from it."""
+    name = "" if task.server_id else plugins.maintain_named_by(task.type, task.config)
+    keys = task.parameters.filter(source=Parameter.Source.PROPERTY).values("value")
+    barred = {
+        _last_to_change(maintain, "sql"): _("you were the last to change its SQL")
+        for maintain in SqlMaintain.objects.filter(name=name)
+    }
+    for row in Property.objects.filter(key__in=keys):
+        barred[_last_to_change(row, "value")] = _("you were the last to set a property of it")
+    return barred
+
+
+def _last_to_change(row: Model, key: str) -> str:
+    entries = LogEntry.objects.get_for_object(row).filter(changes__has_key=key).order_by("-pk")
+    entry = entries.first()
+    return str((entry.additional_data or {}).get("by", "")) if entry else ""
+
+
+def _names_of(user: User) -> list[str]:
+    """Launches and revisions keep the name that their user had then."""
+    renames = LogEntry.objects.get_for_object(user).filter(changes__has_key="user_name")
+    earlier = (changes["user_name"][0] for changes in renames.values_list("changes", flat=True))
+    return [user.get_username(), *filter(None, earlier)]
