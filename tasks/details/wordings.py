@@ -35,6 +35,7 @@ LINK_LAPSED = Wording(
 
 STOPPED = Wording("stopped", _("Stopped by {by}."))
 STOPPED_BY_TIMEOUT = Wording("stopped_by_timeout", _("Stopped by the timeout of {path}."))
+SET_OK = Wording("set_ok", _("Set to OK by {by}: {note}"))
 
 RESULT_WAS_LATE = Wording("result_was_late", _("It was lost until this result arrived, late."))
 #: `path` names the first step that was not launched.
@@ -55,6 +56,9 @@ DEADLINE_MISSED = Wording("deadline_missed", _("It had not succeeded by its dead
 
 # Only in the timeline.
 ADMITTED = Wording("admitted", _("Nothing holds it back any more."))
+LAUNCHED_ANEW = Wording(
+    "launched_anew", _("Its workflow goes on, since execution {execution} was set to OK.")
+)
 PLACE_GIVEN_UP = Wording("place_given_up", _("It gave up its place and its locks."))
 ATTEMPT_CORRECTED = Wording(
     "attempt_corrected", _("Attempt {number} was lost until its result arrived now, late.")

@@ -11,8 +11,10 @@ A plan is a tree, worked out whole beforehand, so the earlier executions may be 
     untaken  with `done`, the ids of the handlers below it that had no failure to handle
     steps    the plans of its steps, by key
     on       for a step that ran on every worker, the plan on each, by its name
+    after    the ids of tasks that are run again before it, and that it awaits even in an `any`
+    from     at the top, the id of the task that a Resume was asked to start from
 
-`lifecycle/resumption.py` makes plans.
+`lifecycle/resumption.py` makes plans, and `lifecycle/reruns.py` takes work out of them.
 """
 
 from collections import Counter

@@ -88,6 +88,9 @@ class Execution(models.Model):
     skip_count_is_partial = models.BooleanField(default=False)
     late = models.BooleanField(default=False)
     stopped_by = models.CharField(max_length=200, blank=True)
+    #: Who has said that it counts as a success, whatever its status, and when.
+    set_ok_by = models.CharField(max_length=200, null=True)  # noqa: DJ001
+    set_ok_at = models.DateTimeField(null=True)
 
     # What the queue goes by.
     #: Whether the execution has passed the gates, and so holds its task's turn and its locks. It
@@ -155,7 +158,8 @@ class Execution(models.Model):
     #: The ids of its ancestors, root first, each followed by a slash.
     lineage = models.TextField(blank=True)
     #: Which of the parent's `steps` it is, and in which of the parent's attempts. A step of an
-    #: earlier attempt has no index if an edit has taken it out since.
+    #: earlier attempt has no index if an edit has taken it out since. A step that was launched
+    #: anew in its live workflow has the attempt 0: see lifecycle/relaunching.py.
     step = models.PositiveIntegerField(null=True)
     parent_attempt = models.PositiveIntegerField(null=True)
     #: Set if it is an item of its parent's `for_each`: the value, the line or the server's name.
@@ -255,11 +259,13 @@ class Execution(models.Model):
     @property
     def has_failed(self) -> bool:
         """It failed, or it ended as it did because a step's work was not done."""
+        if self.set_ok_by:
+            return False
         return self.status in FAILURES or (not self.is_live and bool(self.failed_step))
 
     @property
     def has_succeeded(self) -> bool:
-        return self.status in SUCCESSES and not self.has_failed
+        return bool(self.set_ok_by) or (self.status in SUCCESSES and not self.has_failed)
 
     @property
     def is_not_needed(self) -> bool:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.db import models
 
-from tasks.models.status import Reason, Status
+from tasks.models.status import SUCCESSES, Reason, Status
 from tasks.models.task import Task
 
 RECORD_KEPT = timedelta(days=400)
@@ -49,10 +49,22 @@ class Standing(models.Model):
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField()
     outputs = models.JSONField(null=True)
+    #: Equal to `execution_id` while a workflow has been asked to run this step again, and has yet
+    #: to reach it. The next ending changes `execution_id`, so nothing need clear this.
+    outdated_id = models.BigIntegerField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint("task", "date", "key", name="one_standing")]
         indexes = [models.Index(fields=["date"], name="standings_by_date")]
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.outdated_id == self.execution_id
+
+    @property
+    def was_set_ok(self) -> bool:
+        """Whether its success is someone's word, so that its times say nothing of a real run."""
+        return self.outcome == self.Outcome.SUCCEEDED and self.status not in SUCCESSES
 
     @property
     def is_success(self) -> bool:

@@ -60,7 +60,7 @@ class DayRecord:
         """The rows of the date that stand for work which can be waited for."""
         launch = self._due.tasks[task_id].launch
         rows = [row for row in self.rows(task_id, day) if row.variant != Variant.CHECK]
-        rows = [row for row in rows if row.reason != Reason.HOLIDAY]
+        rows = [row for row in rows if row.reason != Reason.HOLIDAY and not row.is_outdated]
         if launch == Task.Launch.SCHEDULED:
             return [row for row in rows if row.variant != Variant.BY_HAND]
         if launch == Task.Launch.FILE:

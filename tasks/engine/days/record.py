@@ -18,6 +18,7 @@ _MERGED = (Reason.HOLIDAY, Reason.MISSED, Reason.OVERLAP, Reason.PAUSED, Reason.
 RECORDED_FIELDS = (
     *("task", "business_date", "due_at", "variant", "purpose", "target", "file", "admitted"),
     *("status", "reason", "phase", "failed_step", "started_at", "finished_at", "outputs"),
+    *("set_ok_by", "set_ok_at"),
 )
 _KEY = ("task", "date", "key")
 _REPLACED = (
@@ -73,7 +74,8 @@ def standing_of(execution: Execution) -> Standing:
         status=execution.status,
         reason=execution.reason,
         started_at=execution.started_at,
-        finished_at=execution.finished_at,
+        # A deadline is met only from when the work counts as done.
+        finished_at=execution.set_ok_at or execution.finished_at,
         outputs=None if execution.is_live else execution.outputs,
     )
 

@@ -131,10 +131,14 @@ def keep_locks(lost: Execution) -> None:
 
 def _have_failed(count: int, ended: int, parent: Execution, outline: Outline) -> bool:
     """Counting reads all items, so it is left until so many may have failed."""
-    if ended - outline.not_failed >= count:
-        children = Execution.objects.filter(parent=parent, parent_attempt=parent.attempt)
-        outline.not_failed = ended - children.filter(status__in=FAILURES).count()
-    return ended - outline.not_failed >= count
+    if ended - outline.not_failed < count:
+        return False
+    children = Execution.objects.filter(parent=parent, parent_attempt=parent.attempt)
+    failed = children.filter(status__in=FAILURES, set_ok_by=None).count()
+    # Past the limit, `ended` includes skipped items, which are taken back if one is set to OK.
+    if failed < count:
+        outline.not_failed = ended - failed
+    return failed >= count
 
 
 def _lines(parent: Execution, name: str) -> list[str]:

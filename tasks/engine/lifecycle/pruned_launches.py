@@ -19,6 +19,7 @@ KEYS_KEPT = timedelta(days=1)
 _ENDING = (
     *("status", "reason", "failed_step", "exit_code", "attempt", "trigger", "launched_by"),
     *("target", "due_at", "started_at", "finished_at", "business_date", "variant", "purpose"),
+    "set_ok_by",
 )
 
 

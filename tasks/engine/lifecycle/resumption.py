@@ -1,13 +1,14 @@
 """Works out what an earlier try of a workflow has done, as a plan: see `resume_plans.py`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from tasks.engine.resume_plans import ResumePlan, outputs_in, parts_of, step_keys
 from tasks.models import Dependency, Execution, Reason, Status
 from tasks.models.status import NOT_NEEDED_PHASES, SUCCESSES, Phase
 
 _DONE_IN = "Its own work was done in execution {}."
+_SET_OK_IN = "Its own work was set to OK by {} in execution {}."
 _NOT_NEEDED_IN = "Its own work was not needed in execution {}."
 
 
@@ -79,7 +80,9 @@ class _Family:
             if tries[0].is_not_needed and tries[0].phase == Phase.WAIT:
                 untaken.add(tries[0].task_id)
         plan = _own(execution, self._done_by_hand) | {"steps": steps}
-        if execution.outputs and execution.own_status in SUCCESSES:
+        if execution.set_ok_by:
+            is_whole = not _owes_dependencies(execution, steps, latest)
+        if execution.outputs and (execution.own_status in SUCCESSES or execution.set_ok_by):
             plan["outputs"] = {str(execution.task_id): execution.outputs}
         if not is_whole:
             return plan
@@ -107,6 +110,17 @@ class _Family:
         }
 
 
+def _owes_dependencies(
+    execution: Execution, plans: Mapping[str, ResumePlan], launched: Collection[str]
+) -> bool:
+    """Setting it to OK speaks for all that it launched, but not for what its failure held back."""
+    kinds = zip(step_keys(execution), (step["kind"] for step in execution.steps), strict=True)
+    keys = [key for key, kind in kinds if kind != Dependency.Kind.MEMBER]
+    if any(key in launched for key in keys):
+        return False
+    return any("done" not in plans.get(key, ()) for key in keys)
+
+
 def _of_step(plans: Mapping[Execution, ResumePlan]) -> ResumePlan:
     common = least_done(list(plans.values()))
     if len(plans) == 1 or "done" in common:
@@ -125,6 +139,9 @@ def _of_step(plans: Mapping[Execution, ResumePlan]) -> ResumePlan:
 def _own(execution: Execution, done_by_hand: Mapping[int, str]) -> ResumePlan:
     if execution.pk in done_by_hand:
         return {"own": Status.OK, "note": done_by_hand[execution.pk], "by_hand": True}
+    if execution.set_ok_by:
+        note = _SET_OK_IN.format(execution.set_ok_by, execution.pk)
+        return {"own": Status.OK, "note": note, "by_hand": True}
     if "own" in execution.resume_plan:
         carried = execution.resume_plan
         return {

@@ -158,7 +158,9 @@ def _stop(executions: Iterable[Execution], by: str, why: Detail, now: datetime) 
 
 
 def _take_late_result(execution: Execution, result: Result, now: datetime) -> None:
-    if execution.status != Status.LOST or execution.attempt != result.attempt:
+    # What has been set to OK stays so, since other work has gone on from there.
+    is_settled = execution.status != Status.LOST or execution.set_ok_by
+    if is_settled or execution.attempt != result.attempt:
         late_results.correct_earlier_attempt(execution, result, now)
     elif outcomes.ran_as_group(execution) or result.phase == Phase.FOR_EACH:
         # A group's attempt only asks for its members, and those were never launched.

@@ -39,4 +39,5 @@ def _has_other_failure(workflow: Execution) -> bool:
         root=workflow.root_id or workflow.pk,
         lineage__startswith=f"{workflow.lineage}{workflow.pk}/",
     )
-    return below.filter(status__in=FAILURES, failed_step="").exclude(phase=Phase.WAIT).exists()
+    failed = below.filter(status__in=FAILURES, failed_step="", set_ok_by=None)
+    return failed.exclude(phase=Phase.WAIT).exists()

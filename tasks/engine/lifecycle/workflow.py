@@ -36,13 +36,15 @@ class Child(NamedTuple):
     detail: str
     detail_codes: storage.Codes
     is_leaf: bool
+    set_ok_by: str | None = None
 
     @property
     def lets_pass(self) -> bool:
         """Whether the steps that come after this one in order may run."""
         # An inactive step is meant to be passed over. An item that is passed over is work not done.
         is_left_out = self.reason == Reason.INACTIVE and self.item is None
-        return self.status in SUCCESSES or self.reason == Reason.NOT_NEEDED or is_left_out
+        is_success = self.status in SUCCESSES or bool(self.set_ok_by)
+        return is_success or self.reason == Reason.NOT_NEEDED or is_left_out
 
     @property
     def is_branch_not_taken(self) -> bool:
@@ -257,7 +259,7 @@ def _group_verdict(group: Execution, members: list[int], children: Children) -> 
         status = Status.WARNING if all(child.lets_pass for _, child in ends) else Status.STOPPED
         return Verdict(status, undone.detail, undone.failed_step)
     for step, child in ends:
-        if child.status == Status.WARNING:
+        if child.status == Status.WARNING and not child.set_ok_by:
             return Verdict(
                 Status.WARNING, wordings.MEMBER_WARNED(path=[task_of(group.steps[step])])
             )

@@ -120,7 +120,8 @@ class Judge:
             else:
                 verdict = Verdict(State.PENDING) if tasks_only else self.files.verdict(waiter, wait)
             entries[wait.entry].append((wait, verdict))
-        judgement.entries = list(entries.values())
+        rerun = waiter.resume_plan.get("after", ())
+        judgement.entries = [_while_rerun(entry, rerun) or entry for entry in entries.values()]
         return judgement
 
     def judge_all(self) -> dict[int, Judgement]:
@@ -144,6 +145,15 @@ class Judge:
     def latest_ended(self, waiter: Execution) -> datetime | None:
         """The latest due time of the waiter's date for which a task that it waits for has ended."""
         return self._lookup.latest_ended(waiter, self._waits[waiter.task_id])
+
+
+def _while_rerun(entry: Entry, task_ids: Collection[int]) -> Entry:
+    """The waits for tasks that are being run again, for which no alternative may stand in."""
+    return [
+        (wait, verdict)
+        for wait, verdict in entry
+        if wait.awaited_id in task_ids and verdict.state == State.PENDING
+    ]
 
 
 def _without_cause(detail: Detail) -> Detail:

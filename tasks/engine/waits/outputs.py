@@ -66,11 +66,13 @@ def _of_earlier_step(task_id: int, waiter: Execution) -> tuple[bool, Outputs | N
     for top in tries:
         mine = Execution.objects.without_items().filter(task=task_id, pk__gte=top.pk)
         mine = mine.filter(Q(pk=top.pk) | Q(root=top)).order_by("pk")
-        if rows := list(
-            mine.values_list("parent", "parent_attempt", "step", "own_status", "outputs")
-        ):
+        place = ("parent", "parent_attempt", "step")
+        if rows := list(mine.values_list(*place, "own_status", "set_ok_by", "outputs")):
             latest = [row[3:] for row in rows if row[:3] == rows[-1][:3]]
-            set_by = [outputs or {} if status in SUCCESSES else {} for status, outputs in latest]
+            set_by = [
+                outputs or {} if status in SUCCESSES or set_ok_by else {}
+                for status, set_ok_by, outputs in latest
+            ]
             return True, joined_outputs(set_by)
         if kept := outputs_in(top.resume_plan).get(str(task_id)):
             return True, kept
