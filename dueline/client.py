@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from dueline.client_actions import Actions, Date, task_path
 from dueline.client_errors import Refused
-from dueline.client_execution import Execution
+from dueline.client_execution import Execution, noted
 
 if TYPE_CHECKING:
     from dueline.client_connection import Verify
@@ -82,6 +82,7 @@ class Client(Actions):
         *,
         date: Date | None = None,
         idempotency_key: str | None = None,
+        note: str = "",
     ) -> Execution:
         """Queue it. Repeated with the same key, it returns the first call's execution."""
         # Dueline 0.1.0 refuses the key `date`, even if it is null.
@@ -89,7 +90,7 @@ class Client(Actions):
         answer = self._connection.request(
             "POST",
             f"{task_path(name)}/run",
-            {"parameters": dict(parameters or {}), **dated},
+            {"parameters": dict(parameters or {}), **dated, **noted(note)},
             headers={"Idempotency-Key": quote(idempotency_key)} if idempotency_key else None,
         )
         return Execution.from_answer(self._connection, answer)
@@ -123,8 +124,8 @@ class Client(Actions):
     def log(self, execution_id: int, attempt: int | None = None) -> str:
         return self.execution(execution_id).log(attempt)
 
-    def stop(self, execution_id: int) -> Execution:
-        return self.execution(execution_id).stop()
+    def stop(self, execution_id: int, *, note: str = "") -> Execution:
+        return self.execution(execution_id).stop(note=note)
 
     def _all(self, path: str, **query: str | int | None) -> builtins.list[dict[str, Any]]:
         items: builtins.list[dict[str, Any]] = []

@@ -98,14 +98,21 @@ class Execution:
                 return "".join(texts)
             query = {"attempt": page["attempt"], "after": page["position"]}
 
-    def stop(self) -> Execution:
+    def stop(self, *, note: str = "") -> Execution:
         """Ask it to stop; `wait` tells when it has."""
-        return self._ask("POST", "/stop")
+        return self._ask("POST", "/stop", noted(note) or None)
 
-    def resume(self, parameters: Mapping[str, object] | None = None) -> Execution:
+    def resume(
+        self, parameters: Mapping[str, object] | None = None, *, note: str = ""
+    ) -> Execution:
         """A new execution that runs what this failed workflow left undone."""
-        return self._ask("POST", "/resume", {"parameters": dict(parameters or {})})
+        return self._ask("POST", "/resume", {"parameters": dict(parameters or {}), **noted(note)})
 
     def _ask(self, method: str, path: str, body: object = None) -> Execution:
         answer = self._connection.request(method, f"executions/{self.id}{path}", body)
         return self.from_answer(self._connection, answer)
+
+
+def noted(note: str) -> dict[str, str]:
+    """Dueline 0.1.0 refuses the key `note`, even if it is empty."""
+    return {"note": note} if note else {}

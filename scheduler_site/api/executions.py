@@ -13,7 +13,7 @@ from scheduler_site import operations
 from scheduler_site.api.bodies import Variables, errors_under
 from scheduler_site.api.errors import REFUSALS
 from scheduler_site.api.paging import MAX_NUMBER, Page, Paging
-from scheduler_site.api.receipts import ReceiptOut, receipt_fields
+from scheduler_site.api.receipts import ActionIn, ReceiptOut, receipt_fields
 from scheduler_site.history import history_rows, on_date
 from tasks import access, output
 from tasks.models import Execution, Permission, Status
@@ -115,7 +115,7 @@ class LogOut(Schema):
     live: bool = Field(description="The execution has not ended, so more may come.")
 
 
-class Resumption(Variables):
+class Resumption(Variables, ActionIn):
     done: dict[int, str] = Field(
         default={}, description="Steps fixed by hand: a note by execution id."
     )
@@ -159,21 +159,24 @@ def get_log(request: HttpRequest, id: int, query: Query[LogPosition]) -> object:
     }
 
 
-@router.post("executions/{id}/stop", response={200: ExecutionOut, **REFUSALS})
-def stop(request: HttpRequest, id: int) -> object:
+@router.post("executions/{id}/stop", response=ACTED)
+def stop(request: HttpRequest, id: int, body: ActionIn | None = None) -> object:
     """Answers at once; a running execution is `stopped` when its processes are gone."""
-    operations.stop(request.user, visible_execution(request, id))
-    return get_execution(request, id)
+    execution, body = visible_execution(request, id), body or ActionIn()
+    receipt = operations.stop_with_receipt(request.user, execution, body.note, body.dry_run)
+    return acted(request, receipt, execution)
 
 
-@router.post("executions/{id}/resume", response={201: ExecutionOut, **REFUSALS})
+@router.post("executions/{id}/resume", response=ACTED_ANEW)
 def resume(request: HttpRequest, id: int, body: Resumption | None = None) -> object:
     """Start a new execution that runs what a failed workflow left undone."""
-    body = body or Resumption()
-    execution = operations.resume(
-        request.user, visible_execution(request, id), body.parameters, body.done
-    )
-    return launched(request, execution)
+    user, failed, asked = request.user, visible_execution(request, id), body or Resumption()
+
+    def launch() -> Execution:
+        return operations.resume(user, failed, asked.parameters, asked.done, asked.note)
+
+    receipt = operations.launch_with_receipt(user, failed.task, launch, asked.dry_run)
+    return acted_anew(request, receipt)
 
 
 def acted(request: HttpRequest, receipt: operations.Receipt, named: Execution) -> object:
@@ -184,9 +187,9 @@ def acted(request: HttpRequest, receipt: operations.Receipt, named: Execution) -
 
 def acted_anew(request: HttpRequest, receipt: operations.Receipt) -> object:
     """For an action that launches. A dry run has no execution to show, and answers 200."""
-    execution = None if receipt.is_dry_run else _as_stored(request, receipt.execution)
-    if execution is None:
+    if receipt.is_dry_run or receipt.execution is None:
         return Answer(200, receipt_fields(receipt))
+    execution = _as_stored(request, receipt.execution) or receipt.execution
     return Answer(201, _described(request, execution) | receipt_fields(receipt))
 
 
@@ -194,13 +197,6 @@ def _as_stored(request: HttpRequest, execution: Execution | None) -> Execution |
     if execution is None or execution.is_pruned:
         return execution
     return _visible(request).filter(pk=execution.pk).first()
-
-
-def launched(request: HttpRequest, execution: Execution) -> object:
-    if not (execution.admitted or execution.is_pruned):
-        # The gates have judged its row since, and may have blocked or skipped it.
-        execution = _visible(request).filter(pk=execution.pk).first() or execution
-    return Answer(201, _described(request, execution))
 
 
 def _described(request: HttpRequest, execution: Execution) -> dict[str, object]:

@@ -11,11 +11,13 @@ from calendars.zones import parse_date, parse_moment
 from scheduler_site import operations
 from scheduler_site.api.bodies import Input, Variables, errors_under
 from scheduler_site.api.errors import REFUSALS, problems_of
-from scheduler_site.api.executions import ExecutionOut, IdempotencyKey, launched
+from scheduler_site.api.executions import ACTED_ANEW, IdempotencyKey, acted_anew
+from scheduler_site.api.receipts import ActionIn
 from scheduler_site.api.tasks import visible_task
 from scheduler_site.definitions.parsing.errors import DefinitionError
+from scheduler_site.operations.acting import checked_note
 from scheduler_site.operations.executions import InvalidDate
-from tasks.models import Task
+from tasks.models import Execution, Task
 from tasks.timetables import coming
 
 router = Router(tags=["tasks"])
@@ -37,7 +39,7 @@ class StateOut(Schema):
     failure_streak: int
 
 
-class Launch(Variables):
+class Launch(Variables, ActionIn):
     date: str | None = Field(
         default=None, description="The business date to run for, such as 2027-01-31."
     )
@@ -79,21 +81,24 @@ def get_state(request: HttpRequest, name: str) -> object:
     }
 
 
-@router.post("tasks/{name}/run", response={201: ExecutionOut, **REFUSALS})
+@router.post("tasks/{name}/run", response=ACTED_ANEW)
 def run(
     request: HttpRequest, name: str, body: Launch | None = None, key: IdempotencyKey = ""
 ) -> object:
     task, body = visible_task(request, name), body or Launch()
     with errors_under("date"):
         day = None if body.date is None else parse_date(body.date)
+    user, note, values = request.user, checked_note(body.note), body.parameters
+
+    def launch() -> Execution:
+        return operations.launch(user, task, values, request_key=key or None, date=day, note=note)
+
     try:
-        execution = operations.launch(
-            request.user, task, body.parameters, request_key=key or None, date=day
-        )
+        receipt = operations.launch_with_receipt(user, task, launch, body.dry_run)
     except ValidationError as error:
         under = () if isinstance(error, InvalidDate) else ("parameters",)
         raise DefinitionError(problems_of(error, *under)) from error
-    return launched(request, execution)
+    return acted_anew(request, receipt)
 
 
 @router.post("tasks/{name}/activate", response={200: StateOut, **REFUSALS})

@@ -6,6 +6,7 @@ from django.core.management import CommandParser
 
 from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
+from scheduler_site.management.following import announce_or_follow
 from scheduler_site.operations.receipts import Receipt
 
 
@@ -31,3 +32,14 @@ class ActionCommand(DuelineCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         self.tell(self.act(options), options)
+
+
+class LaunchCommand(ActionCommand):
+    """Prints the id of what it has launched, for scripts, or with `--wait` its output."""
+
+    def tell(self, receipt: Receipt, options: dict[str, Any]) -> None:
+        if receipt.is_dry_run or receipt.execution is None:
+            return super().tell(receipt, options)
+        if receipt.is_repeat:
+            self.stderr.write(str(receipt))
+        return announce_or_follow(receipt.execution, options["wait"], self.stdout, self.stderr)

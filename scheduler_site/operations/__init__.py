@@ -26,6 +26,7 @@ from scheduler_site.operations.executions import (
     run_again,
     stop,
 )
+from scheduler_site.operations.launch_receipts import launch_with_receipt, stop_with_receipt
 from scheduler_site.operations.notes import note
 from scheduler_site.operations.outbox import acknowledge_reports, give_up_messages, retry_messages
 from scheduler_site.operations.projects import delete_projects, why_it_stays
@@ -62,6 +63,7 @@ __all__ = [
     "forget_host_key",
     "give_up_messages",
     "launch",
+    "launch_with_receipt",
     "note",
     "pause",
     "remove_dates",
@@ -79,6 +81,7 @@ __all__ = [
     "set_standby",
     "skip_next",
     "stop",
+    "stop_with_receipt",
     "unpause",
     "why_it_stays",
 ]

@@ -46,6 +46,10 @@ class Act:
         facts = {"execution": execution and execution.pk, **facts, "note": self.note}
         changes = {key: (None, fact) for key, fact in facts.items() if fact}
         audit.record(self._user, self._verb, self._task, changes)
+        return self.tell(message, execution)
+
+    def tell(self, message: Detail | str, execution: Execution | None = None) -> Receipt:
+        """As `did`, for work that has written its own entry in the audit log."""
         return self._receipt(Detail.of(message), execution, self.by, timezone.now(), False)
 
     def repeated(
@@ -87,11 +91,12 @@ def acting(
     *,
     permission: str = Permission.LAUNCH,
     needs_note: bool = False,
+    only_new: bool = False,
 ) -> Iterator[Act]:
     """The engine's transaction for one action on `task`. `verb` names it in the audit log."""
     access.require(user, permission, task.project_id)
     note = checked_note(note, needs_note and not dry_run)
-    with effects.watching(dry_run) as watcher:
+    with effects.watching(dry_run, only_new) as watcher:
         yield Act(user, verb, task, note, dry_run, watcher)
 
 

@@ -5,17 +5,19 @@ from datetime import date, datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from scheduler_site import audit
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import as_typed
+from scheduler_site.operations.acting import checked_note
 from tasks import access, values
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
+from tasks.details import Detail
 from tasks.engine import controls
-from tasks.engine.controls import backfills
+from tasks.engine.controls import backfills, notes
 from tasks.models import Execution, Parameter, Permission, Task
 from tasks.models.project import Actor
 
@@ -33,8 +35,10 @@ def launch(
     due_at: datetime | None = None,
     request_key: str | None = None,
     date: date | None = None,
+    note: str = "",
 ) -> Execution:
     access.require(user, Permission.LAUNCH, task.project_id)
+    note = checked_note(note)
     with engine_transaction():
         newest = _newest_id(task)
         by = access.name_of(user)
@@ -46,28 +50,36 @@ def launch(
             values.check_variables(task, variables or {})
             raise InvalidDate(error) from error
         if _is_new(execution, newest):
-            _record_launch(user, "launch", task, execution, variables, date=date and str(date))
+            _record_launch(
+                user, "launch", task, execution, variables, note, date=date and str(date)
+            )
     return execution
 
 
 def run_again(
-    user: Actor, execution: Execution, variables: Variables = None, request_key: str | None = None
+    user: Actor,
+    execution: Execution,
+    variables: Variables = None,
+    request_key: str | None = None,
+    note: str = "",
 ) -> Execution:
     task = execution.task
     access.require(user, Permission.LAUNCH, task.project_id)
+    note = checked_note(note)
     with engine_transaction():
         newest = _newest_id(task)
         again = controls.run_again(execution, access.name_of(user), variables, request_key)
         if _is_new(again, newest):
-            _record_launch(user, "run_again", task, again, variables, of=execution.pk)
+            _record_launch(user, "run_again", task, again, variables, note, of=execution.pk)
     return again
 
 
-def stop(user: Actor, execution: Execution) -> None:
+def stop(user: Actor, execution: Execution, note: str = "") -> None:
     access.require(user, Permission.LAUNCH, execution.task.project_id)
+    note = checked_note(note)
     with engine_transaction():
         controls.stop(execution, access.name_of(user))
-        audit.record(user, "stop", execution.task, {"execution": (None, execution.pk)})
+        _record(user, "stop", execution.task, execution, note)
 
 
 def resume(
@@ -75,6 +87,7 @@ def resume(
     execution: Execution,
     variables: Variables = None,
     done: Mapping[int, str] | None = None,
+    note: str = "",
 ) -> Execution:
     """`done` holds a note for each step that was put right by hand, by its execution's id."""
     task = execution.task
@@ -84,13 +97,15 @@ def resume(
         user, Permission.LAUNCH, task.project_id, *root.values_list("task__project_id", flat=True)
     )
     place = ErrorPath()
-    notes = as_typed(done or {}, place.at("done"))
+    done_notes = as_typed(done or {}, place.at("done"))
     place.raise_problems()
+    note = checked_note(note)
     with engine_transaction():
+        newest = Execution.objects.aggregate(last=Max("pk"))["last"] or 0
         resumed = controls.resume(execution, access.name_of(user), variables, done)
-        _record_launch(
-            user, "resume", resumed.task, resumed, variables, of=execution.pk, done=notes
-        )
+        if _is_new(resumed, newest):
+            facts = {"of": execution.pk, "done": done_notes}
+            _record_launch(user, "resume", resumed.task, resumed, variables, note, **facts)
     return resumed
 
 
@@ -131,9 +146,9 @@ def _record_launch(
     task: Task,
     execution: Execution,
     variables: Variables,
+    note: str,
     **facts: Any,
 ) -> None:
-    facts |= {"execution": execution.pk}
     if variables:
         shown = set(
             task.parameters.exclude(type=Parameter.Type.SECRET).values_list("name", flat=True)
@@ -141,4 +156,13 @@ def _record_launch(
         facts["variables"] = {
             name: text if name in shown else values.MASK for name, text in variables.items()
         }
+    _record(user, action, task, execution, note, **facts)
+
+
+def _record(
+    user: Actor, action: str, task: Task, execution: Execution, note: str, **facts: Any
+) -> None:
+    if note:
+        notes.write_in_timeline([execution], Detail(), access.name_of(user), note, timezone.now())
+    facts |= {"execution": execution.pk, "note": note}
     audit.record(user, action, task, {key: (None, fact) for key, fact in facts.items() if fact})

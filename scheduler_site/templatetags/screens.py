@@ -150,11 +150,11 @@ def message(execution: Execution) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def live(context: RequestContext, seconds: int) -> str:
-    """The attributes of a region that the page's own view refreshes."""
-    return format_html(
-        'data-live hx-get="{}" hx-trigger="every {}s"', context.request.get_full_path(), seconds
-    )
+def live(context: RequestContext, seconds: int = 0) -> str:
+    """The attributes of a region that the page's own view refreshes, also after an action."""
+    trigger = f"every {seconds}s, acted from:body" if seconds else "acted from:body"
+    path = context.request.get_full_path()
+    return format_html('data-live hx-get="{}" hx-trigger="{}"', path, trigger)
 
 
 @register.simple_tag

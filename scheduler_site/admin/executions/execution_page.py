@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from scheduler_site.admin.executions.execution_graph import execution_graph
 from scheduler_site.admin.executions.items import item_grid
+from scheduler_site.admin.parts.blockers import blocker_of
 from scheduler_site.admin.parts.changes import since_last_success
 from scheduler_site.admin.parts.execution_links import (
     instead_of_pruned,
@@ -23,7 +24,7 @@ from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.templatetags.screens import message
 from tasks.engine.queries import gives_up_at, timeline, wait_details
-from tasks.models import Execution, Parameter, Permission, Status
+from tasks.models import Execution, Permission, Status
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, SUCCESSES, Phase
 from tasks.output_rights import hide_taken_values
@@ -49,8 +50,8 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
     culprit = _culprit(execution, user)
     entries = timeline(execution, ATTEMPTS_SHOWN)
     wait = wait_details([execution]).get(pk)
-    subject = Subject.of(execution)
-    buttons = offers_for(user, [subject], rights)[subject]
+    subject, blocker = Subject.of(execution), blocker_of(user, wait)
+    buttons = offers_for(user, filter(None, [subject, blocker]), rights)
     hide_taken_values(user, [execution])
     reword_for(user, [execution, culprit] if culprit else [execution])
     root_id = execution.root_id or pk
@@ -71,7 +72,9 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "execution": execution,
         "task": task,
         "rights": held,
-        "buttons": buttons,
+        "buttons": buttons[subject],
+        "blocker": blocker,
+        "blocker_buttons": blocker and buttons[blocker],
         "settled": settled,
         # Each poll counts all items.
         "poll_seconds": 3 if grid and grid.page.has_next else 1,
@@ -82,7 +85,6 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "grid": grid,
         "outputs": _outputs(execution) if may_read else [],
         "culprit": culprit,
-        "has_variables": task.parameters.filter(source=Parameter.Source.VARIABLE).exists(),
         "graph": execution_graph(execution, user),
         "timeline": list(zip(entries, details, strict=True)),
         "is_timeline_cut": execution.attempt > ATTEMPTS_SHOWN,
@@ -90,7 +92,7 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         and execution.phase != Phase.WAIT
         and (execution.status != Status.SKIPPED or execution.attempt),
         "result": _result(execution) if may_read else None,
-        **_relatives(execution, user, rights, is_going),
+        **_relatives(execution, user),
     }
     if execution.status in FAILURES and not task.is_group and execution.phase != Phase.WAIT:
         context |= {"compared": True, "changes": since_last_success(execution, user)}
@@ -110,19 +112,13 @@ def _outputs(execution: Execution) -> list[tuple[str, str, int]]:
     ]
 
 
-def _has_work_left(root: Execution) -> bool:
-    return root.has_failed or not (root.has_succeeded or root.is_not_needed)
-
-
-def _relatives(execution: Execution, user: Actor, rights: Rights, is_going: bool) -> dict[str, Any]:
+def _relatives(execution: Execution, user: Actor) -> dict[str, Any]:
     visible = Execution.objects.visible_to(user).light().select_related("task")
     root = visible.filter(pk=execution.root_id).first() if execution.root_id else execution
     found: dict[str, Any] = {"parent": visible.filter(pk=execution.parent_id or 0).first()}
-    if root and not is_going and _has_work_left(root) and (execution.root_id or execution.steps):
+    if root and not root.is_live:
         later = root.task.executions.filter(pk__gt=root.pk, resumed_from_id=root.pk)
         found["resumed_as"] = later.values_list("pk", flat=True).first()
-        may_launch = Permission.LAUNCH in rights.of(root.task.project_id) and root.task.active
-        found["may_resume"] = may_launch and bool(root.started_at) and not found["resumed_as"]
     return found
 
 

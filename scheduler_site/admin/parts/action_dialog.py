@@ -11,27 +11,34 @@ from django.shortcuts import render
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
-from scheduler_site.admin.parts.pages import dialog, go_to, way_back
+from scheduler_site.admin.parts.execution_links import with_links
+from scheduler_site.admin.parts.pages import dialog, go_to, is_partial, way_back
 from scheduler_site.admin.parts.refusals import showing_refusals
 from scheduler_site.operations import Receipt
+from scheduler_site.operations.acting import MAX_NOTE_LENGTH
+
+
+def note_field() -> forms.CharField:
+    return forms.CharField(
+        label=_("Note"),
+        required=False,
+        max_length=MAX_NOTE_LENGTH,
+        widget=forms.Textarea({"rows": 2}),
+        help_text=_("Why, for the timeline and the audit log."),
+    )
 
 
 class ActionForm(forms.Form):
     """An action adds its own fields. On opening, the URL's query fills those of the same name."""
 
-    note = forms.CharField(
-        label=_("Note"),
-        required=False,
-        widget=forms.Textarea({"rows": 2}),
-        help_text=_("Why, for the timeline and the audit log."),
-    )
+    note = note_field()
 
     def __init__(self, request: HttpRequest) -> None:
         data = request.POST if request.method == "POST" else None
         super().__init__(data, initial=request.GET.dict())
 
 
-Form = TypeVar("Form", bound=ActionForm)
+Form = TypeVar("Form", bound=forms.Form)
 
 
 def action_dialog(
@@ -43,26 +50,39 @@ def action_dialog(
     submit: str | Promise,
     intro: str | Promise = "",
     template: str = "action",
+    answer: Callable[[HttpRequest, Receipt], HttpResponse] | None = None,
     **context: Any,
 ) -> HttpResponse:
     """`act(form, dry_run)` calls the operation with the `cleaned_data` of the form it is given.
 
-    A `template` of one's own extends `screens/dialogs/action.html`.
+    A `template` of one's own extends `screens/dialogs/action.html`. `answer` replaces `outcome`.
     """
     context |= {"title": title, "submit": submit, "intro": intro, "form": form}
     if "preview" in request.POST:
         return render(request, "screens/parts/effect.html", _preview(form, act))
     if form.is_valid():
         with showing_refusals(form):
-            return outcome(request, act(form, False))
+            return (answer or outcome)(request, act(form, False))
     # After a refusal, the form's own errors say what a preview would.
     return dialog(request, template, context | ({} if form.is_bound else _preview(form, act)))
 
 
-def outcome(request: HttpRequest, receipt: Receipt) -> HttpResponse:
-    """Tell what was done, on the page where the button was pressed."""
-    (messages.info if receipt.is_repeat else messages.success)(request, str(receipt))
-    return go_to(request, way_back(request))
+def outcome(request: HttpRequest, receipt: Receipt, undo: str = "") -> HttpResponse:
+    """Tell what was done, on the page where the button was pressed. `undo` is a URL to post to."""
+    return tell(request, str(receipt), "info" if receipt.is_repeat else "good", undo)
+
+
+def tell(request: HttpRequest, text: str, tone: str, undo: str = "") -> HttpResponse:
+    """The event `acted` closes the dialog, and refreshes the page's live regions."""
+    if not is_partial(request):
+        levels = {"good": messages.SUCCESS, "bad": messages.ERROR}
+        messages.add_message(request, levels.get(tone, messages.INFO), text)
+        return go_to(request, way_back(request))
+    context = {"text": with_links(request.user, [text])[0], "tone": tone, "undo": undo}
+    response = render(request, "screens/parts/outcome.html", context)
+    response.headers["HX-Retarget"], response.headers["HX-Reswap"] = "#outcome", "innerHTML"
+    response.headers["HX-Trigger"] = "acted"
+    return response
 
 
 def _preview(form: Form, act: Callable[[Form, bool], Receipt]) -> dict[str, Any]:

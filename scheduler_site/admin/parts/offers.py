@@ -33,6 +33,14 @@ class Subject(NamedTuple):
     def of(cls, execution: Execution) -> "Subject":
         return cls(execution.task, execution.date, execution)
 
+    @property
+    def menu_url(self) -> str:
+        """A dialog with all its offers, for a list that is too long to work them out."""
+        if self.execution:
+            return address(self.execution.pk, "admin:execution_actions")
+        query = f"?date={self.date}" if self.date else ""
+        return address(self.task.pk, "admin:task_actions") + query
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -50,6 +58,11 @@ class Offer:
     is_for_task: bool = False
     permission: str = Permission.LAUNCH
     is_dangerous: bool = False
+
+    @property
+    def is_likely(self) -> bool:
+        """Whether it deserves a button of its own in a list."""
+        return self.order < 50
 
 
 class Button(NamedTuple):

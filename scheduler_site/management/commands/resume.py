@@ -1,14 +1,14 @@
+from functools import partial
 from typing import Any
 
 from django.core.management import CommandParser
 
 from scheduler_site import operations
 from scheduler_site.management import arguments
-from scheduler_site.management.base import DuelineCommand
-from scheduler_site.management.following import announce_or_follow
+from scheduler_site.management.actions import LaunchCommand
 
 
-class Command(DuelineCommand):
+class Command(LaunchCommand):
     help = "Resume a failed workflow and print the new execution's id."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -23,12 +23,11 @@ class Command(DuelineCommand):
             help="Count this step's execution as done by hand.",
         )
 
-    def handle(self, *_: Any, **options: Any) -> None:
+    def act(self, options: dict[str, Any]) -> operations.Receipt:
         failed = arguments.execution_numbered(options["id"])
-        execution = operations.resume(
-            None, failed, dict(options["variables"]), dict(options["done"])
-        )
-        announce_or_follow(execution, options["wait"], self.stdout, self.stderr)
+        values, done = dict(options["variables"]), dict(options["done"])
+        launch = partial(operations.resume, None, failed, values, done, options["note"])
+        return operations.launch_with_receipt(None, failed.task, launch, options["dry_run"])
 
 
 def _step_and_note(text: str) -> tuple[int, str]:

@@ -15,8 +15,28 @@
 
   document.addEventListener("click", ({ target }) => {
     const offer = target.closest("[data-fills]");
-    if (offer) document.getElementById(offer.dataset.fills).value = offer.value;
+    if (!offer) return;
+    const field = document.getElementById(offer.dataset.fills);
+    field.value = offer.value;
+    field.dispatchEvent(new Event("change", { bubbles: true }));
   });
+
+  // What an action did stays in view for a while, and for as long as the reader is on it.
+  const outcome = document.getElementById("outcome");
+  const SHOWN_MS = 20_000;
+  let timer;
+
+  function clearOutcomeLater() {
+    clearTimeout(timer);
+    timer = setTimeout(() => (outcome.matches(":hover, :focus-within") ? clearOutcomeLater() : outcome.replaceChildren()), SHOWN_MS);
+  }
+
+  document.addEventListener("acted", () => {
+    dialog.close();
+    clearOutcomeLater();
+  });
+
+  outcome.addEventListener("click", ({ target }) => target.closest("[data-dismiss]") && outcome.replaceChildren());
 
   // An open dialog stays as it is, so that what was typed can be sent again.
   function tellOfNoAnswer({ target, detail: { requestConfig } }) {

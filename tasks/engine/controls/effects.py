@@ -52,17 +52,17 @@ class _State(NamedTuple):
 
 
 class Watcher:
-    def __init__(self, dry_run: bool) -> None:
-        self._dry_run = dry_run
+    def __init__(self, dry_run: bool, only_new: bool) -> None:
+        self._dry_run, self._only_new = dry_run, only_new
         self._last_id = Execution.objects.aggregate(last=Max("pk"))["last"] or 0
-        self._before = _live()
+        self._before = {} if only_new else _live()
 
     def is_new(self, execution: Execution) -> bool:
         return execution.pk > self._last_id and not execution.is_pruned
 
     def changes(self) -> list[Change]:
         """What has changed so far, oldest execution first."""
-        after = _live()
+        after = {} if self._only_new else _live()
         touched = [pk for pk, state in self._before.items() if after.get(pk) != state]
         selections = [
             *(Execution.objects.filter(pk__in=ids) for ids in bulk.batches(sorted(touched))),
@@ -82,12 +82,15 @@ class Watcher:
 
 
 @contextmanager
-def watching(dry_run: bool = False) -> Iterator[Watcher]:
-    """The engine's transaction. With `dry_run` it is rolled back, and wakes no worker."""
+def watching(dry_run: bool = False, only_new: bool = False) -> Iterator[Watcher]:
+    """The engine's transaction. With `dry_run` it is rolled back, and wakes no worker.
+
+    `only_new` leaves out changes to earlier executions, which take two reads of all live ones.
+    """
     with engine_transaction():
         is_kept = False
         try:
-            yield Watcher(dry_run)
+            yield Watcher(dry_run, only_new)
             is_kept = not dry_run
         finally:
             if not is_kept:

@@ -12,6 +12,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from tasks.db.lock import engine_transaction
+from tasks.details import wordings
 from tasks.engine.controls import dated_launches
 from tasks.engine.controls.origins import note_origins
 from tasks.engine.lifecycle import (
@@ -129,9 +130,17 @@ def stop(execution: Execution, by: str) -> None:
         )
         family = propagation.locked().filter(Q(pk=execution.pk) | below)
         if not (holding := list(family.filter(Q(finished_at=None) | Q(admitted=True)))):
-            raise Refused(_("Execution %d has already ended.") % execution.pk)
+            raise _has_ended(execution)
         transitions.stop(holding, by, timezone.now())
         wake_workers()
+
+
+def _has_ended(execution: Execution) -> Refused:
+    message = _("Execution %d has already ended.") % execution.pk
+    stored = Execution.objects.light().filter(pk=execution.pk).first()
+    sentences = stored.coded_detail.sentences if stored else ()
+    stops = (each.worded() for each in sentences if each.code == wordings.STOPPED.code)
+    return Refused(" ".join([message, *stops]))
 
 
 def _has_work_left(ended: Execution) -> bool:
