@@ -6,6 +6,7 @@ from tasks.models.dependency import Dependency
 from tasks.models.execution import Execution
 from tasks.models.fan_out import FanOut
 from tasks.models.history import Attempt, ExecutionEvent, OutputChunk
+from tasks.models.hold import DateSkip, Hold
 from tasks.models.maintain import SqlMaintain
 from tasks.models.note import Acknowledgement, Note
 from tasks.models.parameter import Parameter, Property
@@ -28,6 +29,7 @@ __all__ = [
     "Attention",
     "AwaitedFile",
     "AwaitedFolder",
+    "DateSkip",
     "Deadline",
     "Dependency",
     "Execution",
@@ -35,6 +37,7 @@ __all__ = [
     "ExpectedRun",
     "FanOut",
     "FileNeed",
+    "Hold",
     "InactivePeriod",
     "Membership",
     "Need",

@@ -102,6 +102,8 @@ class Execution(models.Model):
     blocked_since = models.DateTimeField(null=True)
     #: Whether it, or a step below it, has been held up by its waits or by a pool.
     was_held_up = models.BooleanField(null=True)
+    #: It goes past its waits, its task's holds and its pre-conditions. The timeline says why.
+    is_forced = models.BooleanField(null=True)
     #: While its waits hold it back: when it times out or, without `wait_until`, raises `failed`.
     wait_ends_at = models.DateTimeField(null=True)
     #: 0 is the most urgent.

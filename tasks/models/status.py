@@ -87,6 +87,8 @@ class Variant(models.TextChoices):
 
 class Phase(models.TextChoices):
     WAIT = "wait", _("Wait")
+    #: Someone has skipped its task for its date.
+    SKIP = "skip", _("Skip")
     ONLY_IF = "only_if", _("Only if")
     #: A result with this phase asks for the execution's items to be launched.
     FOR_EACH = "for_each", _("For each")
@@ -96,4 +98,4 @@ class Phase(models.TextChoices):
 
 
 #: Own work that is skipped in one of these phases was not needed, and its dependencies still run.
-NOT_NEEDED_PHASES = (Phase.ONLY_IF, Phase.FOR_EACH)
+NOT_NEEDED_PHASES = (Phase.SKIP, Phase.ONLY_IF, Phase.FOR_EACH)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime, time
+from datetime import date, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -168,6 +168,9 @@ class Task(models.Model):
     pause_reason = models.CharField(max_length=500, blank=True)
     #: Who asked for the next due time to be skipped.
     skip_next_by = models.CharField(max_length=200, blank=True)
+    #: Whether a `Hold` is in force, and the date of its last `DateSkip`. Both save others a query.
+    has_holds = models.BooleanField(default=False, db_default=False)
+    last_skipped_date = models.DateField(null=True, blank=True)
 
     objects = TaskManager()
     with_deleted = models.Manager["Task"]()
@@ -220,6 +223,9 @@ class Task(models.Model):
         return self.paused_at is not None and (
             self.paused_until is None or moment < self.paused_until
         )
+
+    def may_be_skipped(self, day: date) -> bool:
+        return self.last_skipped_date is not None and day <= self.last_skipped_date
 
     def was_paused(self, moment: datetime) -> bool:
         return self.paused_at is not None and self.paused_at <= moment and self.is_paused(moment)

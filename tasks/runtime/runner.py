@@ -34,6 +34,8 @@ def marker_of(worker_token: str, execution_id: int, attempt: int) -> str:
 
 def first_phase(execution: ClaimedAttempt, spec: RunSpec) -> Phase:
     """An ending in any phase but `ONLY_IF` tells the lifecycle that `only_if` was met."""
+    if execution.carried_over and execution.carried_over[0] == Status.SKIPPED:
+        return Phase.SKIP
     is_settled = execution.is_needed or execution.item is not None or execution.carried_over
     return Phase.ONLY_IF if spec.task.only_if and not is_settled else Phase.PRECONDITION
 
@@ -130,7 +132,7 @@ class Run:
         if self._spec.refusal:
             self._may_retry = False
             raise Failure(self._spec.refusal)
-        if self._phase != Phase.ONLY_IF:
+        if self._phase == Phase.PRECONDITION:
             self._require_values()
         if self.execution.carried_over:
             return self._result(*self.execution.carried_over)
@@ -153,7 +155,7 @@ class Run:
             self._phase = Phase.FOR_EACH
             self.interrupted()
             return self._result(Status.OK, "")
-        if unmet := self._first_unmet(context):
+        if not self.execution.is_forced and (unmet := self._first_unmet(context)):
             return self._result(Status.SKIPPED, unmet)
         if self.task.is_group or self.interrupted():
             return self._result(Status.OK, "")

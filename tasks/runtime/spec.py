@@ -127,6 +127,8 @@ class ClaimedAttempt:
     taken_outputs: Mapping[str, str] = field(repr=False)
     #: An earlier attempt has met `only_if`.
     is_needed: bool
+    #: Its pre-conditions are not checked.
+    is_forced: bool = False
 
     @classmethod
     def of(cls, execution: Execution) -> ClaimedAttempt:
@@ -143,4 +145,5 @@ class ClaimedAttempt:
             execution.item,
             execution.taken_outputs or {},
             bool(execution.is_needed),
+            bool(execution.is_forced),
         )

@@ -32,7 +32,10 @@ _DEFINITION_COLUMNS = [
     *("project", "revision", "type", "config", "config_secrets", "server", "calendar", "launch"),
     *("item_name", "has_needs", "wait_until_time", "wait_until_seconds", "project_day_starts"),
 ]
-_ENGINE_COLUMNS = ("paused_at", "paused_until", "pause_reason", "skip_next_by")
+_ENGINE_COLUMNS = (
+    *("paused_at", "paused_until", "pause_reason", "skip_next_by"),
+    *("has_holds", "last_skipped_date"),
+)
 
 
 def write_tasks(changes: Sequence[TaskChange], names: LookupContext) -> None:

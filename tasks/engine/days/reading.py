@@ -10,6 +10,7 @@ from django.db.models import Max, Q, QuerySet
 
 from tasks.db import bulk
 from tasks.db.prepared import prepared
+from tasks.engine.days.decisions import Decisions
 from tasks.engine.days.due import DueDates
 from tasks.engine.days.record import RECORDED_FIELDS, standing_of
 from tasks.models import Execution, InactivePeriod, Reason, Standing, Task
@@ -35,12 +36,15 @@ class Found(NamedTuple):
     standings: Sequence[Standing] = ()
     due_at: datetime | None = None
     is_due: bool = True
+    #: Someone has skipped the task for the date.
+    is_skipped: bool = False
 
 
 class DayRecord:
     def __init__(self, due: DueDates) -> None:
         self._due = due
         self._rows: dict[TaskDay, list[Standing]] = {}
+        self._skipped: set[TaskDay] = set()
         self._inactive: dict[int, list[InactivePeriod]] = {}
 
     def read(self, wanted: Collection[TaskDay]) -> None:
@@ -51,6 +55,7 @@ class DayRecord:
             for row in [*_stored(task_ids, dates), *self._unsettled(task_ids, dates)]:
                 found.get((row.task_id, row.date), {})[row.key] = row
             self._rows |= {pair: list(rows.values()) for pair, rows in found.items()}
+            self._follow_skips(some)
 
     def rows(self, task_id: int, day: date) -> list[Standing]:
         self.read([(task_id, day)])
@@ -93,6 +98,20 @@ class DayRecord:
 
     def find(self, task_id: int, day: date, until: datetime) -> Found:
         """The work of this date that a waiter with the due time `until` must wait for."""
+        found = self._find(task_id, day, until)
+        return found._replace(is_skipped=True) if (task_id, day) in self._skipped else found
+
+    def _follow_skips(self, read: Collection[TaskDay]) -> None:
+        """On a skipped date, the due times of a span are not needed. No execution can say so."""
+        tasks = self._due.tasks
+        decisions = Decisions((tasks[pk], day) for pk, day in read if pk in tasks)
+        for pair in (pair for pair in read if decisions.skip(*pair)):
+            self._skipped.add(pair)
+            for row in self._rows[pair]:
+                if row.last_due_at and not row.is_success:
+                    row.outcome = Standing.Outcome.NOT_NEEDED
+
+    def _find(self, task_id: int, day: date, until: datetime) -> Found:
         task, rows = self._due.tasks[task_id], self.work(task_id, day)
         # What has been launched was due, whatever the schedules have been changed to since.
         if not rows and not task.deleted_at and not self._due.is_due(task_id, day):

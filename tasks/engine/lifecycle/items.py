@@ -66,6 +66,7 @@ def inherited_fields(parent: Execution) -> dict[str, Any]:
         "taken_outputs": {key: taken[key] for key in read & taken.keys()} or None,
         # The parent holds the locks for all items. Of a pool, each takes its own share.
         "uses": parent.uses,
+        "is_forced": parent.is_forced,
     }
 
 

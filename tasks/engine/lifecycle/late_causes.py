@@ -6,8 +6,7 @@ from django.db.models import QuerySet
 
 from tasks.details import Detail
 from tasks.engine.queue import drafts
-from tasks.engine.queue.causes import with_root_causes
-from tasks.engine.queue.gates.waits import Waits
+from tasks.engine.queue.causes import FOLLOWED, with_root_causes
 from tasks.engine.waits.judge import Judge
 from tasks.engine.waits.verdicts import State
 from tasks.models import Attention, Dependency, Execution, Standing, Status, Task
@@ -46,8 +45,8 @@ def _of_execution(execution: Execution, now: datetime) -> tuple[str, Detail]:
             lineage__startswith=f"{execution.lineage}{execution.pk}/",
         )
         # While a step is at work, the workflow is late by its own doing.
-        if not steps.exclude(status=Status.WAITING).exclude(blocked_by=Waits.name).exists():
-            waiter = steps.filter(blocked_by=Waits.name).order_by("pk").first() or execution
+        if not steps.exclude(status=Status.WAITING).exclude(blocked_by__in=FOLLOWED).exists():
+            waiter = steps.filter(blocked_by__in=FOLLOWED).order_by("pk").first() or execution
     why = with_root_causes([waiter], now).get(waiter.pk, Detail())
     # The sentences of a step may quote its settings, which are not for another project.
     is_told = waiter.task.project_id == execution.task.project_id

@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 
 from tasks.db import bulk
 from tasks.db.prepared import prepared
+from tasks.details import Detail
 from tasks.engine.days import record
 from tasks.engine.lifecycle import (
     children,
@@ -25,7 +26,7 @@ from tasks.engine.lifecycle import (
 )
 from tasks.engine.queue import admission, drafts, journal
 from tasks.engine.queue.admission import Admission, Skip
-from tasks.models import Execution, Reason, Status
+from tasks.models import Dependency, Execution, Reason, Status
 from tasks.models.status import Phase
 from tasks.wakeup import wake_workers
 
@@ -98,15 +99,38 @@ def let_go(ended: Sequence[Execution], now: datetime) -> list[Execution]:
 
 def skip(skips: Mapping[int, Skip], now: datetime) -> list[Execution]:
     """Turn the executions into skips, unless they have been claimed meanwhile."""
-    rows = locked_by_id(skips) if skips else []
-    rows = [row for row in rows if row.status == Status.QUEUED and not row.attempt]
-    for row in rows:
-        drafts.turn_into_skip(row, *skips[row.pk], now)
-        row.phase = Phase.WAIT if row.item is None else ""
+    rows, going_on = [], []
+    for row in locked_by_id(skips) if skips else ():
+        reason, why, phase = skips[row.pk]
+        # Only a person's skip also ends an execution that awaits a retry.
+        if row.status != Status.QUEUED or (row.attempt and phase != Phase.SKIP):
+            continue
+        if phase == Phase.SKIP and _has_dependencies(row):
+            _skip_own_work(row, why)
+            going_on.append(row)
+        else:
+            drafts.turn_into_skip(row, reason, why, now)
+            row.phase = phase if row.item is None else ""
+            rows.append(row)
     # Store this at once, so that no later round of admissions finds them still queued.
     bulk.update(rows, STATUS_FIELDS)
     record.write(rows)
+    if going_on:
+        bulk.update(going_on, ["resume_plan", "is_forced", "not_before"])
+        Admission(now).admit([row.pk for row in going_on])
+        wake_workers()
     return rows
+
+
+def _has_dependencies(execution: Execution) -> bool:
+    return any(step["kind"] != Dependency.Kind.MEMBER for step in execution.steps)
+
+
+def _skip_own_work(execution: Execution, why: Detail) -> None:
+    """Its dependencies still run. It takes its turn and locks for them, and runs nothing itself."""
+    skipped = {"own": Status.SKIPPED, "note": str(why)}
+    execution.resume_plan = skipped | execution.resume_plan
+    execution.is_forced, execution.not_before = True, None
 
 
 def save_and_propagate(changed: list[Execution], now: datetime, also: Sequence[str] = ()) -> None:

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from tasks.db import bulk
 from tasks.db.prepared import prepared
+from tasks.engine.days.decisions import is_skipped
 from tasks.engine.days.due import DueDates
 from tasks.engine.days.reading import DayRecord, TaskDay
 from tasks.engine.queue import drafts
@@ -142,7 +143,7 @@ def _drafts(candidate: Execution, now: datetime) -> list[Execution]:
         "business_date": candidate.business_date,
         "purpose": candidate.purpose,
     }
-    if task.is_paused(now):
+    if task.is_paused(now) and not is_skipped(task, candidate.date):
         return [drafts.skip(*launch, Reason.PAUSED, drafts.pause_detail(task), **fields)]
     return drafts.runs(*launch, **fields)
 

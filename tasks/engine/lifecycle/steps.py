@@ -11,6 +11,7 @@ from tasks import links
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.details import Detail, wordings
+from tasks.engine.days.decisions import is_skipped
 from tasks.engine.lifecycle import carried_secrets, items
 from tasks.engine.lifecycle.outlines import outline_of
 from tasks.engine.lifecycle.resumption import plan_on, workers_behind
@@ -170,7 +171,8 @@ def _obstacle(
     if links.has_lapsed(parent.steps[step].get("made_by"), task.project_id):
         return Reason.DEPENDENCY, wordings.LINK_LAPSED()
     # A pause lets what has begun go on, and items are the work of their parent.
-    if task.is_paused(now) and "item" not in parent.steps[step]:
+    is_paused = task.is_paused(now) and "item" not in parent.steps[step]
+    if is_paused and not is_skipped(task, parent.date):
         return Reason.PAUSED, drafts.pause_detail(task)
     return None
 

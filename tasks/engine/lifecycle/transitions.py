@@ -17,7 +17,7 @@ from tasks.engine.lifecycle import (
 )
 from tasks.engine.lifecycle.propagation import locked, save_and_propagate
 from tasks.engine.queue import drafts, journal
-from tasks.engine.queue.admission import Admission
+from tasks.engine.queue.admission import Admission, Skip
 from tasks.models import Execution, Reason, Status, Task
 from tasks.models.status import SUCCESSES, Phase
 from tasks.runtime.results import Result
@@ -55,6 +55,13 @@ def reconsider(ids: Collection[int], now: datetime, go_first: bool = False) -> N
     admitting = Admission(now)
     admitting.admit(ids, go_first)
     save_and_propagate(propagation.skip(admitting.skips, now), now)
+
+
+def skip_as_asked(ids: Collection[int], why: Detail, now: datetime) -> None:
+    """End queued executions as `not_needed`, whatever they wait for. What follows them goes on."""
+    for some in bulk.batches(ids):
+        skips = dict.fromkeys(some, Skip(Reason.NOT_NEEDED, why, Phase.SKIP))
+        save_and_propagate(propagation.skip(skips, now), now)
 
 
 def follow_edits(task_ids: Collection[int], now: datetime) -> None:

@@ -10,6 +10,7 @@ from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared, queryset_of
 from tasks.details import Wording, wordings
+from tasks.engine.days.decisions import is_skipped
 from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle import lateness, records
 from tasks.engine.lifecycle.late_causes import live_on
@@ -99,7 +100,8 @@ def _judge_deadline(deadline: Deadline, now: datetime) -> None:
         # A launch by hand does not stand for a due time that was still to come.
         successes = successes.exclude(variant=Variant.BY_HAND, finished_at__lt=deadline.due_at)
     first = successes.order_by("finished_at").values_list("finished_at", flat=True).first()
-    deadline.is_met = first <= deadline.at if first else _was_not_needed(task.pk, day)
+    is_not_needed = not first and (is_skipped(task, day) or _was_not_needed(task.pk, day))
+    deadline.is_met = first <= deadline.at if first else is_not_needed
     bulk.update([deadline], ["is_met"])
     if first or deadline.is_met:
         return
@@ -114,6 +116,8 @@ def _judge_deadline(deadline: Deadline, now: datetime) -> None:
 def _judge_run(run: ExpectedRun, now: datetime) -> None:
     task, day = run.task, run.date
     if task.late_after is None or not task.active or not _is_still_due(task, day):
+        return
+    if is_skipped(task, day):
         return
     ended, live = _record_of(task.pk, day).exclude(reason=Reason.DEPENDENCY), live_on(task.pk, day)
     if run.workflow_id:

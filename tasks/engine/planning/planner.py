@@ -20,6 +20,7 @@ from calendars.zones import format_moment
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
+from tasks.engine.days.decisions import is_skipped
 from tasks.engine.lifecycle import transitions
 from tasks.engine.planning import deadlines, delays, skips
 from tasks.engine.planning.launched import not_launched_yet
@@ -177,7 +178,8 @@ def _drafts(
         else:
             yield skip(missed, Reason.MISSED, _missed_detail(missed, task))
     for due in passed_times.runs:
-        if task.is_paused(now) or task.was_paused(due.at):
+        is_paused = task.is_paused(now) or task.was_paused(due.at)
+        if is_paused and (is_watch or not is_skipped(task, task.business_days.date_of(due.at))):
             yield skip(Span(due.at, due.at, 1), Reason.PAUSED, drafts.pause_detail(task))
         elif task.skip_next_by and not is_watch:
             yield skip(Span(due.at, due.at, 1), Reason.PAUSED, f"Skipped by {task.skip_next_by}.")

@@ -10,6 +10,7 @@ from calendars.zones import format_moment
 from tasks.details import Detail
 from tasks.engine.queue import admission
 from tasks.engine.queue.causes import with_root_causes
+from tasks.engine.queue.gates.hold import HOLD
 from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers
 from tasks.models import Execution, Status, SystemSettings, Worker
@@ -32,6 +33,8 @@ def wait_details(executions: Iterable[Execution]) -> dict[int, Detail]:
     blockers |= admission.blockers([row for row in queued if row.pk not in blockers], now)
 
     def reason(execution: Execution) -> Detail | str:
+        if execution.blocked_by == HOLD and execution.pk in blockers:
+            return blockers[execution.pk]
         if execution.admitted and execution.not_before and execution.not_before > now:
             at = format_moment(execution.not_before, timezone.get_current_timezone())
             return _("Waits to try again at %s.") % at

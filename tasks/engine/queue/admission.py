@@ -17,13 +17,15 @@ from tasks.details import Detail, wordings
 from tasks.engine.queue import gates, journal
 from tasks.engine.queue.gate import Gate, unadmitted
 from tasks.models import Execution, Reason, Status, Task
+from tasks.models.status import Phase
 from tasks.wakeup import wake_workers
 
 #: The fields read with a waiter, which is a queued execution that the gates are asked about. A gate
 #: that reads another field costs a query for each waiter.
 _WAITER_FIELDS = (
     *("rank", "due_at", "business_date", "target", "item", "locks", "uses", "lineage", "server_id"),
-    *("admitted", "admitted_at", "blocked_by", "blocked_since", "was_held_up"),
+    *("admitted", "admitted_at", "blocked_by", "blocked_since", "was_held_up", "is_forced"),
+    *("task__has_holds", "task__last_skipped_date", "task__time_zone"),
     *("task__overlap", "task__gates", "task__has_needs", "task__locks", "task__uses"),
 )
 #: Ahead of every priority. It is never stored.
@@ -35,6 +37,7 @@ class Skip(NamedTuple):
 
     reason: Reason
     detail: Detail
+    phase: Phase = Phase.WAIT
 
 
 def admit_new(drafts: Sequence[Execution], now: datetime) -> None:
@@ -127,7 +130,7 @@ class Admission:
                 continue
             gate, why = block
             if reason := gate.skip_reason(waiter):
-                self.skips[waiter.pk], why = Skip(reason, why), Detail()
+                self.skips[waiter.pk], why = Skip(reason, why, gate.skip_phase), Detail()
             if _note_blocker(waiter, gate.name_for(waiter), why, self.now):
                 changed.append(waiter)
         bulk.update(changed, ["blocked_by", "blocked_since"])
@@ -172,12 +175,13 @@ def follow_the_clock(now: datetime) -> None:
             gate, why = asked.first_blocker(waiter) or (None, wordings.ADMITTED())
             _note_blocker(waiter, gate.name_for(waiter) if gate else None, why, now)
         bulk.update(waiters, ["blocked_by", "blocked_since"])
+        asked.store()
         journal.save(waiters)
 
 
 def _stages() -> tuple[list[type[Gate]], list[type[Gate]]]:
     """The gates that hand nothing out, and those that do."""
-    first = [gate for gate in gates.ADMISSION if not gate.order]
+    first = [gate for gate in gates.ADMISSION if gate.order <= 0]
     return first, gates.ADMISSION[len(first) :]
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from tasks.db import bulk
 from tasks.details import Detail, TaskRef
 from tasks.engine.days.reading import TaskDay
+from tasks.engine.queue.gates.hold import HOLD, Holds
 from tasks.engine.queue.gates.waits import Waits, read_waiters
 from tasks.engine.waits import wordings
 from tasks.engine.waits.judge import Judge, Judgement
@@ -17,15 +18,17 @@ _LINKS_TOLD = 4
 #: Each round of queries goes one link further, but for the one that judges all waiters at once.
 _ROUNDS, _ROUND_FOR_ALL = 12, 4
 MAX_WAITS_FOLLOWED = 5000
+#: The values of `blocked_by` that can be part of a chain. A hold ends it.
+FOLLOWED = (Waits.name, HOLD)
 
 #: The id of an execution, or a task and a date for which it has not been launched.
 _Link = int | TaskDay
 
 
 def with_root_causes(waiters: Sequence[Execution], now: datetime) -> dict[int, Detail]:
-    """By id, for each execution that its waits hold back: for what, and why that is not done."""
+    """By id, for each that its waits or a hold keep back: for what, and why that is not done."""
     chains = _Chains(now)
-    asked = {row.pk for row in waiters if row.blocked_by == Waits.name}
+    asked = {row.pk for row in waiters if row.blocked_by in FOLLOWED}
     level: set[_Link] = set(asked)
     for number in range(_ROUNDS):
         if not level:
@@ -35,7 +38,8 @@ def with_root_causes(waiters: Sequence[Execution], now: datetime) -> dict[int, D
             level.update(waiting.values_list("pk", flat=True)[:MAX_WAITS_FOLLOWED])
         level = chains.judge(level)
     judged = (pk for pk in asked if pk in chains.judgements)
-    return {pk: chains.judgements[pk].why(chains.beyond(pk)) for pk in judged}
+    held = {pk: chains.holds[pk] for pk in asked if pk in chains.holds}
+    return {pk: chains.judgements[pk].why(chains.beyond(pk)) for pk in judged} | held
 
 
 class _Chains:
@@ -43,6 +47,7 @@ class _Chains:
         self._now = now
         #: Of the links that are held back.
         self.judgements: dict[_Link, Judgement] = {}
+        self.holds: dict[_Link, Detail] = {}
         self._rows: dict[_Link, Execution] = {}
         #: For each of those, the next such link: the one it waits for, or a step of that one.
         self._next: dict[_Link, _Link] = {}
@@ -65,7 +70,9 @@ class _Chains:
 
     def beyond(self, link: _Link) -> Detail:
         chain = {link: None}
-        while (link := self._next.get(link, 0)) in self.judgements and link not in chain:
+        while (link := self._next.get(link, 0)) not in chain:
+            if link not in self.judgements and link not in self.holds:
+                break
             chain[link] = None
         _first, *links = chain
         told = [*links[: _LINKS_TOLD - 1], *links[_LINKS_TOLD - 1 :][-1:]]
@@ -76,8 +83,12 @@ class _Chains:
         for some in bulk.batches(ids):
             rows = read_waiters(some)
             self._rows.update(rows.items())
-            judge = Judge(list(rows.values()), self._now)
-            judged.update((pk, judge.judge(row)) for pk, row in rows.items())
+            held = [row for row in rows.values() if row.blocked_by == HOLD]
+            holds = Holds(held, self._now)
+            self.holds.update((row.pk, why) for row in held if (why := holds.blocker(row)))
+            waiting = [row for row in rows.values() if row.blocked_by != HOLD]
+            judge = Judge(waiting, self._now)
+            judged.update((row.pk, judge.judge(row)) for row in waiting)
         return {pk: each for pk, each in judged.items() if each.state != State.MET}
 
     def _of_unlaunched(self, links: Collection[TaskDay]) -> dict[_Link, Judgement]:
@@ -93,7 +104,8 @@ class _Chains:
         return {link: each for link, each in judged.items() if each.is_waiting}
 
     def _sentence(self, link: _Link) -> Detail:
-        detail, row = self.judgements[link].worst.detail, self._rows[link]
+        row = self._rows[link]
+        detail = self.holds.get(link) or self.judgements[link].worst.detail
         if any(sentence.subject for sentence in detail.sentences):
             return detail
         return Detail.of(wordings.SUBJECT(subject=[TaskRef(row.task_id, row.task.name)]), detail)
@@ -111,7 +123,7 @@ def _what_launches(task_ids: Collection[int]) -> list[Wait]:
 
 
 def _held_back_at_or_below(ids: Collection[int]) -> dict[int | None, list[int]]:
-    """For each execution: itself if its waits hold it back, else such steps of its workflow."""
+    """For each execution: itself if it waits or is held, else such steps of its workflow."""
     found: dict[int | None, list[int]] = {}
     for some in bulk.batches(ids):
         roots = set()
@@ -119,11 +131,11 @@ def _held_back_at_or_below(ids: Collection[int]) -> dict[int | None, list[int]]:
             "pk", "root", "status", "blocked_by"
         )
         for pk, root_id, status, blocked_by in rows:
-            if blocked_by == Waits.name:
+            if blocked_by in FOLLOWED:
                 found[pk] = [pk]
             elif status == Status.WAITING:
                 roots.add(root_id or pk)
-        steps = Execution.objects.filter(root__in=roots, blocked_by=Waits.name)
+        steps = Execution.objects.filter(root__in=roots, blocked_by__in=FOLLOWED)
         for step in steps.order_by("pk").only("lineage"):
             for ancestor in step.ancestor_ids:
                 found.setdefault(ancestor, []).append(step.pk)

@@ -15,6 +15,7 @@ from django.db.models import Q, QuerySet
 from tasks.db import bulk
 from tasks.details import Detail
 from tasks.models import Execution, Reason, Task
+from tasks.models.status import Phase
 
 #: Puts the executions with these ids through all gates, most urgent first, and returns them. Each
 #: is then either `admitted`, or has its `blocked_by`. One that was admitted, and has not been
@@ -45,9 +46,11 @@ class Gate(ABC):
 
     #: Stored in `blocked_by`. Unless `applies_to` is replaced, it is also the key of its setting.
     name: ClassVar[str]
-    #: Gates are asked in rising order. A gate that hands nothing out keeps 0, so that an execution
-    #: which waits for it is in nobody's way.
+    #: Gates are asked in rising order. A gate that hands nothing out has 0 or less, so that an
+    #: execution which waits for it is in nobody's way.
     order: ClassVar[int] = 0
+    #: The phase in which an execution ends if this gate skips it.
+    skip_phase: ClassVar[Phase] = Phase.WAIT
     #: The form field of the gate's option, if `Task` has no column for it. The field must be
     #: optional, and clean to a value that JSON keeps as it is.
     field: ClassVar[forms.Field | None] = None

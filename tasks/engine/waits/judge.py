@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property
 
 from tasks.details import Detail, Sentence
+from tasks.engine.days.decisions import Decisions
 from tasks.engine.days.due import DueDates, waits_of
 from tasks.engine.days.previous import PreviousDates
 from tasks.engine.days.reading import DayRecord, TaskDay
@@ -89,6 +90,7 @@ class Judge:
             self._waits[wait.task_id].append(wait)
         named = {pk for waits in self._waits.values() for wait in waits if (pk := wait.awaited_id)}
         self.due = DueDates(named)
+        self._decisions = Decisions((waiter.task, waiter.business_date) for waiter in waiters)
         self.record = DayRecord(self.due)
         self._workflows = Workflows(waiters, named & self.due.tasks.keys(), self.due)
         previous = PreviousDates(self.due, self.record, now)
@@ -117,8 +119,14 @@ class Judge:
         for wait in self._waits[waiter.task_id]:
             if wait.awaited_id:
                 verdict = self._lookup.verdict(waiter, wait, judgement.needs, self._now)
+            elif self._decisions.skip(waiter.task_id, waiter.business_date):
+                # A skipped date keeps its place among the tasks, but has no use for a file.
+                verdict = Verdict(State.MET)
             else:
                 verdict = Verdict(State.PENDING) if tasks_only else self.files.verdict(waiter, wait)
+            if waiter.is_forced and verdict.state != State.MET:
+                # It gets no outputs from there, so reading one is an error.
+                verdict = Verdict(State.MET)
             entries[wait.entry].append((wait, verdict))
         rerun = waiter.resume_plan.get("after", ())
         judgement.entries = [_while_rerun(entry, rerun) or entry for entry in entries.values()]
@@ -136,6 +144,8 @@ class Judge:
                     followers[waiter.root_id, task_id].add(waiter)
             concerned = set()
             for step in level:
+                if self._decisions.hold(step.task_id, step.business_date):
+                    continue
                 if step.root_id and (reason := judgements[step.pk].skip_reason):
                     self._workflows.count_as_skipped(step, reason, self._now)
                     concerned |= followers[step.root_id, step.task_id]

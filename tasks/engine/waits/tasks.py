@@ -31,10 +31,14 @@ class TaskWait:
             if self.wait.if_not_due == Wait.IfNotDue.GO:
                 return Verdict(State.MET, self.say(wordings.WENT_WITHOUT))
             return Verdict(State.NEVER, self.say(wordings.NOT_DUE))
+        if not found.standings and found.is_skipped and not self.awaited.active:
+            is_handler = self.wait.ends == Wait.Ends.FAILURE
+            why = self.say(wordings.NO_FAILURE)
+            return Verdict(State.NOT_NEEDED, why) if is_handler else Verdict(State.MET)
         if not found.standings:
             return self._before_launch(found.due_at)
         verdict = self._of(found.standings)
-        if self.awaited.launch == Task.Launch.FILE:
+        if self.awaited.launch == Task.Launch.FILE and not found.is_skipped:
             return self._with_count(verdict, found.standings)
         return verdict
 

@@ -30,6 +30,7 @@ from tasks.models.status import Phase
 
 class Waits(Gate):
     name = "waits"
+    order = -20
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
         self._now = now

@@ -56,8 +56,9 @@ def names(claimed):
 
 
 def test_the_files_in_the_folder_are_the_gates():
-    assert [gate.name for gate in gates.ADMISSION] == ["waits", "overlap", "pools"]
-    assert [gate.name for gate in gates.TIMED] == ["maintenance"]
+    names = [gate.name for gate in gates.ADMISSION]
+    assert names == ["hold", "waits", "skip", "overlap", "pools"]
+    assert [gate.name for gate in gates.TIMED] == ["hold", "maintenance"]
 
 
 @pytest.mark.parametrize(
