@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from urllib.parse import quote
 
@@ -74,6 +74,23 @@ class Client(Actions):
     def pools(self) -> builtins.list[dict[str, Any]]:
         """Each pool's `name` and `size`, how much is `in_use`, and how many are `waiting`."""
         return self._all("pools")
+
+    def day(
+        self,
+        date: Date | None = None,
+        *,
+        project: str | None = None,
+        tag: str | None = None,
+        what_if: str | Iterable[str] = (),
+    ) -> dict[str, Any]:
+        """A business date, by default the present one. A what-if is like `extract=+40m`."""
+        what_ifs = [what_if] if isinstance(what_if, str) else [*what_if]
+        # A slash or a lone dot would turn the request into one for another route.
+        path = "days/" + quote(str(date or "today").replace("/", "-"), safe="").replace(".", "%2E")
+        day: dict[str, Any] = self._connection.request(
+            "GET", path, query={"project": project, "tag": tag, "what_if": what_ifs}
+        )
+        return day
 
     def run(
         self,

@@ -49,7 +49,7 @@ class Connection:
         method: str,
         path: str,
         body: object = None,
-        query: Mapping[str, str | int | None] | None = None,
+        query: Mapping[str, str | int | list[str] | None] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Any:
         try:

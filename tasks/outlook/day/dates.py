@@ -30,7 +30,10 @@ def present_dates(tasks: Collection[Task], now: datetime) -> set[date]:
     return set(_present_dates(_launched_by_themselves(tasks), now))
 
 
-def checked_date(text: object) -> date:
+def checked_date(text: date | str | None) -> date | None:
+    """None stands for the present date."""
+    if text in (None, "", "today"):
+        return None
     day = parse_date(text)
     if not FIRST_YEAR <= day.year <= LAST_YEAR:
         raise ValidationError(

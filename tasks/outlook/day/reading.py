@@ -1,7 +1,8 @@
 """Makes a Day: simulates all tasks, and then keeps what the user may view and has asked for."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, datetime
 
 from django.core.exceptions import ValidationError
@@ -27,15 +28,26 @@ def day_for(
 ) -> Day:
     """Without a date, the present one. Bad input raises a ValidationError that names the cause."""
     now = timezone.now()
-    wanted = dates.checked_date(day) if day else None
+    with _errors_of("date"):
+        wanted = dates.checked_date(day)
     visible = _visible_tasks(user)
-    chosen = _chosen(user, visible, project, tag)
-    changes = what_ifs.parse(what_if, visible)
+    with _errors_of("project"):
+        chosen = _chosen(user, visible, project, tag)
+    with _errors_of("what_if"):
+        changes = what_ifs.parse(what_if, visible)
     wanted = wanted or dates.present_date(chosen.values(), now)
     result = _day_of(_recorded(now, wanted), wanted, chosen)
     result.what_if = [what_ifs.spelled(each, visible[each.task_id].name) for each in changes]
     result.verdict, result.tone = verdict.judge(result)
     return result
+
+
+@contextmanager
+def _errors_of(argument: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise ValidationError({argument: error.messages}) from None
 
 
 def _visible_tasks(user: Actor) -> dict[int, Task]:
@@ -45,12 +57,12 @@ def _visible_tasks(user: Actor) -> dict[int, Task]:
 
 
 def _chosen(user: Actor, visible: dict[int, Task], project: str, tag: str) -> dict[int, Task]:
-    if project and not Project.objects.visible_to(user).filter(name=project).exists():
+    if project and project not in Project.objects.visible_to(user).values_list("name", flat=True):
         raise ValidationError(_("There is no project named “%s”.") % project[:200])
     return {
         pk: task
         for pk, task in visible.items()
-        if project in ("", task.project.name) and (not tag or tag in getattr(task, "tags", ()))
+        if project in ("", task.project.name) and (not tag or tag in task.tags)
     }
 
 
