@@ -16,7 +16,7 @@ from scheduler_site.api.paging import MAX_NUMBER, Page, Paging
 from scheduler_site.api.receipts import ActionIn, ReceiptOut, receipt_fields
 from scheduler_site.history import history_rows, on_date
 from tasks import access, output
-from tasks.models import Execution, Permission, Status
+from tasks.models import Execution, Permission, Status, Task
 from tasks.models.execution import ExecutionQuerySet
 
 router = Router(tags=["executions"])
@@ -82,6 +82,7 @@ ACTED_ANEW = {201: ActedOut, 200: ReceiptOut, **REFUSALS}
 
 class ExecutionFilter(Paging):
     task: str | None = None
+    tag: str | None = None
     status: Status | None = None
     parent: int | None = Field(
         default=None,
@@ -130,6 +131,8 @@ def list_executions(request: HttpRequest, query: Query[ExecutionFilter]) -> obje
     )
     if query.parent is None:
         executions = executions.without_items()
+    if query.tag:
+        executions = executions.filter(task__in=Task.objects.tagged(query.tag).values("pk"))
     if query.business_date is not None:
         with errors_under("business_date"):
             executions = executions.filter(on_date(parse_date(query.business_date)))

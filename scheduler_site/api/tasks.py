@@ -38,6 +38,7 @@ IfMatch = Annotated[
 class TaskFilter(Paging):
     project: str | None = None
     active: bool | None = None
+    tag: str | None = None
 
 
 class DependentOut(Schema):
@@ -61,7 +62,8 @@ def visible_task(request: HttpRequest, name: str) -> Task:
 
 @router.get("tasks", response={200: Page[Definition], **REFUSALS})
 def list_tasks(request: HttpRequest, query: Query[TaskFilter]) -> object:
-    tasks = Task.objects.visible_to(request.user).order_by("name").only("pk")
+    tasks = Task.objects.visible_to(request.user).tagged(query.tag or "")
+    tasks = tasks.order_by("name").only("pk")
     if query.project is not None:
         tasks = tasks.filter(project__name=query.project)
     if query.active is not None:

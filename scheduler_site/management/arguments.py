@@ -39,6 +39,10 @@ def add_tasks(parser: CommandParser) -> None:
     parser.add_argument("tasks", nargs="+", metavar="TASK", type=typed)
 
 
+def add_tag(parser: CommandParser) -> None:
+    parser.add_argument("--tag", type=typed, default="", help="Only the tasks with this tag.")
+
+
 def add_launch_options(parser: CommandParser) -> None:
     parser.add_argument(
         "-p",

@@ -15,6 +15,7 @@ from scheduler_site.admin.parts.filters import PAGE_SIZE, FilterForm, IdField, h
 from scheduler_site.admin.parts.moments import DayField, MomentField
 from scheduler_site.admin.parts.pages import page
 from scheduler_site.admin.parts.rights import viewable
+from scheduler_site.admin.parts.task_choices import TagField
 from scheduler_site.history import on_date
 from scheduler_site.templatetags.screens import message
 from tasks import output_search
@@ -53,6 +54,7 @@ class HistoryFilter(FilterForm):
             *Status.choices,
         ],
     )
+    tag = TagField()
     date = DayField(label=_("Business date"))
     since = MomentField(label=_("Due from"))
     until = MomentField(label=_("Due until"))
@@ -136,6 +138,8 @@ def _candidates(user: Actor, chosen: dict[str, Any]) -> ExecutionQuerySet:
     if "name" in chosen:
         named = Task.with_deleted.filter(holding(chosen["name"], "name"))
         executions = executions.filter(task__in=named.values("pk"))
+    if "tag" in chosen:
+        executions = executions.filter(task__in=Task.objects.tagged(chosen["tag"]).values("pk"))
     if "before" in chosen:
         executions = executions.filter(pk__lt=chosen["before"])
     if "since" in chosen:

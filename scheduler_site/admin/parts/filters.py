@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 
 from scheduler_site.admin.parts.inputs import leave_checks_to_the_server
+from scheduler_site.admin.parts.task_choices import ChoiceOfUser
 
 PAGE_SIZE = 50
 MAX_PAGE = 100_000
@@ -23,6 +24,8 @@ class FilterForm(forms.Form):
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.GET, label_suffix="")
         for field in self.fields.values():
+            if isinstance(field, ChoiceOfUser):
+                field.offer(request.user)
             field.required = False
             field.widget.attrs["class"] = "dl-input"
             leave_checks_to_the_server(field.widget)

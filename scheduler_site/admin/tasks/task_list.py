@@ -13,9 +13,10 @@ from django.utils.translation import gettext_lazy as _
 from scheduler_site.admin.parts.filters import PAGE_SIZE, PagedForm, holding, page_of
 from scheduler_site.admin.parts.pages import live_page
 from scheduler_site.admin.parts.rights import Rights, viewable
+from scheduler_site.admin.parts.task_choices import ProjectField, TagField
 from scheduler_site.admin.tasks.task_rows import TaskRow, task_rows, type_label
 from tasks import plugins
-from tasks.models import Execution, Project, Task, TaskState
+from tasks.models import Execution, Task, TaskState
 from tasks.models.status import FAILURES
 from tasks.models.task import GROUP
 from tasks.outlook.upcoming import earliest_run, next_run_candidates, paused_at
@@ -57,19 +58,12 @@ class TaskFilter(PagedForm):
             *((name, type_label(name)) for name in [*plugins.actions(), GROUP]),
         ],
     )
-    project = forms.TypedChoiceField(label=_("Project"), coerce=int)
+    project = ProjectField()
+    tag = TagField()
     sort = forms.ChoiceField(
         choices=[(sign + name, name) for name in _ORDERS for sign in ("", "-")],
         widget=forms.HiddenInput,
     )
-
-    def __init__(self, request: HttpRequest) -> None:
-        super().__init__(request)
-        projects = list(Project.objects.visible_to(request.user).values_list("pk", "name"))
-        field: Any = self.fields["project"]
-        field.choices = [("", _("Any")), *projects]
-        if len(projects) < 2:
-            field.widget = forms.HiddenInput()
 
 
 def _in_state(state: str) -> Q:
@@ -115,7 +109,8 @@ def task_list(request: HttpRequest) -> HttpResponse:
     form = TaskFilter(request)
     chosen = form.chosen
     sort = chosen.get("sort", "name")
-    tasks = _filtered(Task.objects.filter(viewable(request.user, task="pk")), chosen)
+    tagged = Task.objects.tagged(chosen.get("tag", ""))
+    tasks = _filtered(tagged.filter(viewable(request.user, task="pk")), chosen)
     by_next_run, descending = sort.endswith("next"), sort.startswith("-")
     if by_next_run:
         tasks = next_run_candidates(tasks, chosen.get("page", 1) * PAGE_SIZE + 1, descending)

@@ -10,7 +10,7 @@ from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.tables import table
 from tasks.engine.queries import waits_for
-from tasks.models import Execution
+from tasks.models import Execution, Task
 
 
 class Command(DuelineCommand):
@@ -25,6 +25,7 @@ class Command(DuelineCommand):
             type=arguments.positive,
             help="The steps of this execution, or the items of its for_each.",
         )
+        arguments.add_tag(parser)
         formats = parser.add_mutually_exclusive_group()
         formats.add_argument("--json", action="store_true")
         formats.add_argument("--csv", action="store_true")
@@ -35,7 +36,7 @@ class Command(DuelineCommand):
         if options["json"]:
             self.stdout.write(json.dumps(history_rows(executions), indent=2))
         elif not executions:
-            is_narrowed = options["date"] or options["parent"]
+            is_narrowed = options["date"] or options["parent"] or options["tag"]
             self.stderr.write("None matches." if is_narrowed else "There are no executions yet.")
         elif options["csv"]:
             rows = history_rows(executions)
@@ -53,6 +54,8 @@ def _chosen(options: dict[str, Any]) -> list[Execution]:
     executions = Execution.objects.defer(*large)
     if options["task"]:
         executions = executions.filter(task=arguments.task_named(options["task"]))
+    if options["tag"]:
+        executions = executions.filter(task__in=Task.objects.tagged(options["tag"]).values("pk"))
     if options["date"] is not None:
         executions = executions.filter(on_date(parse_date(options["date"])))
     if options["parent"]:

@@ -8,6 +8,7 @@ from django.utils import timezone
 from calendars.days import Days, load_days
 from calendars.rules import describe
 from calendars.zones import format_moment
+from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.tables import table
 from tasks.models import Task
@@ -18,10 +19,12 @@ class Command(DuelineCommand):
     help = "List the tasks."
 
     def add_arguments(self, parser: CommandParser) -> None:
+        arguments.add_tag(parser)
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *_: Any, **options: Any) -> None:
-        tasks = Task.objects.defer("config", "config_secrets").select_related("project", "state")
+        tasks = Task.objects.tagged(options["tag"]).defer("config", "config_secrets")
+        tasks = tasks.select_related("project", "state")
         tasks = tasks.prefetch_related("schedules").order_by("name")
         days = load_days({task.calendar_id for task in tasks if task.calendar_id})
         rows = [_row(task, days.get(task.calendar_id or 0)) for task in tasks]
@@ -30,6 +33,8 @@ class Command(DuelineCommand):
         elif rows:
             headings = ["NAME", "TYPE", "STATE", "LAST", "NEXT", "SCHEDULE"]
             self.stdout.write(table(headings, map(_cells, tasks, rows)))
+        elif options["tag"]:
+            self.stderr.write(f"No task has the tag “{options['tag']}”.")
         else:
             self.stderr.write("There are no tasks yet. Add some with: dueline apply FILE")
 
@@ -49,6 +54,7 @@ def _row(task: Task, days: Days | None) -> dict[str, Any]:
         "name": task.name,
         "project": task.project.name,
         "description": task.description,
+        "tags": task.tags,
         "type": task.type,
         "launch": task.launch,
         "active": task.active,
