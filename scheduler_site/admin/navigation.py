@@ -23,6 +23,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
 
     watching = [
         item(_("Dashboard"), "space_dashboard", "/"),
+        item(_("Day"), "today", "/day/"),
         item(_("Tasks"), "checklist", "/tasks/"),
         item(_("History"), "history", "/history/", also="/executions/"),
         item(_("Forecast"), "view_timeline", "/forecast/"),

@@ -2,7 +2,7 @@ from django.urls import URLPattern, URLResolver, path
 
 from scheduler_site.admin import manage, wizard
 from scheduler_site.admin.dashboard import dashboard_page, inbox, pulse, workers
-from scheduler_site.admin.day import forecast_page
+from scheduler_site.admin.day import day_page, forecast_page
 from scheduler_site.admin.executions import execution_page, history, launching, output
 from scheduler_site.admin.parts import charts
 from scheduler_site.admin.parts.offers import action_urls
@@ -40,6 +40,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("executions/<int:pk>/run-again/", launching.run_again, name="run_again"),
     path("executions/<int:pk>/resume/", launching.resume, name="resume"),
     path("history/", history.history, name="history"),
+    path("day/", day_page.day_page, name="day"),
+    path("day/tasks/<int:pk>/", day_page.day_task, name="day_task"),
     path("forecast/", forecast_page.forecast_page, name="forecast"),
     path("inbox/", inbox.inbox_page, name="inbox"),
     path("inbox/<int:pk>/read/", inbox.mark_read, name="dismiss"),

@@ -1,0 +1,163 @@
+"""How a row of the Day looks and reads, alike in the timeline, the graph and the lists."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import dateformat, timezone
+from django.utils.translation import gettext as _
+
+from scheduler_site.templatetags.screens import LOOKS, NOT_NEEDED_LOOK, duration, word
+from tasks.models import Reason, Status
+from tasks.models.status import FAILURES
+from tasks.outlook.day import DayDeadline, DayRun, DeadlineState, Row, State, Tone
+
+#: The tone and the icon of each state of a task, a deadline and the whole day.
+STATE_LOOKS = {
+    State.FAILED: ("bad", "cancel"),
+    State.NOT_RUN: ("odd", "block"),
+    State.RUNNING: ("info", "play_circle"),
+    State.WAITING: ("warn", "hourglass_empty"),
+    State.COMING: ("plain", "schedule"),
+    State.DONE: ("good", "check_circle"),
+    State.CLOSED: ("plain", "event_busy"),
+}
+_DEADLINE_LOOKS = {
+    DeadlineState.MISSED: ("bad", "alarm_off"),
+    DeadlineState.AT_RISK: ("bad", "alarm"),
+    DeadlineState.ON_TRACK: ("good", "flag"),
+    DeadlineState.MET: ("good", "check_circle"),
+}
+VERDICT_LOOKS = {
+    Tone.BAD: ("bad", "error"),
+    Tone.WARNING: ("warn", "warning"),
+    Tone.ON_TRACK: ("info", "trending_flat"),
+    Tone.DONE: ("good", "check_circle"),
+    Tone.EMPTY: ("plain", "event_available"),
+}
+#: A time that is further from now than this is given with its weekday.
+_NEAR = timedelta(hours=12)
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    word: str
+    tone: str
+    icon: str
+
+
+def look_of(run: DayRun) -> Look:
+    if run.state == State.DONE and run.reason == Reason.NOT_NEEDED:
+        return Look(str(Reason.NOT_NEEDED.label), *NOT_NEEDED_LOOK)
+    if run.state == State.DONE and run.status == Status.WARNING:
+        return Look(word(Status.WARNING), *LOOKS[Status.WARNING])
+    return Look(str(run.state.label), *STATE_LOOKS[run.state])
+
+
+def time_of(moment: datetime, now: datetime) -> str:
+    local = timezone.localtime(moment)
+    return f"{local:%H:%M}" if abs(moment - now) < _NEAR else dateformat.format(local, "D H:i")
+
+
+def rounded(seconds: float) -> str:
+    """Seconds would only feign precision in a length of minutes."""
+    seconds = abs(seconds)
+    return duration(round(seconds / 60) * 60 if seconds >= 60 else max(round(seconds), 1))
+
+
+def margin_of(deadline: DayDeadline) -> str:
+    if deadline.margin is None:
+        return "" if deadline.state == DeadlineState.MET else _("no end in sight")
+    return (_("%s late") if deadline.margin < 0 else _("%s to spare")) % rounded(deadline.margin)
+
+
+def timing_of(run: DayRun, now: datetime) -> str:
+    """What has happened, or is expected to."""
+    start, end = run.expected_start, run.expected_end
+    if run.state == State.CLOSED:
+        return ""
+    if run.state in (State.DONE, State.FAILED, State.NOT_RUN):
+        return _ending_of(run, now)
+    if run.expected_status == Status.SKIPPED and run.reason:
+        return _("to be skipped: %s") % Reason(run.reason).label.lower()
+    if end is None:
+        return _("no end in sight") if run.started_at else _("not expected to start")
+    if run.expected_status in FAILURES:
+        return _("to fail at about %s") % time_of(end, now)
+    if run.state == State.RUNNING or start is None:
+        return _("until about %s") % time_of(end, now) if end > now else _("due to end now")
+    return _("about %(start)s to %(end)s") % {
+        "start": time_of(start, now),
+        "end": time_of(end, now),
+    }
+
+
+def _ending_of(run: DayRun, now: datetime) -> str:
+    if not run.finished_at:
+        return ""
+    values = {"end": time_of(run.finished_at, now)}
+    if run.state == State.DONE and run.started_at:
+        length = rounded((run.finished_at - run.started_at).total_seconds())
+        return _("ended %(end)s, after %(length)s") % (values | {"length": length})
+    how = Reason(run.reason).label if run.reason else word(run.status or Status.SKIPPED)
+    return _("%(how)s at %(end)s") % (values | {"how": how.lower()})
+
+
+@dataclass(frozen=True)
+class Worded:
+    """A row for a template."""
+
+    row: Row
+    now: datetime
+
+    @property
+    def look(self) -> Look:
+        return look_of(self.row.run)
+
+    @property
+    def timing(self) -> str:
+        return timing_of(self.row.run, self.now)
+
+    @property
+    def end(self) -> str:
+        run = self.row.run
+        if run.finished_at:
+            return time_of(run.finished_at, self.now)
+        return _("until %s") % time_of(run.expected_end, self.now) if run.expected_end else ""
+
+    @property
+    def deadline(self) -> dict[str, object]:
+        if (deadline := self.row.deadline) is None:
+            return {}
+        return {
+            "look": Look(str(deadline.state.label), *_DEADLINE_LOOKS[deadline.state]),
+            "at": time_of(deadline.at, self.now),
+            "end": deadline.expected_end and time_of(deadline.expected_end, self.now),
+            "has_ended": self.row.state == State.DONE or deadline.state == DeadlineState.MET,
+            "margin": margin_of(deadline),
+        }
+
+    @property
+    def is_late(self) -> bool:
+        late = (DeadlineState.MISSED, DeadlineState.AT_RISK)
+        return self.row.deadline is not None and self.row.deadline.state in late
+
+    @property
+    def shift(self) -> str:
+        if abs(self.row.shift) < 1:
+            return ""
+        return (_("%s later") if self.row.shift > 0 else _("%s sooner")) % rounded(self.row.shift)
+
+    @property
+    def runs(self) -> str:
+        count, failed = self.row.run_count, self.row.failure_count
+        if count < 2:
+            return ""
+        runs = _("%s runs") % f"{count:,}"
+        failures = _("%s failed") % f"{failed:,}"
+        return f"{runs}, {failures}" if failed else runs
+
+    @property
+    def remark(self) -> str:
+        """The few words beside its bar."""
+        parts = [self.shift, self.runs, self.row.waits_for.rstrip(".") or self.timing]
+        return " · ".join(filter(None, parts))
