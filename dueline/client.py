@@ -67,9 +67,11 @@ class Client(Actions):
         task: Task = self._connection.request("GET", task_path(name))
         return task
 
-    def list(self, project: str | None = None) -> builtins.list[Task]:
+    def list(self, project: str | None = None, *, tag: str | None = None) -> builtins.list[Task]:
         """Every task that the token's user may view, by name."""
-        return self._all("tasks", project=project)
+        tasks = self._all("tasks", project=project, tag=tag)
+        # Dueline 0.1.0 ignores the filter, and has no tags.
+        return [task for task in tasks if not tag or tag in task.get("tags", ())]
 
     def pools(self) -> builtins.list[dict[str, Any]]:
         """Each pool's `name` and `size`, how much is `in_use`, and how many are `waiting`."""
@@ -85,12 +87,21 @@ class Client(Actions):
     ) -> dict[str, Any]:
         """A business date, by default the present one. A what-if is like `extract=+40m`."""
         what_ifs = [what_if] if isinstance(what_if, str) else [*what_if]
-        # A slash or a lone dot would turn the request into one for another route.
-        path = "days/" + quote(str(date or "today").replace("/", "-"), safe="").replace(".", "%2E")
+        path = f"days/{_segment(date or 'today')}"
         day: dict[str, Any] = self._connection.request(
             "GET", path, query={"project": project, "tag": tag, "what_if": what_ifs}
         )
         return day
+
+    def sla(
+        self, month: str, *, project: str | None = None, tag: str | None = None
+    ) -> dict[str, Any]:
+        """Each task's service level over a month that is written like `2026-11`."""
+        query = {"project": project, "tag": tag}
+        levels: dict[str, Any] = self._connection.request(
+            "GET", f"sla/{_segment(month)}", query=query
+        )
+        return levels
 
     def run(
         self,
@@ -117,15 +128,22 @@ class Client(Actions):
         return Execution.from_answer(self._connection, answer)
 
     def history(
-        self, task: str | None = None, limit: int = 100, *, date: Date | None = None
+        self,
+        task: str | None = None,
+        limit: int = 100,
+        *,
+        date: Date | None = None,
+        tag: str | None = None,
     ) -> builtins.list[Execution]:
         """The newest executions first, without the items of a `for_each`."""
-        query = {"task": task, "business_date": None if date is None else str(date)}
+        query = {"task": task, "tag": tag, "business_date": None if date is None else str(date)}
         page = self._connection.request("GET", "executions", query={**query, "limit": limit})
         found = [Execution.from_answer(self._connection, answer) for answer in page["items"]]
-        # Dueline 0.1.0 ignores the filter, and answers with the executions of every date.
-        if date is not None and any(execution.business_date is None for execution in found):
-            raise Refused("This Dueline is too old to know business dates.")
+        # Dueline 0.1.0 ignores these filters, and answers with every execution.
+        if (date is not None or tag) and any(
+            execution.business_date is None for execution in found
+        ):
+            raise Refused("This Dueline is too old to know business dates or tags.")
         return found
 
     def children(self, execution_id: int) -> builtins.list[Execution]:
@@ -151,3 +169,8 @@ class Client(Actions):
             items += page["items"]
             if not page["items"] or len(items) >= page["count"]:
                 return items
+
+
+def _segment(value: object) -> str:
+    """A slash or a lone dot would turn the request into one for another route."""
+    return quote(str(value).replace("/", "-"), safe="").replace(".", "%2E")

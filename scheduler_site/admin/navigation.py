@@ -27,6 +27,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         item(_("Tasks"), "checklist", "/tasks/"),
         item(_("History"), "history", "/history/", also="/executions/"),
         item(_("Forecast"), "view_timeline", "/forecast/"),
+        item(_("Service levels"), "verified", "/service-levels/"),
         item(_("Inbox"), "inbox", "/inbox/"),
     ]
     setting_up = [

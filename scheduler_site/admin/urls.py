@@ -2,7 +2,7 @@ from django.urls import URLPattern, URLResolver, path
 
 from scheduler_site.admin import manage, wizard
 from scheduler_site.admin.dashboard import dashboard_page, inbox, pulse, workers
-from scheduler_site.admin.day import day_page, forecast_page
+from scheduler_site.admin.day import day_page, forecast_page, service_levels_page
 from scheduler_site.admin.executions import execution_page, history, launching, output
 from scheduler_site.admin.parts import charts
 from scheduler_site.admin.parts.offers import action_urls
@@ -43,6 +43,8 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("day/", day_page.day_page, name="day"),
     path("day/tasks/<int:pk>/", day_page.day_task, name="day_task"),
     path("forecast/", forecast_page.forecast_page, name="forecast"),
+    path("service-levels/", service_levels_page.service_levels_page, name="service_levels"),
+    path("service-levels/csv/", service_levels_page.download, name="service_levels_csv"),
     path("inbox/", inbox.inbox_page, name="inbox"),
     path("inbox/<int:pk>/read/", inbox.mark_read, name="dismiss"),
     path("inbox/<int:pk>/read-all/", inbox.read_all, name="read_all"),

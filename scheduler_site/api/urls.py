@@ -6,7 +6,16 @@ from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 
-from scheduler_site.api import days, executions, notes, resources, scheduler, task_controls, tasks
+from scheduler_site.api import (
+    days,
+    executions,
+    notes,
+    resources,
+    scheduler,
+    service_levels,
+    task_controls,
+    tasks,
+)
 from scheduler_site.api.authentication import Bearer, token_or_login
 from scheduler_site.api.bodies import TextParser
 from scheduler_site.api.errors import answer_errors_of, refusal
@@ -25,7 +34,7 @@ api = NinjaAPI(
     docs_decorator=token_or_login,
 )
 answer_errors_of(api)
-for module in (tasks, task_controls, executions, notes, days, resources, scheduler):
+for module in (tasks, task_controls, executions, notes, days, service_levels, resources, scheduler):
     api.add_router("", module.router)
 
 

@@ -158,3 +158,5 @@ def test_a_run_for_a_date_says_what_it_waits_for_and_gives_its_items(client, cap
     assert [each.item for each in client.children(waiter.id)] == ["a"]
     assert [each.task for each in client.history(date=day)] == ["z-list", "load"]
     assert client.pools() == []
+    assert client.list(tag="none") == client.history(tag="none") == []
+    assert client.sla("2001-02") == {"month": "2001-02", "tasks": []}

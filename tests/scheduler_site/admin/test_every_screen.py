@@ -20,7 +20,15 @@ from tests.support.screens import HTMX
 
 pytestmark = pytest.mark.django_db
 
-LISTS = ["/", "/tasks/", "/history/", "/forecast/", "/inbox/", "/pulse/?after=0"]
+LISTS = [
+    "/",
+    "/tasks/",
+    "/history/",
+    "/forecast/",
+    "/service-levels/",
+    "/inbox/",
+    "/pulse/?after=0",
+]
 MARKUP = '"><img src=x onerror=alert(1)>'
 
 
