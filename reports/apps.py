@@ -5,11 +5,12 @@ class ReportsConfig(AppConfig):
     name = "reports"
 
     def ready(self) -> None:
-        from reports import escalation, receivers, retention
+        from reports import approval_requests, escalation, receivers, retention
         from tasks import signals
 
         signals.executions_ended.connect(receivers.report_endings)
         signals.task_late.connect(receivers.report_lateness)
         signals.work_stuck.connect(receivers.report_stuck)
+        signals.approval_asked.connect(approval_requests.report_requests)
         signals.attention_closed.connect(escalation.drop_for_closed)
         signals.pruning.connect(retention.spare_unsent)

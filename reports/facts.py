@@ -28,11 +28,11 @@ class Facts:
 
 def facts_of(message: Message) -> Facts:
     facts = Facts(**message.facts)
-    is_stuck = message.event == Event.FAILED and facts.status == Event.LATE
-    return replace(facts, status=Event.FAILED) if is_stuck else facts
+    is_waiting = message.event in (Event.FAILED, Event.APPROVAL) and facts.status == Event.LATE
+    return replace(facts, status=message.event) if is_waiting else facts
 
 
-def command_of(task: Task) -> str:
+def command_of(task: Task, longest: int | None = MAX_COMMAND) -> str:
     if task.is_group:
         return ""
     try:
@@ -42,4 +42,4 @@ def command_of(task: Task) -> str:
         logger.warning("The task type %s gave no summary: %s", task.type, type(error).__name__)
         return ""
     secrets = [value for value in task.config_secrets.values() if isinstance(value, str)]
-    return storable(mask(summary, secrets)[:MAX_COMMAND])
+    return storable(mask(summary, secrets)[:longest])

@@ -113,7 +113,8 @@ class Letter:
         # Spelled out, because reversing would load every screen into the worker.
         if self.message.execution_id is None:
             return f"{settings.DUELINE_URL}/tasks/{self.message.task_id}/"
-        return f"{settings.DUELINE_URL}/executions/{self.message.execution_id}/"
+        page = "approval/" if self.message.event == Event.APPROVAL else ""
+        return f"{settings.DUELINE_URL}/executions/{self.message.execution_id}/{page}"
 
     @cached_property
     def steps(self) -> list[Execution]:

@@ -18,7 +18,7 @@ from tasks.models.project import Actor, is_administrator
 
 
 class Event(models.TextChoices):
-    """What can send a report: a final status, or one of five events."""
+    """What can send a report: a final status, or another event."""
 
     OK = "ok", _("OK")
     WARNING = "warning", _("Warning")
@@ -32,6 +32,7 @@ class Event(models.TextChoices):
     RECOVERED = "recovered", _("Recovered")
     MISSED = "missed", _("Missed")
     OUTPUT = "output", _("Printed something")
+    APPROVAL = "approval", _("Awaits approval")
 
 
 #: The events that need attention, and so can be put right or acknowledged while a report waits.

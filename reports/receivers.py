@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 def report_endings(endings: Sequence[Ending], **_: Any) -> None:
     failed_anew = (each.execution for each in endings if each.is_new_failure and not each.cause)
     repeats.forget({cause_of(execution.task_id, execution.date) for execution in failed_anew})
-    _put_in_outbox([Occasion.of(ending) for ending in endings])
+    put_in_outbox([Occasion.of(ending) for ending in endings])
 
 
 def report_lateness(
@@ -45,29 +45,31 @@ def report_lateness(
     **_: Any,
 ) -> None:
     text, codes = storage.encode(Detail.of(detail))
-    _put_in_outbox([Occasion(task, [Event.LATE], text, day, execution, attention_id, codes, cause)])
+    put_in_outbox([Occasion(task, [Event.LATE], text, day, execution, attention_id, codes, cause)])
 
 
 def report_stuck(stuck: Sequence[Stuck], **_: Any) -> None:
-    _put_in_outbox([Occasion.of_stuck(each) for each in stuck])
+    put_in_outbox([Occasion.of_stuck(each) for each in stuck])
 
 
-def _put_in_outbox(occasions: Sequence[Occasion]) -> None:
+def put_in_outbox(occasions: Sequence[Occasion]) -> list[Message]:
+    """Returns the messages that were stored."""
     matches = list(_match(occasions))
     if not matches:
-        return
+        return []
     try:
         with transaction.atomic():
             messages = list(_messages(matches))
             # Whether a held message is still news is decided when it is let go.
             held = [message for message in messages if message.held_until]
             news = repeats.news_among([message for message in messages if not message.held_until])
-            Message.objects.bulk_create([*news, *held])
+            return Message.objects.bulk_create([*news, *held])
     except (OperationalError, InterfaceError):
         # The whole transaction is lost. Raise, so that status and reports are written again.
         raise
     except Exception:
         logger.exception("%d reports could not be put in the outbox", len(matches))
+        return []
 
 
 def _match(occasions: Sequence[Occasion]) -> Iterator[tuple[Occasion, int, str]]:

@@ -1,8 +1,8 @@
 """What the engine tells the layers above it. All signals are sent inside its transaction.
 
-`lifecycle/records.py` sends the first three, `lifecycle/attention/board.py` the fourth and
-`controls/pruning.py` the last. The receivers are connected in `reports/apps.py` and
-`tasks/apps.py`.
+`lifecycle/records.py` sends the first three, `queue/gates/approval.py` the fourth,
+`lifecycle/attention/board.py` the fifth and `controls/pruning.py` the last. The receivers are
+connected in `reports/apps.py` and `tasks/apps.py`.
 """
 
 from dataclasses import dataclass
@@ -53,6 +53,9 @@ task_late = Signal()
 
 #: Sent with `stuck`, a list of Stuck.
 work_stuck = Signal()
+
+#: Sent with `asked`: by each execution that has begun to wait for approval, a sentence on that.
+approval_asked = Signal()
 
 #: Sent with `reasons`: by the id of each row of attention that was closed, a sentence on why.
 attention_closed = Signal()

@@ -6,7 +6,7 @@ from django.utils import timezone
 from reports import inbox
 from reports.audience import visibility_by_user
 from reports.delivery import Delivery, Undeliverable, record
-from reports.models import InboxItem, Message
+from reports.models import Event, InboxItem, Message
 from tasks.db.lock import turn_to_write
 from tasks.masking import storable
 
@@ -18,6 +18,11 @@ def send(delivery: Delivery) -> None:
     visibilities, delivery.notes = visibility_by_user(
         message, set(), letter.details, letter.named_tasks
     )
+    if message.event == Event.APPROVAL and not message.user_ids:
+        raise Undeliverable(
+            "Nobody can approve it: each approver launched it, last changed what it runs,"
+            " is inactive, or may not view the task."
+        )
     if not visibilities:
         raise Undeliverable(" ".join(delivery.notes) or "Its users no longer exist.")
     # Build the items before the transaction, which on SQLite holds up every other writer.

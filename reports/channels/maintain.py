@@ -9,9 +9,12 @@ from django.conf import settings
 from dueline import Context, Failure
 from dueline.output import Stream
 from reports.audience import Visibility
-from reports.delivery import Delivery
+from reports.delivery import Delivery, Undeliverable
+from reports.models import Message
+from tasks import plugins
 from tasks.actions.maintain import MaintainAction
-from tasks.models import SystemSettings
+from tasks.models import SystemSettings, Task
+from tasks.models.approval import APPROVAL
 
 TIMEOUT = 300
 
@@ -25,6 +28,7 @@ class _NoOutput:
 
 
 def send(delivery: Delivery) -> None:
+    _refuse_if_guarded(delivery.message)
     give_up = time.monotonic() + TIMEOUT
     context = replace(_context(delivery), interrupted=lambda: time.monotonic() > give_up)
     with delivery.guardian.guard(uuid.uuid4().hex, repeatable=True) as guard:
@@ -36,6 +40,16 @@ def send(delivery: Delivery) -> None:
     if outcome.status == "error":
         raise Failure(outcome.detail or "The maintain failed.")
     delivery.notes += context.warnings
+
+
+def _refuse_if_guarded(message: Message) -> None:
+    """A report waits for nobody, and so would be a way round the approval."""
+    guarded = Task.objects.filter(project=message.task.project_id, gates__has_key=APPROVAL)
+    names = (plugins.maintain_named_by(*row) for row in guarded.values_list("type", "config"))
+    if message.maintain in names:
+        raise Undeliverable(
+            "A task of this project needs approval to run this maintain, so no report may run it."
+        )
 
 
 def _context(delivery: Delivery) -> Context:

@@ -13,6 +13,7 @@ from scheduler_site import audit
 from scheduler_site.definitions.parsing.errors import ErrorPath, Problem
 from scheduler_site.definitions.parsing.shapes import Definition, as_typed, entries, mapping, quoted
 from scheduler_site.definitions.save import plan_task
+from scheduler_site.definitions.saving.approval_rules import require_to_weaken
 from scheduler_site.definitions.saving.change import Difference, TaskChange
 from scheduler_site.definitions.saving.day_changes import note_redated, notes_on_day_starts
 from scheduler_site.definitions.saving.entry_changes import notes_on_change
@@ -244,5 +245,6 @@ class Plan:
             self.deleted |= load_tasks(Task.objects.filter(pk__in=ids))
         for name, stored in sorted(self.deleted.items()):
             require(self.names, Permission.EDIT, stored.row.project)
+            require_to_weaken(self.names.user, [stored.row])
             self.changes.append(Change("delete", "task", name, {}))
         self.references.check_pruning(self.deleted, self.task_names, self.names.user, self.place)

@@ -18,6 +18,7 @@ from scheduler_site.definitions.saving.rights import check_rights, require_some_
 from scheduler_site.definitions.saving.rows import TaskRows
 from scheduler_site.definitions.saving.wait_notes import note_waits
 from scheduler_site.definitions.saving.writing import write_rows
+from scheduler_site.definitions.task.approval import NO_APPROVAL
 from scheduler_site.definitions.task.export import definition_of
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.reading import read_task
@@ -26,6 +27,7 @@ from scheduler_site.definitions.task.visibility import censored
 from tasks.actions.maintains.catalog import Catalog
 from tasks.db.lock import engine_transaction
 from tasks.models import Task
+from tasks.models.approval import APPROVAL
 from tasks.models.project import Actor
 
 Result = TypeVar("Result")
@@ -155,6 +157,9 @@ def _save(
             raise StaleEdit
         if not whole:
             definition = {**censored(definition_of(stored), stored.row, names), **definition}
+            # Left out, an approval is kept. A key that is given as None is not left out.
+            if APPROVAL in definition and definition[APPROVAL] is None:
+                definition = {**definition, APPROVAL: NO_APPROVAL if stored.gates else None}
     entry = as_typed(definition, place)
     place.raise_problems()
     change = plan_task(entry, stored, names, place)

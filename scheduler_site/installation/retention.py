@@ -6,7 +6,7 @@ from typing import Any
 
 from auditlog.models import LogEntry
 from django.contrib.sessions.models import Session
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from scheduler_site.models import Retention
@@ -34,6 +34,11 @@ def prune() -> None:
         in_history = Execution.objects.filter(**of_task, revision=OuterRef("number"))
         # Revision 1 is kept too: a repeated crontab import recognises an edited task by it.
         surplus = Revision.objects.filter(number__range=(2, F("task__revision") - REVISIONS_KEPT))
+        # So is the last change of what the task runs, whose author may not approve it.
+        later_work = Revision.objects.filter(
+            **of_task, number__gt=OuterRef("number"), changes_work=True
+        )
+        surplus = surplus.filter(~Q(changes_work=True) | Exists(later_work))
         _delete(surplus.filter(Exists(replaced), ~Exists(in_history)))
 
 

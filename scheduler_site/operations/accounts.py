@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from scheduler_site.accounts import account_changes, namesakes
 from scheduler_site.definitions.saving import revising
+from scheduler_site.definitions.saving.approver_changes import follow_accounts
 from scheduler_site.sso.accounts import forget_identity
 from tasks import access
 from tasks.db.lock import engine_transaction
@@ -27,6 +28,7 @@ def changing(user: Actor, *instances: Model) -> Iterator[None]:
         earlier = [account_changes.snapshot(instance) for instance in instances]
         with revising.tasks_that_show(instances, user):
             yield
+        follow_accounts(instances, user)
         if isinstance(user, User):
             # This also keeps the last administrator from being removed.
             still = User.objects.filter(pk=user.pk).first()

@@ -27,6 +27,7 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from servers.models import Server
 from tasks import access
 from tasks.db.lock import engine_transaction
+from tasks.engine.controls import approvals
 from tasks.errors import Refused
 from tasks.models import Permission, Pool, Project, Task
 from tasks.models.project import Actor
@@ -132,6 +133,7 @@ def _audited(user: Actor, instances: Sequence[Model]) -> Iterator[list[str]]:
                 after_pool_changed(old, new, user)
             if before:
                 notes += notes_on_change(before.instance, after.instance if after else None)
+        approvals.review()
         # A maintenance window may have ended.
         wake_workers()
 

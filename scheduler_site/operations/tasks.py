@@ -6,11 +6,12 @@ from datetime import datetime
 from scheduler_site import audit
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import as_typed
-from scheduler_site.definitions.saving import dependents
+from scheduler_site.definitions.saving import approval_rules, dependents
 from scheduler_site.definitions.saving.revising import revise
 from scheduler_site.definitions.saving.writing import delete_tasks
 from scheduler_site.definitions.task.stored import load_tasks
 from tasks import access
+from tasks.approvers import needing_approval
 from tasks.db.bulk import batches
 from tasks.db.lock import engine_transaction
 from tasks.engine import controls
@@ -24,6 +25,7 @@ def set_active(user: Actor, tasks: Iterable[Task], active: bool) -> None:
     editable = set(access.projects_where(user, Permission.EDIT).values_list("pk", flat=True))
     access.require(user, Permission.SCHEDULE, *({task.project_id for task in tasks} - editable))
     with engine_transaction():
+        approval_rules.require_to_deactivate(user, () if active else tasks)
         switching = {
             task_id
             for some in batches([task.pk for task in tasks])
@@ -99,6 +101,8 @@ def delete(user: Actor, tasks: Iterable[Task]) -> list[str]:
         for stored in load_tasks(Task.objects.filter(pk__in=ids)).values()
     ]
     with engine_transaction():
+        # Read under the lock, since an approval may have been added meanwhile.
+        approval_rules.require_to_weaken(user, needing_approval([task.pk for task in tasks]))
         delete_tasks(loaded, user)
     return notes
 

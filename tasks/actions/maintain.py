@@ -13,6 +13,9 @@ from tasks import access
 from tasks.actions.maintains import catalog, datasources, pool, statements
 from tasks.models import Project, SqlMaintain
 
+#: Added to the settings of an approved attempt: the statements that were approved, if any.
+APPROVED_SQL = "approved_sql"
+
 
 class MaintainForm(forms.Form):
     name = forms.CharField(label=_("Maintain"), max_length=200)
@@ -32,6 +35,9 @@ class MaintainAction(Action):
         with borrowed_connection():
             project = Project.objects.filter(name=context.project).first()
             stored = [] if context.server else catalog.stored_as(name)
+        sql = "".join(row.sql for row in stored)
+        if settings.get(APPROVED_SQL, sql) != sql:
+            raise Failure("Its SQL has changed since it was approved. Nothing was run.")
         if project is None:
             raise Failure(f"There is no project named “{context.project}”.")
         if not access.is_granted(project, "maintains", name):

@@ -12,6 +12,7 @@ from servers.models import Server
 from tasks import access
 from tasks.db.prepared import prepared
 from tasks.models import FanOut, Parameter, Project, Property, SystemSettings, Task
+from tasks.models.approval import APPROVAL
 from tasks.runtime.spec import FanOutSpec, ParameterSpec, RunSpec, ServerSpec, TaskSpec
 
 #: The value of each property that exists, and whether it is secret, by key.
@@ -74,6 +75,7 @@ def _task_spec(
         only_if=task.only_if,
         outputs=task.outputs,
         fan_out=fan_out,
+        needs_approval=APPROVAL in (task.gates or ()),
     )
 
 
@@ -162,7 +164,7 @@ def _tasks_to_run(ids: Collection[int]) -> QuerySet[Task]:
     return Task.with_deleted.filter(pk__in=ids).only(
         *("name", "project", "revision", "type", "time_zone", "config", "config_secrets", "server"),
         *("preconditions", "postconditions", "repeatable", "log", "timeout", "run_as"),
-        *("only_if", "outputs", "item_name"),
+        *("only_if", "outputs", "item_name", "gates"),
     )
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.db import models
@@ -22,10 +23,10 @@ class ApprovalRule:
     #: The names of the users and groups, as the definition shows them.
     by: Sequence[str]
     #: In seconds.
-    within: int | None = None
-    #: These decide, and not the names: whoever takes an approver's name later gains nothing.
-    user_ids: Sequence[int] = ()
-    group_ids: Sequence[int] = ()
+    within: int | None
+    #: The ids by those names. The ids decide: whoever takes an approver's name later gains nothing.
+    users: Mapping[str, int]
+    groups: Mapping[str, int]
 
     @classmethod
     def of(cls, task: Task) -> ApprovalRule | None:
@@ -34,8 +35,18 @@ class ApprovalRule:
 
     def named_users(self) -> models.QuerySet[User]:
         """The active users that the rule names, or whose group it names."""
-        members = User.objects.filter(groups__in=self.group_ids).values("pk")
-        return User.objects.filter(Q(pk__in=self.user_ids) | Q(pk__in=members), is_active=True)
+        members = User.objects.filter(groups__in=self.groups.values()).values("pk")
+        is_named = Q(pk__in=self.users.values()) | Q(pk__in=members)
+        return User.objects.filter(is_named, is_active=True)
+
+    def is_weakened_by(self, new: ApprovalRule | None) -> bool:
+        """Whether the new rule is none, has a further approver, or leaves more time."""
+        if new is None or not set(new.by) <= set(self.by):
+            return True
+        return self.within is not None and (new.within is None or new.within > self.within)
+
+    def runs_out_at(self, asked_at: datetime) -> datetime | None:
+        return asked_at + timedelta(seconds=self.within) if self.within else None
 
 
 class ApprovalQuerySet(models.QuerySet["Approval"]):
@@ -78,3 +89,11 @@ class Approval(models.Model):
                 fields=["asked_at"], condition=Q(state="pending"), name="pending_approvals"
             ),
         ]
+
+    @property
+    def runs_out_at(self) -> datetime | None:
+        rule = ApprovalRule.of(self.execution.task)
+        return rule.runs_out_at(self.asked_at) if rule else None
+
+    def has_run_out(self, now: datetime) -> bool:
+        return self.runs_out_at is not None and self.runs_out_at <= now

@@ -48,6 +48,7 @@ class TaskSpec:
     #: The names of the outputs that a success must set.
     outputs: Sequence[str] = ()
     fan_out: FanOutSpec | None = None
+    needs_approval: bool = False
 
     def settings(self) -> Settings:
         """A new dict each time, since a plug-in may change the one that it is given."""

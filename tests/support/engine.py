@@ -42,7 +42,9 @@ class Engine:
 
     def run(self, execution):
         """Run a claimed execution's attempt for real, and store its result."""
-        ((attempt, spec),) = preparation.prepare([execution], specs.load([execution.task_id]))
+        if not (prepared := preparation.prepare([execution], specs.load([execution.task_id]))):
+            return
+        ((attempt, spec),) = prepared
         run = Run(attempt, spec, self.worker.pk, lambda: True)
         marker = marker_of(self.worker.token, execution.pk, execution.attempt)
         writer = Writer()

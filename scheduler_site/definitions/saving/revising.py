@@ -43,6 +43,7 @@ def revise(task_ids: Iterable[int], user: Actor) -> None:
                     number=stored.row.revision,
                     definition=definition_of(stored),
                     author=author,
+                    changes_work=False,
                     created_at=now,
                 )
                 for stored in load_tasks(tasks).values()

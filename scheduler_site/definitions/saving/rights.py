@@ -9,6 +9,7 @@ from dueline import Failure
 from scheduler_site.definitions.parsing.cleaning import fields_of
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import quoted
+from scheduler_site.definitions.saving.approval_rules import check_approval_rights
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.task.export import PHASES
 from scheduler_site.definitions.task.lookup import LookupContext
@@ -37,6 +38,7 @@ def require_some_right(names: LookupContext, stored: StoredTask) -> None:
 def check_rights(change: TaskChange, names: LookupContext) -> None:
     """Raise PermissionDenied for a missing permission, and record a missing grant as a problem."""
     parsed, stored = change.parsed, change.stored
+    check_approval_rights(change, names.user)
     if stored and change.keys <= SCHEDULING_KEYS:
         require_some_right(names, stored)
         sets_variables = any(

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from datetime import time
 
 from scheduler_site import audit
+from scheduler_site.definitions.saving.approval_rules import changes_work
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.parsed import ParsedFanOut, ParsedWait, ParsedWatch
@@ -17,7 +18,10 @@ from tasks.models import FanOut, Parameter, Revision, Schedule, Task, Wait, Watc
 class TaskRows:
     """Writing gives `task` its id and revision, and then hands those to the other rows."""
 
-    def __init__(self, change: TaskChange, names: LookupContext) -> None:
+    def __init__(
+        self, change: TaskChange, names: LookupContext, only_follows: bool = False
+    ) -> None:
+        """`only_follows` is for a change that merely follows that of something else."""
         self.change, self.stored = change, change.stored
         parsed = change.parsed
         self.task = Task(
@@ -59,7 +63,11 @@ class TaskRows:
             if "waits_for" in change.keys
         ]
         self.fan_out = _fan_out_row(parsed.fan_out) if parsed.fan_out else None
-        self.revision = Revision(definition=change.definition, author=name_of(names.user))
+        self.revision = Revision(
+            definition=change.definition,
+            author=name_of(names.user),
+            changes_work=not only_follows and changes_work(change),
+        )
         action = "update" if change.stored else "create"
         self.audit_entry = audit.entry(names.user, action, self.task, change.difference)
 

@@ -20,7 +20,7 @@ from scheduler_site.definitions.task.task_forms import COLUMN_KEYS
 from tasks import links
 from tasks.db import bulk
 from tasks.engine import controls
-from tasks.engine.controls import edits, rescheduling
+from tasks.engine.controls import approvals, edits, rescheduling
 from tasks.models import Dependency, FanOut, Parameter, Project, Task, Wait, Watch
 from tasks.models.project import Actor
 
@@ -39,8 +39,8 @@ _ENGINE_COLUMNS = (
 
 
 def write_tasks(changes: Sequence[TaskChange], names: LookupContext) -> None:
-    """For callers that hold the engine's lock already, and so cannot make the rows ahead."""
-    write_rows([TaskRows(change, names) for change in changes], names.user)
+    """For tasks that follow another change. Its caller holds the engine's lock already."""
+    write_rows([TaskRows(change, names, only_follows=True) for change in changes], names.user)
 
 
 def write_rows(rows: Sequence[TaskRows], user: Actor) -> None:
@@ -76,6 +76,7 @@ def write_rows(rows: Sequence[TaskRows], user: Actor) -> None:
     for some in bulk.batches(each for each in rows if each.stored):
         _reschedule(some)
         edits.tasks_saved([each.task for each in some])
+    approvals.review()
 
 
 def delete_tasks(tasks: Sequence[StoredTask], user: Actor, rewritten: Collection[int] = ()) -> None:

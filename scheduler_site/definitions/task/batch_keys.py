@@ -8,7 +8,7 @@ DESCRIPTIVE_KEYS = frozenset({"expected", "tags"})
 BATCH_KEYS = DESCRIPTIVE_KEYS | frozenset(
     {
         *("day_starts", "waits_for", "wait_until", "start_when_ready"),
-        *("outputs", "only_if", "for_each", "uses"),
+        *("outputs", "only_if", "for_each", "uses", "approval"),
     }
 )
 

@@ -8,6 +8,7 @@ from reports.rules import without_secrets
 from scheduler_site.definitions.parsing.batch_fields import WaitUntilField
 from scheduler_site.definitions.parsing.cleaning import FormClass, defaults_of, fields_of
 from scheduler_site.definitions.parsing.shapes import Definition
+from scheduler_site.definitions.task.approval import ApprovalForm
 from scheduler_site.definitions.task.batch_forms import FileWaitForm, ForEachForm, TaskWaitForm
 from scheduler_site.definitions.task.parsed import (
     ParsedFanOut,
@@ -28,6 +29,7 @@ from scheduler_site.definitions.task.task_forms import (
 )
 from tasks import plugins
 from tasks.models import Dependency, Task
+from tasks.models.approval import APPROVAL
 
 PHASES = ("only_if", "preconditions", "postconditions")
 
@@ -50,6 +52,7 @@ def definition_of(parsed: ParsedTask) -> Definition:
         **_settings(TimingForm, parsed.options),
         "waits_for": [_wait_entry(entry) for entry in parsed.waits],
         **_settings(WaitOptionsForm, parsed.options | {"wait_until": parsed.wait_until}),
+        APPROVAL: _approval(parsed.gates.get(APPROVAL)),
         "dependencies": [
             {"task": child, "blocking": kind == Dependency.Kind.BLOCKING}
             for child, kind in parsed.links
@@ -152,6 +155,10 @@ def _wait(wait: ParsedWait) -> Definition | str:
         return {"file": wait.file} | server | _settings(FileWaitForm, vars(wait))
     settings = _settings(TaskWaitForm, vars(wait))
     return settings if len(settings) > 1 else wait.task
+
+
+def _approval(rule: Definition | None) -> Definition | None:
+    return rule and _settings(ApprovalForm, rule)
 
 
 def _fan_out(fan_out: ParsedFanOut) -> Definition:

@@ -19,6 +19,7 @@ from scheduler_site.definitions.parsing.shapes import (
     text,
 )
 from scheduler_site.definitions.task import fan_out, launch, outputs, parameters, waits, work
+from scheduler_site.definitions.task.approval import read_approval
 from scheduler_site.definitions.task.batch_keys import BATCH_KEYS, keys_kept_by_plug_ins
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.notes import add_notes
@@ -46,6 +47,7 @@ _PARTS = (
     "schedules",
     "watch",
     "waits_for",
+    "approval",
     "dependencies",
     "reports",
 )
@@ -91,6 +93,7 @@ def read_task(
         parsed.fan_out = fan_out.read_fan_out(own, parsed, names, place)
     parsed.only_if = work.read_conditions(own, "only_if", stored, names, place)
     parsed.waits = waits.read_waits(own, parsed, stored, names, place)
+    read_approval(own, parsed, stored, names, place)
     parsed.preconditions = work.read_conditions(data, "preconditions", stored, names, place)
     parsed.postconditions = work.read_conditions(data, "postconditions", stored, names, place)
     parsed.watch = launch.read_watch(data, project, stored, names, place)

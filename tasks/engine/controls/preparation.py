@@ -1,6 +1,6 @@
 """Adds to a task's spec what differs between its executions: an item's server, and the calendar.
 
-Attempts that need neither cost no query.
+It also has an approval checked. Attempts that need none of these cost no query.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 
 from servers.models import Server
 from tasks import access, plugins
+from tasks.engine.controls import approvals
 from tasks.engine.days import workdays
 from tasks.engine.days.inherited_calendars import calendars_of
 from tasks.engine.specs import server_spec
@@ -19,8 +20,14 @@ from tasks.runtime.spec import ClaimedAttempt, RunSpec
 def prepare(
     claimed: Sequence[Execution], specs: Mapping[int, RunSpec]
 ) -> list[tuple[ClaimedAttempt, RunSpec]]:
-    """Each claimed attempt, with the spec to run it by. `specs` are by task."""
+    """Each claimed attempt, with the spec to run it by. `specs` are by task.
+
+    One whose approval no longer covers what it would run is left out, and is queued again.
+    """
     pairs = [(ClaimedAttempt.of(row), specs[row.task_id]) for row in claimed]
+    if guarded := [row for row in claimed if _needs_approval(row, specs[row.task_id])]:
+        checked = dict.fromkeys(row.pk for row in guarded) | approvals.check_claimed(guarded)
+        pairs = [(each, own) for each, spec in pairs if (own := checked.get(each.pk, spec))]
     calendars = calendars_of([attempt.pk for attempt, spec in pairs if _counts_days(attempt, spec)])
     items = _for_items([(attempt, spec) for attempt, spec in pairs if attempt.item is not None])
     prepared = []
@@ -30,6 +37,10 @@ def prepare(
             spec = replace(spec, calendar=calendars[attempt.pk])
         prepared.append((attempt, spec))
     return prepared
+
+
+def _needs_approval(claimed: Execution, spec: RunSpec) -> bool:
+    return spec.task.needs_approval and "own" not in claimed.resume_plan
 
 
 def _counts_days(attempt: ClaimedAttempt, spec: RunSpec) -> bool:

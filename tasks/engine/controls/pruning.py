@@ -16,6 +16,7 @@ from tasks.engine.days import folding
 from tasks.engine.lifecycle import pruned_launches
 from tasks.engine.lifecycle.attention import upkeep
 from tasks.models import (
+    Approval,
     Execution,
     ExecutionEvent,
     InactivePeriod,
@@ -71,6 +72,7 @@ def tidy() -> None:
     # Version 0.1.0 ends and prunes executions without their events and needs.
     its_execution = Execution.objects.filter(pk=OuterRef("execution"))
     _delete_in_batches(ExecutionEvent.objects.exclude(Exists(its_execution)))
+    _delete_in_batches(Approval.objects.exclude(Exists(its_execution)))
     _delete_in_batches(Need.objects.exclude(Exists(its_execution.live())))
     with engine_transaction():
         InactivePeriod.objects.filter(ends_at__lt=now - TALLY_KEPT).delete()

@@ -89,6 +89,10 @@ def stop(executions: Iterable[Execution], by: str, now: datetime) -> None:
     _stop(executions, by, wordings.STOPPED(by=by), now)
 
 
+def reject(waiter: Execution, by: str, why: Detail, now: datetime) -> None:
+    _stop([waiter], by, why, now)
+
+
 def stop_for_timeout(members: Iterable[Execution], group: Task, now: datetime) -> None:
     why = wordings.STOPPED_BY_TIMEOUT(path=[TaskRef(group.pk, group.name)])
     _stop(members, f"the timeout of {group.name[:150]}", why, now)
@@ -125,6 +129,12 @@ def requeue(worker_id: int, started: Collection[tuple[int, int]], now: datetime)
     """Take back the worker's claims that it has not started, and return their executions."""
     owned = locked().filter(finished_at=None, status=Status.RUNNING, worker_id=worker_id)
     taken_back = [row for row in owned if (row.pk, row.attempt) not in started]
+    unclaim(taken_back, now)
+    return taken_back
+
+
+def unclaim(taken_back: Sequence[Execution], now: datetime) -> None:
+    """Put claimed executions back in the queue. Their attempts must not have begun."""
     for execution in taken_back:
         execution.attempts.filter(number=execution.attempt).delete()
         execution.change_status(Status.QUEUED)
@@ -138,7 +148,6 @@ def requeue(worker_id: int, started: Collection[tuple[int, int]], now: datetime)
     save_and_propagate(stopped, now)
     # While they were claimed, what they wait for may have been launched again.
     reconsider([row.pk for row in taken_back if row.task.has_needs and not row.attempt], now)
-    return taken_back
 
 
 def _stop(executions: Iterable[Execution], by: str, why: Detail, now: datetime) -> None:

@@ -11,7 +11,7 @@ from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared, queryset_of
 from tasks.engine.lifecycle import lateness, propagation, transitions
-from tasks.engine.planning import deadlines, long_waits
+from tasks.engine.planning import deadlines, long_waits, unanswered
 from tasks.engine.queue import admission
 from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Worker
 
@@ -21,6 +21,7 @@ def sweep() -> None:
     if any(map(any, _rare_work(now))):
         deadlines.check_deadlines(now)
         long_waits.end_or_report(now)
+        unanswered.end_or_report(now)
         _raise_late(now)
     if not _any_admitted():
         return
@@ -43,6 +44,7 @@ def sweep() -> None:
 def _rare_work(now: datetime) -> QuerySet[SystemSettings, tuple[Any, ...]]:
     """Whether there is any of each kind. It is one query, since an idle worker asks each second."""
     rare = [*deadlines.pending(now), queryset_of(long_waits.overdue)(now), queryset_of(_late)(now)]
+    rare.append(queryset_of(unanswered.overdue)(now))
     return SystemSettings.objects.values_list(*map(Exists, rare))
 
 

@@ -9,6 +9,7 @@ from tasks.engine.queries.timeline import attempts_of, timeline
 from tasks.engine.queries.wait_limits import gives_up_at
 from tasks.engine.queries.waits import wait_details, waits_for
 from tasks.engine.queue.gates import GATE_FIELDS
+from tasks.engine.queue.proposals import Work, proposals_of
 from tasks.engine.resume_plans import ResumePlan, step_plans
 from tasks.engine.watches.watched_folders import server_of
 
@@ -17,10 +18,12 @@ __all__ = [
     "DueDates",
     "PoolUsage",
     "ResumePlan",
+    "Work",
     "attempts_of",
     "first_undone",
     "gives_up_at",
     "pool_usage",
+    "proposals_of",
     "secret_names",
     "server_of",
     "step_plans",

@@ -57,8 +57,8 @@ def names(claimed):
 
 def test_the_files_in_the_folder_are_the_gates():
     names = [gate.name for gate in gates.ADMISSION]
-    assert names == ["hold", "waits", "skip", "overlap", "pools"]
-    assert [gate.name for gate in gates.TIMED] == ["hold", "maintenance"]
+    assert names == ["hold", "waits", "skip", "approval", "overlap", "pools"]
+    assert [gate.name for gate in gates.TIMED] == ["hold", "approval", "maintenance"]
 
 
 @pytest.mark.parametrize(
