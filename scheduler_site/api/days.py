@@ -2,6 +2,7 @@
 
 import datetime
 
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
@@ -61,5 +62,7 @@ class DayOut(Schema):
 @router.get("days/{date}", response={200: DayOut, **REFUSALS})
 def get_day(request: HttpRequest, date: str, query: Query[DayFilter]) -> object:
     """`date` is like 2027-01-31, or `today` for the present business date."""
-    day = day_for(request.user, date, project=query.project, tag=query.tag, what_if=query.what_if)
-    return day.as_json()
+    try:
+        return day_for(request.user, date, **query.dict()).as_json()
+    except ValidationError as error:
+        raise ValidationError({error.code or NON_FIELD_ERRORS: error.messages}) from None

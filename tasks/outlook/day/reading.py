@@ -26,7 +26,7 @@ def day_for(
     tag: str = "",
     what_if: Iterable[str] = (),
 ) -> Day:
-    """Without a date, the present one. Bad input raises a ValidationError that names the cause."""
+    """Without a date, the present one. Bad input raises a ValidationError, whose code is its key."""
     now = timezone.now()
     with _errors_of("date"):
         wanted = dates.checked_date(day)
@@ -47,7 +47,7 @@ def _errors_of(argument: str) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        raise ValidationError({argument: error.messages}) from None
+        raise ValidationError(" ".join(error.messages), code=argument) from None
 
 
 def _visible_tasks(user: Actor) -> dict[int, Task]:
