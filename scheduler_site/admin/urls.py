@@ -41,6 +41,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("executions/<int:pk>/resume/", launching.resume, name="resume"),
     path("history/", history.history, name="history"),
     path("day/", day_page.day_page, name="day"),
+    path("day/summary/", day_page.day_summary, name="day_summary"),
     path("day/tasks/<int:pk>/", day_page.day_task, name="day_task"),
     path("forecast/", forecast_page.forecast_page, name="forecast"),
     path("service-levels/", service_levels_page.service_levels_page, name="service_levels"),

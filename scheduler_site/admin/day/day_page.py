@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
@@ -14,12 +15,12 @@ from scheduler_site.admin.day.day_hold_ups import hold_ups
 from scheduler_site.admin.day.day_timeline import timeline
 from scheduler_site.admin.day.day_words import (
     STATE_LOOKS,
-    VERDICT_LOOKS,
     Look,
     Worded,
     look_of,
     time_of,
     timing_of,
+    verdict_look,
 )
 from scheduler_site.admin.parts.execution_links import with_links
 from scheduler_site.admin.parts.lookups import task_for
@@ -28,7 +29,7 @@ from scheduler_site.admin.parts.pages import dialog, live_page
 from scheduler_site.templatetags import screens
 from tasks.models import Execution, Note
 from tasks.models.project import Actor
-from tasks.outlook.day import Day, Row, State
+from tasks.outlook.day import Day, Row, State, day_for
 from tasks.readers import reword_for
 
 #: The rows of each card above the timeline, and of each list in a task's dialog.
@@ -96,7 +97,7 @@ def day_page(request: HttpRequest) -> HttpResponse:
         "day_before": (day.date - timedelta(days=1)).isoformat(),
         "day_after": (day.date + timedelta(days=1)).isoformat(),
         "refresh_seconds": _REFRESH_SECONDS + len(day.rows) // _ROWS_A_SECOND,
-        "verdict": Look(str(day.tone.label), *VERDICT_LOOKS[day.tone]),
+        "verdict": verdict_look(day),
         "counts": [
             (state, Look(str(state.label), *STATE_LOOKS[state]), counts[state])
             for state in (*_BAR_ORDER, State.CLOSED)
@@ -119,6 +120,12 @@ def day_page(request: HttpRequest) -> HttpResponse:
     else:
         context["timeline"] = timeline(day, rows, chosen.get("span", ""), chosen.get("page", 1))
     return live_page(request, "day", context)
+
+
+def day_summary(request: HttpRequest) -> HttpResponse:
+    """The verdict, which the dashboard asks for apart, so that it never waits for a simulation."""
+    day = day_for(request.user)
+    return render(request, "screens/day/summary.html", {"day": day, "verdict": verdict_look(day)})
 
 
 def day_task(request: HttpRequest, pk: int) -> HttpResponse:

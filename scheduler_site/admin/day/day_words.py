@@ -5,18 +5,19 @@ from datetime import datetime, timedelta
 
 from django.utils import dateformat, timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from scheduler_site.templatetags.screens import LOOKS, NOT_NEEDED_LOOK, duration, word
 from tasks.models import Reason, Status
 from tasks.models.status import FAILURES
-from tasks.outlook.day import DayDeadline, DayRun, DeadlineState, Row, State, Tone
+from tasks.outlook.day import Day, DayDeadline, DayRun, DeadlineState, Row, State, Tone
 
 #: The tone and the icon of each state of a task, a deadline and the whole day.
 STATE_LOOKS = {
     State.FAILED: ("bad", "cancel"),
     State.NOT_RUN: ("odd", "block"),
     State.RUNNING: ("info", "play_circle"),
-    State.WAITING: ("warn", "hourglass_empty"),
+    State.WAITING: ("plain", "hourglass_empty"),
     State.COMING: ("plain", "schedule"),
     State.DONE: ("good", "check_circle"),
     State.CLOSED: ("plain", "event_busy"),
@@ -27,12 +28,17 @@ _DEADLINE_LOOKS = {
     DeadlineState.ON_TRACK: ("good", "flag"),
     DeadlineState.MET: ("good", "check_circle"),
 }
-VERDICT_LOOKS = {
+_VERDICT_LOOKS = {
     Tone.BAD: ("bad", "error"),
     Tone.WARNING: ("warn", "warning"),
     Tone.ON_TRACK: ("info", "trending_flat"),
     Tone.DONE: ("good", "check_circle"),
     Tone.EMPTY: ("plain", "event_available"),
+}
+#: Waiting is usual, and is drawn quietly. Waiting at these gates is not.
+_FOR_A_PERSON = {
+    "hold": (gettext_lazy("Held"), "front_hand"),
+    "approval": (gettext_lazy("To approve"), "approval"),
 }
 #: A time that is further from now than this is given with its weekday.
 _NEAR = timedelta(hours=12)
@@ -45,7 +51,14 @@ class Look:
     icon: str
 
 
+def verdict_look(day: Day) -> Look:
+    return Look(str(day.tone.label), *_VERDICT_LOOKS[day.tone])
+
+
 def look_of(run: DayRun) -> Look:
+    if run.state == State.WAITING and run.blocked_by in _FOR_A_PERSON:
+        label, symbol = _FOR_A_PERSON[run.blocked_by]
+        return Look(str(label), "warn", symbol)
     if run.state == State.DONE and run.reason == Reason.NOT_NEEDED:
         return Look(str(Reason.NOT_NEEDED.label), *NOT_NEEDED_LOOK)
     if run.state == State.DONE and run.status == Status.WARNING:
