@@ -26,7 +26,7 @@ def day_for(
     tag: str = "",
     what_if: Iterable[str] = (),
 ) -> Day:
-    """Without a date, the present one. Bad input raises a ValidationError, whose code is its key."""
+    """Without a date, the present one. Bad input raises a ValidationError coded by its key."""
     now = timezone.now()
     with _errors_of("date"):
         wanted = dates.checked_date(day)
