@@ -5,6 +5,7 @@ Whoever shows one filters it first. It comes from `tasks.outlook.simulator`:
 
     predict(now, dates=[monday])                          # whole business dates
     predict(now, until=friday_noon)                       # all that is due before a moment
+    predict(now, since=in_a_month, until=an_hour_later)   # the same, without playing the month
     predict(now, dates=[monday], what_if=[WhatIf(7, seconds=2400)])
 """
 
@@ -56,9 +57,9 @@ class Run:
     reason: str = ""
     #: Whether that counts as a success. A skip as `not_needed` does.
     succeeds: bool = False
-    #: What decided its start or, if it never starts, holds it back: a gate's name ("waits", "lock",
-    #: "pool", "overlap", "maintenance", "hold"...), "slot", "standby", "file", "start_delay", or
-    #: "workflow" for a step's turn. None if it starts when it is due.
+    #: What decided its start or, if it never starts, holds it back: a gate's name as in
+    #: `blocked_by`, "slot", "file", "start_delay", or "workflow" for a step's turn. None if it
+    #: starts when it is due.
     gate: str | None = None
     #: The run that opened that gate by ending, or that keeps it shut. For a first step, its parent.
     after: Run | None = field(default=None, repr=False)
@@ -67,6 +68,8 @@ class Run:
     #: It failed or was stopped, and is taken to be run again now. The expected times are those of
     #: that new run, while `status`, `started_at` and `finished_at` tell of the failure.
     is_assumed_rerun: bool = False
+    #: How many due times it stands for. Only a span of the day's record has more than one.
+    count: int = 1
 
     def critical_path(self) -> list[Run]:
         """The runs that decide when this one ends, earliest first, and then this one."""
@@ -136,9 +139,11 @@ class Assumed(StrEnum):
     ITEMS_GUESSED = "items_guessed"
     #: No worker that may run it is alive, and one is taken to start now.
     WORKER_STARTS = "worker_starts"
-    #: These two have no task.
+    #: These have no task.
     MAINTENANCE_ENDS = "maintenance_ends"
     STANDBY_ENDS = "standby_ends"
+    #: The dates are too far ahead to play up to, so all before them is taken to have succeeded.
+    EARLIER_DATES_DONE = "earlier_dates_done"
     #: A gate that the simulator does not know, such as a plug-in's, is taken to open now.
     GATE_OPENS = "gate_opens"
 

@@ -1,13 +1,12 @@
-"""The engine's rules that need no database, for the simulator to play the future by.
+"""The engine's rules, for the simulator to play the future by.
 
-The classes read the database as they are. The simulator gives them subclasses that read its own
-state instead.
+Where a class reads the database, the simulator has a subclass that reads its own state instead.
 """
 
-from tasks.engine.days.due import DueDates
+from tasks.engine.days.decisions import Decisions
+from tasks.engine.days.due import DueDates, waits_of
 from tasks.engine.days.previous import PreviousDates
-from tasks.engine.days.reading import DayRecord, Found, TaskDay, unsettled_or_ended
-from tasks.engine.days.record import RECORDED_FIELDS
+from tasks.engine.days.reading import DayRecord, TaskDay, unsettled_or_ended
 from tasks.engine.lifecycle import workflow
 from tasks.engine.lifecycle.items import MAX_LIVE_ITEMS
 from tasks.engine.lifecycle.outcomes import calls_for_retry
@@ -17,6 +16,8 @@ from tasks.engine.planning.deadlines import deadline_of
 from tasks.engine.planning.missed import classify_for
 from tasks.engine.queue.drafts import queue_fields
 from tasks.engine.queue.gate import FOR_SHARES, LOCKS, POOLS
+from tasks.engine.queue.gates.approval import Approvals
+from tasks.engine.queue.gates.hold import Holds
 from tasks.engine.queue.gates.maintenance import Maintenance
 from tasks.engine.queue.gates.overlap import (
     QUEUE_LIMIT,
@@ -25,12 +26,13 @@ from tasks.engine.queue.gates.overlap import (
     may_be_behind,
     skips_if_overlapped,
 )
-from tasks.engine.queue.gates.pools import claim_of
-from tasks.engine.queue.gates.waits import Waits
+from tasks.engine.queue.gates.pools import claim_of, claimed_by
+from tasks.engine.queue.gates.waits import Waits, read_waiters
 from tasks.engine.queue.routes import Route
 from tasks.engine.queue.shares import Claim, Resource, Shares
 from tasks.engine.resume_plans import ResumePlan, step_keys
-from tasks.engine.waits.judge import Judgement, state_of
+from tasks.engine.waits.files import AwaitedFiles
+from tasks.engine.waits.judge import Judgement, state_of, while_rerun
 from tasks.engine.waits.limits import times_out_at
 from tasks.engine.waits.lookup import WaitLookup
 from tasks.engine.waits.steps import Workflows
@@ -43,11 +45,13 @@ __all__ = [
     "MAX_LIVE_ITEMS",
     "POOLS",
     "QUEUE_LIMIT",
-    "RECORDED_FIELDS",
+    "Approvals",
+    "AwaitedFiles",
     "Claim",
     "DayRecord",
+    "Decisions",
     "DueDates",
-    "Found",
+    "Holds",
     "Judgement",
     "Maintenance",
     "Outline",
@@ -66,6 +70,7 @@ __all__ = [
     "Workflows",
     "calls_for_retry",
     "claim_of",
+    "claimed_by",
     "classify_for",
     "deadline_of",
     "gives_way",
@@ -73,10 +78,13 @@ __all__ = [
     "may_be_behind",
     "may_make_ready",
     "queue_fields",
+    "read_waiters",
     "skips_if_overlapped",
     "state_of",
     "step_keys",
     "times_out_at",
     "unsettled_or_ended",
+    "waits_of",
+    "while_rerun",
     "workflow",
 ]

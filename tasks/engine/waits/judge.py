@@ -129,7 +129,7 @@ class Judge:
                 verdict = Verdict(State.MET)
             entries[wait.entry].append((wait, verdict))
         rerun = waiter.resume_plan.get("after", ())
-        judgement.entries = [_while_rerun(entry, rerun) or entry for entry in entries.values()]
+        judgement.entries = [while_rerun(entry, rerun) or entry for entry in entries.values()]
         return judgement
 
     def judge_all(self) -> dict[int, Judgement]:
@@ -157,7 +157,7 @@ class Judge:
         return self._lookup.latest_ended(waiter, self._waits[waiter.task_id])
 
 
-def _while_rerun(entry: Entry, task_ids: Collection[int]) -> Entry:
+def while_rerun(entry: Entry, task_ids: Collection[int]) -> Entry:
     """The waits for tasks that are being run again, for which no alternative may stand in."""
     return [
         (wait, verdict)

@@ -6,7 +6,7 @@ what it needs against those behind it. `shares.py` does the counting.
 
 import json
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -104,14 +104,18 @@ class Pools(Gate):
 
     @classmethod
     def copied_fields(cls, task: Task) -> dict[str, Any]:
-        # By id, so that a pool which is renamed still counts its holders.
-        pools = _pools() if task.uses else ()
-        uses = [[pk, task.uses[name]] for pk, name, _size in pools if name in task.uses]
-        return {"locks": "\n".join(task.locks), "uses": json.dumps(uses) if uses else None}
+        return claimed_by(task, _pools() if task.uses else ())
 
     @classmethod
     def must_pass_again(cls, task: Task) -> Q:
         return ~Q(**cls.copied_fields(task))
+
+
+def claimed_by(task: Task, pools: Iterable[tuple[int, str, int]]) -> dict[str, Any]:
+    """The `locks` and `uses` of its executions. `pools` has each pool's id, name and size."""
+    # By id, so that a pool which is renamed still counts its holders.
+    uses = [[pk, task.uses[name]] for pk, name, _size in pools if name in task.uses]
+    return {"locks": "\n".join(task.locks), "uses": json.dumps(uses) if uses else None}
 
 
 def claim_of(execution: Execution) -> Claim:

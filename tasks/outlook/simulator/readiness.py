@@ -1,0 +1,83 @@
+"""Launches the tasks with `start_when_ready`, as endings make them ready."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from tasks.engine.queries import rules
+from tasks.models import Reason, Task, Trigger, Wait
+from tasks.models.status import Variant
+from tasks.outlook.simulator.play import Play
+from tasks.outlook.simulator.world import Job
+
+
+class Readiness:
+    def __init__(self, play: Play) -> None:
+        self._play, self._world = play, play.world
+        estate = self._world.estate
+        #: By the awaited task.
+        self._waits: dict[int, list[Wait]] = defaultdict(list)
+        for pk, waits in estate.waits_on.items():
+            for wait in waits:
+                if (task := estate.tasks[wait.task_id]).start_when_ready and task.active:
+                    self._waits[pk].append(wait)
+        if self._waits:
+            play.launchers.append(self._after_endings)
+
+    def _after_endings(self, ended: Sequence[Job]) -> list[Job]:
+        estate, causes = self._world.estate, {}
+        for job in (job for job in ended if rules.may_make_ready(job.row)):
+            # The steps of a workflow that was not needed have no ending of their own.
+            for pk in estate.below(job.task.pk) if job.row.is_not_needed else [job.task.pk]:
+                for wait in self._waits.get(pk, ()):
+                    is_same = wait.date == Wait.Date.SAME
+                    for day in [job.run.date] if is_same else self._later_dates(wait, job):
+                        if not self._is_surely_unready(wait, day, job):
+                            causes[wait.task_id, day] = job
+        return [
+            job
+            for (pk, day), cause in sorted(causes.items(), key=lambda item: item[0])
+            for job in self._launch(estate.tasks[pk], day, cause)
+        ]
+
+    def _later_dates(self, wait: Wait, ended: Job) -> Iterator[date]:
+        """The dates for which this ending is the previous one."""
+        world, day = self._world, ended.run.date
+        today = world.estate.tasks[wait.task_id].business_days.date_of(world.clock)
+        for later in map(date.fromordinal, range(day.toordinal() + 1, today.toordinal() + 1)):
+            if world.previous.planned(wait.awaited_id or 0, later) == day:
+                yield later
+
+    def _is_surely_unready(self, wait: Wait, day: date, ended: Job) -> bool:
+        """A quick look that spares judging every wait each time that one more is met."""
+        if wait.ends == Wait.Ends.FAILURE or not ended.row.has_succeeded:
+            return False
+        estate, record = self._world.estate, self._world.record
+        for other, *alternatives in estate.entries[wait.task_id]:
+            if (pk := other.awaited_id) and not alternatives and other.date == Wait.Date.SAME:
+                rows = record.rows(pk, day) if pk in estate.tasks else []
+                if rows and not any(row.outcome for row in rows):
+                    return True
+                is_alone = pk in estate.tasks and not estate.parents[pk]
+                if not rows and is_alone and estate.is_due(pk, day):
+                    return True
+        return False
+
+    def _launch(self, task: Task, day: date, cause: Job) -> Iterator[Job]:
+        world, waiting = self._world, self._play.gates.waiting
+        fields = {"trigger": Trigger.READY, "variant": Variant.READY, "purpose": cause.row.purpose}
+        candidate = world.draft(task, cause.row.due_at, day, **fields)
+        waits = [wait for entry in world.estate.entries[task.pk] for wait in entry]
+        latest = waiting.lookup.latest_ended(candidate, waits)
+        if latest is None and day != cause.run.date:
+            return
+        if not cause.row.has_failed or day != cause.run.date:
+            candidate.due_at = latest or candidate.due_at
+        judgement = waiting.judge_candidate(task, candidate)
+        if not rules.is_to_launch(judgement, world.record.rows(task.pk, day)):
+            return
+        is_paused = world.is_paused(task, day)
+        for target in [""] if is_paused else self._play.slots.targets(task):
+            job = world.add(world.draft(task, candidate.due_at, day, target=target, **fields))
+            job.decided_by(rules.Waits.name, cause)
+            yield world.skip(job, Reason.PAUSED) if is_paused else job

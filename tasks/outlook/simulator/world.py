@@ -1,0 +1,189 @@
+"""The state of one simulation: its clock, its executions, and what it has had to assume."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from enum import IntEnum
+from itertools import count
+from typing import Any, NamedTuple
+
+from tasks.db.new_rows import new_row
+from tasks.engine.queries import rules
+from tasks.models import Deadline, Execution, Reason, Status, SystemSettings, Task
+from tasks.outlook.estimates import read_estimates
+from tasks.outlook.prediction import Assumed, Assumption, LeftOut, Run, WhatIf
+from tasks.outlook.simulator.estate import Estate
+from tasks.outlook.simulator.record import FIRST_EXPECTED_ID, ExpectedRecord, ExpectedWorkflows
+
+
+class Span(NamedTuple):
+    """What is asked for."""
+
+    first_date: date
+    last_date: date
+    #: Due times up to here are played.
+    until: datetime
+    #: The clock starts here. It is later than now if the dates are too far ahead to play up to.
+    starts_at: datetime
+    #: Whether whole dates are asked for, and not all that is due before `until`.
+    is_by_date: bool
+
+
+class Order(IntEnum):
+    """Among the events of one moment. Slots are filled after them all."""
+
+    ENDING = 0
+    LAUNCH = 1
+    SWEEP = 2
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    """An execution in the simulation. Its row is never saved."""
+
+    row: Execution
+    task: Task
+    run: Run
+    parent: Job | None = None
+    #: The steps of its present attempt, and how many of them are live or have failed.
+    children: dict[int, list[Job]] = field(default_factory=dict)
+    live_children: int = 0
+    failed_children: int = 0
+    outline: rules.Outline | None = None
+    #: The worker whose slot it has.
+    slot: int | None = None
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.row.rank, self.row.pk
+
+    @property
+    def is_unstarted(self) -> bool:
+        return self.row.status == Status.QUEUED and not self.row.attempt
+
+    def decided_by(self, gate: str, other: Job | None) -> None:
+        """Note what holds its start back, or has done so until now."""
+        if not self.row.attempt:
+            self.run.gate, self.run.after = gate, other.run if other else None
+
+
+class World:
+    def __init__(
+        self, estate: Estate, span: Span, now: datetime, what_if: Sequence[WhatIf]
+    ) -> None:
+        self.estate, self.span, self.now = estate, span, now
+        self.clock = span.starts_at
+        self.system = SystemSettings.load()
+        self.estimates = read_estimates(estate.tasks.values(), now)
+        self.record = ExpectedRecord(estate)
+        self.workflows = ExpectedWorkflows(estate)
+        self.previous = rules.PreviousDates(estate, self.record, now)
+        self.added_seconds: dict[int, float] = defaultdict(float)
+        for change in what_if:
+            self.added_seconds[change.task_id] += change.seconds
+        self.failing = {change.task_id for change in what_if if change.fails}
+        self.jobs: dict[int, Job] = {}
+        #: By task and date, and then by the key of the work.
+        self.runs: dict[rules.TaskDay, dict[str, Run]] = defaultdict(dict)
+        #: For a run that needs work which has really failed: that failure.
+        self.failures: dict[Run, Run] = {}
+        self.deadlines: dict[rules.TaskDay, Deadline] = {}
+        self.assumptions: dict[Assumption, None] = {}
+        self.left_out: dict[int | None, LeftOut] = {}
+        #: The live jobs that are asked for. The simulation goes on for as long as they can move.
+        self.wanted: set[Job] = set()
+        #: Due times are played at least up to here, since what is asked for may need them.
+        self.horizon = span.until
+        self.events: list[tuple[datetime, Order, int, Callable[..., object], tuple[Any, ...]]] = []
+        self._serial = count(FIRST_EXPECTED_ID)
+
+    @property
+    def skips_ahead(self) -> bool:
+        return self.span.starts_at > self.now
+
+    def at(self, moment: datetime, order: Order, act: Callable[..., object], *values: Any) -> None:
+        event = (max(moment, self.clock), order, next(self._serial), act, values)
+        heapq.heappush(self.events, event)
+
+    def assume(self, code: Assumed, task_id: int | None = None, day: date | None = None) -> None:
+        self.assumptions[Assumption(code, task_id, day)] = None
+
+    def assume_of(self, job: Job, code: Assumed) -> None:
+        if self.is_asked_for(job.run):
+            self.assume(code, job.task.pk, job.run.date)
+
+    def is_asked_for(self, run: Run) -> bool:
+        span = self.span
+        return run.date <= span.last_date if span.is_by_date else run.due_at < span.until
+
+    def is_paused(self, task: Task, day: date) -> bool:
+        """A date that someone has skipped is not needed, even during a pause."""
+        return task.is_paused(self.clock) and not self.estate.is_skipped(task, day)
+
+    def draft(self, task: Task, due_at: datetime, day: date, **fields: Any) -> Execution:
+        row = new_row(
+            Execution,
+            id=next(self._serial),
+            task_id=task.pk,
+            due_at=due_at,
+            business_date=day,
+            created_at=self.clock,
+            revision=task.revision,
+            **rules.queue_fields(task, fields.get("target", "")) | fields,
+        )
+        attach_task(row, task)
+        if row.item is None:
+            row.steps = self.estate.steps.get(task.pk, [])
+            if task.locks or task.uses:
+                vars(row).update(rules.claimed_by(task, self.estate.pools))
+        return row
+
+    def add(self, row: Execution, parent: Job | None = None) -> Job:
+        """Make a job of a real or an expected execution. It takes over the run of its work."""
+        task, is_real = self.estate.tasks[row.task_id], row.pk < FIRST_EXPECTED_ID
+        run = Run(task.pk, row.date, row.due_at, target=row.target)
+        if is_real:
+            run.execution_id, run.status, run.blocked_by = row.pk, row.status, row.blocked_by
+            run.started_at = run.expected_start = row.started_at
+            run.finished_at = row.finished_at
+        if row.item is None:
+            run = self._keep(run, row, is_real)
+            run.parent = parent.run if parent else None
+        job = self.jobs[row.pk] = Job(row, task, run, parent)
+        if row.item is None and (parent or row.steps):
+            self.workflows.add(row)
+        if parent and row.step is not None and row.parent_attempt == parent.row.attempt:
+            parent.children.setdefault(row.step, []).append(job)
+            parent.live_children += row.is_live or not is_real
+        if row.is_live and self.is_asked_for(run):
+            self.wanted.add(job)
+        return job
+
+    def _keep(self, run: Run, row: Execution, is_real: bool) -> Run:
+        runs, key = self.runs[run.task_id, run.date], row.work_key
+        earlier = runs.get(key)
+        if earlier is None or (is_real and earlier.expected_end):
+            runs[key] = run
+        elif is_real or not earlier.expected_end or earlier.succeeds:
+            # Two tries at the same work are live together, or two workflows share this step.
+            runs[f"{key} {row.pk}"] = run
+        else:
+            earlier.is_assumed_rerun = earlier.finished_at is not None
+            earlier.expected_start = earlier.expected_end = earlier.outcome = None
+            earlier.gate = earlier.after = earlier.last_step = None
+            return earlier
+        return run
+
+    def skip(self, job: Job, reason: str, phase: str = "") -> Job:
+        job.row.change_status(Status.SKIPPED, self.clock)
+        job.row.reason, job.row.phase = Reason(reason), phase
+        return job
+
+
+def attach_task(row: Execution, task: Task) -> None:
+    """As `row.task = task`, without the checks that make that slow."""
+    row._state.fields_cache["task"] = task
