@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import quote
 
@@ -22,6 +23,38 @@ class Actions:
     def note(self, execution_id: int, text: str, *, dry_run: bool = False) -> Receipt:
         """Leave a note for the next shift."""
         return self._act(f"executions/{execution_id:d}/note", note=text, dry_run=dry_run)
+
+    def set_ok(
+        self,
+        execution_id: int,
+        note: str,
+        outputs: Mapping[str, object] | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> Receipt:
+        """Count a failed, stopped or lost execution as a success."""
+        path = f"executions/{execution_id:d}/set_ok"
+        return self._act(path, note=note, outputs=dict(outputs or {}), dry_run=dry_run)
+
+    def resume_from(
+        self, execution_id: int, step: str, *, note: str = "", dry_run: bool = False
+    ) -> Receipt:
+        """Run that step of the workflow, and all after it, again."""
+        path = f"executions/{execution_id:d}/resume"
+        return self._act(path, note=note, dry_run=dry_run, **{"from": step})
+
+    def rerun(
+        self,
+        name: str,
+        date: Date,
+        *,
+        downstream: bool = False,
+        note: str = "",
+        dry_run: bool = False,
+    ) -> Receipt:
+        """Run it again for the date and, with `downstream`, then what waits for it."""
+        path = f"{task_path(name)}/rerun"
+        return self._act(path, date=date, downstream=downstream, note=note, dry_run=dry_run)
 
     def _act(self, path: str, **body: object) -> Receipt:
         given = {key: value for key, value in body.items() if value is not None}

@@ -35,7 +35,7 @@ class Execution:
     worker: str | None
     parent: int | None
     parameters: dict[str, str]
-    #: It ended `ok` or `warning`, and no step of its workflow failed.
+    #: It ended `ok` or `warning`, and no step of its workflow failed; or it was set to OK.
     succeeded: bool
     _connection: Connection = field(repr=False, compare=False)
     # Dueline 0.1.0 sends none of the rest.
@@ -47,6 +47,7 @@ class Execution:
     waits_for: str | None = None
     #: None without the permission to view output, and in a history if they are long.
     outputs: dict[str, str] | None = None
+    set_ok_by: str | None = None
 
     @classmethod
     def from_answer(cls, connection: Connection, answer: Mapping[str, Any]) -> Execution:
@@ -103,10 +104,18 @@ class Execution:
         return self._ask("POST", "/stop", noted(note) or None)
 
     def resume(
-        self, parameters: Mapping[str, object] | None = None, *, note: str = ""
+        self,
+        parameters: Mapping[str, object] | None = None,
+        *,
+        note: str = "",
+        from_step: str | None = None,
     ) -> Execution:
-        """A new execution that runs what this failed workflow left undone."""
-        return self._ask("POST", "/resume", {"parameters": dict(parameters or {}), **noted(note)})
+        """A new execution that runs what this failed workflow left undone.
+
+        With `from_step`, that step and all after it run again, even if the workflow succeeded.
+        """
+        body = {"parameters": dict(parameters or {}), **noted(note)}
+        return self._ask("POST", "/resume", body | ({"from": from_step} if from_step else {}))
 
     def _ask(self, method: str, path: str, body: object = None) -> Execution:
         answer = self._connection.request(method, f"executions/{self.id}{path}", body)

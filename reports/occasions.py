@@ -79,6 +79,9 @@ def _events_of(ending: Ending) -> Iterator[str]:
         return
     if ending.recovered or ending.was_late:
         yield Event.RECOVERED
+    if execution.set_ok_by:
+        # Its real ending has been reported already.
+        return
     if execution.reason in MISSES:
         yield Event.MISSED
     yield execution.status

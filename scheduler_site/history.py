@@ -70,4 +70,6 @@ def _own_columns(execution: Execution) -> dict[str, Any]:
         "business_date": execution.date.isoformat(),
         "item": execution.item,
         "blocked_by": execution.blocked_by,
+        "succeeded": execution.has_succeeded,
+        "set_ok_by": execution.set_ok_by,
     }

@@ -42,7 +42,10 @@ class ExecutionOut(Schema):
     status: Status
     reason: str | None
     detail: str
-    succeeded: bool = Field(description="It ended `ok` or `warning`, and no step failed.")
+    succeeded: bool = Field(
+        description="It ended `ok` or `warning` with no failed step, or was set to OK."
+    )
+    set_ok_by: str | None = Field(description="Who has said that it counts as a success.")
     trigger: str
     launched_by: str | None
     due_at: datetime
@@ -120,6 +123,9 @@ class Resumption(Variables, ActionIn):
     done: dict[int, str] = Field(
         default={}, description="Steps fixed by hand: a note by execution id."
     )
+    step: str | None = Field(
+        default=None, alias="from", description="A step's name: it and all after it run again."
+    )
 
 
 @router.get("executions", response={200: Page[ExecutionOut], **REFUSALS})
@@ -178,7 +184,11 @@ def resume(request: HttpRequest, id: int, body: Resumption | None = None) -> obj
     def launch() -> Execution:
         return operations.resume(user, failed, asked.parameters, asked.done, asked.note)
 
-    receipt = operations.launch_with_receipt(user, failed.task, launch, asked.dry_run)
+    if asked.step is None:
+        receipt = operations.launch_with_receipt(user, failed.task, launch, asked.dry_run)
+    else:
+        details = (asked.parameters, asked.done, asked.note, asked.dry_run)
+        receipt = operations.resume_from(user, failed, asked.step, *details)
     return acted_anew(request, receipt)
 
 
@@ -225,8 +235,4 @@ def _rows(
     for execution in [] if in_full else executions:
         # This also spares the query for it.
         execution.result = ""
-    rows = history_rows(executions, request.user, None if in_full else MAX_LISTED_OUTPUTS)
-    return [
-        row | {"succeeded": execution.has_succeeded}
-        for row, execution in zip(rows, executions, strict=True)
-    ]
+    return history_rows(executions, request.user, None if in_full else MAX_LISTED_OUTPUTS)

@@ -10,6 +10,7 @@ from scheduler_site.api import (
     days,
     executions,
     notes,
+    repairs,
     resources,
     scheduler,
     service_levels,
@@ -34,7 +35,17 @@ api = NinjaAPI(
     docs_decorator=token_or_login,
 )
 answer_errors_of(api)
-for module in (tasks, task_controls, executions, notes, days, service_levels, resources, scheduler):
+for module in (
+    tasks,
+    task_controls,
+    executions,
+    notes,
+    repairs,
+    days,
+    service_levels,
+    resources,
+    scheduler,
+):
     api.add_router("", module.router)
 
 

@@ -31,6 +31,7 @@ from scheduler_site.operations.notes import note
 from scheduler_site.operations.outbox import acknowledge_reports, give_up_messages, retry_messages
 from scheduler_site.operations.projects import delete_projects, why_it_stays
 from scheduler_site.operations.receipts import Receipt
+from scheduler_site.operations.repairs import rerun, resume_from, set_ok
 from scheduler_site.operations.tasks import (
     acknowledge,
     delete,
@@ -67,7 +68,9 @@ __all__ = [
     "note",
     "pause",
     "remove_dates",
+    "rerun",
     "resume",
+    "resume_from",
     "retry_messages",
     "rewind_schedules",
     "run_again",
@@ -77,6 +80,7 @@ __all__ = [
     "send_mail",
     "set_active",
     "set_calendars_active",
+    "set_ok",
     "set_servers_active",
     "set_standby",
     "skip_next",

@@ -1,6 +1,6 @@
 """What all operator actions share: rights, the note, the audit entry, the effect and a dry run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
@@ -34,10 +34,19 @@ class Act:
         self.by, self.note = access.name_of(user), note
         self._user, self._verb, self._task = user, verb, task
         self._dry_run, self._watcher = dry_run, watcher
+        self._remarks = Detail()
 
     def is_new(self, execution: Execution) -> bool:
         """Whether this action launched it, as opposed to an earlier request."""
         return self._watcher.is_new(execution)
+
+    def remark(self, detail: Detail | str) -> None:
+        """Add to the effect what no change of an execution shows. A dry run tells it too."""
+        self._remarks = Detail.of(self._remarks, detail)
+
+    def mention(self, executions: Iterable[Execution]) -> None:
+        """Count these queued executions in the effect, though they stand as they did."""
+        self._watcher.mentioned.update(execution.pk for execution in executions)
 
     def did(
         self, message: Detail | str, execution: Execution | None = None, **facts: Any
@@ -64,7 +73,9 @@ class Act:
         self, message: Detail, execution: Execution | None, by: str, at: datetime, is_repeat: bool
     ) -> Receipt:
         changes = self._watcher.changes()
-        hidden = hidden_from(self._user, [message], {change.task for change in changes})
+        hidden = hidden_from(
+            self._user, [message, self._remarks], {change.task for change in changes}
+        )
         shown = [change for change in changes if change.task not in hidden.tasks]
         unnamed = [change for change in changes if change.task in hidden.tasks]
         is_rolled_back = self._dry_run and execution is not None and self.is_new(execution)
@@ -76,7 +87,8 @@ class Act:
             is_dry_run=self._dry_run,
             execution=None if is_rolled_back else execution,
             changes=shown,
-            effect=effect_of(shown, unnamed),
+            effect=f"{effect_of(shown, unnamed)} {self._remarks.worded(hidden)}".strip(),
+            has_remarks=bool(self._remarks.sentences),
             hidden_changes=len(unnamed),
         )
 

@@ -18,6 +18,7 @@ from tasks.db.prepared import prepared
 from tasks.details import Detail
 from tasks.engine import controls
 from tasks.engine.controls import backfills, notes
+from tasks.engine.controls.resuming_from import resume_from
 from tasks.models import Execution, Parameter, Permission, Task
 from tasks.models.project import Actor
 
@@ -88,6 +89,7 @@ def resume(
     variables: Variables = None,
     done: Mapping[int, str] | None = None,
     note: str = "",
+    from_step: str | None = None,
 ) -> Execution:
     """`done` holds a note for each step that was put right by hand, by its execution's id."""
     task = execution.task
@@ -102,9 +104,14 @@ def resume(
     note = checked_note(note)
     with engine_transaction():
         newest = Execution.objects.aggregate(last=Max("pk"))["last"] or 0
-        resumed = controls.resume(execution, access.name_of(user), variables, done)
+        by = access.name_of(user)
+        if from_step is None:
+            resumed = controls.resume(execution, by, variables, done)
+        else:
+            is_visible = Task.objects.visible_to(user).contains
+            resumed = resume_from(execution, from_step, by, variables, done, is_visible)
         if _is_new(resumed, newest):
-            facts = {"of": execution.pk, "done": done_notes}
+            facts = {"of": execution.pk, "done": done_notes, "from": from_step}
             _record_launch(user, "resume", resumed.task, resumed, variables, note, **facts)
     return resumed
 

@@ -33,6 +33,8 @@ class Receipt:
     effect: str
     #: How many changes are left out, because the user may not view their tasks.
     hidden_changes: int = 0
+    #: The effect says more than the changes do.
+    has_remarks: bool = False
 
     def __str__(self) -> str:
         if self.is_repeat:
@@ -43,7 +45,7 @@ class Receipt:
 
     @property
     def has_effect(self) -> bool:
-        return bool(self.changes or self.hidden_changes)
+        return bool(self.changes or self.hidden_changes or self.has_remarks)
 
 
 def effect_of(shown: Sequence[Change], hidden: Sequence[Change]) -> str:

@@ -22,10 +22,20 @@ class Command(LaunchCommand):
             type=_step_and_note,
             help="Count this step's execution as done by hand.",
         )
+        parser.add_argument(
+            "--from",
+            dest="step",
+            metavar="STEP",
+            type=arguments.typed,
+            help="Run this step and all after it again, even if they succeeded.",
+        )
 
     def act(self, options: dict[str, Any]) -> operations.Receipt:
         failed = arguments.execution_numbered(options["id"])
         values, done = dict(options["variables"]), dict(options["done"])
+        if (step := options["step"]) is not None:
+            note, dry_run = options["note"], options["dry_run"]
+            return operations.resume_from(None, failed, step, values, done, note, dry_run)
         launch = partial(operations.resume, None, failed, values, done, options["note"])
         return operations.launch_with_receipt(None, failed.task, launch, options["dry_run"])
 

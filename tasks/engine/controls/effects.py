@@ -56,6 +56,8 @@ class Watcher:
         self._dry_run, self._only_new = dry_run, only_new
         self._last_id = Execution.objects.aggregate(last=Max("pk"))["last"] or 0
         self._before = {} if only_new else _live()
+        #: The ids of queued executions that count as changes even if nothing about them changes.
+        self.mentioned: set[int] = set()
 
     def is_new(self, execution: Execution) -> bool:
         return execution.pk > self._last_id and not execution.is_pruned
@@ -63,7 +65,8 @@ class Watcher:
     def changes(self) -> list[Change]:
         """What has changed so far, oldest execution first."""
         after = {} if self._only_new else _live()
-        touched = [pk for pk, state in self._before.items() if after.get(pk) != state]
+        touched = {pk for pk, state in self._before.items() if after.get(pk) != state}
+        touched |= self.mentioned & self._before.keys()
         selections = [
             *(Execution.objects.filter(pk__in=ids) for ids in bulk.batches(sorted(touched))),
             Execution.objects.filter(pk__gt=self._last_id),
@@ -73,8 +76,8 @@ class Watcher:
         for selection in selections:
             rows = selection.order_by("pk").values_list(*columns)
             for pk, task_id, name, day, reason, *rest in rows:
-                state = _State(*rest)
-                if move := _move(self._before.get(pk), state):
+                state, before = _State(*rest), self._before.get(pk)
+                if move := _move(None if pk in self.mentioned else before, state):
                     kept_id = None if self._dry_run and pk > self._last_id else pk
                     task = TaskRef(task_id, name)
                     found.append(Change(move, task, day, kept_id, state.status, reason))

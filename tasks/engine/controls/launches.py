@@ -95,10 +95,7 @@ def resume(
             raise Refused(_("Execution %d has not ended, so it cannot be resumed.") % root.pk)
         if root.is_not_needed and not any(map(_has_work_left, family.light())):
             raise Refused(_("Execution %d was not needed: there is nothing to resume.") % root.pk)
-        done = done or {}
-        if family.filter(pk__in=done).count() != len(done):
-            raise Refused(_("Only a step of this workflow can be marked as done."))
-        notes = {pk: f"Marked as done by {by}: {note}" for pk, note in done.items()}
+        notes = notes_of_done(root, by, done)
         key = f"resume:{root.pk}"
         earlier = _launched_before(root.task, key)
         if earlier and earlier.is_pruned:
@@ -119,6 +116,14 @@ def resume(
             resume_plan=plan,
             only_on=root.target,
         )
+
+
+def notes_of_done(root: Execution, by: str, done: Mapping[int, str] | None) -> dict[int, str]:
+    """The detail that each step gets which is marked as done in a Resume of this workflow."""
+    family = Execution.objects.filter(Q(pk=root.pk) | Q(root=root))
+    if done and family.filter(pk__in=done).count() != len(done):
+        raise Refused(_("Only a step of this workflow can be marked as done."))
+    return {pk: f"Marked as done by {by}: {note}" for pk, note in (done or {}).items()}
 
 
 def stop(execution: Execution, by: str) -> None:
@@ -165,15 +170,28 @@ def launchable(task: Task) -> Task:
     return task
 
 
+def drafts_like(
+    earlier: Execution, key: str, variables: Variables, **fields: Any
+) -> list[Execution]:
+    """As a Run again or a Resume would launch them, for a caller that stores them itself."""
+    given, inherited = _repeating(earlier, variables)
+    return _drafts(earlier.task, key, earlier.due_at, given, **fields, **inherited)
+
+
 def _launch_like(earlier: Execution, key: str, variables: Variables, **fields: Any) -> Execution:
-    """Launch with the due time, file and variables of `earlier`. `variables` take precedence."""
+    given, inherited = _repeating(earlier, variables)
+    return _launch(earlier.task, key, earlier.due_at, given, **fields, **inherited)
+
+
+def _repeating(earlier: Execution, variables: Variables) -> tuple[dict[str, str], dict[str, Any]]:
+    """The variables and the fields of a launch like `earlier`. `variables` take precedence."""
     declared = earlier.task.parameters.filter(source=Parameter.Source.VARIABLE)
     names = set(declared.values_list("name", flat=True)) - set(variables or {})
     secret_names = names & carried_secrets.secret_names(earlier)
     secrets = carried_secrets.carry(earlier, secret_names)
     used = earlier.given | earlier.parameters
     kept = {name: used[name] for name in names & used.keys() - secret_names} | secrets.typed
-    fields |= repairs.origin_fields(earlier) | {
+    fields = repairs.origin_fields(earlier) | {
         "business_date": file_dates.date_to_repeat(earlier, timezone.now()),
         "variant": earlier.variant,
         "purpose": earlier.purpose or Purpose.REPAIR,
@@ -181,7 +199,7 @@ def _launch_like(earlier: Execution, key: str, variables: Variables, **fields: A
         "secret_values": secrets.values,
         "secret_sources": secrets.sources or None,
     }
-    return _launch(earlier.task, key, earlier.due_at, kept | dict(variables or {}), **fields)
+    return kept | dict(variables or {}), fields
 
 
 def _launched_before(task: Task, key: str) -> Execution | None:
@@ -206,12 +224,18 @@ def _launch(
             if earlier.given != dict(variables or {}):
                 raise _asked_with_other_values(earlier)
             return earlier
-        task, now = launchable(task), timezone.now()
-        if variables:
-            check_variables(task, variables)
-        new = drafts.runs(task, key, due_at or now, now, given=dict(variables or {}), **fields)
-        transitions.enqueue(new, now)
+        new = _drafts(task, key, due_at, variables, **fields)
+        transitions.enqueue(new, new[0].created_at)
     return new[0]
+
+
+def _drafts(
+    task: Task, key: str, due_at: datetime | None, variables: Variables, **fields: Any
+) -> list[Execution]:
+    task, now = launchable(task), timezone.now()
+    if variables:
+        check_variables(task, variables)
+    return drafts.runs(task, key, due_at or now, now, given=dict(variables or {}), **fields)
 
 
 def _launch_for_date(task: Task, key: str, day: date, typed: dict[str, str], by: str) -> Execution:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from tasks.db import bulk
@@ -15,7 +15,7 @@ from tasks.db.prepared import prepared
 from tasks.details import Detail
 from tasks.engine.lifecycle import late_causes, samples, vain_waits
 from tasks.engine.lifecycle.attention import endings, old_version
-from tasks.engine.lifecycle.attention.board import Board, Kind
+from tasks.engine.lifecycle.attention.board import PUT_RIGHT, Board, Kind
 from tasks.engine.queue import journal
 from tasks.models import Attention, Execution, Reason, Standing, Tally, Task, TaskState
 from tasks.models.status import FAILURES
@@ -66,6 +66,40 @@ def note_correction(execution: Execution) -> None:
         mine = [row for row in lost if row.execution_id == execution.pk and not row.is_overflow]
         board.close(mine, "It was not lost after all.")
     endings.apply(board, execution, "", timezone.now())
+    board.save()
+
+
+def note_set_ok(execution: Execution, now: datetime) -> None:
+    """Update the task's state and its attention. The tally keeps the status that it really had."""
+    if execution.item is not None:
+        return
+    states, board = _read([execution.task_id], [execution.date])
+    state = states[execution.task_id]
+    previous_streak, was_late = state.failure_streak, state.late_date == execution.date
+    state.succeeded_at, state.needs_pruning = now, True
+    state.late_date = None if was_late else state.late_date
+    if state.last_execution_id == execution.pk:
+        state.failure_streak = 0
+    elif state.failure_streak:
+        later = execution.task.executions.without_items().filter(
+            Q(status__in=FAILURES) | ~Q(failed_step=""),
+            Q(finished_at__gt=execution.finished_at) | Q(pk__gt=execution.pk),
+            finished_at__isnull=False,
+            set_ok_by=None,
+        )
+        state.failure_streak = later[: state.failure_streak].count()
+    bulk.update([state], _STATE_FIELDS)
+    effect = endings.apply(board, execution, "", now)
+    ending = Ending(
+        execution,
+        failure_streak=0,
+        recovered=effect.has_repaired or (previous_streak > 0 and not state.failure_streak),
+        paused_task=False,
+        previous_streak=previous_streak,
+        was_late=was_late or effect.was_late,
+    )
+    executions_ended.send(Execution, endings=[ending], now=now)
+    board.close(endings.spoken_for_by(execution), PUT_RIGHT)
     board.save()
 
 

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from tasks.engine.lifecycle.attention.board import PUT_RIGHT, Board, Kind
-from tasks.models import Attention, Execution, Standing, Status, Task, Trigger
+from tasks.models import Attention, Execution, Standing, Status, Task, Trigger, Wait
 from tasks.models.status import MISSES, Variant
 
 #: Failures of one task and date that have a row each. Further ones share a row.
@@ -40,6 +40,16 @@ def apply(board: Board, ended: Execution, cause: str, now: datetime) -> Effect:
         ]
         return Effect(rows[0].pk)
     return Effect()
+
+
+def spoken_for_by(set_ok: Execution) -> list[Attention]:
+    """The rows of the steps of a workflow that is set to OK, but for steps awaited outside it."""
+    below = Attention.objects.filter(
+        date=set_ok.date, lineage__startswith=f"{set_ok.lineage}{set_ok.pk}/"
+    )
+    inside = Execution.objects.filter(root=set_ok.root_id or set_ok.pk).values("task")
+    awaited = Wait.objects.exclude(awaited=None).exclude(task__in=inside).values("awaited")
+    return list(below.exclude(task__in=awaited)) if set_ok.steps else []
 
 
 def _after_failure(board: Board, ended: Execution, cause: str, now: datetime) -> Effect:

@@ -1,0 +1,92 @@
+"""Finds the newest try at an execution's work: in a Resume, a group's retry or a Run again."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from django.db.models import Q
+
+from tasks.engine.lifecycle import pruned_launches
+from tasks.engine.resume_plans import step_keys
+from tasks.models import Execution, PrunedLaunch
+
+
+class Place(NamedTuple):
+    """One level of the way from a workflow's root down to a step."""
+
+    key: str
+    target: str
+
+
+def resumptions_of(root: Execution) -> list[Execution]:
+    """The workflow, its Resume, the Resume of that, and so on. Some may have been pruned."""
+    chain = [root]
+    while True:
+        last = chain[-1].pk
+        stored = root.task.executions.filter(pk__gt=last, resumed_from_id=last).order_by("pk")
+        if not (following := stored.first() or pruned_launches.recall(f"resume:{last}")):
+            return chain
+        following.task = root.task
+        chain.append(following)
+
+
+def line_of(execution: Execution) -> list[Execution]:
+    """Its ancestors, the root first, and then the execution itself."""
+    ancestors = Execution.objects.filter(pk__in=execution.ancestor_ids).select_related("task")
+    return [*ancestors.order_by("pk"), execution]
+
+
+def way_down(line: Sequence[Execution]) -> list[Place] | None:
+    """None if an edit has taken one of these steps out of its parent."""
+    way = []
+    for parent, child in pairwise(line):
+        if child.step is None:
+            return None
+        way.append(Place(step_keys(parent)[child.step], child.target))
+    return way
+
+
+def step_at(root: Execution, way: Sequence[Place]) -> Execution | None:
+    """The latest execution of this step in the workflow. None if it has not launched the step."""
+    found = root
+    for key, target in way:
+        if key not in (keys := step_keys(found)):
+            return None
+        tries = Execution.objects.filter(
+            parent=found, step=keys.index(key), target__in=("", target)
+        )
+        if (latest := tries.select_related("task").order_by("pk").last()) is None:
+            return None
+        found = latest
+    return found
+
+
+def newest_whole(origin_id: int) -> Execution | None:
+    """The latest stored try at the whole of a workflow, as opposed to one of its steps."""
+    related = Execution.objects.filter(Q(pk=origin_id) | Q(origin_id=origin_id)).order_by("-pk")
+    return next((row for row in related.defer("result") if not row.origin_path), None)
+
+
+def rerun_since(root: Execution, way: Sequence[Place]) -> int | None:
+    """The id of the latest launch after `root` that repeats this step, or a step above it."""
+    origin_id = root.origin_id or root.pk
+    path = [*(root.origin_path or ()), *(place.key for place in way)]
+    targets = {"", root.target, *(place.target for place in way)}
+
+    def repeats(other: list[str] | None, target: str) -> bool:
+        return path[: len(other or ())] == (other or []) and (target in targets or targets == {""})
+
+    later = Execution.objects.light().filter(pk__gt=root.pk)
+    # A backfill of a due time that had succeeded, or was live, has no origin.
+    alike = later.filter(task=root.task_id, parent=None, due_at=root.due_at)
+    pruned = PrunedLaunch.objects.filter(origin_id=origin_id, execution_id__gt=root.pk)
+    ids = [
+        *(
+            row.pk
+            for row in later.filter(origin_id=origin_id)
+            if repeats(row.origin_path, row.target)
+        ),
+        *(row.pk for row in alike if row.work_key == root.work_key and not row.origin_path),
+        *(row.execution_id for row in pruned if repeats(row.origin_path, row.ending["target"])),
+    ]
+    return max(ids, default=None)

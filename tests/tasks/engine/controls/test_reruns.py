@@ -1,0 +1,250 @@
+"""Rerun for a date: in order, once each, and never on stale input."""
+
+from datetime import date
+
+import pytest
+from django.utils import timezone
+
+from tasks.db.lock import engine_transaction
+from tasks.engine import controls
+from tasks.engine.controls import pruning, rerun_scope, reruns
+from tasks.engine.lifecycle import transitions
+from tasks.engine.queue import drafts
+from tasks.errors import Refused
+from tasks.models import Execution, Task
+from tests.support.factories import make_task
+from tests.support.repairs import finish
+
+pytestmark = pytest.mark.usefixtures("carried_work_runs_at_once")
+
+MONDAY = date(2027, 1, 4)
+ROWS = [{"name": "rows", "source": "output", "value": "extract.rows"}]
+
+
+def daily(name, at="01:00", **options):
+    return make_task(name, schedules=[{"times": at.split()}], **options)
+
+
+def rerun(task, downstream=True, day=MONDAY):
+    return reruns.rerun(task, day, "ana", downstream=downstream)
+
+
+def run_the_night(night):
+    night.at("2027-01-04 01:00")
+    return finish(night)
+
+
+def in_turn(night):
+    """What runs together, round after round."""
+    rounds = []
+    while running := night.running():
+        rounds.append(" ".join(sorted(running)))
+        for name in running:
+            night.end(name)
+    return rounds
+
+
+def test_a_diamond_runs_in_order_once_each_on_the_new_outputs(night):
+    extract = daily("extract")
+    left, right = (daily(name, waits_for=[extract]) for name in ("left", "right"))
+    join = daily("join", waits_for=[left, right, extract], parameters=ROWS, overlap="allow")
+    make_task("publish", waits_for=[join], start_when_ready=True)
+    daily("tomorrow", waits_for=[{"awaited": extract, "date": "previous"}])
+    make_task("never-launched", waits_for=[extract])
+    daily("later", "23:00", waits_for=[extract])
+    run_the_night(night)
+    rerun(extract)
+    assert night.end("extract", outputs={"rows": "new"}) == ["left", "right"]
+    assert in_turn(night) == ["left right", "join", "publish"]
+    assert night.last("join").taken_outputs == {"extract.rows": "new"}
+    assert {row.date for row in Execution.objects.all()} == {MONDAY}
+
+
+def test_without_downstream_only_the_task_runs_with_its_values(night):
+    extract = make_task("extract", parameters=[{"name": "shop", "source": "variable"}])
+    controls.launch(extract, "ana", {"shop": "north"})
+    controls.launch(make_task("load", waits_for=[extract]), "ana")
+    finish(night)
+    assert rerun(extract, downstream=False).executions[0].given == {"shop": "north"}
+    assert in_turn(night) == ["extract"]
+
+
+def test_executions_that_have_not_started_are_reused(night):
+    extract = daily("extract")
+    daily("report", waits_for=[daily("load", waits_for=[extract])])
+    night.at("2027-01-04 01:00")
+    night.end("extract", "error")
+    waiting = list(Execution.objects.live().order_by("-pk"))
+    assert rerun(extract).executions[1:] == waiting[::-1]
+    assert finish(night) == {"extract": 2, "load": 1, "report": 1}
+
+
+def test_a_waiter_that_only_lacks_a_slot_waits_for_the_rerun(night):
+    extract = daily("extract")
+    daily("load", waits_for=[extract])
+    night.at("2027-01-04 01:00")
+    night.engine.finish(night.last("extract"))
+    assert night.last("load").admitted
+    rerun(extract)
+    assert in_turn(night) == ["extract", "load"]
+
+
+@pytest.mark.parametrize("running", ["extract", "load"])
+def test_it_is_refused_whole_while_a_part_is_running(night, running):
+    extract = daily("extract")
+    daily("load", waits_for=[extract])
+    night.at("2027-01-04 01:00")
+    if running == "load":
+        night.end("extract")
+    with pytest.raises(Refused, match=f"{running} is under way for that date"):
+        rerun(extract)
+    assert Execution.objects.count() == 2
+
+
+def test_a_repeat_gives_the_live_result_until_a_part_has_failed(night):
+    extract = daily("extract")
+    daily("report", waits_for=[daily("load", waits_for=[extract])])
+    run_the_night(night)
+    first = rerun(extract)
+    for name in ("extract", "load"):
+        night.running()
+        again = rerun(extract)
+        assert (again.is_new, again.executions) == (False, first.executions)
+        night.end(name, "ok" if name == "extract" else "error")
+    assert rerun(extract).is_new
+    assert finish(night) == {"extract": 3, "load": 3, "report": 2}
+
+
+def test_an_alternative_does_not_let_a_waiter_start_early(night):
+    feed = daily("feed")
+    daily("load", waits_for=[[feed, daily("spare")]])
+    run_the_night(night)
+    rerun(feed)
+    assert in_turn(night) == ["feed", "load"]
+
+
+@pytest.mark.parametrize(("status", "ending"), [("ok", "not_needed"), ("error", "running")])
+def test_a_handler_follows_the_new_result(night, status, ending):
+    load = daily("load")
+    make_task("undo", waits_for=[{"awaited": load, "ends": "failure"}], start_when_ready=True)
+    run_the_night(night)
+    rerun(load)
+    night.end("load", status)
+    assert night.ending("undo") == ending
+    assert Execution.objects.filter(task__name="undo").count() == 2
+
+
+@pytest.mark.parametrize("log", ["all", "failures"])
+def test_it_leads_into_a_workflow_and_out_again(night, log):
+    feed = daily("feed")
+    steps = [make_task("extract"), make_task("load", waits_for=[feed], parameters=ROWS)]
+    steps.append(make_task("tidy"))
+    workflow = daily("night", members=steps, log=log)
+    daily("after-extract", waits_for=[steps[0]])
+    daily("after-tidy", waits_for=[steps[2]])
+    daily("after-all", waits_for=[workflow])
+    night.at("2027-01-04 01:00")
+    night.end("extract", outputs={"rows": "7"})
+    finish(night)
+    night.at("2027-01-04 01:05")
+    pruning.prune()
+    assert workflow.executions.exists() == (log == "all")
+    rerun(feed)
+    assert night.end("feed") == ["load"]
+    assert night.last("load").taken_outputs == {"extract.rows": "7"}
+    assert in_turn(night) == ["load", "tidy", "after-all after-tidy"]
+
+
+def test_a_step_runs_alone_or_with_all_after_it(night):
+    steps = [make_task(name) for name in "abc"]
+    daily("night", members=steps)
+    run_the_night(night)
+    rerun(steps[1], downstream=False)
+    assert in_turn(night) == ["b"]
+    rerun(steps[1])
+    assert in_turn(night) == ["b", "c"]
+
+
+def test_a_live_workflow_is_reused_until_its_waiting_step_has_started(night):
+    feed = daily("feed")
+    daily("night", members=[make_task("slow"), make_task("load", waits_for=[feed])])
+    night.at("2027-01-04 01:00")
+    night.end("feed")
+    with pytest.raises(Refused, match="load is a step of execution"):
+        rerun(Task.objects.get(name="load"), downstream=False)
+    assert rerun(feed).executions[1] == night.last("night")
+    assert night.end("slow") == ["feed"]
+    assert night.end("feed") == ["load"]
+    assert not rerun(feed).is_new
+
+
+def test_a_workflow_that_fails_before_the_awaited_step_releases_nobody(night):
+    inner = make_task("inner", members=[deep := make_task("deep")])
+    workflow = daily("night", members=[make_task("first"), inner])
+    daily("mail", waits_for=[deep])
+    run_the_night(night)
+    rerun(workflow)
+    assert night.end("first", "error") == []
+    controls.resume(night.last("night"), "ana")
+    assert in_turn(night) == ["first", "deep", "mail"]
+
+
+def test_only_waiters_of_the_last_due_time_follow(night):
+    extract = daily("extract", "01:00 03:00")
+    daily("early", "01:00", waits_for=[extract])
+    daily("late", "03:00", waits_for=[extract])
+    run_the_night(night)
+    night.at("2027-01-04 03:00")
+    finish(night)
+    assert rerun(extract).executions[0].due_at.hour == 3
+    assert in_turn(night) == ["extract", "late"]
+
+
+def test_a_paused_waiter_is_left_out_and_said_so(night):
+    extract = daily("extract")
+    pay = daily("pay", waits_for=[extract])
+    run_the_night(night)
+    controls.pause([pay], "No more today.", None)
+    assert str(rerun(extract).remarks) == "pay is paused, and is left out."
+    assert in_turn(night) == ["extract"]
+
+
+def test_a_due_time_that_is_still_to_come_is_not_run(night):
+    extract = daily("extract")
+    for moment in ("00:30", "01:00"):
+        night.clock.set(f"2027-01-04 {moment}")
+        with pytest.raises(Refused, match="has had nothing to run for 2027-01-04"):
+            rerun(extract)
+
+
+def test_each_file_of_the_date_runs_again(night):
+    intake = make_task("intake", launch="file", overlap="allow", keep=2)
+    daily("load", waits_for=[intake])
+
+    def arrive(name):
+        now = timezone.now()
+        with engine_transaction():
+            fields = {"trigger": "file", "variant": "file", "file": name}
+            transitions.enqueue(drafts.runs(intake, name, now, now, **fields), now)
+
+    arrive("a.csv")
+    arrive("b.csv")
+    run_the_night(night)
+    assert [row.file for row in rerun(intake).executions] == ["a.csv", "b.csv", ""]
+    assert in_turn(night) == ["intake intake", "load"]
+    arrive("c.csv")
+    finish(night)
+    night.at("2027-01-04 01:05")
+    pruning.prune()
+    with pytest.raises(Refused, match="no longer known by name"):
+        rerun(intake)
+
+
+def test_too_large_a_rerun_queues_nothing(night, monkeypatch):
+    monkeypatch.setattr(rerun_scope, "MAX_RERUN", 1)
+    extract = daily("extract")
+    daily("load", waits_for=[extract])
+    run_the_night(night)
+    with pytest.raises(Refused, match="more than 1 executions"):
+        rerun(extract)
+    assert not Execution.objects.live().exists()
