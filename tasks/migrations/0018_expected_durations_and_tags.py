@@ -1,11 +1,12 @@
 from collections import defaultdict, deque
+from typing import Any
 
 from django.db import migrations, models
 
 _KEPT = 10
 
 
-def sample_stored_successes(apps, schema_editor):
+def sample_stored_successes(apps: Any, schema_editor: Any) -> None:
     """Only executions without steps: version 0.1.0 did not note when the others' own work ended."""
     alias = schema_editor.connection.alias
     executions = apps.get_model("tasks", "Execution").objects.using(alias)
@@ -17,7 +18,7 @@ def sample_stored_successes(apps, schema_editor):
         steps=[],
         resume_plan={},
     )
-    seconds = defaultdict(lambda: deque(maxlen=_KEPT))
+    seconds: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=_KEPT))
     spans = successes.order_by("pk").values_list("task", "attempt_started_at", "finished_at")
     for task_id, start, end in spans.iterator():
         seconds[task_id].append(round(max((end - start).total_seconds(), 0), 3))

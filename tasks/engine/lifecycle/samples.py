@@ -9,7 +9,7 @@ The keys, each with its oldest measurement first:
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from statistics import median
 from typing import Any
 
@@ -20,6 +20,8 @@ from tasks.models import Attempt, Dependency, Execution, TaskState, Wait
 from tasks.models.status import SUCCESSES, Variant
 
 KEPT = 10
+#: About how long a waiter's first checks take to find a file that is there.
+_FIRST_CHECKS = timedelta(seconds=10)
 
 
 def note_work(ended: Sequence[Execution], states: dict[int, TaskState]) -> None:
@@ -53,13 +55,21 @@ def note_files(met: Sequence[tuple[int, str]], now: datetime) -> None:
             state, own = states[waiter.task_id], waits[waiter.task_id]
             before = (state.samples or {}).get("files", {})
             files = {wait.file_key: before.get(wait.file_key, []) for wait in own}
-            into_day = waiter.task.business_days.seconds_into(waiter.date, now)
-            sample = [round(into_day, 3), round((now - waiter.due_at).total_seconds(), 3)]
             for wait in own:
                 if (waiter.pk, targets.of(waiter, wait).need_key) in wanted:
+                    sample = _file_sample(waiter, wait, now)
                     files[wait.file_key] = [*files[wait.file_key], sample][-KEPT:]
             state.samples = (state.samples or {}) | {"files": files}
         bulk.update(list(states.values()), ["samples"])
+
+
+def _file_sample(waiter: Execution, wait: Wait, met_at: datetime) -> list[float]:
+    waited = met_at - waiter.created_at
+    if waited <= timedelta(seconds=wait.settle) + _FIRST_CHECKS:
+        # The file was there already. How late a step was reached says nothing of when it came.
+        met_at = min(met_at, waiter.due_at + waited)
+    into_day = waiter.task.business_days.seconds_into(waiter.date, met_at)
+    return [round(into_day, 3), round((met_at - waiter.due_at).total_seconds(), 3)]
 
 
 def _did_all_its_work(execution: Execution) -> bool:

@@ -104,6 +104,7 @@ class Results:
             task = self._due.tasks[pk]
             for day in self._dates:
                 rows, is_live = work.get((pk, day), []), (pk, day) in live
+                found: DateResult | None
                 if limit := limits.get((pk, day)):
                     found = _against_deadline(task, day, rows, is_live, limit, self._now)
                 else:
@@ -254,4 +255,4 @@ def _read_work(ids: list[int], span: tuple[date, date]) -> dict[TaskDay, list[_W
 def _read_live(ids: list[int], span: tuple[date, date]) -> set[TaskDay]:
     live = Execution.objects.live().without_items().filter(task__in=ids, business_date__range=span)
     planned = live.exclude(variant=Variant.BY_HAND, task__launch=Task.Launch.SCHEDULED)
-    return set(planned.values_list("task", "business_date"))
+    return {(pk, day) for pk, day in planned.values_list("task", "business_date") if day}

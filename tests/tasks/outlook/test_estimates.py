@@ -1,11 +1,17 @@
 from datetime import date, time, timedelta
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
+from django.db import connection
 from django.utils import timezone
 
+from tasks import migrations
 from tasks.engine import controls
 from tasks.engine.controls import pruning
-from tasks.models import Execution, Standing, Task
+from tasks.models import Execution, Standing, Task, TaskState
 from tasks.outlook.estimates import UNKNOWN, Basis, read_estimates
 from tests.support.clock import at
 from tests.support.factories import make_task
@@ -140,6 +146,28 @@ def test_an_awaited_file_is_expected_when_it_usually_comes(
         estimates().file_ready_at(task, wait, due_at.date(), due_at) for wait in task.waits.all()
     ]
     assert found == [at(f"2027-01-{ready_at}"), None]
+
+
+def test_a_file_that_was_there_before_its_step_is_not_taken_to_come_that_late(night, tmp_path):
+    (file := tmp_path / "rates.csv").touch()
+    load = make_task("load", waits_for=[{"file": str(file), "settle": 0}])
+    make_task("night", members=[make_task("extract"), load], schedules=[{"times": ["01:00"]}])
+    night.at("2027-01-04 01:00")
+    work(night, "extract", 3600)
+    check_due(night.engine)
+    due_at = at("2027-01-05 01:00")
+    assert estimates().file_ready_at(load, load.waits.get(), due_at.date(), due_at) == due_at
+
+
+def test_the_upgrade_takes_its_durations_from_stored_successes(night):
+    task = make_task("load")
+    run(night, task, 10, 20, 90)
+    run(night, task, 500, status="error")
+    TaskState.objects.update(samples=None)
+    (path,) = Path(migrations.__file__).parent.glob("*_expected_durations_and_tags.py")
+    migration = import_module(f"tasks.migrations.{path.stem}")
+    migration.sample_stored_successes(apps, SimpleNamespace(connection=connection))
+    assert estimates().duration(task.pk) == (20, Basis.HISTORY)
 
 
 def test_all_tasks_take_two_queries(db, django_assert_num_queries):
