@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 
 
@@ -168,6 +168,18 @@ class LeftOut:
     code: Omitted
     task_id: int | None
     since: datetime
+    #: For a frequent task: how long a stretch is.
+    stretch: timedelta | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SlotWait:
+    """An attempt, perhaps an item's, that is expected to find every slot taken."""
+
+    task_id: int
+    since: datetime
+    #: When it gets a slot, or is skipped for want of one.
+    until: datetime
 
 
 @dataclass(eq=False)
@@ -182,3 +194,4 @@ class Prediction:
     left_out: list[LeftOut] = field(default_factory=list)
     #: The slots of all workers together.
     slots: int = 0
+    slot_waits: list[SlotWait] = field(default_factory=list)

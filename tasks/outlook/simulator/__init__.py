@@ -68,6 +68,7 @@ def predict(
         assumptions=list(world.assumptions),
         left_out=list(world.left_out.values()),
         slots=play.slots.total,
+        slot_waits=play.slots.waits,
     )
 
 

@@ -145,7 +145,7 @@ class DueTimes:
     def _is_thinned(self, row: Schedule) -> bool:
         if self._exact.get(row.pk, 1) > 0:
             return False
-        left_out = LeftOut(Omitted.FREQUENT, row.task_id, self._world.clock)
+        left_out = LeftOut(Omitted.FREQUENT, row.task_id, self._world.clock, self._stretch)
         self._world.left_out.setdefault(row.task_id, left_out)
         return True
 

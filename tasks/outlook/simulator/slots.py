@@ -9,7 +9,7 @@ from servers.models import MaintenanceWindow
 from tasks.engine.queries import rules
 from tasks.liveness import live_workers
 from tasks.models import Reason, Status, Task, Trigger, Worker
-from tasks.outlook.prediction import Assumed
+from tasks.outlook.prediction import Assumed, SlotWait
 from tasks.outlook.simulator.world import Job, Order, World
 
 #: Of a worker that is taken to start, as `dueline worker` has by default.
@@ -36,6 +36,7 @@ class Slots:
             self._windows[server_id].append((window[0], window[1]))
         #: The jobs that are running, or may start without anything else ending first.
         self.active: set[Job] = set()
+        self.waits: list[SlotWait] = []
 
     def targets(self, task: Task) -> list[str]:
         """One for each execution of a launch."""
@@ -91,6 +92,8 @@ class Slots:
                 if since < world.clock:
                     other = self._last_to_leave.get(worker_id)
                     job.decided_by(SLOT if other else START_DELAY, other)
+                    if other:
+                        self.waits.append(SlotWait(job.task.pk, since, world.clock))
                 self.occupy(job, worker_id)
                 yield job
 
@@ -138,4 +141,6 @@ class Slots:
             self._give_up_after(job, reopened_at)
         else:
             job.decided_by(SLOT, None)
+            ready_at = self._ready.get(job, since)
+            self.waits.append(SlotWait(job.task.pk, ready_at, self._world.clock))
             self._on_ended([self._world.skip(job, Reason.NO_SLOT)])
