@@ -138,7 +138,7 @@ class Estate(rules.DueDates):
         edges = Dependency.objects.order_by("position", "pk")
         for parent, child, kind in edges.values_list("parent", "child", "kind"):
             if parent in tasks:
-                self.steps[parent].append({"task": child, "name": "", "kind": kind})
+                self.steps[parent].append({"task": child, "name": str(child), "kind": kind})
                 related.add(child)
             if child in tasks and tasks[child].launch == Task.Launch.MANUAL:
                 self.parents[child].append(parent)

@@ -67,9 +67,9 @@ def item_steps(world: World, job: Job) -> list[dict[str, Any]]:
     if not (count := len(fan_out.values) if fan_out else 0):
         count = world.estimates.item_counts.get(job.task.pk, 1)
         world.assume_of(job, Assumed.ITEMS_GUESSED)
-    common = {"task": job.task.pk, "name": "", "kind": Dependency.Kind.MEMBER.value}
+    common = {"task": job.task.pk, "kind": Dependency.Kind.MEMBER.value}
     names = fan_out.values if fan_out and fan_out.values else map(str, range(count))
-    return [common | {"item": name} for name in names]
+    return [common | {"item": name, "name": name} for name in names]
 
 
 def _added(world: World, job: Job) -> float:
