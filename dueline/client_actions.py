@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import quote
 
 from dueline.client_errors import Invalid
@@ -55,6 +55,25 @@ class Actions:
         """Run it again for the date and, with `downstream`, then what waits for it."""
         path = f"{task_path(name)}/rerun"
         return self._act(path, date=date, downstream=downstream, note=note, dry_run=dry_run)
+
+    def approval(self, execution_id: int) -> dict[str, Any]:
+        """Where its approval stands. For an approver, `runs` says what it would run."""
+        return dict(self._connection.request("GET", f"executions/{execution_id:d}/approval"))
+
+    def approve(
+        self,
+        execution_id: int,
+        *,
+        fingerprint: str | None = None,
+        note: str = "",
+        dry_run: bool = False,
+    ) -> Receipt:
+        """With the `fingerprint` that `approval` gave, only if it would still run the same."""
+        path = f"executions/{execution_id:d}/approve"
+        return self._act(path, fingerprint=fingerprint, note=note, dry_run=dry_run)
+
+    def reject(self, execution_id: int, *, note: str = "", dry_run: bool = False) -> Receipt:
+        return self._act(f"executions/{execution_id:d}/reject", note=note, dry_run=dry_run)
 
     def _act(self, path: str, **body: object) -> Receipt:
         given = {key: value for key, value in body.items() if value is not None}

@@ -66,7 +66,8 @@ class ExecutionOut(Schema):
     business_date: date
     item: str | None = Field(description="Set if it is an item of its parent's `for_each`.")
     blocked_by: str | None = Field(
-        description="What holds it back: `waits`, `overlap`, `locks`, `pools` or `maintenance`."
+        description="What holds it back: `hold`, `waits`, `approval`, `overlap`, `locks`, `pools` "
+        "or `maintenance`."
     )
     waits_for: str | None = Field(description="While it is queued: why, in a sentence.")
     outputs: dict[str, str] | None = Field(

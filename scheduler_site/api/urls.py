@@ -7,6 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 
 from scheduler_site.api import (
+    approvals,
     days,
     executions,
     notes,
@@ -41,6 +42,7 @@ for module in (
     executions,
     notes,
     repairs,
+    approvals,
     days,
     service_levels,
     resources,

@@ -9,6 +9,7 @@ from scheduler_site.operations.administration import (
     save_form,
     set_servers_active,
 )
+from scheduler_site.operations.approvals import approval_request, approve, reject
 from scheduler_site.operations.calendars import (
     add_dates,
     add_open_dates,
@@ -49,6 +50,8 @@ __all__ = [
     "acknowledge_reports",
     "add_dates",
     "add_open_dates",
+    "approval_request",
+    "approve",
     "backfill",
     "backfill_times",
     "changing",
@@ -67,6 +70,7 @@ __all__ = [
     "launch_with_receipt",
     "note",
     "pause",
+    "reject",
     "remove_dates",
     "rerun",
     "resume",

@@ -43,6 +43,7 @@ LOOKS: dict[str, tuple[str, str]] = {
     Event.FAILED: ("bad", "cancel"),
     Event.RECOVERED: ("good", "check_circle"),
     Event.OUTPUT: ("plain", "terminal"),
+    Event.APPROVAL: ("warn", "approval"),
 }
 NOT_NEEDED_LOOK = ("plain", "check")
 _WORDS = dict(Event.choices) | dict(TaskState.Attention.choices) | dict(Status.choices)

@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 from django.contrib.auth.models import Group, User
 
+from reports import outbox
+from reports.models import Message
 from tasks.models import Membership, Project, Role
 from tests.support.definitions import save
 
@@ -48,6 +50,11 @@ def bank(night, tmp_path):
         night.engine.run_all()
         return ledger.read_text().split() if ledger.exists() else []
 
-    bank.paid = paid
+    def deliver():
+        """Send the outbox in this thread, which alone sees the test's transaction."""
+        while message := outbox._claim(Message.objects.filter(state="pending", tries=0)):
+            outbox._deliver(message, night.engine.guardian)
+
+    bank.paid, bank.deliver = paid, deliver
     bank.edit = lambda user=None, **keys: save(definition | keys, user)
     return bank

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from calendars.rules import describe
 from scheduler_site import demo
 from scheduler_site.admin.dashboard.acknowledging import acknowledge
+from scheduler_site.admin.dashboard.approvals import pending_approvals
 from scheduler_site.admin.dashboard.concerns import concerns_of
 from scheduler_site.admin.dashboard.workers import with_busy_slots
 from scheduler_site.admin.parts.buttons import button
@@ -98,6 +99,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "workers": with_busy_slots(live, user),
         "has_failing_worker": any(worker.failing for worker in live),
         "standby": SystemSettings.load().standby,
+        **pending_approvals(user, rights),
         **_under_way(user, rights),
     }
     return live_page(request, "dashboard", context)

@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from reports import inbox
+from reports.models import Event
 from scheduler_site.admin.parts.buttons import button
 from scheduler_site.admin.parts.filters import PagedForm, page_of
 from scheduler_site.admin.parts.pages import go_to, live_page
@@ -34,5 +35,6 @@ def mark_read(request: HttpRequest, pk: int) -> HttpResponse:
     if item is None:
         return go_to(request, reverse("admin:inbox"))
     if item.execution_id:
-        return go_to(request, reverse("admin:execution", args=[item.execution_id]))
+        view = "admin:approval" if item.event == Event.APPROVAL else "admin:execution"
+        return go_to(request, reverse(view, args=[item.execution_id]))
     return go_to(request, reverse("admin:task", args=[item.task_id]))

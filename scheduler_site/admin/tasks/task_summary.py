@@ -15,6 +15,7 @@ from scheduler_site.templatetags.screens import clock, duration
 from tasks import plugins
 from tasks.engine.queries import GATE_FIELDS
 from tasks.models import FanOut, Parameter, SystemSettings, Task, Watch
+from tasks.models.approval import ApprovalRule
 from tasks.models.pool import ALL
 from tasks.models.project import DEFAULT_PROJECT, Actor
 from tasks.values import MASK
@@ -34,6 +35,7 @@ _OPTIONS = (
 def facts(task: Task, user: Actor) -> list[Fact]:
     every = [
         *_work(task),
+        *_approval(task),
         *_for_each(task),
         *_launch(task),
         *_business_day(task),
@@ -99,6 +101,12 @@ def _work(task: Task) -> Iterator[Fact]:
 
 def _share_of(pool: str, share: int | str) -> str:
     return _("%(share)s of %(pool)s") % {"share": _("All") if share == ALL else share, "pool": pool}
+
+
+def _approval(task: Task) -> Iterator[Fact]:
+    if rule := ApprovalRule.of(task):
+        within = [_("Within %s") % duration(rule.within)] if rule.within else []
+        yield _("Approval"), [_("By %s") % ", ".join(rule.by), *within]
 
 
 def _for_each(task: Task) -> Iterator[Fact]:

@@ -6,6 +6,7 @@ from django.utils.translation import gettext_lazy
 
 from calendars.durations import format_seconds
 from scheduler_site.admin.wizard import offers
+from scheduler_site.admin.wizard.approval import ApprovalSettings
 from scheduler_site.admin.wizard.conditions import Conditions
 from scheduler_site.admin.wizard.controls import Control
 from scheduler_site.admin.wizard.editing import Editing
@@ -54,6 +55,7 @@ class Basics:
         self.postconditions = Conditions(editing, "postconditions", "postcondition")
         self.fan_out = FanOutSettings(editing)
         self.shares = Shares(editing)
+        self.approval = ApprovalSettings(editing)
         options = {key: each for key, each in fields_of(OptionsForm).items() if key not in _APART}
         self.options = editing.section("", options, editing.own)
         system = SystemSettings.load()
@@ -75,6 +77,7 @@ class Basics:
             **self.postconditions.read(),
             **self.fan_out.read(),
             **self.shares.read(),
+            **self.approval.read(),
             **self.options.read(()),
         }
 

@@ -11,8 +11,10 @@ from scheduler_site.admin.wizard.controls import Control
 from scheduler_site.admin.wizard.editing import Editing
 from scheduler_site.definitions.parsing.errors import DefinitionError, Path, Problem
 from scheduler_site.definitions.parsing.shapes import Definition
+from scheduler_site.definitions.saving.approval_rules import require_to_weaken
 from scheduler_site.definitions.task.batch_keys import keys_kept_by_plug_ins
 from tasks.models import Parameter, Watch
+from tasks.models.approval import APPROVAL
 
 
 def definition_of_copy(original: Definition) -> Definition:
@@ -59,6 +61,13 @@ def _with_own_name(definition: Definition, old: str) -> Definition:
         "waits_for": [wait(entry) for entry in definition["waits_for"]],
         "parameters": [parameter(entry) for entry in definition.get("parameters", ())],
     }
+
+
+def check_approval(editing: Editing) -> None:
+    """A copy does the original's work, so it keeps the approval on the same terms."""
+    controls = [editing.controls[f"{APPROVAL}-{key}"] for key in ("by", "within")]
+    if editing.original and not all(control.is_untouched for control in controls):
+        require_to_weaken(editing.user, [editing.original.row])
 
 
 def check_secrets(editing: Editing) -> list[str]:

@@ -92,6 +92,7 @@ class Wizard:
                     del definition[key]
             definition |= self.basics.read_work()
         if editing.task is None:
+            copying.check_approval(editing)
             notes = copying.check_secrets(editing)
             saved = self._create(copying.following_its_name(definition, editing))
             return replace(saved, notes=[*notes, *saved.notes])
