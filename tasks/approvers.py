@@ -31,8 +31,13 @@ def is_named(user: Actor, task: Task) -> bool:
 
 
 def barred_as_launchers(execution: Execution) -> Barred:
-    why = _("you launched or resumed it")
-    return dict.fromkeys(_launchers(execution.root_id or execution.pk), why)
+    root_id = execution.root_id or execution.pk
+    # A workflow goes on in place when a step is set to OK, perhaps with outputs that were typed.
+    steps = Execution.objects.filter(root=root_id, set_ok_by__isnull=False).exclude(pk=execution.pk)
+    barred = dict.fromkeys(
+        steps.values_list("set_ok_by", flat=True), _("you set a step of its workflow to OK")
+    )
+    return barred | dict.fromkeys(_launchers(root_id), _("you launched or resumed it"))
 
 
 def barred_as_authors(task: Task) -> Barred:

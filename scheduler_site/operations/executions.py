@@ -5,12 +5,13 @@ from datetime import date, datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from scheduler_site import audit
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import as_typed
+from scheduler_site.operations import approval_rights
 from scheduler_site.operations.acting import checked_note
 from tasks import access, values
 from tasks.db.lock import engine_transaction
@@ -105,6 +106,8 @@ def resume(
     with engine_transaction():
         newest = Execution.objects.aggregate(last=Max("pk"))["last"] or 0
         by = access.name_of(user)
+        family = Execution.objects.filter(Q(pk__in=root) | Q(root__in=root)).light()
+        approval_rights.require_to_count_as_done(user, family.filter(pk__in=done) if done else ())
         if from_step is None:
             resumed = controls.resume(execution, by, variables, done)
         else:
