@@ -1,114 +1,48 @@
 """The forecast, drawn as a timeline with a lane for each server."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db.models import Prefetch, QuerySet, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
-from django.utils import dateformat, timezone
-from django.utils.translation import gettext
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from calendars.business_days import BusinessDays
+from calendars.days import load_days
 from calendars.rules import describe
-from scheduler_site.admin.dashboard.workers import total_slots
+from scheduler_site.admin.day import forecast_marks as marks
+from scheduler_site.admin.day.forecast_marks import Mark
 from scheduler_site.admin.parts.filters import FilterForm, holding
 from scheduler_site.admin.parts.inputs import Picker
 from scheduler_site.admin.parts.pages import page
-from scheduler_site.templatetags.screens import clock, duration
-from tasks.liveness import live_workers
-from tasks.models import Task
-from tasks.models.task import GROUP
-from tasks.outlook.forecast import Entry, Forecast, Span
+from scheduler_site.admin.parts.task_choices import ProjectField, TagField
+from servers.models import MaintenanceWindow
+from tasks.models import Schedule, Task
+from tasks.outlook.forecast import Forecast, Span
+from tasks.outlook.upcoming import soonest_schedules
 
 MAX_ROWS = 150
 MIN_ROWS_A_LANE = 3
 
+_DRAWN = (
+    *("name", "type", "server__name", "calendar"),
+    *("time_zone", "day_starts", "project_day_starts"),
+)
+
 
 class ForecastFilter(FilterForm):
     q = forms.CharField(label=_("Task or server"), max_length=200, widget=forms.SearchInput)
+    project = ProjectField()
+    tag = TagField()
     span = forms.ChoiceField(label=_("Span"), choices=[("", _("A day")), ("week", _("A week"))])
     start = forms.DateField(
         label=_("From"),
         widget=Picker("date"),
         validators=[MinValueValidator(timezone.localdate), MaxValueValidator(date(2200, 1, 1))],
     )
-
-
-@dataclass
-class Mark:
-    kind: str
-    style: str
-    title: str
-
-
-def _mark(forecast: Forecast, kind: str, span: Span, title: str) -> Mark:
-    start, end = forecast.start.timestamp(), forecast.end.timestamp()
-    left, right = (100 * (min(max(at, start), end) - start) / (end - start) for at in span)
-    return Mark(kind, f"left:{left:.2f}%;width:{right - left:.2f}%", title)
-
-
-def _clock(seconds: float) -> str:
-    return clock(datetime.fromtimestamp(seconds, UTC))
-
-
-def _closed_days(forecast: Forecast, entry: Entry) -> list[Mark]:
-    marks = []
-    dates = BusinessDays(entry.zone, entry.task.day_starts or time.min)
-    day = dates.date_of(forecast.start)
-    while entry.days and dates.start_of(day) < forecast.end:
-        if reason := entry.days.closed_for(day):
-            span = (dates.start_of(day).timestamp(), dates.end_of(day).timestamp())
-            marks.append(_mark(forecast, "closed", span, reason))
-        day += timedelta(days=1)
-    return marks
-
-
-def _row(forecast: Forecast, entry: Entry) -> dict[str, Any]:
-    marks = _closed_days(forecast, entry)
-    average = entry.task.average
-    length = gettext("about %s") % duration(average) if average else gettext("length not known yet")
-    for pattern in entry.patterns:
-        if pattern.samples:
-            title = f"{describe(pattern.rule)}, {length}"
-            marks += [_mark(forecast, "band", band, title) for band in pattern.bands()]
-        else:
-            marks += [
-                _mark(forecast, "run", (run, run + (average or 0)), f"{_clock(run)}, {length}")
-                for run in pattern.runs
-            ]
-    words = "; ".join(describe(pattern.rule) for pattern in entry.patterns)
-    return {"task": entry.task, "marks": marks, "words": words}
-
-
-def _lanes(forecast: Forecast) -> list[dict[str, Any]]:
-    lanes = defaultdict(list)
-    for entry in forecast.entries.values():
-        if any(pattern.runs for pattern in entry.patterns) or _closed_days(forecast, entry):
-            lanes[entry.task.server or "", entry.task.type == GROUP].append(entry)
-    room = max(MAX_ROWS // max(len(lanes), 1), MIN_ROWS_A_LANE)
-    return [
-        {
-            "name": server or (_("Groups") if is_group else _("The worker's own host")),
-            "rows": [_row(forecast, entry) for entry in entries[:room]],
-            "more": max(len(entries) - room, 0),
-        }
-        for (server, is_group), entries in sorted(lanes.items())
-    ]
-
-
-def _ticks(forecast: Forecast, is_week: bool) -> list[Mark]:
-    step = timedelta(days=1) if is_week else timedelta(hours=3)
-    first = timezone.localtime(forecast.start)
-    ticks = [first + step * index for index in range(7 if is_week else 8)]
-    pattern = "D j M" if is_week else "D H:i"
-    return [
-        _mark(forecast, "tick", (at.timestamp(),) * 2, dateformat.format(at, pattern))
-        for at in ticks
-    ]
 
 
 def forecast_page(request: HttpRequest) -> HttpResponse:
@@ -118,27 +52,83 @@ def forecast_page(request: HttpRequest) -> HttpResponse:
     start = timezone.localtime().replace(minute=0, second=0, microsecond=0)
     if is_week or "start" in chosen:
         start = datetime.combine(chosen.get("start", start.date()), time(), start.tzinfo)
-    tasks = Task.objects.visible_to(request.user)
+    span = Span(start, start + timedelta(days=7 if is_week else 1))
+    visible = Task.objects.visible_to(request.user)
+    forecast = Forecast(set(visible.values_list("pk", flat=True)), span, timezone.now())
+    # The filters choose the rows alone. A shortage of slots concerns them whoever causes it.
+    tasks = visible.tagged(chosen.get("tag", ""))
+    if "project" in chosen:
+        tasks = tasks.filter(project=chosen["project"])
     if "q" in chosen:
         tasks = tasks.filter(holding(chosen["q"], "name", "server__name"))
-    forecast = Forecast(tasks, start, start + timedelta(days=7 if is_week else 1))
-    slots = total_slots(live_workers())
-    crowds = [
-        _mark(
-            forecast,
-            "crowded",
-            span,
-            gettext("%(at)s: up to %(most)d at once") % {"at": _clock(span[0]), "most": most},
-        )
-        for span, most in (forecast.crowds(slots) if slots else [])
-    ]
     context = {
         "title": _("Forecast"),
         "form": form,
         "forecast": forecast,
-        "ticks": _ticks(forecast, is_week),
-        "lanes": _lanes(forecast),
-        "slots": slots,
-        "crowds": crowds,
+        "ticks": marks.ticks(forecast, is_week),
+        "lanes": _lanes(forecast, tasks),
+        "slots": forecast.prediction.slots,
+        "crowds": marks.shortages(forecast),
+        "is_filtered": bool(chosen.keys() & {"q", "project", "tag"}),
     }
     return page(request, "screens/forecast.html", context)
+
+
+def _lanes(forecast: Forecast, tasks: QuerySet[Task]) -> list[dict[str, Any]]:
+    by_lane = defaultdict(list)
+    closed = _drawn_tasks(forecast, tasks)
+    for task in closed:
+        by_lane[task.server.name if task.server else "", task.is_group].append(task)
+    room = max(MAX_ROWS // max(len(by_lane), 1), MIN_ROWS_A_LANE)
+    shown = [task for members in by_lane.values() for task in members[:room]]
+    prefetch_related_objects(shown, Prefetch("schedules", Schedule.objects.only("task", "rule")))
+    windows = _maintenance(forecast)
+    return [
+        {
+            "name": server or (_("Groups") if is_group else _("The worker's own host")),
+            "rows": [
+                _row(forecast, task, [*closed[task], *windows[task.server_id]])
+                for task in members[:room]
+            ],
+            "more": max(len(members) - room, 0),
+        }
+        for (server, is_group), members in sorted(by_lane.items())
+    ]
+
+
+def _drawn_tasks(forecast: Forecast, tasks: QuerySet[Task]) -> dict[Task, list[Mark]]:
+    """Those with a run or a closed day in the span, soonest first, each with its closed days."""
+    due = soonest_schedules(tasks.exclude(calendar=None)).filter(next_due_at__lt=forecast.span.end)
+    wanted = forecast.runs.keys() | due.values_list("task", flat=True)
+    found = [task for task in tasks.select_related("server").only(*_DRAWN) if task.pk in wanted]
+    calendars = load_days({task.calendar_id for task in found if task.calendar_id})
+
+    def first_start(task: Task) -> tuple[datetime, int]:
+        starts = (run.expected_start or run.due_at for run in forecast.runs.get(task.pk, ()))
+        return min(starts, default=forecast.span.end), task.pk
+
+    closed = {
+        task: marks.closed_days(forecast, task, calendars.get(task.calendar_id or 0))
+        for task in sorted(found, key=first_start)
+    }
+    return {task: days for task, days in closed.items() if days or task.pk in forecast.runs}
+
+
+def _maintenance(forecast: Forecast) -> dict[int | None, list[Mark]]:
+    by_server: dict[int | None, list[Mark]] = defaultdict(list)
+    for window in MaintenanceWindow.objects.during(*forecast.span):
+        span = Span(window.starts_at, window.ends_at)
+        by_server[window.server_id].append(
+            marks.mark(forecast, "closed", span, str(_("Maintenance")))
+        )
+    return by_server
+
+
+def _row(forecast: Forecast, task: Task, shades: list[Mark]) -> dict[str, Any]:
+    runs = marks.of_runs(forecast, task.pk)
+    rules = "; ".join(describe(schedule.rule) for schedule in task.schedules.all())
+    return {
+        "task": task,
+        "marks": [*shades, *runs],
+        "words": rules or (runs[0].title if runs else ""),
+    }

@@ -74,7 +74,7 @@ def _file_sample(waiter: Execution, wait: Wait, met_at: datetime) -> list[float]
 
 def _did_all_its_work(execution: Execution) -> bool:
     """A Resume, or a group's retry, leaves out what an earlier try had done."""
-    if execution.own_status not in SUCCESSES:
+    if execution.own_status not in SUCCESSES or execution.set_ok_by:
         return False
     if "own" in execution.resume_plan:
         return False

@@ -7,7 +7,9 @@ from django.utils import timezone
 from calendars.models import Calendar
 from tasks.engine import controls
 from tasks.engine.controls import pruning
+from tasks.engine.controls.setting_ok import set_ok
 from tasks.models import Deadline, Execution, Standing, SystemSettings, Task
+from tasks.outlook.estimates import UNKNOWN, read_estimates
 from tasks.outlook.service_levels.month import parse_month, service_levels
 from tests.support.clock import at
 from tests.support.definitions import save
@@ -70,6 +72,14 @@ def test_a_repair_is_booked_on_its_date_and_is_late_after_the_deadline(night):
     night.end("load")
     assert results("load") == {4: "late", 5: "met"}
     assert level("load").least_margin == -30 * 3600
+
+
+def test_set_ok_counts_from_when_it_was_given_and_measures_no_duration(night):
+    task = make_task("load", schedules=NIGHTLY, deadline=time(6))
+    nightly(night, 4, status="error")
+    set_ok(night.last("load"), "tests", "Loaded by hand.")
+    assert (results("load"), level("load").margins) == ({4: "late"}, [-6 * 3600])
+    assert read_estimates([task], timezone.now()).duration(task.pk) == UNKNOWN
 
 
 def test_running_a_met_date_again_neither_unmeets_it_nor_gives_it_a_false_margin(night):

@@ -8,7 +8,7 @@ from calendars.business_days import BusinessDays
 from tasks.engine import controls
 from tasks.engine.controls import pruning, redating
 from tasks.models import Execution, Standing, Task
-from tasks.outlook.forecast import Forecast
+from tasks.outlook.forecast import Forecast, Span
 from tests.support.clock import at
 from tests.support.definitions import apply, save
 
@@ -158,9 +158,7 @@ def test_what_started_when_ready_moves_too_and_so_misses_no_night(work_at):
 def test_the_forecast_tells_apart_equal_schedules_whose_days_start_differently():
     friday = NIGHTLY | {"schedules": [{"times": ["02:00"], "weekdays": "fri"}]}
     apply(friday, friday | {"name": "late", "day_starts": "07:00"})
-    forecast = Forecast(Task.objects.all(), at("2027-01-05"), at("2027-01-11"))
-    runs = {entry.task.name: entry.patterns[0].runs for entry in forecast.entries.values()}
-    assert runs == {
-        "night": [at("2027-01-08 02:00").timestamp()],
-        "late": [at("2027-01-09 02:00").timestamp()],
-    }
+    names = dict(Task.objects.values_list("pk", "name"))
+    forecast = Forecast(names, Span(at("2027-01-05"), at("2027-01-11")), at("2027-01-05"))
+    runs = {names[pk]: [run.expected_start for run in each] for pk, each in forecast.runs.items()}
+    assert runs == {"night": [at("2027-01-08 02:00")], "late": [at("2027-01-09 02:00")]}
