@@ -24,6 +24,30 @@ class Actions:
         """Leave a note for the next shift."""
         return self._act(f"executions/{execution_id:d}/note", note=text, dry_run=dry_run)
 
+    def hold(
+        self, name: str, date: Date | None = None, *, note: str = "", dry_run: bool = False
+    ) -> Receipt:
+        """Make its executions wait, on one business date or on all."""
+        return self._act(f"{task_path(name)}/hold", date=date, note=note, dry_run=dry_run)
+
+    def release(
+        self, name: str, date: Date | None = None, *, note: str = "", dry_run: bool = False
+    ) -> Receipt:
+        """Release one business date, or end all of its holds."""
+        return self._act(f"{task_path(name)}/release", date=date, note=note, dry_run=dry_run)
+
+    def skip(self, name: str, date: Date, *, note: str = "", dry_run: bool = False) -> Receipt:
+        """Declare it not needed on this business date."""
+        return self._act(f"{task_path(name)}/skip", date=date, note=note, dry_run=dry_run)
+
+    def unskip(self, name: str, date: Date, *, note: str = "", dry_run: bool = False) -> Receipt:
+        """Take back the skip of this business date."""
+        return self._act(f"{task_path(name)}/unskip", date=date, note=note, dry_run=dry_run)
+
+    def force(self, execution_id: int, *, note: str = "", dry_run: bool = False) -> Receipt:
+        """Take a queued execution past its waits, its hold and its pre-conditions."""
+        return self._act(f"executions/{execution_id:d}/force", note=note, dry_run=dry_run)
+
     def set_ok(
         self,
         execution_id: int,

@@ -1,6 +1,7 @@
 """Launching, pausing and activating a task, and how it stands."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import date, datetime
 
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
@@ -17,12 +18,20 @@ from scheduler_site.api.tasks import visible_task
 from scheduler_site.definitions.parsing.errors import DefinitionError
 from scheduler_site.operations.acting import checked_note
 from scheduler_site.operations.executions import InvalidDate
-from tasks.models import Execution, Task
+from tasks.engine.queries import coming_skips, holds_of
+from tasks.models import DateSkip, Execution, Hold, Task
 from tasks.timetables import coming
 
 router = Router(tags=["tasks"])
 
 _MOMENT = "ISO 8601. Without an offset, in the task's time zone."
+
+
+class DecisionOut(Schema):
+    business_date: date | None = Field(description="Null for a hold of all dates.")
+    by: str
+    at: datetime
+    note: str
 
 
 class StateOut(Schema):
@@ -32,6 +41,9 @@ class StateOut(Schema):
     pause_reason: str | None
     paused_until: datetime | None
     skips_next: bool
+    held: bool = Field(description="On all dates, or on some.")
+    holds: list[DecisionOut]
+    skipped_dates: list[DecisionOut] = Field(description="From yesterday's business date on.")
     next_due_at: datetime | None
     last_status: str | None
     last_execution: int | None
@@ -73,6 +85,9 @@ def get_state(request: HttpRequest, name: str) -> object:
         "pause_reason": task.pause_reason if paused else None,
         "paused_until": task.paused_until if paused else None,
         "skips_next": bool(task.skip_next_by),
+        "held": task.has_holds,
+        "holds": _decisions(holds_of(task)),
+        "skipped_dates": _decisions(coming_skips(task, now)),
         "next_due_at": next(due_times, None) if task.active else None,
         "last_status": task.state.last_status or None,
         "last_execution": task.state.last_execution_id,
@@ -146,6 +161,10 @@ def backfill(request: HttpRequest, name: str, body: Backfill) -> object:
         "due_times": [execution.due_at for execution in executions],
         "executions": [execution.pk for execution in executions],
     }
+
+
+def _decisions(rows: Sequence[Hold | DateSkip]) -> list[dict[str, object]]:
+    return [{"business_date": it.date, "by": it.by, "at": it.at, "note": it.note} for it in rows]
 
 
 def _moment(field: str, text: str, task: Task) -> datetime:

@@ -27,6 +27,7 @@ from scheduler_site.operations.executions import (
     run_again,
     stop,
 )
+from scheduler_site.operations.holds import force, hold, release, skip, unskip
 from scheduler_site.operations.launch_receipts import launch_with_receipt, stop_with_receipt
 from scheduler_site.operations.notes import note
 from scheduler_site.operations.outbox import acknowledge_reports, give_up_messages, retry_messages
@@ -64,13 +65,16 @@ __all__ = [
     "delete_servers",
     "editing",
     "editing_members",
+    "force",
     "forget_host_key",
     "give_up_messages",
+    "hold",
     "launch",
     "launch_with_receipt",
     "note",
     "pause",
     "reject",
+    "release",
     "remove_dates",
     "rerun",
     "resume",
@@ -87,9 +91,11 @@ __all__ = [
     "set_ok",
     "set_servers_active",
     "set_standby",
+    "skip",
     "skip_next",
     "stop",
     "stop_with_receipt",
     "unpause",
+    "unskip",
     "why_it_stays",
 ]

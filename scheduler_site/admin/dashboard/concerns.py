@@ -6,13 +6,15 @@ from datetime import date, datetime
 
 from django.db.models import Count, Max, Q
 from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from reports.models import Message
 from scheduler_site.admin.dashboard.folding import Entry, Fold, folds_of
 from scheduler_site.admin.parts.execution_links import with_links
 from scheduler_site.admin.parts.rights import Rights
 from tasks.blocking import blocked_by
-from tasks.models import Attention, Permission, Schedule, Task, Wait
+from tasks.models import Attention, Execution, Hold, Permission, Schedule, Task, Wait
 from tasks.models.project import Actor
 from tasks.readers import worded_for
 
@@ -23,7 +25,8 @@ DATES_SHOWN = 3
 BLOCKED_SHOWN = 5
 
 Kind = Attention.Kind
-_QUIET = (Kind.PAUSED, Kind.RECOVERED)
+_HELD = "held"
+_QUIET = (_HELD, Kind.PAUSED, Kind.RECOVERED)
 
 
 @dataclass
@@ -61,10 +64,11 @@ def concerns_of(user: Actor, rights: Rights, shown: Q) -> tuple[list[Concern], i
     """The first rows, and how many there are. `shown` selects rows of the user's tasks."""
     folds = folds_of(shown)
     others = _unplanned(shown) + _undelivered(user)
-    concerns = sorted(_flagged(user, rights, folds) + others, key=lambda it: it.is_quiet)
+    held, hold_count = _held(shown)
+    concerns = sorted(held + _flagged(user, rights, folds) + others, key=lambda it: it.is_quiet)
     for concern in concerns:
         concern.may_acknowledge = Permission.LAUNCH in rights.of(concern.task.project_id)
-    return concerns, len(folds) + len(others)
+    return concerns, len(folds) + len(others) + hold_count
 
 
 def _flagged(user: Actor, rights: Rights, folds: list[Fold]) -> list[Concern]:
@@ -130,6 +134,23 @@ def _undelivered(user: Actor) -> list[Concern]:
         Concern("undelivered", it.task, f"{it}. {it.error}", it.created_at, count=counts[it.pk])
         for it in newest
     ]
+
+
+def _held(shown: Q) -> tuple[list[Concern], int]:
+    """A row for each hold, which stays until it is released, and how many there are."""
+    in_force = Hold.objects.filter(shown, is_lifted=False, task__deleted_at=None)
+    if not (holds := list(in_force.select_related("task").order_by("-at")[:ATTENTION_ROWS])):
+        return [], 0
+    waiting = Execution.objects.live().filter(task__in={it.task for it in holds}, blocked_by="hold")
+    counts = list(waiting.values_list("task", "business_date").annotate(Count("pk")).order_by())
+    concerns = []
+    for hold in holds:
+        count = sum(n for pk, day, n in counts if pk == hold.task_id and hold.date in (None, day))
+        waits = ngettext("%s execution waits.", "%s executions wait.", count) % f"{count:,}"
+        told = [_("Held by %s.") % hold.by, waits if count else "", hold.note]
+        detail = " ".join(filter(None, told))
+        concerns.append(Concern(_HELD, hold.task, detail, hold.at, day=hold.date))
+    return concerns, len(holds) if len(holds) < ATTENTION_ROWS else in_force.count()
 
 
 def _unplanned(shown: Q) -> list[Concern]:

@@ -44,6 +44,7 @@ class TaskFilter(PagedForm):
             ("failing", _("Last execution failed")),
             ("live", _("Running or queued")),
             ("paused", _("Paused")),
+            ("held", _("Held")),
             ("active", _("Active")),
             ("inactive", _("Inactive")),
         ],
@@ -68,10 +69,12 @@ class TaskFilter(PagedForm):
 
 def _in_state(state: str) -> Q:
     return {
-        "attention": Q(pk__in=TaskState.objects.exclude(attention="").values("task")),
+        "attention": Q(pk__in=TaskState.objects.exclude(attention="").values("task"))
+        | Q(has_holds=True),
         "failing": Q(state__last_status__in=FAILURES),
         "live": Q(pk__in=Execution.objects.live().values("task")),
         "paused": paused_at(timezone.now()),
+        "held": Q(has_holds=True),
         "active": Q(active=True),
         "inactive": Q(active=False),
     }[state]

@@ -24,7 +24,7 @@ from scheduler_site.admin.tasks import task_summary
 from scheduler_site.admin.tasks.task_graph import task_graph
 from scheduler_site.admin.tasks.task_rows import task_rows, visible_members
 from scheduler_site.admin.tasks.task_waits import waits_of
-from tasks.engine.queries import why
+from tasks.engine.queries import Decisions, coming_skips, holds_of, why
 from tasks.links import from_other_projects
 from tasks.models import Permission, Task
 from tasks.models.project import Actor
@@ -60,6 +60,8 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
         "attention": worded_for(user, [task.state.coded_attention])[0],
         **_attention(task),
         "problems": task.schedules.exclude(problem="").values_list("problem", flat=True),
+        "holds": holds_of(task),
+        "skips": coming_skips(task, timezone.now()),
         "next_times": _next_times(task),
         "dates": latest_dates(task),
         "found": search(user, {"task": pk}, HISTORY_ROWS),
@@ -106,12 +108,16 @@ def _next_times(task: Task) -> list[tuple[DueTime, str, date | None]]:
     times = list(islice(coming(task, timezone.now(), closed=True), NEXT_TIMES if planned else 0))
     first_run = next((due for due in times if due.runs and not task.is_paused(due.at)), None)
 
+    days = task.business_days
+    decisions = Decisions((task, days.date_of(due.at)) for due in times)
+
     def obstacle(due: DueTime) -> str:
+        if due.runs and (skip := decisions.skip(task.pk, days.date_of(due.at))):
+            return str(_("Skipped by %s") % skip.by)
         if due is first_run and task.skip_next_by:
             return str(_("Skipped by %s") % task.skip_next_by)
         return due.closed_for or (str(_("Paused")) if task.is_paused(due.at) else "")
 
-    days = task.business_days
     is_plain = days.starts == time.min
     return [(due, obstacle(due), None if is_plain else days.date_of(due.at)) for due in times]
 

@@ -81,8 +81,8 @@ class TaskRow:
         return next((str(each.reason) for each in self.strip if each.id == last_id), "")
 
     @cached_property
-    def is_held(self) -> bool:
-        return not self.task.active or self.task.is_paused(timezone.now())
+    def is_kept_back(self) -> bool:
+        return not self.task.active or self.task.has_holds or self.task.is_paused(timezone.now())
 
     @cached_property
     def schedules(self) -> list[str]:

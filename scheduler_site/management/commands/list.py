@@ -60,6 +60,7 @@ def _row(task: Task, days: Days | None) -> dict[str, Any]:
         "active": task.active,
         "paused": task.is_paused(now),
         "pause_reason": task.pause_reason if task.is_paused(now) else None,
+        "held": task.has_holds,
         "schedules": [schedule.rule for schedule in schedules],
         "start_when_ready": task.start_when_ready,
         "next_due_at": soonest,
@@ -70,6 +71,8 @@ def _row(task: Task, days: Days | None) -> dict[str, Any]:
 
 def _cells(task: Task, row: dict[str, Any]) -> list[object]:
     state = "inactive" if not task.active else "paused" if row["paused"] else "active"
+    if task.has_holds:
+        state = "held" if state == "active" else f"{state}, held"
     unscheduled = "when ready" if task.start_when_ready else "manual"
     schedule = "; ".join(map(describe, row["schedules"])) or unscheduled
     next_due = format_moment(row["next_due_at"], task.zone)

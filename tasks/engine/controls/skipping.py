@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any
 
 from django.utils import timezone
@@ -34,7 +35,10 @@ class Skipped:
     is_new: bool
     #: Whether the date may still bring executions, which are skipped when their turn comes.
     has_more_to_come: bool = False
+    is_due: bool = True
     has_dependencies: bool = False
+    #: Executions whose own work had succeeded, and whose failed dependencies are now not needed.
+    given_up: list[Execution] = field(default_factory=list)
     #: Executions that had started, and go on.
     running_ids: list[int] = field(default_factory=list)
     #: Workflows in which the task has failed as a step. They go on only if they are resumed.
@@ -59,11 +63,13 @@ def skip_date(task: Task, day: date, by: str, note: str = "") -> Skipped:
         _tell_waiters(task, now)
         return Skipped(
             skip,
-            True,
-            standing.has_more_to_come,
-            standing.has_dependencies,
-            standing.running_ids,
-            standing.workflow_ids,
+            is_new=True,
+            has_more_to_come=standing.has_more_to_come,
+            is_due=standing.is_due,
+            has_dependencies=standing.has_dependencies,
+            given_up=standing.given_up,
+            running_ids=standing.running_ids,
+            workflow_ids=standing.workflow_ids,
         )
 
 
@@ -111,8 +117,10 @@ class _DateOfTask:
         self._has_failed = bool(failed)
         #: The work that ended without a success, and that a skip can put right at once.
         self.undone = [row for row in failed if self._can_make_up_for(row)]
+        self.given_up = [row for row in self._executions.values() if row.own_status in SUCCESSES]
+        self.is_due = bool(self._work) or self._due.is_due(task.pk, day)
 
-    @property
+    @cached_property
     def has_more_to_come(self) -> bool:
         task, launchers = self._task, self._due.with_workflows(self._task.pk)
         if not task.active or task.launch == Task.Launch.FILE:
@@ -120,7 +128,7 @@ class _DateOfTask:
         if any(self._due.first_run(pk, self._day, self._planned_until(pk)) for pk in launchers):
             return True
         has_had_turn = any(row.reason != Reason.DEPENDENCY for row in self._work)
-        return (self._is_step or task.start_when_ready) and not has_had_turn
+        return (self._is_step or task.start_when_ready) and self.is_due and not has_had_turn
 
     def queued_ids(self) -> list[int]:
         live = Execution.objects.live().without_items().filter(task=self._task)
@@ -204,7 +212,7 @@ class _DateOfTask:
         """Nothing launches the task for this date, or only a file that may never come."""
         task = self._task
         is_awaited_in_vain = task.launch == Task.Launch.FILE or not self.has_more_to_come
-        if self._work or not is_awaited_in_vain or not self._due.is_due(task.pk, self._day):
+        if self._work or not is_awaited_in_vain or not self.is_due:
             return None
         # A record would tell those who wait for its dependencies that these are not needed either.
         if self.has_dependencies:

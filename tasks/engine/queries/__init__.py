@@ -1,8 +1,10 @@
 """Everything that other code may ask the engine. Nothing here writes."""
 
+from tasks.engine.days.decisions import Decisions
 from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle.carried_secrets import secret_names, typed_at_launch
 from tasks.engine.lifecycle.children import first_undone
+from tasks.engine.queries.decisions import coming_skips, holds_of
 from tasks.engine.queries.explanations import why
 from tasks.engine.queries.pools import PoolUsage, pool_usage
 from tasks.engine.queries.timeline import attempts_of, timeline
@@ -15,13 +17,16 @@ from tasks.engine.watches.watched_folders import server_of
 
 __all__ = [
     "GATE_FIELDS",
+    "Decisions",
     "DueDates",
     "PoolUsage",
     "ResumePlan",
     "Work",
     "attempts_of",
+    "coming_skips",
     "first_undone",
     "gives_up_at",
+    "holds_of",
     "pool_usage",
     "proposals_of",
     "secret_names",

@@ -12,6 +12,7 @@ from calendars.clock import TICK
 from calendars.timetable import DueTime, Timetable
 from calendars.zones import format_moment
 from tasks.details import Detail
+from tasks.engine.queries.decisions import decided_about
 from tasks.engine.queries.waits import wait_details
 from tasks.models import (
     Execution,
@@ -34,7 +35,14 @@ _MINUTE = timedelta(minutes=1)
 def why(task: Task, moment: datetime, reader: Actor = None) -> str:
     """Explain what became of this moment in the task's schedule. No reader means nothing hidden."""
     told = _why(task, moment)
-    return worded_for(reader, [Detail.of(told, _held_back(task, moment, told))])[0]
+    told = Detail.of(told, _held_back(task, moment, told))
+    return worded_for(reader, [Detail.of(told, _decided(task, moment, told))])[0]
+
+
+def _decided(task: Task, moment: datetime, told: Detail) -> Detail | str:
+    """A hold or a skip of the moment's date, unless an execution has told of it already."""
+    decided = decided_about(task, task.business_days.date_of(moment))
+    return decided if decided.sentences and decided.sentences[-1].worded() not in str(told) else ""
 
 
 def _held_back(task: Task, moment: datetime, told: Detail) -> Detail | str:
