@@ -1,5 +1,6 @@
-"""Times and lengths of time as a prediction tells them: no more exactly than it knows them."""
+"""Times, lengths of time and names as a prediction tells them: briefly, and not too exactly."""
 
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
 from django.utils.translation import gettext as _
@@ -21,3 +22,10 @@ def about(seconds: float) -> str:
 
 def time_of_day(moment: datetime, zone: tzinfo | None) -> str:
     return f"{moment.astimezone(zone):%H:%M}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    first = ", ".join(names[:most])
+    if len(names) <= most:
+        return first
+    return _("%(names)s and %(count)s more") % {"names": first, "count": f"{len(names) - most:,}"}

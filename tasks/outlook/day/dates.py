@@ -1,7 +1,7 @@
 """Which date "today" is, where tasks differ in their zones and in when their days start."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import date, datetime
 
 from django.core.exceptions import ValidationError
@@ -10,6 +10,10 @@ from django.utils.translation import gettext as _
 
 from calendars.zones import FIRST_YEAR, LAST_YEAR, parse_date
 from tasks.models import Task
+from tasks.models.status import LIVE
+from tasks.outlook.prediction import Prediction
+
+_OPEN_DATES_NAMED = 3
 
 
 def present_date(tasks: Collection[Task], now: datetime) -> date:
@@ -26,8 +30,13 @@ def present_date(tasks: Collection[Task], now: datetime) -> date:
     return min(votes, key=lambda day: (-votes[day], day))
 
 
-def present_dates(tasks: Collection[Task], now: datetime) -> set[date]:
-    return set(_present_dates(_launched_by_themselves(tasks), now))
+def open_dates(prediction: Prediction, tasks: Mapping[int, Task], shown: date) -> list[date]:
+    """Beside a present date: the other present ones, and the last whose work is still live."""
+    present = set(_present_dates(_launched_by_themselves(tasks.values()), prediction.now))
+    if present and shown not in present:
+        return []
+    live = {run.date for run in prediction.runs if run.status in LIVE and run.task_id in tasks}
+    return sorted((present | live) - {shown})[-_OPEN_DATES_NAMED:]
 
 
 def checked_date(text: date | str | None) -> date | None:

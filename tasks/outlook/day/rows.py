@@ -1,7 +1,7 @@
 """Sums up a task's runs of one date in a row."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 
 from tasks.models import Reason, Status, Task
 from tasks.models.status import FAILURES, LIVE, SUCCESSES
@@ -14,7 +14,7 @@ MAX_RUNS_IN_ROW = 50
 
 def state_of(run: Run) -> State:
     if run.status is None:
-        return State.CLOSED if run.reason == Reason.HOLIDAY else State.COMING
+        return State.COMING
     if run.status in LIVE:
         return State.WAITING if run.status == Status.QUEUED else State.RUNNING
     if run.succeeds and not run.is_assumed_rerun:
@@ -53,18 +53,20 @@ def row_of(task: Task, runs: Sequence[Run], telling: Run) -> Row:
         task,
         shown[telling],
         list(shown.values()),
-        run_count=len(runs),
-        failure_count=sum(state_of(run) == State.FAILED for run in runs),
+        run_count=sum(run.count for run in runs),
+        failure_count=sum(run.count for run in runs if state_of(run) == State.FAILED),
     )
 
 
-def row_without_runs(task: Task, deadline: DeadlineOutlook, now: datetime) -> Row:
-    """For a task with a deadline, which nothing has launched or is expected to."""
-    starts_at = task.business_days.start_of(deadline.date)
-    run = _shown(Run(task.pk, deadline.date, starts_at))
-    if deadline.is_met:
+def row_without_runs(task: Task, day: date, deadline: DeadlineOutlook | None, now: datetime) -> Row:
+    """For a task that is due, and that nothing has launched or is expected to."""
+    days = task.business_days
+    run = _shown(Run(task.pk, day, days.start_of(day)))
+    if deadline and deadline.run and deadline.run.reason == Reason.NOT_NEEDED:
+        run.reason, run.expected_status = Reason.NOT_NEEDED, Status.SKIPPED
+    if deadline and deadline.is_met:
         run.state = State.DONE
-    elif now >= max(deadline.at, task.business_days.end_of(deadline.date)):
+    elif now >= days.end_of(day) and not (deadline and now < deadline.at):
         run.state = State.NOT_RUN
     return Row(task, run, [], run_count=0)
 

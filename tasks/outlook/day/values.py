@@ -76,7 +76,9 @@ class DayDeadline:
     path: list[int] = field(default_factory=list)
     #: If it is missed or at risk, a clause to follow "because", such as "extract started late".
     because: str = ""
-    #: It is at risk only under the what-if.
+    #: The id of the task that `because` names, if that has a row.
+    cause_id: int | None = None
+    #: It is missed only under the what-if.
     is_broken_by_what_if: bool = False
 
     @property

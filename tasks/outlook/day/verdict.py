@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 from tasks.models import Reason, Status
 from tasks.models.status import FAILURES
 from tasks.outlook.day.values import Day, DayDeadline, DeadlineState, Row, State, Tone
-from tasks.outlook.phrases import about, time_of_day
+from tasks.outlook.phrases import about, listed, time_of_day
 
 #: Gates that only a person opens, and which a prediction takes to open now.
 _NEEDS_A_PERSON = ("hold", "approval")
@@ -21,7 +21,8 @@ def judge(day: Day) -> tuple[str, Tone]:
         if day.left_out:
             return _("Nothing is known of this date."), Tone.WARNING
         return _("Nothing is due on this date."), Tone.EMPTY
-    bad = [*_of_broken_deadlines(day), *_of_undone_work(day)]
+    broken, blamed = _of_broken_deadlines(day)
+    bad = [*broken, *_of_undone_work(day, blamed)]
     doubts = _of_doubts(day)
     is_over = day.counts[State.DONE] == day.total
     clauses = [_("%(done)s of %(all)s done") % _numbers(day.counts[State.DONE], day.total)]
@@ -36,25 +37,26 @@ def _numbers(done: int, total: int) -> dict[str, str]:
     return {"done": f"{done:,}", "all": f"{total:,}"}
 
 
-def _of_broken_deadlines(day: Day) -> list[str]:
+def _of_broken_deadlines(day: Day) -> tuple[list[str], int | None]:
+    """The clauses, and the id of the task that they give as the cause."""
     broken = [
         (row, due)
         for row in day.deadlines
         if (due := row.deadline) and due.state in (DeadlineState.MISSED, DeadlineState.AT_RISK)
     ]
     if not broken:
-        return []
+        return [], None
     # First what the what-if was asked about, and then what can still be saved.
     row, due = min(broken, key=lambda it: (not it[1].is_broken_by_what_if, not it[0].is_at_risk))
     clause = _of_deadline(row, due, is_supposed=bool(day.what_if))
     if due.because:
         clause = _("%(what)s, because %(why)s") % {"what": clause, "why": due.because}
     if not (more := len(broken) - 1):
-        return [clause]
+        return [clause], due.cause_id
     others = ngettext(
         "%s more deadline is missed or at risk", "%s more deadlines are missed or at risk", more
     )
-    return [clause, others % f"{more:,}"]
+    return [clause, others % f"{more:,}"], due.cause_id
 
 
 def _of_deadline(row: Row, due: DayDeadline, is_supposed: bool) -> str:
@@ -77,15 +79,14 @@ def _of_deadline(row: Row, due: DayDeadline, is_supposed: bool) -> str:
     return template % {"task": row.task.name, "time": time, "length": about(margin or 0)}
 
 
-def _of_undone_work(day: Day) -> list[str]:
-    told = {
-        pk for row in day.deadlines if row.is_at_risk and row.deadline for pk in row.deadline.path
-    }
-    failed = _innermost_first(day, State.FAILED)
-    not_run = [row for row in _innermost_first(day, State.NOT_RUN) if not _was_chosen(row)]
-    if failed and not (len(failed) == 1 and failed[0].task.pk in told):
-        return [_("%s failed") % _first_of(failed)]
-    return [_("%s did not run") % _first_of(not_run)] if not_run and not failed else []
+def _of_undone_work(day: Day, blamed: int | None) -> list[str]:
+    """What did not run is mostly what a failure has cancelled, so it is told only without one."""
+    rows, template = _innermost(day, State.FAILED), _("%s failed")
+    if not rows:
+        rows = [row for row in _innermost(day, State.NOT_RUN) if not _was_chosen(row)]
+        template = _("%s did not run")
+    untold = [row for row in rows if row.task.pk != blamed]
+    return [template % _first_of(untold)] if untold else []
 
 
 def _of_doubts(day: Day) -> list[str]:
@@ -120,12 +121,11 @@ def _of_good_news(day: Day, is_over: bool, has_doubts: bool) -> str:
     return _("the rest should be done by %s") % time_of_day(end, timezone.get_current_timezone())
 
 
-def _innermost_first(day: Day, state: State) -> list[Row]:
-    """A step is named before the workflow that it made fail."""
-    workflows = {row.workflow_id for row in day.rows}
-    return sorted(
-        (row for row in day.rows if row.state == state), key=lambda row: row.task.pk in workflows
-    )
+def _innermost(day: Day, state: State) -> list[Row]:
+    """A step stands for the workflow that it made fail."""
+    rows = [row for row in day.rows if row.state == state]
+    workflows = {row.workflow_id for row in rows}
+    return [row for row in rows if row.task.pk not in workflows]
 
 
 def _was_chosen(row: Row) -> bool:
@@ -142,9 +142,4 @@ def _is_expected_to_stay_undone(row: Row) -> bool:
 
 
 def _first_of(rows: Sequence[Row]) -> str:
-    if len(rows) == 1:
-        return rows[0].task.name
-    return _("%(name)s and %(count)s more") % {
-        "name": rows[0].task.name,
-        "count": f"{len(rows) - 1:,}",
-    }
+    return listed([row.task.name for row in rows], most=1)

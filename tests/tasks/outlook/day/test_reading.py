@@ -1,27 +1,269 @@
-"""What has really happened on a date."""
+"""The Day's rows, path and verdict."""
 
 from datetime import time
 
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tasks.engine import controls
+from tasks.engine.controls import pruning
+from tasks.models import Execution
+from tasks.outlook import assumptions
 from tasks.outlook.day import State, Tone, day_for
+from tasks.outlook.prediction import Assumed, Assumption
+from tests.support.api import make_member
 from tests.support.factories import make_task
+
+AT_ONE = [{"times": ["01:00"]}]
+HOUR = 3600
 
 
 def states(day):
     return {row.task.name: row.state for row in day.rows}
 
 
-def test_a_failure_and_what_waits_for_it_are_told(night):
-    extract = make_task("extract", schedules=[{"times": ["01:00"]}])
-    load = make_task(
-        "load", schedules=[{"times": ["01:00"]}], waits_for=[extract], deadline=time(6)
+def entry(day, name):
+    return next(row for row in day.as_json()["tasks"] if row["task"] == name)
+
+
+def chain(**fields):
+    """Usually it ends at 04:00, with half an hour to spare."""
+    extract = make_task("extract", schedules=AT_ONE, expected=HOUR, **fields)
+    quick = make_task("quick", schedules=AT_ONE, expected=60)
+    waits = {"waits_for": [extract, quick], "deadline": time(4, 30)}
+    return extract, make_task("load", schedules=AT_ONE, expected=2 * HOUR, **waits)
+
+
+def test_a_day_that_is_still_to_come(night):
+    chain()
+
+    day = day_for(None)
+
+    assert day.verdict == "0 of 3 done; load should make 04:30 with about 30 min to spare."
+    assert (day.tone, day.as_json()["critical_path"]) == (Tone.ON_TRACK, ["extract", "load"])
+    assert (
+        entry(day, "load").items()
+        >= {
+            "status": None,
+            "started_at": None,
+            "expected_start": "2027-01-04T02:00:00+00:00",
+            "expected_end": "2027-01-04T04:00:00+00:00",
+            "deadline": "2027-01-04T04:30:00+00:00",
+            "at_risk": False,
+            "critical": True,
+        }.items()
     )
+    assert [edge.is_critical for edge in day.edges] == [True, False]
+
+
+@pytest.mark.parametrize("date", ["2027-01-05", "2027-11-30"])
+def test_a_future_date_is_predicted(night, date):
+    chain()
+
+    assert entry(day_for(None, date), "load")["expected_end"] == f"{date}T04:00:00+00:00"
+
+
+def test_a_late_start_is_the_cause(night):
+    chain(missed="latest")
+    night.at("2027-01-04 00:59:59")
+    night.clock.set("2027-01-04 01:00")
+    night.engine.plan()
+    night.at("2027-01-04 01:55")
+    night.end("quick")
+
+    assert day_for(None).verdict == (
+        "1 of 3 done; load will miss 04:30 by about 25 min, because extract started late."
+    )
+
+
+def test_a_run_that_takes_too_long_is_the_cause(night):
+    chain()
     night.at("2027-01-04 01:00")
+    night.end("quick")
+    night.at("2027-01-04 02:40")
+
+    day = day_for(None)
+
+    assert day.verdict.endswith("10 min, because extract is running 40 min longer than usual.")
+    assert day.assumptions == ["What has run for longer than usual ends now: extract."]
+    assert entry(day, "load")["waits_for"] == "Waits for extract."
+
+
+def test_a_schedule_that_is_too_tight_blames_its_longest_run(night):
+    make_task("load", schedules=AT_ONE, expected=2 * HOUR, deadline=time(2))
+
+    assert day_for(None).verdict.endswith("1 h, because load alone takes about 2 h.")
+
+
+def test_a_pool_or_lock_is_the_cause_and_joins_the_path(night):
+    first = make_task("first", schedules=AT_ONE, expected=2 * HOUR, locks=["db"])
+    later = [{"times": ["01:10"]}]
+    load = make_task("load", schedules=later, expected=HOUR, locks=["db"], deadline=time(3))
+
+    day = day_for(None)
+
+    assert day.verdict.endswith("because load waits for a lock.")
+    assert [(it.source, it.target, it.kind) for it in day.edges] == [(first.pk, load.pk, "queue")]
+
+
+def test_a_failure_is_told_once_even_if_a_rerun_would_be_in_time(night):
+    chain()
+    night.at("2027-01-04 01:00")
+    night.end("quick")
     night.end("extract", "error")
 
     day = day_for(None)
 
-    assert states(day) == {"extract": State.FAILED, "load": State.WAITING}
-    assert [(edge.source, edge.target) for edge in day.edges] == [(extract.pk, load.pk)]
-    assert day.tone == Tone.BAD
-    assert "extract failed" in day.verdict
-    assert day.as_json()["tasks"][1]["deadline"] == "2027-01-04T06:00:00+00:00"
+    assert states(day) == {"extract": State.FAILED, "quick": State.DONE, "load": State.WAITING}
+    assert day.verdict == "1 of 3 done; load may miss 04:30, because extract failed."
+    assert day.assumptions == ["What has failed or did not run is run again now: extract."]
+    assert entry(day, "extract")["status"] == "error"
+    assert entry(day, "load")["at_risk"]
+
+
+def test_a_failed_step_stands_for_its_workflow(night):
+    make_task("night", schedules=AT_ONE, members=[make_task("first"), make_task("second")])
+    night.at("2027-01-04 01:00")
+    night.end("first", "error")
+
+    day = day_for(None)
+
+    assert states(day) == {"night": State.FAILED, "first": State.FAILED, "second": State.NOT_RUN}
+    assert (day.verdict, day.tone) == ("0 of 3 done; first failed.", Tone.BAD)
+
+
+def test_a_paused_task_is_the_cause(night):
+    extract, _load = chain()
+    controls.pause([extract], "operator")
+
+    assert day_for(None).verdict.endswith("load will miss 04:30, because extract is paused.")
+
+
+def test_a_past_date_survives_pruning(night, monkeypatch):
+    monkeypatch.setattr(pruning, "PAUSE", 0)
+    chain(keep=0)
+    night.at("2027-01-04 01:00")
+    night.end("quick")
+    night.at("2027-01-04 02:45")
+    night.end("extract")
+    night.at("2027-01-04 04:45")
+    night.end("load")
+    night.at("2027-01-08 00:30")
+    before = day_for(None, "2027-01-04").as_json()
+
+    pruning.prune()
+
+    assert not Execution.objects.filter(task__name="extract", status="ok").exists()
+    day = day_for(None, "2027-01-04")
+    assert day.as_json() == before
+    assert day.verdict == (
+        "3 of 3 done; load missed 04:30 by 15 min, because extract took 45 min longer than usual."
+    )
+    assert before["critical_path"] == ["extract", "load"]
+    assert not entry(day, "load")["at_risk"]
+
+
+def test_a_date_older_than_the_record_is_unknown_and_not_empty(night):
+    chain()
+
+    assert day_for(None, "2020-01-06").verdict == "Nothing is known of this date."
+
+
+def test_a_task_that_never_got_ready_is_not_left_out(night):
+    extract = make_task("extract", schedules=AT_ONE)
+    make_task("publish", waits_for=[extract], start_when_ready=True)
+    night.at("2027-01-04 01:00")
+    night.end("extract", "error")
+    night.at("2027-01-08 00:30")
+
+    assert states(day_for(None, "2027-01-04"))["publish"] == State.NOT_RUN
+
+
+def test_an_earlier_failure_of_an_hourly_task_keeps_the_day_from_green(night):
+    make_task("sync", schedules=[{"cron": "0 1,2 * * *"}])
+    night.at("2027-01-04 01:00")
+    night.end("sync", "error")
+    night.at("2027-01-04 02:00")
+    night.end("sync")
+
+    day = day_for(None)
+
+    assert (day.verdict, day.tone) == ("1 of 1 done; an earlier run of sync failed.", Tone.WARNING)
+
+
+def test_a_task_that_runs_each_second_is_one_short_row(night):
+    make_task("tick", schedules=[{"every": "1s"}], expected=1)
+
+    day = day_for(None)
+
+    assert [len(row.runs) for row in day.rows] == [50]
+    assert "tick" in day.left_out[0]
+
+
+def test_the_default_date_is_that_of_the_batch(night):
+    make_task("settle", schedules=AT_ONE, day_starts=time(7), deadline=time(6))
+    for name in ("tidy", "rotate"):
+        make_task(name, schedules=AT_ONE)
+
+    day = day_for(None)
+
+    assert (str(day.date), [str(other) for other in day.open_dates]) == (
+        "2027-01-03",
+        ["2027-01-04"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("what_if", "broken", "ending"),
+    [
+        (["extract=+40m"], ["load"], "by about 10 min, because extract would take 40 min longer."),
+        (["extract=+20m"], [], "load would make 04:30 with about 10 min to spare."),
+        (["extract=+20m", "load= 20m"], ["load"], "because extract would take 20 min longer."),
+        (["extract=+40m", "load=-15m"], [], "with about 5 min to spare."),
+        (["quick=fail"], ["load"], "load would miss 04:30, because quick would fail."),
+    ],
+)
+def test_a_what_if_names_the_deadlines_that_it_breaks(night, what_if, broken, ending):
+    chain()
+    night.at("2027-01-04 01:00")
+
+    with CaptureQueriesContext(connection) as queries:
+        day = day_for(None, what_if=what_if)
+
+    assert day.as_json()["would_break"] == broken
+    assert day.verdict.endswith(ending)
+    assert {query["sql"].lstrip("( ").split()[0] for query in queries} == {"SELECT"}
+
+
+def test_a_what_if_of_work_that_is_done_says_that_it_changes_nothing(night):
+    chain()
+    night.at("2027-01-04 01:00")
+    night.end("quick")
+
+    day = day_for(None, what_if=["quick=fail"])
+
+    assert day.assumptions == ["quick has no run left, so its what-if changes nothing."]
+
+
+@pytest.mark.parametrize("ending", ["running", "error"])
+def test_another_projects_task_counts_but_is_never_shown(night, other_project, ending):
+    chain(project=other_project)
+    make_task("wages", schedules=AT_ONE, project=other_project, deadline=time(1, 1))
+    night.at("2027-01-04 01:00")
+    night.end("quick")
+    night.at("2027-01-04 02:40")
+    if ending == "error":
+        night.end("extract", "error")
+
+    day = day_for(make_member("viewer", "default"))
+
+    assert day.verdict.startswith("1 of 2 done; load will miss 04:30")
+    assert day.verdict.endswith("because a task that you may not view holds it up.")
+    assert day.as_json()["critical_path"] == ["load"]
+    assert "extract" not in (text := str(day.as_json()))
+    assert "wages" not in text
+
+
+def test_each_assumption_has_its_words():
+    assert len(set(assumptions.assumed(map(Assumption, Assumed), {}))) == len(Assumed)

@@ -1,0 +1,167 @@
+"""Why a deadline is missed or at risk: the one thing on its critical path that costs the most."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from django.utils.translation import gettext_noop as _
+
+from tasks.details import Detail, TaskRef, Wording
+from tasks.models import Reason, Status, Task, Wait
+from tasks.models.status import LIVE
+from tasks.outlook.estimates import Estimates, read_estimates
+from tasks.outlook.phrases import about
+from tasks.outlook.prediction import DeadlineOutlook, Prediction, Run, WhatIf
+
+# Each is also read as a clause after "because", so it begins with the task's name.
+FAILED = Wording("risk_failed", _("{subject} failed."))
+DID_NOT_RUN = Wording("risk_not_run", _("{subject} was {status}."))
+WOULD_FAIL = Wording("risk_would_fail", _("{subject} would fail."))
+WOULD_TAKE_LONGER = Wording("risk_would_take_longer", _("{subject} would take {length} longer."))
+WILL_TIME_OUT = Wording("risk_times_out", _("{subject} is expected to time out."))
+IS_PAUSED = Wording("risk_paused", _("{subject} is paused."))
+WILL_NOT_RUN = Wording("risk_will_not_run", _("{subject} is not expected to run."))
+TOOK_LONGER = Wording("risk_took_longer", _("{subject} took {length} longer than usual."))
+IS_OVERRUNNING = Wording("risk_overrunning", _("{subject} is running {length} longer than usual."))
+STARTED_LATE = Wording("risk_started_late", _("{subject} started late."))
+HAS_NOT_STARTED = Wording("risk_not_started", _("{subject} has not started yet."))
+USUAL_LENGTH = Wording("risk_usual_length", _("{subject} alone takes about {length}."))
+_BY_GATE = {
+    "slot": Wording("risk_slot", _("{subject} waits for a free slot.")),
+    "locks": Wording("risk_lock", _("{subject} waits for a lock.")),
+    "pools": Wording("risk_pool", _("{subject} waits for a pool.")),
+    "overlap": Wording("risk_overlap", _("{subject} waits for its own earlier run.")),
+    "maintenance": Wording("risk_maintenance", _("{subject} waits for maintenance to end.")),
+    "file": Wording("risk_file", _("{subject} waits for a file.")),
+    "hold": Wording("risk_hold", _("{subject} is on hold.")),
+    "approval": Wording("risk_approval", _("{subject} waits for approval.")),
+}
+#: Gates whose wait is only the work before it.
+_IN_ORDER = ("waits", "workflow")
+#: Less than this is the ordinary time between two runs, and explains nothing.
+_NOTICEABLE_SECONDS = 2
+
+
+class Cause(NamedTuple):
+    run: Run
+    #: Empty if its task may not be named.
+    sentence: Detail
+    #: How much time it costs.
+    seconds: float = 0
+
+
+@dataclass
+class Causes:
+    prediction: Prediction
+    #: The tasks that may be named.
+    tasks: Mapping[int, Task]
+    what_if: Collection[WhatIf] = ()
+    _losses: dict[Run, list[Cause]] = field(default_factory=dict)
+
+    def of(self, deadline: DeadlineOutlook) -> Cause | None:
+        if deadline.run is None:
+            return None
+        path = deadline.run.critical_path()
+        supposed = {each.task_id: each for each in self.what_if}
+        changed = [(run, supposed[run.task_id]) for run in path if run.task_id in supposed]
+        changed = [(run, change) for run, change in changed if run.status in (None, *LIVE)]
+        if doomed := next((run for run, change in changed if change.fails), None):
+            return self._cause(doomed, WOULD_FAIL)
+        if deadline.failed:
+            return self._of_undone(deadline.failed)
+        if deadline.expected_end is None:
+            undone = (run for run in path if not run.succeeds and run.gate not in _IN_ORDER)
+            return self._of_undone(next(undone, deadline.run))
+        longer = [
+            self._cause(run, WOULD_TAKE_LONGER, change.seconds)
+            for run, change in changed
+            if change.seconds > 0
+        ]
+        for run in path:
+            if run not in self._losses:
+                self._losses[run] = list(self._losses_of(run))
+        lost = [loss for run in path for loss in self._losses[run]]
+        # Lost time is the cause only if it is a fair part of the miss. Otherwise the plan is.
+        is_enough = 2 * sum(loss.seconds for loss in lost) >= -(deadline.margin or 0)
+        found = longer or (lost if is_enough else []) or list(self._lengths_of(path))
+        return max(found, key=lambda cause: cause.seconds, default=None)
+
+    def _of_undone(self, run: Run) -> Cause:
+        if run.reason == Reason.PAUSED:
+            return self._cause(run, IS_PAUSED)
+        if run.status in (Status.STOPPED, Status.SKIPPED):
+            return self._cause(run, DID_NOT_RUN)
+        if run.status not in (None, *LIVE):
+            return self._cause(run, FAILED)
+        if run.outcome == Status.TIMEOUT:
+            return self._cause(run, WILL_TIME_OUT)
+        return self._cause(run, _BY_GATE.get(run.gate or "", WILL_NOT_RUN))
+
+    def _losses_of(self, run: Run) -> Iterator[Cause]:
+        if run.expected_start is None:
+            return
+        late = (run.expected_start - self._ready_at(run)).total_seconds()
+        if late >= _NOTICEABLE_SECONDS:
+            gate = _BY_GATE.get(run.gate or "") or _BY_GATE.get(run.blocked_by or "")
+            yield self._cause(
+                run, STARTED_LATE if run.started_at else gate or HAS_NOT_STARTED, late
+            )
+        usual = self._estimates.duration(run.task_id)
+        if run.started_at and self._is_own_work(run) and not usual.is_guess:
+            took = ((run.finished_at or self.prediction.now) - run.started_at).total_seconds()
+            if (extra := took - usual.seconds) >= _NOTICEABLE_SECONDS:
+                yield self._cause(run, TOOK_LONGER if run.finished_at else IS_OVERRUNNING, extra)
+
+    def _lengths_of(self, path: Sequence[Run]) -> Iterator[Cause]:
+        for run in path:
+            if run.expected_start and run.expected_end and run.last_step is None:
+                seconds = (run.expected_end - run.expected_start).total_seconds()
+                yield self._cause(run, USUAL_LENGTH, seconds)
+
+    def _ready_at(self, run: Run) -> datetime:
+        """When it could have started, had it waited for nothing but the work before it."""
+        moments = [run.due_at, run.parent and run.parent.expected_start]
+        if run.after and run.gate in _IN_ORDER and run.after is not run.parent:
+            moments.append(run.after.expected_end)
+        for task_id in self._awaited.get(run.task_id, ()):
+            moments += self._ends.get((task_id, run.date), ())
+        start = run.expected_start or run.due_at
+        return max((moment for moment in moments if moment and moment <= start), default=start)
+
+    def _is_own_work(self, run: Run) -> bool:
+        task = self._all_tasks[run.task_id]
+        return run.last_step is None and not task.is_group and not task.item_name
+
+    def _cause(self, run: Run, wording: Wording, seconds: float = 0) -> Cause:
+        if run.task_id not in self.tasks:
+            return Cause(run, Detail(), seconds)
+        subject = [TaskRef(run.task_id, self.tasks[run.task_id].name)]
+        sentence = wording(subject=subject, length=about(seconds), status=str(run.status))
+        return Cause(run, sentence, seconds)
+
+    @cached_property
+    def _estimates(self) -> Estimates:
+        return read_estimates(self._all_tasks.values(), self.prediction.now)
+
+    @cached_property
+    def _all_tasks(self) -> dict[int, Task]:
+        others = {run.task_id for run in self.prediction.runs} - self.tasks.keys()
+        return {**self.tasks, **Task.with_deleted.defer("config_secrets").in_bulk(others)}
+
+    @cached_property
+    def _awaited(self) -> dict[int, list[int]]:
+        awaited = defaultdict(list)
+        waits = Wait.objects.filter(awaited__isnull=False, date=Wait.Date.SAME).order_by()
+        for task_id, awaited_id in waits.values_list("task", "awaited"):
+            awaited[task_id].append(awaited_id)
+        return awaited
+
+    @cached_property
+    def _ends(self) -> dict[tuple[int, date], list[datetime | None]]:
+        ends: dict[tuple[int, date], list[datetime | None]] = defaultdict(list)
+        for run in self.prediction.runs:
+            ends[run.task_id, run.date].append(run.expected_end)
+        return ends

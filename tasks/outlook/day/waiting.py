@@ -1,0 +1,51 @@
+"""A sentence for each waiting row. The engine's own takes queries, so it words only the first."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from django.utils.translation import gettext as _
+
+from tasks.engine.queries import waits_for
+from tasks.models import Execution
+from tasks.models.project import Actor
+from tasks.outlook.day.values import Day, Edge, Row, State
+from tasks.outlook.phrases import listed
+
+#: For so many rows of a day, the engine is asked what they wait for.
+MAX_WAITS_WORDED = 50
+
+
+def word_waits(day: Day, by_id: Mapping[int, Row], user: Actor) -> None:
+    undone = defaultdict(list)
+    for edge in day.edges:
+        if edge.kind == Edge.Kind.WAIT and by_id[edge.source].state not in _NOT_AWAITED:
+            undone[edge.target].append(by_id[edge.source].task.name)
+    at_the_front = []
+    for row in (row for row in day.rows if row.state == State.WAITING):
+        if row.run.blocked_by == "waits" and (names := undone[row.task.pk]):
+            row.waits_for = _("Waits for %s.") % listed(names, most=3)
+        else:
+            row.waits_for = _in_short(row.run.blocked_by)
+            at_the_front.append(row)
+    at_the_front.sort(key=lambda row: not row.is_critical)
+    rows = {row.run.execution_id: row for row in at_the_front[:MAX_WAITS_WORDED]}
+    executions = Execution.objects.filter(pk__in=rows).select_related("task").defer("result")
+    for pk, sentence in waits_for(executions, user).items():
+        rows[pk].waits_for = sentence
+
+
+_NOT_AWAITED = (State.DONE, State.CLOSED)
+
+
+def _in_short(gate: str | None) -> str:
+    sentences = {
+        None: _("Waits for a slot, or for its next attempt."),
+        "waits": _("Waits for a file, or for work that is not shown here."),
+        "overlap": _("Waits for its own earlier run."),
+        "locks": _("Waits for a lock."),
+        "pools": _("Waits for a pool."),
+        "maintenance": _("Waits for maintenance to end."),
+        "hold": _("It is on hold."),
+        "approval": _("Waits for approval."),
+    }
+    return sentences.get(gate) or _("Held back by “%s”.") % gate
