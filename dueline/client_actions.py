@@ -99,6 +99,34 @@ class Actions:
     def reject(self, execution_id: int, *, note: str = "", dry_run: bool = False) -> Receipt:
         return self._act(f"executions/{execution_id:d}/reject", note=note, dry_run=dry_run)
 
+    def acknowledge(
+        self, execution_id: int, *, undo: bool = False, note: str = "", dry_run: bool = False
+    ) -> Receipt:
+        """Take it off the dashboard, or with `undo` put it back."""
+        path = f"executions/{execution_id:d}/acknowledge"
+        return self._act(path, undo=undo, note=note, dry_run=dry_run)
+
+    def revert(self, name: str, to: int, *, note: str = "", dry_run: bool = False) -> Receipt:
+        """Save the task's revision `to` as a new revision."""
+        return self._act(f"{task_path(name)}/revert", to=to, note=note, dry_run=dry_run)
+
+    def backfill(
+        self,
+        name: str,
+        start: datetime.datetime | str,
+        end: datetime.datetime | str,
+        *,
+        missing: bool = False,
+        note: str = "",
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Queue the range's due times. It answers as its route does, and not with a receipt."""
+        body = {"start": str(start), "end": str(end), "missing": missing, "note": note}
+        answer: dict[str, Any] = self._connection.request(
+            "POST", f"{task_path(name)}/backfill", body | {"dry_run": dry_run}
+        )
+        return answer
+
     def _act(self, path: str, **body: object) -> Receipt:
         given = {key: value for key, value in body.items() if value is not None}
         return Receipt.from_answer(self._connection, self._connection.request("POST", path, given))

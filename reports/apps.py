@@ -13,4 +13,5 @@ class ReportsConfig(AppConfig):
         signals.work_stuck.connect(receivers.report_stuck)
         signals.approval_asked.connect(approval_requests.report_requests)
         signals.attention_closed.connect(escalation.drop_for_closed)
+        signals.attention_reopened.connect(escalation.hold_again)
         signals.pruning.connect(retention.spare_unsent)

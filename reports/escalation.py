@@ -5,7 +5,7 @@ A held message is pending, so it keeps its execution from being pruned, and a wo
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -33,6 +33,13 @@ def drop_for_closed(reasons: Mapping[int, str], **_: Any) -> None:
             by_reason[reasons[attention_id or 0]].append(pk)
         for why, message_ids in by_reason.items():
             _drop(message_ids, why)
+
+
+def hold_again(ids: Collection[int], **_: Any) -> None:
+    """An acknowledgement was undone. What it dropped keeps its time, which may be up already."""
+    for some in bulk.batches(ids):
+        dropped = Message.objects.filter(state=Message.State.ACKNOWLEDGED, held_until__isnull=False)
+        dropped.filter(attention_id__in=some).update(state=Message.State.PENDING, error="")
 
 
 def release_due() -> None:

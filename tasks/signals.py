@@ -1,8 +1,7 @@
 """What the engine tells the layers above it. All signals are sent inside its transaction.
 
-`lifecycle/records.py` sends the first three, `queue/gates/approval.py` the fourth,
-`lifecycle/attention/board.py` the fifth and `controls/pruning.py` the last. The receivers are
-connected in `reports/apps.py` and `tasks/apps.py`.
+They are sent from `lifecycle/records.py`, `lifecycle/attention/` and `controls/pruning.py`. The
+receivers are connected in `reports/apps.py` and `tasks/apps.py`.
 """
 
 from dataclasses import dataclass
@@ -59,6 +58,9 @@ approval_asked = Signal()
 
 #: Sent with `reasons`: by the id of each row of attention that was closed, a sentence on why.
 attention_closed = Signal()
+
+#: Sent with `ids`, of rows of attention whose acknowledgement was undone.
+attention_reopened = Signal()
 
 #: Sent with `execution_ids`. A receiver returns the ids to keep, which keeps their whole workflows.
 pruning = Signal()

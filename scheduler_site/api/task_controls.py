@@ -62,15 +62,18 @@ class Pause(Input):
     until: str | None = Field(default=None, description=_MOMENT)
 
 
-class Backfill(Input):
+class Backfill(ActionIn):
     start: str = Field(description=_MOMENT)
     end: str = Field(description=_MOMENT)
     dry_run: bool = Field(default=False, description="Only list the due times.")
+    missing: bool = Field(default=False, description="Only those known not to have succeeded.")
 
 
 class BackfillOut(Schema):
     due_times: list[datetime]
     executions: list[int]
+    succeeded: int = Field(description="How many due times of the range had succeeded before.")
+    unknown: int = Field(description="Of how many that is not known.")
 
 
 @router.get("tasks/{name}/state", response={200: StateOut, **REFUSALS})
@@ -153,11 +156,13 @@ def backfill(request: HttpRequest, name: str, body: Backfill) -> object:
     """Queue one execution for each past due time from `start` to `end`."""
     task = visible_task(request, name)
     start, end = _moment("start", body.start, task), _moment("end", body.end, task)
+    survey = operations.backfill_survey(request.user, task, start, end)
+    counts = {"succeeded": survey.succeeded, "unknown": survey.unknown}
     if body.dry_run:
-        due_times = operations.backfill_times(request.user, task, start, end)
-        return {"due_times": due_times, "executions": []}
-    executions = operations.backfill(request.user, task, start, end)
-    return {
+        due_times = survey.missing if body.missing else survey.due_times
+        return counts | {"due_times": due_times, "executions": []}
+    executions = operations.backfill(request.user, task, start, end, body.missing, body.note)
+    return counts | {
         "due_times": [execution.due_at for execution in executions],
         "executions": [execution.pk for execution in executions],
     }

@@ -14,6 +14,7 @@ from scheduler_site.api import (
     notes,
     repairs,
     resources,
+    reverting,
     scheduler,
     service_levels,
     task_controls,
@@ -48,6 +49,7 @@ for module in (
     days,
     service_levels,
     resources,
+    reverting,
     scheduler,
 ):
     api.add_router("", module.router)

@@ -65,13 +65,15 @@ def save_task(
     )
 
 
-def list_maintains_for(definition: Mapping[str, Any], user: Actor) -> dict[str, Catalog]:
-    """The slow part of saving a new task, for a caller that saves it under the lock."""
+def list_maintains_for(
+    definition: Mapping[str, Any], user: Actor, task: Task | None = None
+) -> dict[str, Catalog]:
+    """The slow part of saving a task, for a caller that saves it under the lock."""
     catalogs: dict[str, Catalog] = {}
     place = ErrorPath()
     entry = as_typed(definition, place)
     place.raise_problems()
-    plan_task(entry, None, LookupContext(user, catalogs), place)
+    plan_task(entry, load_task(task) if task else None, LookupContext(user, catalogs), place)
     place.raise_problems()
     return catalogs
 

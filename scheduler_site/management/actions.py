@@ -15,9 +15,7 @@ class ActionCommand(DuelineCommand):
 
     def create_parser(self, prog_name: str, subcommand: str, **options: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **options)
-        parser.add_argument(
-            "--note", default="", metavar="TEXT", type=arguments.typed, help="Why, for the record."
-        )
+        arguments.add_note(parser)
         parser.add_argument(
             "--dry-run", action="store_true", help="Change nothing, and say what would follow."
         )

@@ -43,6 +43,12 @@ def add_tag(parser: CommandParser) -> None:
     parser.add_argument("--tag", type=typed, default="", help="Only the tasks with this tag.")
 
 
+def add_note(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--note", default="", metavar="TEXT", type=typed, help="Why, for the record."
+    )
+
+
 def add_launch_options(parser: CommandParser) -> None:
     parser.add_argument(
         "-p",

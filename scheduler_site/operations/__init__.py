@@ -1,6 +1,11 @@
 """What the pages, the API and the commands call to act. Each checks rights and is audited."""
 
 from scheduler_site.operations.accounts import changing, delete_accounts, delete_roles
+from scheduler_site.operations.acknowledging import (
+    acknowledge_execution,
+    unacknowledge,
+    unacknowledge_execution,
+)
 from scheduler_site.operations.administration import (
     delete_servers,
     editing,
@@ -21,6 +26,7 @@ from scheduler_site.operations.calendars import (
 from scheduler_site.operations.connections import check, forget_host_key, send_mail
 from scheduler_site.operations.executions import (
     backfill,
+    backfill_survey,
     backfill_times,
     launch,
     resume,
@@ -34,6 +40,7 @@ from scheduler_site.operations.outbox import acknowledge_reports, give_up_messag
 from scheduler_site.operations.projects import delete_projects, why_it_stays
 from scheduler_site.operations.receipts import Receipt
 from scheduler_site.operations.repairs import rerun, resume_from, set_ok
+from scheduler_site.operations.reverting import revert
 from scheduler_site.operations.tasks import (
     acknowledge,
     delete,
@@ -48,12 +55,14 @@ from scheduler_site.operations.tasks import (
 __all__ = [
     "Receipt",
     "acknowledge",
+    "acknowledge_execution",
     "acknowledge_reports",
     "add_dates",
     "add_open_dates",
     "approval_request",
     "approve",
     "backfill",
+    "backfill_survey",
     "backfill_times",
     "changing",
     "check",
@@ -80,6 +89,7 @@ __all__ = [
     "resume",
     "resume_from",
     "retry_messages",
+    "revert",
     "rewind_schedules",
     "run_again",
     "save_calendar",
@@ -95,6 +105,8 @@ __all__ = [
     "skip_next",
     "stop",
     "stop_with_receipt",
+    "unacknowledge",
+    "unacknowledge_execution",
     "unpause",
     "unskip",
     "why_it_stays",

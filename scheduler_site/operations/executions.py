@@ -124,15 +124,25 @@ def backfill_times(user: Actor, task: Task, start: datetime, end: datetime) -> l
     return backfills.due_times(task, start, end)
 
 
-def backfill(user: Actor, task: Task, start: datetime, end: datetime) -> list[Execution]:
-    asked_at = timezone.now()
+def backfill_survey(user: Actor, task: Task, start: datetime, end: datetime) -> backfills.Survey:
     access.require(user, Permission.LAUNCH, task.project_id)
+    return backfills.survey(task, start, end)
+
+
+def backfill(
+    user: Actor, task: Task, start: datetime, end: datetime, missing: bool = False, note: str = ""
+) -> list[Execution]:
+    asked_at, by = timezone.now(), access.name_of(user)
+    access.require(user, Permission.LAUNCH, task.project_id)
+    note = checked_note(note)
     with engine_transaction():
         newest = _newest_id(task)
-        executions = backfills.backfill(task, start, end, access.name_of(user), asked_at)
-        count = sum(_is_new(execution, newest) for execution in executions)
-        facts = {"from": start.isoformat(), "to": end.isoformat(), "executions": count}
-        audit.record(user, "backfill", task, audit.difference({}, facts))
+        executions = backfills.backfill(task, start, end, by, asked_at, missing)
+        new = [execution for execution in executions if _is_new(execution, newest)]
+        notes.write_in_timeline(new, Detail(), by, note, timezone.now())
+        facts = {"from": start.isoformat(), "to": end.isoformat(), "executions": len(new)}
+        options = {"missing": missing or None, "note": note or None}
+        audit.record(user, "backfill", task, audit.difference({}, facts | options))
     return executions
 
 

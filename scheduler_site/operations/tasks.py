@@ -15,7 +15,7 @@ from tasks.approvers import needing_approval
 from tasks.db.bulk import batches
 from tasks.db.lock import engine_transaction
 from tasks.engine import controls
-from tasks.engine.controls import switches
+from tasks.engine.controls import acknowledging
 from tasks.models import Attention, Permission, SystemSettings, Task
 from tasks.models.project import Actor
 
@@ -67,20 +67,22 @@ def skip_next(user: Actor, task: Task) -> None:
         audit.record(user, "skip_next", task)
 
 
-def acknowledge(user: Actor, tasks: Iterable[Task]) -> None:
+def acknowledge(user: Actor, tasks: Iterable[Task]) -> int:
+    """Returns the number by which this is undone, as `acknowledge_rows` does."""
     tasks = _permitted(user, Permission.LAUNCH, tasks)
     with engine_transaction():
-        controls.acknowledge(tasks, access.name_of(user))
+        batch = controls.acknowledge(tasks, access.name_of(user))
         audit.record_many(user, (("acknowledge", task, {}) for task in tasks))
+    return batch
 
 
-def acknowledge_rows(user: Actor, ids: Iterable[int]) -> None:
+def acknowledge_rows(user: Actor, ids: Iterable[int]) -> int:
     """Acknowledge these rows of attention, as far as they are still open."""
     with engine_transaction():
         stored = Attention.objects.select_related("task")
         rows = [row for some in batches(ids) for row in stored.filter(pk__in=some)]
         _permitted(user, Permission.LAUNCH, {row.task for row in rows})
-        switches.acknowledge_rows(rows, access.name_of(user))
+        batch = acknowledging.acknowledge_rows(rows, access.name_of(user))
         dates = dict.fromkeys((row.task, row.date) for row in rows)
         audit.record_many(
             user,
@@ -89,6 +91,7 @@ def acknowledge_rows(user: Actor, ids: Iterable[int]) -> None:
                 for task, day in dates
             ),
         )
+    return batch
 
 
 def delete(user: Actor, tasks: Iterable[Task]) -> list[str]:

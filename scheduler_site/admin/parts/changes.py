@@ -2,17 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from difflib import unified_diff
-from itertools import islice
 
 from auditlog.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
 from django.db.models import Model, Q
 from django.utils.translation import gettext as _
 
-from scheduler_site.definitions.parsing.files import as_yaml
-from scheduler_site.definitions.task.lookup import LookupContext
-from scheduler_site.definitions.task.visibility import censored
+from scheduler_site.definitions.task.differences import definition_diff
 from scheduler_site.templatetags.screens import clock
 from servers.models import Server
 from tasks import plugins
@@ -21,10 +17,6 @@ from tasks.models import Execution, SqlMaintain, Task
 from tasks.models.project import Actor
 from tasks.models.status import SUCCESSES
 from tasks.output_rights import hide_taken_values
-
-#: The time that a diff takes grows with the square of the number of lines.
-MAX_COMPARED_LINES = 5_000
-_TONES = {"+": "good", "-": "bad"}
 
 
 @dataclass
@@ -40,15 +32,7 @@ class Differences:
 def revision_diff(task: Task, user: Actor, old: int, new: int) -> list[tuple[str, str]]:
     """The diff as (tone, line) pairs. A revision that is not stored counts as empty."""
     stored = dict(task.revisions.filter(number__in=[old, new]).values_list("number", "definition"))
-    names = LookupContext(user)
-    before, after = (
-        as_yaml(censored(stored[number], task, names)).splitlines() if number in stored else []
-        for number in (old, new)
-    )
-    if max(len(before), len(after)) > MAX_COMPARED_LINES:
-        return [("plain", _("Over %d lines: too long to compare here.") % MAX_COMPARED_LINES)]
-    lines = islice(unified_diff(before, after, lineterm=""), 3, None)
-    return [(_TONES.get(line[0], "plain"), "…" if line[0] == "@" else line) for line in lines]
+    return definition_diff(task, user, stored.get(old), stored.get(new))
 
 
 def since_last_success(failure: Execution, user: Actor) -> Differences | None:

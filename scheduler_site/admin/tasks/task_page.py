@@ -24,6 +24,7 @@ from scheduler_site.admin.tasks import task_summary
 from scheduler_site.admin.tasks.task_graph import task_graph
 from scheduler_site.admin.tasks.task_rows import task_rows, visible_members
 from scheduler_site.admin.tasks.task_waits import waits_of
+from tasks.access import may
 from tasks.engine.queries import Decisions, coming_skips, holds_of, why
 from tasks.links import from_other_projects
 from tasks.models import Permission, Task
@@ -131,6 +132,8 @@ def revision(request: HttpRequest, pk: int, number: int) -> HttpResponse:
         "task": task,
         "revision": shown,
         "before": before,
+        "may_revert": number < task.revision
+        and may(request.user, Permission.EDIT, task.project_id),
         "diff": revision_diff(task, request.user, before or 0, number),
     }
     return dialog(request, "revision", context)

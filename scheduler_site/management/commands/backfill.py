@@ -10,6 +10,7 @@ from scheduler_site import operations
 from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
 from tasks.db.lock import engine_transaction
+from tasks.engine.controls.backfills import Survey
 from tasks.models import Task
 
 
@@ -26,27 +27,45 @@ class Command(DuelineCommand):
             metavar="TIME",
             help="A date counts whole. By default, now.",
         )
+        parser.add_argument(
+            "--missing", action="store_true", help="Only those known not to have succeeded."
+        )
+        arguments.add_note(parser)
         parser.add_argument("--dry-run", action="store_true", help="Print the due times only.")
 
     def handle(self, *_: Any, **options: Any) -> None:
         tasks = arguments.tasks_named(options["tasks"])
+        missing, note = options["missing"], options["note"]
         ranges = {
             task: (parse_moment(options["start"], task.zone), _end(options["end"], task))
             for task in tasks
         }
         for task, (start, end) in ranges.items():
-            times = operations.backfill_times(None, task, start, end)
-            self.stderr.write(f"{task.name}: {len(times)} due time{'s' * (len(times) != 1)}.")
+            survey = operations.backfill_survey(None, task, start, end)
+            times = survey.missing if missing else survey.due_times
+            count = f"{task.name}: {len(times)} due time{'s' * (len(times) != 1)}."
+            self.stderr.write(f"{count} {_caveats(survey, missing)}".rstrip())
             for due_at in times if options["dry_run"] else ():
                 self.stdout.write(due_at.astimezone(task.zone).isoformat())
         if options["dry_run"]:
             return
         with engine_transaction():
             executions = [
-                each for task in tasks for each in operations.backfill(None, task, *ranges[task])
+                each
+                for task in tasks
+                for each in operations.backfill(None, task, *ranges[task], missing, note)
             ]
         for execution in executions:
             self.stdout.write(str(execution.pk))
+
+
+def _caveats(survey: Survey, missing: bool) -> str:
+    if not missing:
+        hint = "had succeeded already, and would be left out by --missing."
+        return f"{survey.succeeded} {hint}" if survey.succeeded else ""
+    counts = {"that had succeeded": survey.succeeded, "whose outcome is unknown": survey.unknown}
+    left_out = " and ".join(f"{count} {which}" for which, count in counts.items() if count)
+    return left_out and f"Left out: {left_out}."
 
 
 def _end(text: str | None, task: Task) -> datetime:

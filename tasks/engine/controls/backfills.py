@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.db.models import Q
@@ -13,6 +14,7 @@ from calendars.timetable import Timetable
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls.launches import launchable
 from tasks.engine.controls.origins import note_origins
+from tasks.engine.days.evidence import Evidence, Known
 from tasks.engine.lifecycle import transitions
 from tasks.engine.queue import drafts
 from tasks.engine.queue.gates.overlap import QUEUE_LIMIT
@@ -25,16 +27,44 @@ from tasks.timetables import days_by_calendar, timetable_of, variant_of
 _Run = tuple[datetime, tuple[tuple[str, str], ...]]
 
 
+class Survey(NamedTuple):
+    due_times: list[datetime]
+    #: Those that are known not to have succeeded. The others are only counted.
+    missing: list[datetime]
+    succeeded: int
+    unknown: int
+
+
 def due_times(task: Task, start: datetime, end: datetime) -> list[datetime]:
     return [due_at for due_at, _overrides in _past_runs(_timetables(task), start, end)]
 
 
+def survey(task: Task, start: datetime, end: datetime) -> Survey:
+    tables = _timetables(task)
+    if not (runs := _past_runs(tables, start, end)):
+        return Survey([], [], 0, 0)
+    evidence = Evidence(task, tables, [due_at for due_at, _ in runs], timezone.now())
+    known = [evidence.of(at, variant_of(tables, at, dict(values))) for at, values in runs]
+    return Survey(
+        [due_at for due_at, _overrides in runs],
+        [run[0] for run, each in zip(runs, known, strict=True) if each == Known.MISSING],
+        known.count(Known.SUCCEEDED),
+        known.count(Known.UNKNOWN),
+    )
+
+
 def backfill(
-    task: Task, start: datetime, end: datetime, by: str, asked_at: datetime | None = None
+    task: Task,
+    start: datetime,
+    end: datetime,
+    by: str,
+    asked_at: datetime | None = None,
+    missing: bool = False,
 ) -> list[Execution]:
     """Queue the range's due times, and return their executions, reusing any under way.
 
     `asked_at` is when the request came, if it has waited for the engine's lock since.
+    With `missing`, only what is known not to have succeeded is queued.
     """
     asked_at = asked_at or timezone.now()
     with engine_transaction():
@@ -43,7 +73,7 @@ def backfill(
         runs = _past_runs(tables, start, end)
         # A launch key is "backfill:DIGEST:REQUEST:INDEX". The digest is that of the due times, so a
         # repeated request is recognised by the prefix.
-        key_prefix = f"backfill:{_digest(runs)}:"
+        key_prefix = f"backfill:{_digest(runs)}{'-missing' * missing}:"
         under_way = _under_way(task, runs, asked_at)
         if repeated := [row for row in under_way if row.launch_key.startswith(key_prefix)]:
             return _in_order([*repeated, *(row for row in under_way if row.is_live)])
@@ -65,6 +95,11 @@ def backfill(
                 given=dict(overrides),
             )
         ]
+        if missing and new:
+            evidence = Evidence(task, tables, [due_at for due_at, _ in runs], now)
+            new = [
+                it for it in new if evidence.of(it.due_at, it.variant, it.target) == Known.MISSING
+            ]
         _require_room(task, len(new))
         note_origins(task, new, lambda row: (_run_of(row), row.target))
         transitions.enqueue(new, now)

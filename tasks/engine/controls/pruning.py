@@ -16,11 +16,13 @@ from tasks.engine.days import folding
 from tasks.engine.lifecycle import pruned_launches
 from tasks.engine.lifecycle.attention import upkeep
 from tasks.models import (
+    Acknowledgement,
     Approval,
     Execution,
     ExecutionEvent,
     InactivePeriod,
     Need,
+    Note,
     Status,
     SystemSettings,
     Tally,
@@ -29,6 +31,7 @@ from tasks.models import (
     Wait,
     Worker,
 )
+from tasks.models.standing import RECORD_KEPT
 from tasks.models.status import FAILURES, LIVE, SUCCESSES
 from tasks.signals import pruning
 
@@ -68,6 +71,8 @@ def tidy() -> None:
     _delete_in_batches(Tally.objects.filter(day__lt=(now - TALLY_KEPT).date()))
     _delete_in_batches(pruned_launches.expired(now))
     _delete_in_batches(folding.expired(now))
+    _delete_in_batches(Note.objects.filter(at__lt=now - RECORD_KEPT))
+    _delete_in_batches(Acknowledgement.objects.filter(at__lt=now - RECORD_KEPT))
     upkeep.tidy(now)
     # Version 0.1.0 ends and prunes executions without their events and needs.
     its_execution = Execution.objects.filter(pk=OuterRef("execution"))

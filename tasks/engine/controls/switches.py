@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits
+from tasks.engine.controls.acknowledging import acknowledge_rows
 from tasks.engine.lifecycle.attention import old_version
 from tasks.engine.lifecycle.attention.board import Board, Kind, close
 from tasks.errors import Refused
@@ -67,20 +68,17 @@ def skip_next(task: Task, by: str) -> None:
         _change([task], skip_next_by=by)
 
 
-def acknowledge(tasks: Iterable[Task], by: str = "") -> None:
-    """Acknowledge all dates of the tasks. A pause is acknowledged only if nothing else is."""
-    with engine_transaction():
-        for batch in bulk.batches(tasks):
-            rows = list(_attention_of(batch))
-            troubled = {row.task_id for row in rows if row.kind != Kind.PAUSED}
-            acknowledge_rows(
-                [row for row in rows if row.kind != Kind.PAUSED or row.task_id not in troubled], by
-            )
+def acknowledge(tasks: Iterable[Task], by: str = "") -> int:
+    """Acknowledge all dates of the tasks. A pause is acknowledged only if nothing else is.
 
-
-def acknowledge_rows(rows: Iterable[Attention], by: str) -> None:
+    Returns the number by which this is undone.
+    """
     with engine_transaction():
-        close(rows, f"It was acknowledged by {by}." if by else "It was acknowledged.")
+        rows = [row for batch in bulk.batches(tasks) for row in _attention_of(batch)]
+        troubled = {row.task_id for row in rows if row.kind != Kind.PAUSED}
+        return acknowledge_rows(
+            [row for row in rows if row.kind != Kind.PAUSED or row.task_id not in troubled], by
+        )
 
 
 def delete(tasks: Iterable[Task]) -> None:

@@ -7,7 +7,7 @@ from datetime import date
 from calendars.business_days import BusinessDays
 from tasks.db import bulk
 from tasks.engine.days.moved_dates import MovedDates
-from tasks.models import Attention, Deadline, ExpectedRun, Task, TaskState
+from tasks.models import Attention, Deadline, ExpectedRun, Note, Task, TaskState
 from tasks.models.attention import cause_of
 from tasks.models.status import Variant
 
@@ -21,6 +21,7 @@ def follow(tasks: Sequence[Task], moved: MovedDates, **_: object) -> None:
     for ids in bulk.batches(moved.task_ids):
         late_dates = _move_deadlines(ids, days)
         _move_expected_runs(ids, days)
+        _move_notes(ids, moved)
         rows = list(Attention.objects.filter(task__in=ids).exclude(date=None))
         # A skip that spans several dates has a row for each, and none is the skip's own.
         counts = Counter((row.execution_id, row.kind) for row in rows)
@@ -40,6 +41,13 @@ def follow(tasks: Sequence[Task], moved: MovedDates, **_: object) -> None:
             state.late_date = late_dates.get((state.pk, state.late_date), state.late_date)
         bulk.update(states, ["late_date"])
     _move_causes(causes)
+
+
+def _move_notes(task_ids: Sequence[int], moved: MovedDates) -> None:
+    notes = list(Note.objects.filter(task__in=task_ids))
+    for note in notes:
+        note.date = moved.executions.get(note.execution_id, note.date)
+    bulk.update(notes, ["date"])
 
 
 def _move_causes(causes: Mapping[str, str]) -> None:
