@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
+from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -18,7 +19,7 @@ from tasks.engine.lifecycle.relaunching import Family
 from tasks.engine.queue import journal
 from tasks.errors import Refused
 from tasks.masking import mask, storable
-from tasks.models import Execution, Status
+from tasks.models import Execution, Standing, Status
 from tasks.models.status import SUCCESSES, Variant
 
 
@@ -162,6 +163,11 @@ def _mark(failed: Execution, by: str, note: str, outputs: dict[str, str], now: d
 
 def _go_on(step: Execution, by: str, now: datetime) -> Execution | None:
     family = Family(step)
+    if step.parent_id and family.owes_dependencies:
+        # What waits for the step waits for these too, which may not be launched at once.
+        Standing.objects.filter(task=step.task_id, date=step.date, key=step.work_key).update(
+            outdated_id=F("execution_id")
+        )
     if family.has_live_parent:
         family.go_on_in_place(now)
     elif family.has_work_left() and "done" not in repairs.plan_for_resume(family.root, {}):

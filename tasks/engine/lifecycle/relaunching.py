@@ -36,6 +36,8 @@ class Family:
         self._rows = {row.pk: row for row in sorted([*ended, *locked], key=lambda row: row.pk)}
         self.root, self._step = self._rows[root_id], self._rows[step.pk]
         self._top = self._top_of(self._step)
+        #: The step's failure kept it from launching its own dependencies.
+        self.owes_dependencies = "done" not in plan_after(self._step)
 
     @property
     def has_live_parent(self) -> bool:
@@ -44,7 +46,7 @@ class Family:
     def has_work_left(self) -> bool:
         """Whether the step's failure has kept anything from running, or from succeeding."""
         top = self._top
-        if "done" not in plan_after(self._step):
+        if self.owes_dependencies:
             return True
         if top is self._step or "done" in plan_after(top):
             return False

@@ -54,7 +54,10 @@ class Workflows:
         if not waiter.root_id or self._due.tasks[task_id].launch != Task.Launch.MANUAL:
             return None
         rows = self._latest.get((waiter.root_id, task_id), [])
-        is_going_well = all(row.is_live or row.has_succeeded for row in rows)
+        # One that is set to OK may be launched anew, for the dependencies that it held back.
+        is_going_well = all(
+            row.is_live or (row.has_succeeded and not row.set_ok_by) for row in rows
+        )
         if rows and (is_going_well or _are_siblings(rows[0], waiter)):
             return self._of_rows(rows)
         root = self._root(waiter.root_id)

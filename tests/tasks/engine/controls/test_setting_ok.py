@@ -84,7 +84,7 @@ def test_a_repeat_changes_nothing_and_other_outputs_are_refused(night):
     assert set_ok(failed, "ana", "By hand.", {"rows": "1"}).resumption
     again = set_ok(failed, "ben", "Me too.", {"rows": "1"})
     assert (again.is_new, again.execution.set_ok_by) == (False, "ana")
-    with pytest.raises(Refused, match="ana has set execution .* with other outputs"):
+    with pytest.raises(Refused, match=r"ana has set execution .* with other outputs"):
         set_ok(failed, "ben", "Me too.", {"rows": "2"})
     assert finish(night) == {"extract": 1, "load": 1}
 
