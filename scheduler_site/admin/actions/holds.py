@@ -126,7 +126,7 @@ def _is_held(subject: Subject, decisions: Decisions) -> bool:
 
 def _may_be_held(subject: Subject, decisions: Decisions) -> bool:
     task, day, execution = subject
-    if execution and (execution.status != Status.QUEUED or execution.is_forced):
+    if execution and execution.status != Status.QUEUED:
         return False
     return task.active and not decisions.hold(task.pk, day) and not decisions.skip(task.pk, day)
 

@@ -23,7 +23,7 @@ def force(execution: Execution, by: str, note: str = "") -> tuple[Execution, Exe
     """Returns the execution that was meant and, if it was forced before, that event."""
     with engine_transaction():
         now, row = timezone.now(), _meant_by(execution)
-        if earlier := row.events.filter(code=FORCED.code).first():
+        if row.is_forced and (earlier := row.events.filter(code=FORCED.code).last()):
             return row, earlier
         if row.status != Status.QUEUED:
             raise _not_queued(row)

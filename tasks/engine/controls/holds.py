@@ -21,6 +21,7 @@ from tasks.models.hold import hold_on
 from tasks.wakeup import wake_workers
 
 RELEASED = Wording("released", gettext_noop("Released by {by}."))
+NO_LONGER_FORCED = Wording("no_longer_forced", gettext_noop("A hold by {by} took back the force."))
 
 
 def hold(task: Task, day: date | None, by: str, note: str = "") -> tuple[Hold, bool]:
@@ -37,6 +38,7 @@ def hold(task: Task, day: date | None, by: str, note: str = "") -> tuple[Hold, b
         else:
             task.holds.filter(pk__in=released_dates).delete()
         placed = _decide(task, day, False, by, note, now)
+        _take_back_force(task, day, by, now)
         _follow(_queued(task, day), now)
         return placed, True
 
@@ -79,6 +81,18 @@ def _decide(
     task.has_holds = task.holds.filter(is_lifted=False).exists()
     task.save(update_fields=["has_holds"])
     return row
+
+
+def _take_back_force(task: Task, day: date | None, by: str, now: datetime) -> None:
+    """The later decision wins, or nothing could hold the retries and items of a forced run."""
+    forced = propagation.locked().filter(task=task, finished_at=None, is_forced=True)
+    rows = list(forced.filter(business_date=day) if day else forced)
+    # One that a skip has let through runs nothing of its own.
+    rows = [row for row in rows if row.resume_plan.get("own") != Status.SKIPPED]
+    for row in rows:
+        row.is_forced = None
+    bulk.update(rows, ["is_forced"])
+    write_in_timeline(rows, NO_LONGER_FORCED(by=by), by, "", now)
 
 
 def _queued(task: Task, day: date | None) -> QuerySet[Execution]:

@@ -18,8 +18,10 @@ from tasks.engine.lifecycle.attention import upkeep
 from tasks.models import (
     Acknowledgement,
     Approval,
+    DateSkip,
     Execution,
     ExecutionEvent,
+    Hold,
     InactivePeriod,
     Need,
     Note,
@@ -73,6 +75,9 @@ def tidy() -> None:
     _delete_in_batches(folding.expired(now))
     _delete_in_batches(Note.objects.filter(at__lt=now - RECORD_KEPT))
     _delete_in_batches(Acknowledgement.objects.filter(at__lt=now - RECORD_KEPT))
+    oldest = (now - RECORD_KEPT).date()
+    _delete_in_batches(DateSkip.objects.filter(date__lt=oldest))
+    _delete_in_batches(Hold.objects.filter(date__lt=oldest, is_lifted=True))
     upkeep.tidy(now)
     # Version 0.1.0 ends and prunes executions without their events and needs.
     its_execution = Execution.objects.filter(pk=OuterRef("execution"))

@@ -75,6 +75,16 @@ def test_items_are_forced_with_their_parent_but_steps_are_not(night, engine):
     assert night.last("after").blocked_by == "hold"
 
 
+def test_a_later_hold_takes_it_back_until_it_is_forced_again(night):
+    task = make_task("load", waits_for=[make_task("extract")])
+    waiter = controls.launch(task, "ana")
+    force(waiter, "bo")
+    hold(task, None, "ana")
+    assert night.running() == []
+    assert force(waiter, "bo")[1] is None
+    assert night.running() == ["load"]
+
+
 def test_it_acts_on_the_newest_resumption(night):
     step = make_task("step")
     root = controls.launch(make_task("night", members=[step]), "ana")

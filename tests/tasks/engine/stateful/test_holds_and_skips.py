@@ -30,7 +30,10 @@ class OperatedNights(Nights):
 
     @rule(name=names, offset=st.none() | offsets)
     def hold(self, name, offset):
-        holds.hold(Task.objects.get(name=name), day := self.date(offset), "ann")
+        _hold, is_new = holds.hold(Task.objects.get(name=name), day := self.date(offset), "ann")
+        for row in self.with_status("queued") if is_new else ():
+            if row.name == name and day in (None, row.business_date):
+                self.forced_ids.discard(row.pk)
         if day is None:
             self.holds = {key: held for key, held in self.holds.items() if held or key[0] != name}
         self.holds[name, day] = True
