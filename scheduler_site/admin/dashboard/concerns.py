@@ -12,9 +12,11 @@ from django.utils.translation import ngettext
 from reports.models import Message
 from scheduler_site.admin.dashboard.folding import Entry, Fold, folds_of
 from scheduler_site.admin.parts.execution_links import with_links
+from scheduler_site.admin.parts.notes import notes_on
+from scheduler_site.admin.parts.offers import Button, Subject, offers_for
 from scheduler_site.admin.parts.rights import Rights
 from tasks.blocking import blocked_by
-from tasks.models import Attention, Execution, Hold, Permission, Schedule, Task, Wait
+from tasks.models import Attention, Execution, Hold, Note, Permission, Schedule, Task, Wait
 from tasks.models.project import Actor
 from tasks.readers import worded_for
 
@@ -23,6 +25,7 @@ STEPS_SHOWN = 3
 #: When there are more rows than fit, one task's many dates must not hide the other tasks.
 DATES_SHOWN = 3
 BLOCKED_SHOWN = 5
+NOTES_SHOWN = 2
 
 Kind = Attention.Kind
 _HELD = "held"
@@ -54,6 +57,9 @@ class Concern:
     #: How many further rows of the same task are not shown.
     more_dates: int = 0
     may_acknowledge: bool = False
+    buttons: list[Button] = field(default_factory=list)
+    #: The latest notes on its task, or its steps, for its date.
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def is_quiet(self) -> bool:
@@ -68,7 +74,21 @@ def concerns_of(user: Actor, rights: Rights, shown: Q) -> tuple[list[Concern], i
     concerns = sorted(held + _flagged(user, rights, folds) + others, key=lambda it: it.is_quiet)
     for concern in concerns:
         concern.may_acknowledge = Permission.LAUNCH in rights.of(concern.task.project_id)
+    _add_actions(user, rights, [it for it in concerns if it.id and it.day])
     return concerns, len(folds) + len(others) + hold_count
+
+
+def _add_actions(user: Actor, rights: Rights, concerns: list[Concern]) -> None:
+    ids = [concern.execution_id for concern in concerns if concern.execution_id]
+    executions = Execution.objects.light().select_related("task").in_bulk(ids)
+    subjects = [Subject(it.task, it.day, executions.get(it.execution_id)) for it in concerns]
+    buttons = offers_for(user, subjects, rights)
+    places = [[(each.task.pk, it.day) for each in (it, *it.steps) if it.day] for it in concerns]
+    notes = notes_on({place for some in places for place in some})
+    for concern, subject, some in zip(concerns, subjects, places, strict=True):
+        concern.buttons = buttons[subject]
+        found = {note.pk: note for place in some for note in notes[place]}
+        concern.notes = [found[pk] for pk in sorted(found)[-NOTES_SHOWN:]]
 
 
 def _flagged(user: Actor, rights: Rights, folds: list[Fold]) -> list[Concern]:

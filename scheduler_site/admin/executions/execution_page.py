@@ -19,6 +19,7 @@ from scheduler_site.admin.parts.execution_links import (
     with_task_links,
 )
 from scheduler_site.admin.parts.lookups import execution_for
+from scheduler_site.admin.parts.notes import notes_on
 from scheduler_site.admin.parts.offers import Subject, offers_for
 from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
@@ -74,6 +75,7 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "rights": held,
         "buttons": buttons[subject],
         "blocker": blocker,
+        "notes": notes_on([(task.pk, execution.date)])[task.pk, execution.date],
         "blocker_buttons": blocker and buttons[blocker],
         "settled": settled,
         # Each poll counts all items.

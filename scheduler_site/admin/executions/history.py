@@ -19,6 +19,7 @@ from scheduler_site.admin.parts.task_choices import TagField
 from scheduler_site.history import on_date
 from scheduler_site.templatetags.screens import message
 from tasks import output_search
+from tasks.access import projects_where
 from tasks.engine.queries import waits_for
 from tasks.models import Execution, Permission, Status, Task
 from tasks.models.execution import ExecutionQuerySet
@@ -37,7 +38,7 @@ _SHOWN = (
     *("task__name", "status", "reason", "detail", "failed_step", "late", "trigger", "launched_by"),
     *("created_at", "due_at", "started_at", "finished_at", "attempt"),
     *("last_due_at", "skip_count", "skip_count_is_partial", "detail_codes", "parent"),
-    *("business_date", "item", "purpose", "blocked_by"),
+    *("business_date", "item", "purpose", "blocked_by", "task__project"),
     # These date an execution that a worker of version 0.1.0 has stored.
     *("task__time_zone", "task__day_starts", "task__project_day_starts"),
 )
@@ -89,6 +90,8 @@ class Found:
     attempts: dict[int, int] = field(default_factory=dict)
     #: By a blocked execution's id, what it waits for.
     waits: dict[int, str] = field(default_factory=dict)
+    #: The ids of the projects in which the user may act.
+    launchable: set[int] = field(default_factory=set)
 
     @property
     def rows(self) -> list[tuple[Execution, int | None, str]]:
@@ -117,10 +120,15 @@ def search(user: Actor, chosen: dict[str, Any], size: int = PAGE_SIZE) -> Found:
     executions = list(rows.filter(pk__in=ids[:size]).order_by("-pk"))
     reword_for(user, executions)
     waits = _waits(user, [execution.pk for execution in executions if execution.blocked_by])
+    launchable = set(projects_where(user, Permission.LAUNCH).values_list("pk", flat=True))
     if len(ids) > size and executions:
-        return Found(executions, executions[-1], attempts=attempts, waits=waits)
+        return Found(
+            executions, executions[-1], attempts=attempts, waits=waits, launchable=launchable
+        )
     last = rows.filter(pk=edge).first() if edge else None
-    return Found(executions, last, is_cut=bool(edge), attempts=attempts, waits=waits)
+    return Found(
+        executions, last, is_cut=bool(edge), attempts=attempts, waits=waits, launchable=launchable
+    )
 
 
 def _waits(user: Actor, ids: list[int]) -> dict[int, str]:

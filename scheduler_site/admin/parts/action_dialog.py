@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
@@ -83,6 +84,11 @@ def tell(request: HttpRequest, text: str, tone: str, undo: str = "") -> HttpResp
     response.headers["HX-Retarget"], response.headers["HX-Reswap"] = "#outcome", "innerHTML"
     response.headers["HX-Trigger"] = "acted"
     return response
+
+
+def undo_address(task_id: int, batch: int) -> str:
+    """Where to post, to undo the acknowledgement with this number."""
+    return f"{reverse('admin:unacknowledge', args=[task_id])}?batch={batch}"
 
 
 def _preview(form: Form, act: Callable[[Form, bool], Receipt]) -> dict[str, Any]:

@@ -6,8 +6,10 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
 
 from scheduler_site import operations
+from scheduler_site.admin.parts.action_dialog import tell, undo_address
 from scheduler_site.admin.parts.buttons import button
 from scheduler_site.admin.parts.dialog_forms import DialogForm, PauseForm
 from scheduler_site.admin.parts.lookups import selected_tasks, task_for
@@ -16,7 +18,7 @@ from scheduler_site.admin.parts.refusals import showing_refusals
 from scheduler_site.definitions.saving import dependents
 from tasks import access
 from tasks.errors import Refused
-from tasks.models import Execution, Permission, Task
+from tasks.models import Acknowledgement, Execution, Permission, Task
 
 
 def _named(tasks: list[Task]) -> str:
@@ -44,11 +46,13 @@ def unpause(request: HttpRequest) -> None:
     messages.success(request, _("No due time of %s is held back any more.") % _named(tasks))
 
 
-@button
-def acknowledge(request: HttpRequest) -> None:
+@require_POST
+def acknowledge(request: HttpRequest) -> HttpResponse:
     tasks = selected_tasks(request)
-    operations.acknowledge(request.user, tasks)
-    messages.success(request, _("Acknowledged %s.") % _named(tasks))
+    batch = operations.acknowledge(request.user, tasks)
+    kept = Acknowledgement.objects.filter(batch=batch).first()
+    undo = undo_address(kept.task_id, batch) if kept else ""
+    return tell(request, _("Acknowledged %s.") % _named(tasks), "good", undo)
 
 
 @button

@@ -17,6 +17,7 @@ from scheduler_site.admin.parts.execution_links import with_links
 from scheduler_site.admin.parts.filters import PagedForm, page_of
 from scheduler_site.admin.parts.lookups import task_for
 from scheduler_site.admin.parts.moments import MomentField
+from scheduler_site.admin.parts.offers import Subject, offers_for
 from scheduler_site.admin.parts.pages import dialog, is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.admin.parts.task_dates import latest_dates
@@ -56,6 +57,7 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
         "crumbs": [(_("Tasks"), reverse("admin:tasks"))],
         "task": task,
         "row": row,
+        "buttons": offers_for(user, [Subject(task)], rights)[Subject(task)],
         "page": member_page,
         "members": member_rows,
         "attention": worded_for(user, [task.state.coded_attention])[0],

@@ -40,6 +40,7 @@ def tasks(folder):
             "reports": [report],
         },
         *({"name": f"row-{letter}", "command": "true"} for letter in "abc"),
+        {"name": "feed", "command": "exit 1"},
         *({"name": f"broken-{letter}", "command": "exit 1"} for letter in "ab"),
         {"name": LONG_NAME, "command": "seq 300000", "schedules": [{"every": "1h"}]},
         {
@@ -109,6 +110,8 @@ def test_launch_with_variables_watch_the_output_arrive_and_stop(site, page):
     expect(page.locator("[data-matches]")).to_have_text("1 / 1")
 
     button(page, "Stop").click()
+    expect(page.get_by_role("dialog")).to_contain_text("load is told to stop.")
+    page.get_by_role("dialog").get_by_role("button", name="Stop").click()
     expect(page.locator("#status")).to_contain_text("Stopped")
     expect(button(page, "Run again")).to_be_visible()
     assert [row["status"] for row in site.history("load")] == ["stopped"]
@@ -230,8 +233,8 @@ def test_no_click_reaches_a_row_that_has_just_moved_under_the_pointer(site, page
     for name in ("broken-a", "broken-b"):
         site.ended(site.run(name))
     page.goto("/")
-    with page.expect_navigation():
-        acknowledging("broken-b").click()
+    acknowledging("broken-b").click()
+    expect(acknowledging("broken-b")).to_have_count(0)
     assert not submits(click_count=1)
     paused_clock.run_for(1000)
     assert not submits(click_count=2)
@@ -255,3 +258,29 @@ def test_a_hit_of_the_history_opens_at_its_match_and_back_restores_the_filters(s
     expect(page.locator("[data-matches]")).to_have_text("1 / 1")
     expect(page.get_by_label("Attempt", exact=True)).to_have_value("1")
     expect(page.get_by_text("ÉCHEC")).to_be_in_viewport()
+
+
+def test_a_row_takes_a_note_is_acknowledged_and_comes_back_without_a_reload(site, page):
+    site.ended(site.run("feed"))
+    page.goto("/")
+    page.evaluate("window.wasNotReloaded = true")
+    row = page.get_by_role("region", name="Needs attention").locator("li", has_text="feed")
+    dialog, outcome = page.get_by_role("dialog"), page.locator("#outcome")
+    button(page, "Actions for feed").click()
+    dialog.get_by_role("button", name="Note").click()
+    dialog.get_by_label("Note").fill("The bank resends it.")
+    button(page, "Add the note").click()
+    expect(dialog).to_be_hidden()
+    expect(row).to_contain_text("The bank resends it.")
+
+    row.get_by_role("button", name="Acknowledge").click()
+    expect(outcome).to_contain_text("Acknowledged feed")
+    expect(row).to_have_count(0)
+    button(page, "Undo").click()
+    expect(row).to_have_count(1)
+
+    button(page, "Run again feed").click()
+    expect(dialog).to_contain_text("feed can start now.")
+    button(page, "Launch").click()
+    expect(outcome).to_contain_text("Launched execution")
+    assert page.evaluate("window.wasNotReloaded")

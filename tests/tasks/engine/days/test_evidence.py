@@ -80,7 +80,8 @@ def test_skips_stops_and_days_before_the_task_are_missing(night):
 
 def test_what_may_have_run_or_may_yet_is_unknown(night):
     make_task("load", schedules=NIGHTLY)
-    play(night, "lost")
+    night.at("2027-01-04 02:00")
+    night.end("load", "lost", may_be_running=True)
     assert night.last("load").admitted
     night.clock.set("2027-01-05 02:01")
     assert survey() == ([], 0, 2)
