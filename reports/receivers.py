@@ -108,7 +108,7 @@ def _messages(matches: Sequence[tuple[Occasion, int, str]]) -> Iterator[Message]
             task_name=task.name,
             description=task.description,
             command=commands[task.pk],
-            status=ending.execution.status if ending else Event.LATE,
+            status=_status_of(ending.execution) if ending else Event.LATE,
             detail=storable(str(occasion.detail)),
             failure_streak=ending.failure_streak if ending else 0,
             recovered=Event.RECOVERED in occasion.events,
@@ -137,6 +137,11 @@ def _messages(matches: Sequence[tuple[Occasion, int, str]]) -> Iterator[Message]
         if report.after and report.holds(event):
             escalation.hold(message, report.after)
         yield message
+
+
+def _status_of(ended: Execution) -> str:
+    """A title with "ERROR" would tell of a recovery as if it were another failure."""
+    return Event.OK if ended.set_ok_by else ended.status
 
 
 def _destination(report: Report) -> str:

@@ -108,6 +108,8 @@ def _ending_of(run: DayRun, now: datetime) -> str:
     if not run.finished_at:
         return ""
     values = {"end": time_of(run.finished_at, now)}
+    if run.state == State.DONE and run.status in (*FAILURES, Status.STOPPED):
+        return _("%(how)s, set to OK at %(end)s") % (values | {"how": word(run.status).lower()})
     if run.state == State.DONE and run.started_at:
         length = rounded((run.finished_at - run.started_at).total_seconds())
         return _("ended %(end)s, after %(length)s") % (values | {"length": length})

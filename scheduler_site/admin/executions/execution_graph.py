@@ -35,7 +35,7 @@ def _read(executions: QuerySet[Execution]) -> dict[int, Execution]:
     columns = ["task__name", "status", "reason", "steps", "parent", "step", "started_at"]
     rows = (
         executions.select_related("task")
-        .only(*columns, "finished_at", "resume_plan")
+        .only(*columns, "finished_at", "resume_plan", "parent_attempt", "set_ok_by")
         .order_by("pk")
     )
     rows = rows.annotate(mode=F("task__config__mode"))
@@ -46,7 +46,8 @@ def _grow(
     top: Execution, executions: dict[int, Execution], current: Execution, user: Actor
 ) -> Graph | None:
     # If a step ran in several of its parent's attempts, only its latest execution is shown.
-    launched = {(each.parent_id, each.step): each for each in executions.values()}
+    current_ones = (each for each in executions.values() if each.parent_attempt != 0)
+    launched = {(each.parent_id, each.step): each for each in current_ones}
     is_cut = len(executions) > MAX_NODES
     unfinished = (each for each in executions.values() if each.is_live or each.resume_plan)
     named = {step["task"] for each in unfinished for _index, step in _drawn(each)[:MAX_NODES]}
@@ -81,6 +82,8 @@ def _node(execution: Execution, kind: str, current: Execution) -> Node:
     note = execution.get_reason_display() or duration(execution.seconds)
     if items := sum("item" in step for step in execution.steps):
         note = ngettext("%s item", "%s items", items) % f"{items:,}"
+    if execution.set_ok_by:
+        note = _("set to OK")
     return Node(
         execution.task_id,
         execution.task.name,

@@ -38,7 +38,7 @@ _SHOWN = (
     *("task__name", "status", "reason", "detail", "failed_step", "late", "trigger", "launched_by"),
     *("created_at", "due_at", "started_at", "finished_at", "attempt"),
     *("last_due_at", "skip_count", "skip_count_is_partial", "detail_codes", "parent"),
-    *("business_date", "item", "purpose", "blocked_by", "task__project"),
+    *("business_date", "item", "purpose", "set_ok_by", "blocked_by", "task__project"),
     # These date an execution that a worker of version 0.1.0 has stored.
     *("task__time_zone", "task__day_starts", "task__project_day_starts"),
 )

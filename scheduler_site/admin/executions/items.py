@@ -17,7 +17,7 @@ from tasks.readers import reword_for
 
 ITEMS_A_PAGE = 120
 
-_NOT_LAUNCHED, _DONE_EARLIER = "not_launched", "done_earlier"
+_NOT_LAUNCHED, _DONE_EARLIER, _SET_OK = "not_launched", "done_earlier", "set_ok"
 
 
 class State(NamedTuple):
@@ -39,6 +39,7 @@ _STATES = {
         *_of_statuses(Status.RUNNING, Status.WAITING, Status.QUEUED),
         State(_NOT_LAUNCHED, _("Not launched"), "plain", "more_horiz"),
         *_of_statuses(Status.SKIPPED, Status.OK),
+        State(_SET_OK, _("Set to OK"), "good", "task_alt"),
         State(Reason.NOT_NEEDED.value, Reason.NOT_NEEDED.label, *NOT_NEEDED_LOOK),
         State(_DONE_EARLIER, _("Done earlier"), *LOOKS[Status.OK]),
     ]
@@ -90,9 +91,10 @@ def _cells(parent: Execution) -> list[Cell]:
     if not any("item" in step for step in parent.steps):
         return []
     children = Execution.objects.filter(parent=parent, parent_attempt=parent.attempt)
+    columns = ("step", "pk", "status", "reason", "set_ok_by")
     launched = {
-        step: (pk, reason if reason == Reason.NOT_NEEDED else status)
-        for step, pk, status, reason in children.values_list("step", "pk", "status", "reason")
+        step: (pk, _SET_OK if by else reason if reason == Reason.NOT_NEEDED else status)
+        for step, pk, status, reason, by in children.values_list(*columns)
     }
     cells = []
     for index, (step, plan) in enumerate(zip(parent.steps, step_plans(parent), strict=True)):
@@ -105,7 +107,7 @@ def _cells(parent: Execution) -> list[Cell]:
 
 def _add_executions(cells: list[Cell], user: Actor) -> None:
     columns = ("task", "parent", "status", "started_at", "finished_at", "launched_by")
-    rows = Execution.objects.only(*columns, "detail", "detail_codes", "failed_step")
+    rows = Execution.objects.only(*columns, "detail", "detail_codes", "failed_step", "set_ok_by")
     found = rows.in_bulk([cell.execution_id for cell in cells if cell.execution_id])
     reword_for(user, found.values())
     for cell in cells:

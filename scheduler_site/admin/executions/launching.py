@@ -136,6 +136,8 @@ def _unfinished_steps(request: HttpRequest, root: Execution) -> QuerySet[Executi
         Execution.objects.visible_to(request.user)
         .filter(Q(pk=root.pk) | Q(root=root))
         .filter(Q(status__in=[*FAILURES, Status.STOPPED]) | Q(reason="condition"))
+        .filter(set_ok_by=None)
+        .exclude(parent_attempt=0)
         .exclude(task__type=GROUP)
         .exclude(own_status=Status.OK)
         .exclude(Exists(items))

@@ -34,6 +34,7 @@ class Outcome:
     execution_id: int | None
     #: A workflow whose status is no failure, although a step's work was not done.
     has_failed_step: bool = False
+    was_set_ok: bool = False
 
 
 @dataclass
@@ -109,7 +110,8 @@ def _add_record(task: Task, days: dict[date, BusinessDate]) -> None:
         if (count := total - made_up[day][status, reason, outcome]) <= 0:
             continue
         is_step = outcome == Standing.Outcome.FAILED and status not in FAILURES
-        days[day].outcomes.append(Outcome(status, reason, count, pk, is_step))
+        was_set_ok = Standing(outcome=outcome, status=status).was_set_ok
+        days[day].outcomes.append(Outcome(status, reason, count, pk, is_step, was_set_ok))
         days[day].ended_at = max(ended_at, days[day].ended_at or ended_at)
 
 

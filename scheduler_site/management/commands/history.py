@@ -73,6 +73,8 @@ def _cells(execution: Execution, wait: str) -> list[object]:
     status, seconds = execution.status, execution.seconds
     if execution.reason or execution.blocked_by:
         status += f" ({execution.reason or execution.blocked_by})"
+    if execution.set_ok_by:
+        status += " (set to OK)"
     if execution.skip_count > 1:
         status += f" {execution.skip_count:,}{'+' * execution.skip_count_is_partial} times"
     took = "" if seconds is None else f"{seconds:.1f} s"

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tasks.engine import controls
-from tasks.engine.controls import backfills, edits, pruning
+from tasks.engine.controls import backfills, edits, pruning, reruns, setting_ok
 from tasks.engine.queries import waits_for
 from tasks.errors import Refused
 from tasks.models import Execution, Pool, SystemSettings, Task
@@ -61,7 +61,7 @@ class Nights(RuleBasedStateMachine):
         self.cleanup.callback(self.engine.registration.leave)
         #: Every execution as it was last seen, pruned or not.
         self.rows = {}
-        self.nights = 0
+        self.nights, self.were_set_ok = 0, set()
 
     def teardown(self):
         self.cleanup.close()
@@ -77,6 +77,7 @@ class Nights(RuleBasedStateMachine):
                 schedules=[{"times": [f"0{spec.hour}:00"]}],
                 uses={"db": spec.share} if spec.share else {},
                 parameters=[{"name": "run", "source": "output", "value": "a.run"}],
+                outputs=["run"],
                 keep=1,
                 **{key: getattr(spec, key) for key in ("locks", "priority", "overlap")},
             )
@@ -125,6 +126,23 @@ class Nights(RuleBasedStateMachine):
                 action(execution, "ann")
         self.look()
 
+    @rule(back=st.integers(0, 3))
+    def set_ok(self, back):
+        failed = Execution.objects.filter(status__in=["error", "stopped"]).order_by("-pk")
+        for execution in failed[back:][:1]:
+            outputs = {"run": str(execution.pk)}
+            with suppress(Refused):
+                setting_ok.set_ok(execution, "ann", "By hand.", outputs)
+                self.were_set_ok.add(execution.pk)
+        self.look()
+
+    @rule(name=st.sampled_from(NAMES), back=st.integers(0, 1))
+    def rerun(self, name, back):
+        day = (START + max(self.nights - 1 - back, 0) * DAY).date()
+        with suppress(Refused):
+            reruns.rerun(Task.objects.get(name=name), day, "ann")
+        self.look()
+
     @rule(name=st.sampled_from(NAMES), days=st.sampled_from([1, 3]))
     def backfill(self, name, days):
         now = timezone.now()
@@ -170,7 +188,8 @@ class Nights(RuleBasedStateMachine):
         if day == "previous" and row is not None and row.reason == "not_needed":
             # A handler that had nothing to handle ends its branch for that date alone.
             return True
-        return row is not None and row.status == {"success": "ok", "failure": "error"}[ends]
+        status = row and ("ok" if row.pk in self.were_set_ok else row.status)
+        return status == {"success": "ok", "failure": "error"}[ends]
 
     def waits_are_met(self, row):
         entries = self.specs[row.name].waits
