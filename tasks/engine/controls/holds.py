@@ -55,7 +55,7 @@ def release(task: Task, day: date | None, by: str, note: str = "") -> tuple[Hold
         elif day not in rows:
             check_date(task, day, now)
         released = _decide(task, day, True, by, note, now)
-        held = list(_queued(task, day).filter(blocked_by=HOLD).light())
+        held = list(_queued(task, day).filter(blocked_by=HOLD).only("pk"))
         write_in_timeline(held, RELEASED(by=by), by, note, now)
         _follow(_queued(task, day), now)
         wake_workers()

@@ -21,8 +21,8 @@ class Decisions:
         self._skips: dict[tuple[int, date | None], DateSkip] = {}
         dated = {(task.pk, day) for task, day in asked if day and task.may_be_skipped(day)}
         for some in bulk.batches(dated, bulk.BATCH // 2):
-            ids, dates = zip(*some, strict=True)
-            for skip in DateSkip.objects.filter(task__in=ids, date__in=dates, is_lifted=False):
+            pks, dates = zip(*some, strict=True)
+            for skip in DateSkip.objects.filter(task__in=pks, date__in=dates, is_lifted=False):
                 self._skips[skip.task_id, skip.date] = skip
 
     def hold(self, task_id: int, day: date | None) -> Hold | None:

@@ -1,13 +1,18 @@
 from datetime import date, time
 
 import pytest
+from django.utils import timezone
 
+from tasks.db.lock import engine_transaction
 from tasks.engine import controls
 from tasks.engine.controls.forcing import force
 from tasks.engine.controls.holds import hold
 from tasks.engine.controls.skipping import skip_date, unskip_date
+from tasks.engine.lifecycle import transitions
+from tasks.engine.queue import drafts
 from tasks.errors import Refused
 from tasks.models import Attention, Deadline, Execution, Task
+from tests.support.engine import Engine
 from tests.support.factories import make_task
 
 SUNDAY, MONDAY = date(2027, 1, 3), date(2027, 1, 4)
@@ -73,6 +78,32 @@ def test_a_failure_is_put_right_and_a_handler_is_not_needed_afterwards(night, re
     skip_date(load, MONDAY, "ana")
     assert night.running() == night.at("2027-01-04 03:00") == ["mail"]
     assert night.ending("load") == night.ending("fix") == "not_needed"
+    assert not Attention.objects.exists()
+
+
+def test_only_the_workers_on_which_it_failed_are_skipped(night, engine):
+    west = Engine(engine.guardian, "west")
+    load = make_task("load", schedules=NIGHTLY, run_on="every")
+    make_task("mail", schedules=NIGHTLY, waits_for=[load])
+    night.at("2027-01-04 01:00")
+    west.finish(*west.claim(), "error")
+    assert night.end("load") == []
+    skip_date(load, MONDAY, "ana")
+    assert night.running() == ["mail"]
+    assert Execution.objects.get(reason="not_needed").target == "west"
+    assert not Attention.objects.exists()
+
+
+def test_a_file_that_failed_is_put_right(night):
+    feed = make_task("feed", launch="file")
+    now = timezone.now()
+    with engine_transaction():
+        fields = {"trigger": "file", "variant": "file", "file": "/in/a.csv"}
+        transitions.enqueue(drafts.runs(feed, "file:1", now, now, **fields), now)
+    controls.launch(make_task("load", waits_for=[feed]), "ana")
+    assert night.end("feed", "error") == []
+    skip_date(feed, MONDAY, "ana")
+    assert night.running() == ["load"]
     assert not Attention.objects.exists()
 
 
