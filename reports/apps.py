@@ -10,6 +10,7 @@ class ReportsConfig(AppConfig):
 
         signals.executions_ended.connect(receivers.report_endings)
         signals.task_late.connect(receivers.report_lateness)
+        signals.deadlines_at_risk.connect(receivers.report_risks)
         signals.work_stuck.connect(receivers.report_stuck)
         signals.approval_asked.connect(approval_requests.report_requests)
         signals.attention_closed.connect(escalation.drop_for_closed)

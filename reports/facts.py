@@ -28,7 +28,8 @@ class Facts:
 
 def facts_of(message: Message) -> Facts:
     facts = Facts(**message.facts)
-    is_waiting = message.event in (Event.FAILED, Event.APPROVAL) and facts.status == Event.LATE
+    is_new_event = message.event in (Event.FAILED, Event.APPROVAL, Event.AT_RISK)
+    is_waiting = is_new_event and facts.status == Event.LATE
     return replace(facts, status=message.event) if is_waiting else facts
 
 

@@ -68,7 +68,8 @@ class ReportForm(forms.Form):
         error_messages={
             "required": _("Choose at least one status or event."),
             "invalid_choice": _(
-                "“%(value)s” is no final status, failed, late, recovered, missed or output."
+                "“%(value)s” is no final status, failed, late, at_risk, recovered, missed, output"
+                " or approval."
             ),
         },
     )

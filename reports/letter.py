@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from django.conf import settings
+from django.db.models import Q
 from django.template.loader import render_to_string
 from django.utils.html import escape
 from django.utils.safestring import mark_safe
@@ -20,8 +21,8 @@ from reports.forms import DEFAULT_TITLE
 from reports.models import ESCALATING, Event, Message
 from tasks import output
 from tasks.blocking import Blocked, Waiter, blocked_by, held_up_with
-from tasks.details import Detail, TaskRef, storage
-from tasks.models import Attention, Execution, Status
+from tasks.details import Detail, Hidden, TaskRef, storage
+from tasks.models import Attention, Execution, Status, Task
 from tasks.readers import launchers_of
 
 OUTPUT_TAIL = 8000
@@ -111,6 +112,8 @@ class Letter:
         if not settings.DUELINE_URL:
             return ""
         # Spelled out, because reversing would load every screen into the worker.
+        if self.message.event == Event.AT_RISK:
+            return f"{settings.DUELINE_URL}/day/?date={self.message.date}"
         if self.message.execution_id is None:
             return f"{settings.DUELINE_URL}/tasks/{self.message.task_id}/"
         page = "approval/" if self.message.event == Event.APPROVAL else ""
@@ -173,7 +176,21 @@ class Letter:
         return list(launchers_of(filter(None, [self.message.execution])).values())
 
     def _detail(self, visibility: Visibility) -> str:
-        return self._own_detail.worded(visibility.hidden)
+        is_anyone = self.message.event == Event.AT_RISK and not visibility.is_user
+        return self._own_detail.worded(self._strangers if is_anyone else visibility.hidden)
+
+    @cached_property
+    def _strangers(self) -> Hidden:
+        """A critical path can lead through any project, by a pool or a slot.
+
+        An address or a URL is told only of its own project, and of what the task waits for.
+        """
+        named, task = self._own_detail.named_tasks, self.message.task
+        known = Task.with_deleted.filter(
+            Q(project=task.project_id) | Q(waiters__task=task), pk__in=[each.id for each in named]
+        )
+        ids = set(known.values_list("pk", flat=True))
+        return Hidden(frozenset(each for each in named if each.id not in ids))
 
     @cached_property
     def _output(self) -> str:

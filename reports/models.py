@@ -29,6 +29,7 @@ class Event(models.TextChoices):
     SKIPPED = "skipped", _("Skipped")
     FAILED = "failed", _("Work not done")
     LATE = "late", _("Late")
+    AT_RISK = "at_risk", _("At risk")
     RECOVERED = "recovered", _("Recovered")
     MISSED = "missed", _("Missed")
     OUTPUT = "output", _("Printed something")
@@ -36,7 +37,10 @@ class Event(models.TextChoices):
 
 
 #: The events that need attention, and so can be put right or acknowledged while a report waits.
-ESCALATING = (Event.FAILED, Event.ERROR, Event.TIMEOUT, Event.LOST, Event.LATE, Event.MISSED)
+ESCALATING = (
+    *(Event.FAILED, Event.ERROR, Event.TIMEOUT, Event.LOST),
+    *(Event.LATE, Event.AT_RISK, Event.MISSED),
+)
 
 
 class Report(models.Model):
@@ -119,7 +123,7 @@ class Message(models.Model):
     UNSENT = (State.PENDING, State.FAILED)
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="outbox", verbose_name=_("task"))
-    #: Empty for a deadline that passed with nothing launched.
+    #: Empty for a deadline that is at risk, or that passed with nothing launched.
     execution = models.ForeignKey(Execution, models.CASCADE, null=True, related_name="outbox")
     event = models.CharField(_("event"), max_length=10, choices=Event)
     created_at = models.DateTimeField(_("created"), default=timezone.now)

@@ -8,12 +8,12 @@ from reports.models import Event
 from tasks.details import storage
 from tasks.models import Execution, Task
 from tasks.models.status import FAILURES, MISSES
-from tasks.signals import Ending, Stuck
+from tasks.signals import AtRisk, Ending, Stuck
 
 
 @dataclass(frozen=True)
 class Occasion:
-    """An ending, a lateness, or an execution that is stuck."""
+    """An ending, a lateness, a deadline at risk, or an execution that is stuck."""
 
     task: Task
     #: A report that lists several of these events is sent once, for the first of them.
@@ -26,6 +26,7 @@ class Occasion:
     #: If the work only waited in vain, or is late for what holds it up: the `cause` of that.
     cause: str = ""
     ending: Ending | None = None
+    risk: AtRisk | None = None
 
     @classmethod
     def of(cls, ending: Ending) -> "Occasion":
@@ -56,6 +57,12 @@ class Occasion:
             codes,
             cause,
         )
+
+    @classmethod
+    def of_risk(cls, risk: AtRisk) -> "Occasion":
+        text, codes = storage.encode(risk.detail)
+        events, attention_id = [Event.AT_RISK], risk.attention_id
+        return cls(risk.task, events, text, risk.day, None, attention_id, codes, risk=risk)
 
     def event_for(self, when: Collection[str], from_failure: int) -> str | None:
         """The event for which a report with these settings is sent, or None if it is not sent."""

@@ -24,7 +24,7 @@ from tasks.details import Detail, storage
 from tasks.masking import storable
 from tasks.models import Execution, Task
 from tasks.models.attention import cause_of
-from tasks.signals import Ending, Stuck
+from tasks.signals import AtRisk, Ending, Stuck
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +46,10 @@ def report_lateness(
 ) -> None:
     text, codes = storage.encode(Detail.of(detail))
     put_in_outbox([Occasion(task, [Event.LATE], text, day, execution, attention_id, codes, cause)])
+
+
+def report_risks(risks: Sequence[AtRisk], **_: Any) -> None:
+    put_in_outbox([Occasion.of_risk(each) for each in risks])
 
 
 def report_stuck(stuck: Sequence[Stuck], **_: Any) -> None:
@@ -80,7 +84,11 @@ def _match(occasions: Sequence[Occasion]) -> Iterator[tuple[Occasion, int, str]]
     for task_id, project_id, *rule in _rules(tasks, set(tasks.values())):
         (own[task_id] if task_id else defaults[project_id]).append(rule)
     for occasion in occasions:
-        for pk, when, from_failure in own[occasion.task.pk] or defaults[occasion.task.project_id]:
+        rules = own[occasion.task.pk] or defaults[occasion.task.project_id]
+        for pk, when, from_failure, after in rules:
+            # A risk that returns is no news, but its escalation was dropped when it went.
+            if occasion.risk and occasion.risk.is_repeat and not after:
+                continue
             if event := occasion.event_for(when, from_failure):
                 yield occasion, pk, event
 
@@ -90,7 +98,7 @@ def _rules(
     task_ids: Collection[int], project_ids: Collection[int]
 ) -> QuerySet[Report, tuple[Any, ...]]:
     reports = Report.objects.filter(Q(task__in=task_ids) | Q(project__in=project_ids))
-    return reports.values_list("task", "project", "pk", "when", "from_failure")
+    return reports.values_list("task", "project", "pk", "when", "from_failure", "after")
 
 
 def _messages(matches: Sequence[tuple[Occasion, int, str]]) -> Iterator[Message]:

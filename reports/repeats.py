@@ -22,6 +22,7 @@ from tasks.db import bulk
 from tasks.models import Attention, Permission
 from tasks.models.attention import cause_of, task_and_date_of
 from tasks.models.status import FAILURES
+from tasks.signals import AtRisk
 
 #: A cause that still holds work up after this long is reported again.
 NOTICES_KEPT = timedelta(days=31)
@@ -41,11 +42,15 @@ class Topics(NamedTuple):
     #: The `cause` that stands for its own task and date. Whoever was spared all of the trouble
     #: there, as old news, is spared the recovery too.
     place: str = ""
+    #: A second `unless`.
+    unless_also: str = ""
 
 
 def topics_of(occasion: Occasion, event: str, report: Report) -> Topics:
     execution, ending = occasion.execution, occasion.ending
     own, escalation = cause_of(occasion.task.pk, occasion.date), f"escalation:{occasion.task.pk}"
+    if occasion.risk:
+        return _topics_of_risk(occasion.risk, report)
     if event == Event.RECOVERED:
         # A streak of failures may have begun on another date.
         place = "" if ending and ending.previous_streak else own
@@ -64,6 +69,16 @@ def topics_of(occasion: Occasion, event: str, report: Report) -> Topics:
     failure = f"{own}|{_digest(f'{execution.file} {execution.failed_step}')}"
     is_repeat = event == Event.FAILED and not (ending and ending.paused_task)
     return Topics([*tells, own, failure], failure if is_repeat else "", is_failure=True, place=own)
+
+
+def _topics_of_risk(risk: AtRisk, report: Report) -> Topics:
+    """Risks that one prediction finds for one cause share a report. A later one is news."""
+    # With the prefix, a new failure of the task does not make `forget` drop these.
+    escalated = f"risk {cause_of(risk.task.pk, risk.day)}|escalated"
+    shared = f"risk {risk.cause}|{risk.day} {risk.seen_at.timestamp()} {report.after or 0}"
+    if not report.after:
+        return Topics([shared], shared)
+    return Topics([shared, escalated], shared, unless_also=escalated)
 
 
 def _for_its_date(occasion: Occasion) -> str:
@@ -91,7 +106,7 @@ def news_among(messages: Sequence[Message]) -> list[Message]:
     news, notices = [], []
     for message, topics in about:
         recipients = dict(_recipients(message))
-        untold = recipients.keys() - known[topics.unless]
+        untold = recipients.keys() - known[topics.unless] - known[topics.unless_also]
         if topics.only_if:
             untold &= known[topics.only_if]
         if message.event == Event.FAILED and message.execution_id:

@@ -1,15 +1,16 @@
 """What the engine tells the layers above it. All signals are sent inside its transaction.
 
-They are sent from `lifecycle/records.py`, `lifecycle/attention/` and `controls/pruning.py`. The
-receivers are connected in `reports/apps.py` and `tasks/apps.py`.
+They are sent from `lifecycle/records.py`, `lifecycle/attention/` and `controls/`. The receivers are
+connected in `reports/apps.py` and `tasks/apps.py`.
 """
 
 from dataclasses import dataclass
+from datetime import date, datetime
 
 from django.dispatch import Signal
 
 from tasks.details import Detail
-from tasks.models import Execution
+from tasks.models import Execution, Task
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,19 @@ class Stuck:
     attention_id: int
 
 
+@dataclass(frozen=True)
+class AtRisk:
+    task: Task
+    day: date
+    detail: Detail
+    cause: str
+    attention_id: int
+    #: When the prediction was made. Risks that one prediction finds share it.
+    seen_at: datetime
+    #: The date has been at risk before, and was safe in between.
+    is_repeat: bool
+
+
 #: Sent with `endings`, a list of Ending, and `now`. A record of missed due times is sent again when
 #: it grows; any other skip that grows is not, and neither is a late result.
 executions_ended = Signal()
@@ -55,6 +69,9 @@ work_stuck = Signal()
 
 #: Sent with `asked`: by each execution that has begun to wait for approval, a sentence on that.
 approval_asked = Signal()
+
+#: Sent with `risks`, a list of AtRisk.
+deadlines_at_risk = Signal()
 
 #: Sent with `reasons`: by the id of each row of attention that was closed, a sentence on why.
 attention_closed = Signal()

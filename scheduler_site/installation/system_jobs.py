@@ -79,6 +79,10 @@ class SystemJobs:
         self._worker = worker
         self._scheduler: BackgroundScheduler | None = None
 
+    @property
+    def are_running_here(self) -> bool:
+        return self._scheduler is not None
+
     def keep_going(self) -> None:
         """Run the system jobs here if this worker holds or can take the lease; else stop them."""
         if not self._holds_lease():

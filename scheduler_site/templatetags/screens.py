@@ -38,6 +38,7 @@ LOOKS: dict[str, tuple[str, str]] = {
     Status.LOST: ("odd", "help"),
     TaskState.Attention.FAILING: ("bad", "cancel"),
     TaskState.Attention.LATE: ("warn", "alarm"),
+    TaskState.Attention.AT_RISK: ("warn", "schedule"),
     TaskState.Attention.MISSED: ("warn", "event_busy"),
     TaskState.Attention.PAUSED: ("warn", "pause_circle"),
     Event.FAILED: ("bad", "cancel"),

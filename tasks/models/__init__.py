@@ -13,6 +13,7 @@ from tasks.models.parameter import Parameter, Property
 from tasks.models.pool import Pool
 from tasks.models.project import Membership, Permission, Project, Role
 from tasks.models.record import InactivePeriod, PrunedLaunch, Revision, Tally, TaskState
+from tasks.models.risk import Risk
 from tasks.models.schedule import Schedule
 from tasks.models.standing import Standing
 from tasks.models.status import Reason, Status, Trigger
@@ -51,6 +52,7 @@ __all__ = [
     "PrunedLaunch",
     "Reason",
     "Revision",
+    "Risk",
     "Role",
     "Schedule",
     "SeenFile",

@@ -31,7 +31,7 @@ class Attention(models.Model):
     """A row is deleted when it is closed. It outlives the execution that it tells of.
 
     A task has one row for each piece of work that failed, one for each stuck execution, one for
-    each date that was late, one for each date with a miss, and one for its pause.
+    each date that was late, is at risk or has a miss, and one for its pause.
     """
 
     class Kind(models.TextChoices):
@@ -40,6 +40,7 @@ class Attention(models.Model):
         #: It is still queued, after a wait that was too long or in a deadlock.
         STUCK = "stuck", _("Stuck")
         LATE = "late", _("Late")
+        AT_RISK = "at_risk", _("At risk")
         MISSED = "missed", _("Missed")
         PAUSED = "paused", _("Paused")
         #: A failure whose work is still not done, though later work of its date has succeeded.
@@ -68,6 +69,7 @@ class Attention(models.Model):
     detail = models.TextField(blank=True)
     detail_codes = models.JSONField(null=True)
     #: For work that only waited in vain, or is late for what holds it up: the `cause` of that.
+    #: A risk always has one, which may be its own task and date.
     cause = models.TextField(blank=True)
 
     # The rest is copied from the latest execution, if there is one.

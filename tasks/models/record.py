@@ -27,6 +27,7 @@ class TaskState(models.Model):
         FAILING = "failing", _("Failing")
         LOST = "lost", _("Lost")
         LATE = "late", _("Late")
+        AT_RISK = "at_risk", _("At risk")
         MISSED = "missed", _("Missed")
         PAUSED = "paused", _("Paused")
         RECOVERED = "recovered", _("Recovered")

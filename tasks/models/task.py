@@ -197,6 +197,11 @@ class Task(models.Model):
                 condition=models.Q(paused_at__isnull=False),
                 name="paused_tasks",
             ),
+            models.Index(
+                fields=["deadline"],
+                condition=models.Q(deadline__isnull=False),
+                name="tasks_with_deadlines",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -22,6 +22,7 @@ from tasks.readers import worded_for
 
 ATTENTION_ROWS = 20
 STEPS_SHOWN = 3
+RISKS_SHOWN = 3
 #: When there are more rows than fit, one task's many dates must not hide the other tasks.
 DATES_SHOWN = 3
 BLOCKED_SHOWN = 5
@@ -48,6 +49,9 @@ class Concern:
     #: For a workflow: the first of its steps that need attention, and how many more do.
     steps: list["Concern"] = field(default_factory=list)
     more_steps: int = 0
+    #: The first of the deadlines that it puts at risk, its own too, and how many more there are.
+    risks: list["Concern"] = field(default_factory=list)
+    more_risks: int = 0
     #: A sentence on the tasks that wait for it.
     blocks: str = ""
     #: How many executions of other tasks are stuck, or have timed out, for the same cause.
@@ -93,7 +97,8 @@ def _add_actions(user: Actor, rights: Rights, concerns: list[Concern]) -> None:
 
 def _flagged(user: Actor, rights: Rights, folds: list[Fold]) -> list[Concern]:
     first = _first(folds)
-    concerns = _by_id(user, [each for f in first for each in (f.head, *f.steps[:STEPS_SHOWN])])
+    shown = ((f.head, *f.steps[:STEPS_SHOWN], *_risks(f)[:RISKS_SHOWN]) for f in first)
+    concerns = _by_id(user, [each for entries in shown for each in entries])
     first = [fold for fold in first if fold.head.id in concerns]
     awaited = Wait.objects.filter(awaited__in={pk for fold in first for pk in _task_ids(fold)})
     awaited_ids = set(awaited.values_list("awaited", flat=True).distinct())
@@ -105,6 +110,9 @@ def _flagged(user: Actor, rights: Rights, folds: list[Fold]) -> list[Concern]:
         concern.other_kinds = [kind for kind in (Kind.LATE, Kind.MISSED) if kind in kinds]
         concern.steps = [concerns[it.id] for it in fold.steps[:STEPS_SHOWN] if it.id in concerns]
         concern.more_steps = len(fold.steps[STEPS_SHOWN:])
+        risks = _risks(fold)
+        concern.risks = [concerns[it.id] for it in risks[:RISKS_SHOWN] if it.id in concerns]
+        concern.more_risks = len(risks[RISKS_SHOWN:])
         concern.waiters = sum(each.times for each in fold.waiters if each.kind != Kind.LATE)
         concern.late_waiters = sum(each.kind == Kind.LATE for each in fold.waiters)
         if head.date and not concern.is_quiet and awaited_ids & _task_ids(fold):
@@ -126,6 +134,10 @@ def _first(folds: list[Fold]) -> list[Fold]:
         is_surplus.append(seen[fold.head.task_id] > DATES_SHOWN)
     chosen = sorted(range(len(folds)), key=is_surplus.__getitem__)[:ATTENTION_ROWS]
     return [folds[index] for index in sorted(chosen)]
+
+
+def _risks(fold: Fold) -> list[Entry]:
+    return [each for each in (*fold.own[1:], *fold.risks) if each.kind == Kind.AT_RISK]
 
 
 def _task_ids(fold: Fold) -> set[int]:

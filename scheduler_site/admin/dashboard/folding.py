@@ -1,7 +1,7 @@
 """Folds rows of attention into the dashboard's rows, so that one cause is one row.
 
 A task's rows of one date go together. A step's row goes with that of its outermost workflow, and
-the row of work that waited in vain, or is late for it, with that of what it waited for.
+the row of work that waited in vain, is late or is at risk, with that of its cause.
 """
 
 from dataclasses import dataclass, field
@@ -47,14 +47,26 @@ class Fold:
     own: list[Entry] = field(default_factory=list)
     steps: list[Entry] = field(default_factory=list)
     waiters: list[Entry] = field(default_factory=list)
+    #: The deadlines of other tasks that it puts at risk.
+    risks: list[Entry] = field(default_factory=list)
+    #: Risks that have come true. They are not shown, and are acknowledged with the rest.
+    overtaken: list[Entry] = field(default_factory=list)
 
     @property
     def entries(self) -> list[Entry]:
-        return [*self.own, *self.steps, *self.waiters]
+        return [*self.own, *self.steps, *self.waiters, *self.risks, *self.overtaken]
 
     @property
     def head(self) -> Entry:
         return self.entries[0]
+
+    def add(self, entry: Entry, head: Entry, outermost: Entry) -> None:
+        if entry.place == head.place:
+            self.own.append(entry)
+        elif entry.kind == Attention.Kind.AT_RISK:
+            self.risks.append(entry)
+        else:
+            (self.steps if outermost.place == head.place else self.waiters).append(entry)
 
 
 def folds_of(shown: Q) -> list[Fold]:
@@ -86,8 +98,11 @@ def folds_of(shown: Q) -> list[Fold]:
         return cause
 
     folds: dict[str, Fold] = {}
+    late = {each.place: each for each in entries if each.kind == Attention.Kind.LATE}
     for entry in entries:
-        outer = head = workflow_of(entry)
+        is_risk = entry.kind == Attention.Kind.AT_RISK
+        # A risk that has come true goes wherever its lateness does.
+        outer = head = workflow_of(late.get(entry.place, entry) if is_risk else entry)
         cause = root_cause(outer.cause)
         if root := roots.get(cause):
             head = workflow_of(root)
@@ -95,10 +110,10 @@ def folds_of(shown: Q) -> list[Fold]:
             # A late task may be running by now, so it is not counted under another waiter.
             head = first_waiters.setdefault(cause, outer)
         fold = folds.setdefault(head.place, Fold())
-        if entry.place == head.place:
-            fold.own.append(entry)
+        if is_risk and entry.place in late:
+            fold.overtaken.append(entry)
         else:
-            (fold.steps if outer.place == head.place else fold.waiters).append(entry)
+            fold.add(entry, head, outer)
     for fold in folds.values():
         fold.steps.sort(key=lambda step: step.execution_id or 0)
     return list(folds.values())

@@ -18,6 +18,8 @@ from reports import outbox
 from scheduler_site.installation.system_jobs import SystemJobs
 from scheduler_site.management.base import DuelineCommand
 from tasks.models.worker import HEARTBEAT
+from tasks.outlook.risk.process import Simulating
+from tasks.outlook.risk.watch import RiskWatch
 from tasks.worker.open_files import slots_that_fit
 from tasks.worker.process import WorkerProcess
 
@@ -77,6 +79,8 @@ class Command(DuelineCommand):
         process.duties.add("outbox", lambda: outbox.deliver_due(process.guardian), every=1)
         beat = HEARTBEAT.total_seconds()
         process.duties.add("lease on system jobs", system_jobs.keep_going, every=beat)
+        risk_watch = RiskWatch(Simulating(), lambda: system_jobs.are_running_here)
+        process.duties.add("watch on deadlines", risk_watch.check, every=1)
         process.on_clock_change.append(system_jobs.stop)
         # Everything loaded by now lives as long as the process. Freeze it, so that the garbage
         # collector does not scan it in every burst of work.

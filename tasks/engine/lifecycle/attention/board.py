@@ -17,7 +17,13 @@ Kind = Attention.Kind
 
 PUT_RIGHT = "It was put right."
 
-_RANKS: dict[str, int] = {Kind.LATE: 1, Kind.MISSED: 2, Kind.PAUSED: 3, Kind.RECOVERED: 4}
+_RANKS: dict[str, int] = {
+    Kind.LATE: 1,
+    Kind.AT_RISK: 2,
+    Kind.MISSED: 2,
+    Kind.PAUSED: 3,
+    Kind.RECOVERED: 4,
+}
 _CHANGING = [
     *("kind", "rank", "at", "count", "detail", "detail_codes", "cause"),
     *("execution_id", "work_key", "due_at", "target", "lineage"),

@@ -75,6 +75,9 @@ def _after_success(board: Board, ended: Execution) -> Effect:
     task_id, day = ended.task_id, ended.date
     late = board.rows(task_id, day, Kind.LATE)
     board.close([*late, *board.rows(task_id, day, Kind.MISSED)], PUT_RIGHT)
+    # A launch by hand may not meet the deadline of a due time. The next prediction says if it has.
+    if late or ended.variant != Variant.BY_HAND:
+        board.close(board.rows(task_id, day, Kind.AT_RISK), PUT_RIGHT)
     was_failing = bool(board.rows(task_id, day, *Attention.OPEN_FAILURES))
     for row in board.rows(task_id, day, *Attention.FAILURES):
         if _puts_right(ended, row):

@@ -11,7 +11,7 @@ from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared, queryset_of
 from tasks.engine.lifecycle.attention import old_version
 from tasks.engine.lifecycle.attention.board import Kind, close
-from tasks.models import Attention, Deadline, Execution, Task, TaskState
+from tasks.models import Attention, Deadline, Execution, Risk, Task, TaskState
 from tasks.models.record import WRITTEN_BY_OLD_VERSION
 from tasks.models.standing import RECORD_KEPT
 
@@ -30,17 +30,18 @@ def pending(now: datetime) -> list[QuerySet[Any]]:
 
 
 def tidy(now: datetime) -> None:
-    """Delete the rows of attention and the deadlines that are older than the day's record."""
+    """Delete the rows of attention, deadlines and risks that are older than the day's record."""
     oldest = (now - RECORD_KEPT).date()
     # Version 0.1.0 ends an execution without closing its row.
     is_queued = Exists(Execution.objects.live().filter(pk=OuterRef("execution_id")))
     is_old = Q(date__lt=oldest, at__lt=now - RECORD_KEPT)
     stale = Attention.objects.filter(is_old | Q(~is_queued, kind=Kind.STUCK))
     _close_all(lambda: list(stale.values_list("pk", flat=True)[: bulk.BATCH]), "It is over.")
-    old = Deadline.objects.filter(date__lt=oldest)
-    while ids := list(old.values_list("pk", flat=True)[: bulk.BATCH]):
-        with engine_transaction():
-            Deadline.objects.filter(pk__in=ids).delete()
+    for model in (Deadline, Risk):
+        old = model.objects.filter(date__lt=oldest)
+        while ids := list(old.values_list("pk", flat=True)[: bulk.BATCH]):
+            with engine_transaction():
+                model.objects.filter(pk__in=ids).delete()
 
 
 def _close_all(find_ids: Callable[[], list[int]], why: str) -> None:

@@ -1,0 +1,1 @@
+"""The warning before a deadline is missed. It imports nothing, since `process` starts Django."""

@@ -1,0 +1,78 @@
+"""Which deadlines are at risk now, and what their reports say. It only reads."""
+
+from datetime import date, datetime
+
+from django.utils.translation import gettext_noop as _
+
+from tasks.details import Detail, TaskRef, Wording
+from tasks.engine.controls.risks import Foreseen
+from tasks.models import Deadline, Task
+from tasks.models.attention import cause_of
+from tasks.outlook.causes import Causes
+from tasks.outlook.phrases import about, time_of_day
+from tasks.outlook.prediction import DeadlineOutlook
+from tasks.outlook.simulator import predict
+
+#: Of a longer critical path, a report names the end.
+MAX_PATH_NAMED = 30
+
+ENDS_LATE = Wording(
+    "risk_ends_late",
+    _("It is expected to end at {end}, about {length} after its deadline, {time}."),
+)
+IF_PUT_RIGHT = Wording(
+    "risk_if_put_right",
+    _("If that is put right now, it is expected to end at {end}. Its deadline is {time}."),
+)
+NEVER_ENDS = Wording("risk_never_ends", _("It is not expected to succeed by its deadline, {time}."))
+CRITICAL_PATH = Wording("risk_path", _("The critical path is {path}."))
+END_OF_PATH = Wording("risk_end_of_path", _("The critical path ends with {path}."))
+
+
+def foresee(now: datetime) -> list[Foreseen]:
+    """For each cause its own task comes first, and then the others by their deadlines."""
+    if not (dates := _dates_to_watch(now)):
+        return []
+    prediction = predict(now, dates=sorted(dates))
+    at_risk = [each for each in prediction.deadlines if each.at_risk and each.at > now]
+    if not at_risk:
+        return []
+    causes = Causes(prediction, Task.with_deleted.defer("config", "config_secrets").in_bulk())
+    found = [
+        _foreseen(each, causes)
+        for each in sorted(at_risk, key=lambda each: (each.at, each.task_id))
+        if each.task_id in causes.tasks
+        and each.date <= causes.tasks[each.task_id].business_days.date_of(now)
+    ]
+    return sorted(found, key=lambda each: each.cause != cause_of(each.task_id, each.date))
+
+
+def _dates_to_watch(now: datetime) -> set[date]:
+    """The present dates, and an earlier one whose deadline lies past the end of its day."""
+    timed = Task.objects.filter(active=True, deadline__isnull=False)
+    kinds = {
+        task.business_days for task in timed.only("time_zone", "day_starts", "project_day_starts")
+    }
+    ahead = Deadline.objects.filter(is_met=None, at__gt=now, task__in=timed)
+    return {*(days.date_of(now) for days in kinds), *ahead.values_list("date", flat=True)}
+
+
+def _foreseen(deadline: DeadlineOutlook, causes: Causes) -> Foreseen:
+    zone, cause = causes.tasks[deadline.task_id].zone, causes.of(deadline)
+    blamed, why = (cause.run, cause.sentence) if cause else (deadline, Detail())
+    time = time_of_day(deadline.at, zone)
+    if deadline.expected_end is None:
+        sentences = [NEVER_ENDS(time=time), why]
+    else:
+        end = time_of_day(deadline.expected_end, zone)
+        if deadline.failed:
+            sentences = [why, IF_PUT_RIGHT(end=end, time=time)]
+        else:
+            sentences = [ENDS_LATE(end=end, length=about(deadline.margin or 0), time=time), why]
+    path = deadline.run.critical_path() if deadline.run else []
+    if len(ids := list(dict.fromkeys(run.task_id for run in path))) > 1:
+        wording = END_OF_PATH if len(ids) > MAX_PATH_NAMED else CRITICAL_PATH
+        named = [TaskRef(pk, causes.tasks[pk].name) for pk in ids[-MAX_PATH_NAMED:]]
+        sentences.append(wording(path=named))
+    detail = Detail.of(*sentences)
+    return Foreseen(deadline.task_id, deadline.date, detail, cause_of(blamed.task_id, blamed.date))
