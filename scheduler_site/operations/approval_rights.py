@@ -19,7 +19,7 @@ from tasks.approvers import Barred
 from tasks.models import Approval, Execution, Parameter, Permission, Property, SqlMaintain, Task
 from tasks.models.approval import ApprovalRule
 from tasks.models.project import Actor
-from tasks.models.status import SUCCESSES
+from tasks.models.status import SUCCESSES, Trigger
 
 
 def require_approver(user: Actor, task: Task) -> None:
@@ -80,11 +80,19 @@ def _unapproved_in(execution: Execution) -> list[Task]:
     is_below = Q(root=execution.root_id or execution.pk, lineage__startswith=lineage)
     # An item is covered by the approval of its parent.
     own = execution.pk if execution.item is None else execution.parent_id
-    runs = Execution.objects.without_items().filter(Q(pk=own) | is_below, task__in=guarded)
+    runs = Execution.objects.without_items().filter(task__in=guarded)
     covered: dict[int, bool] = {}
-    for task_id, state, plan in runs.values_list("task", "approval__state", "resume_plan"):
+    columns = ("task", "approval__state", "resume_plan")
+    for task_id, state, plan in runs.filter(Q(pk=own) | is_below).values_list(*columns):
         is_covered = state == Approval.State.APPROVED or "own" in plan
         covered[task_id] = covered.get(task_id, True) and is_covered
+    # A Resume does not launch the steps that an earlier try has done.
+    resumes = Execution.objects.filter(pk=execution.root_id or execution.pk, trigger=Trigger.RESUME)
+    origin = resumes.values("origin_id")
+    earlier = runs.filter(Q(root__in=origin) | Q(root__origin_id__in=origin))
+    is_done = Q(own_status__in=SUCCESSES) | Q(set_ok_by__isnull=False)
+    for task_id in earlier.filter(is_done).values_list("task", flat=True):
+        covered.setdefault(task_id, True)
     return [each for each in guarded if not covered.get(each.pk)]
 
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from django.db.models import Q
 from django.utils.translation import gettext_noop as _
 
+from tasks import approvers
 from tasks.db import bulk
 from tasks.details import Detail, Wording
 from tasks.engine.days.decisions import Decisions
@@ -32,6 +33,7 @@ class SkippedDates(Gate):
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
         self._decisions = Decisions((row.task, row.business_date) for row in waiters)
+        self._has_approval: dict[int, bool] = {}
         #: These have no work of their own left, and only launch their dependencies.
         self._done: set[int] = set()
         for ids in bulk.batches(row.pk for row in waiters):
@@ -40,7 +42,17 @@ class SkippedDates(Gate):
 
     def blocker(self, waiter: Execution) -> Detail | None:
         skip = self._decisions.skip(waiter.task_id, waiter.business_date)
-        return why_skipped(skip) if skip and waiter.pk not in self._done else None
+        if skip is None or waiter.pk in self._done or self._needs_second_person(waiter, skip):
+            return None
+        return why_skipped(skip)
+
+    def _needs_second_person(self, waiter: Execution, skip: DateSkip) -> bool:
+        """Whoever skips a date and then launches it would otherwise pass its approval alone."""
+        task_id = waiter.task_id
+        if task_id not in self._has_approval:
+            ids = {task_id, *approvers.steps_of_group(task_id)}
+            self._has_approval[task_id] = bool(approvers.needing_approval(ids))
+        return self._has_approval[task_id] and skip.by in approvers.barred_as_launchers(waiter)
 
     def skip_reason(self, waiter: Execution) -> Reason:
         return Reason.NOT_NEEDED
