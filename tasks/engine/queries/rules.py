@@ -6,7 +6,7 @@ Where a class reads the database, the simulator has a subclass that reads its ow
 from tasks.engine.days.decisions import Decisions
 from tasks.engine.days.due import DueDates, waits_of
 from tasks.engine.days.previous import PreviousDates
-from tasks.engine.days.reading import DayRecord, TaskDay, unsettled_or_ended
+from tasks.engine.days.reading import DayRecord, Found, TaskDay, unsettled_or_ended
 from tasks.engine.lifecycle import workflow
 from tasks.engine.lifecycle.items import MAX_LIVE_ITEMS
 from tasks.engine.lifecycle.outcomes import calls_for_retry
@@ -51,6 +51,7 @@ __all__ = [
     "DayRecord",
     "Decisions",
     "DueDates",
+    "Found",
     "Holds",
     "Judgement",
     "Maintenance",

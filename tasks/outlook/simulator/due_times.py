@@ -44,7 +44,7 @@ class DueTimes:
         allowed = min(max(share, _FEWEST_PLAYED), MAX_PLAYED_DUE_TIMES)
         #: By schedule: how many more due times are played before it is thinned out.
         self._exact = {
-            row.pk: allowed // 2
+            row.id: allowed // 2
             for row, table in self._schedules
             if self._count(table) > max(allowed, _FREQUENT_FROM)
         }
@@ -66,8 +66,8 @@ class DueTimes:
                 self._plan(row, table, world.clock - TICK)
             elif row.next_due_at and row.next_due_at <= world.clock:
                 world.at(world.clock, Order.LAUNCH, self._catch_up, row, table)
-            elif row.next_due_at or row.pk in live:
-                self._plan(row, table, max(row.planned_until, world.clock), row.pk in live)
+            elif row.next_due_at or row.id in live:
+                self._plan(row, table, max(row.planned_until, world.clock), row.id in live)
 
     def _count(self, table: Timetable) -> int:
         """Its due times in what is asked for, counted no further than matters."""
@@ -100,7 +100,7 @@ class DueTimes:
         elif due := table.after(after):
             world.at(due.at, Order.LAUNCH, self._fire, row, table, due.at, due.runs)
         elif is_live:
-            self._fired[row.pk] = (row, table)
+            self._fired[row.id] = (row, table)
         else:
             self._move_delay_on(row, table)
 
@@ -136,14 +136,14 @@ class DueTimes:
             return
         new = self._jobs(row, at, Trigger.SCHEDULE) if runs else []
         self._play.enqueue(new)
-        if row.pk in self._exact:
-            self._exact[row.pk] -= 1
+        if row.id in self._exact:
+            self._exact[row.id] -= 1
         if "delay" not in row.rule and self._is_thinned(row):
             at = self._pass_over(row, at, is_success=not any(job.row.reason for job in new))
         self._plan(row, table, at, any(job.row.is_live for job in new))
 
     def _is_thinned(self, row: Schedule) -> bool:
-        if self._exact.get(row.pk, 1) > 0:
+        if self._exact.get(row.id, 1) > 0:
             return False
         left_out = LeftOut(Omitted.FREQUENT, row.task_id, self._world.clock, self._stretch)
         self._world.left_out.setdefault(row.task_id, left_out)
@@ -168,16 +168,16 @@ class DueTimes:
         is_paused = task.was_paused(at) or (not is_missed and task.is_paused(world.clock))
         if is_paused and not world.estate.is_skipped(task, day):
             reason = Reason.PAUSED
-        elif not is_missed and task.pk in self._skip_next:
-            self._skip_next.remove(task.pk)
+        elif not is_missed and task.id in self._skip_next:
+            self._skip_next.remove(task.id)
             reason = Reason.PAUSED
-        tables = world.estate.schedules(task.pk)
+        tables = world.estate.schedules(task.id)
         variant = variant_of(dict(tables), at, row.parameters) if tables[1:] else None
-        fields = {"trigger": trigger, "schedule_id": row.pk, "variant": variant}
+        fields = {"trigger": trigger, "schedule_id": row.id, "variant": variant}
         for target in [""] if reason else self._play.slots.targets(task):
             draft = world.draft(task, at, day, target=target, **fields)
             # Another schedule has the same due time, or a worker has launched it meanwhile.
-            if not world.record.has(draft):
+            if not world.record.has(task.id, day, draft.work_key):
                 job = world.add(draft)
                 jobs.append(world.skip(job, reason) if reason else job)
         return jobs

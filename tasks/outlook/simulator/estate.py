@@ -1,6 +1,5 @@
 """The definitions that a simulation goes by, read once and without the engine's lock."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable
 from datetime import date, datetime
@@ -34,9 +33,10 @@ class Estate(rules.DueDates):
         #: Tasks with equal timetables have the same key here, and share their answers.
         self._timing: dict[int, Hashable] = {}
         self._families: dict[int, set[int]] = {}
+        #: The kinds of business day that the tasks have.
+        self.calendars: set[BusinessDays] = set()
         self._decisions: dict[date, rules.Decisions] = {}
         super().__init__(task_ids)
-        self.calendars: set[BusinessDays] = {task.business_days for task in self.tasks.values()}
         self.pools = list(Pool.objects.order_by("pk").values_list("pk", "name", "size"))
         has_items = any(task.item_name for task in self.tasks.values())
         self.fan_outs: dict[int, FanOut] = FanOut.objects.in_bulk() if has_items else {}
@@ -93,6 +93,18 @@ class Estate(rules.DueDates):
             return last
         return self._remembered(rules.DueDates.last_run, task_id, day, until)
 
+    def only_due_time(self, task_id: int, day: date) -> datetime | None:
+        """None unless the task is scheduled, and has exactly one due time on the date."""
+        if self.tasks[task_id].launch != Task.Launch.SCHEDULED:
+            return None
+        return self._remembered(Estate._find_only_due_time, task_id, day, None)
+
+    def _find_only_due_time(self, task_id: int, day: date, _at: None) -> datetime | None:
+        if any("delay" in row.rule for row, _table in self._schedules[task_id]):
+            return None
+        first = self.first_run(task_id, day)
+        return first if first and not self.first_run(task_id, day, after=first) else None
+
     def runs_at(self, task_id: int, due_at: datetime) -> int:
         return super().runs_at(task_id, due_at) if self._schedules[task_id][1:] else 1
 
@@ -106,8 +118,10 @@ class Estate(rules.DueDates):
         return answer
 
     def _read(self, ids: Collection[int]) -> set[int]:
-        tasks = {task.pk: task for task in _tasks(ids)}
+        tasks = {task.id: task for task in _tasks(ids)}
         self.tasks |= tasks
+        kinds = {(t.time_zone, t.day_starts, t.project_day_starts): t for t in tasks.values()}
+        self.calendars |= {task.business_days for task in kinds.values()}
         self._days |= days_by_calendar(tasks.values())
         for some in bulk.batches(pk for pk, task in tasks.items() if task.type == GROUP):
             for pk, config in Task.with_deleted.filter(pk__in=some).values_list("pk", "config"):
@@ -119,12 +133,13 @@ class Estate(rules.DueDates):
         for row in _schedules(tasks):
             task = tasks[row.task_id]
             floats = "every" in row.rule or "delay" in row.rule
-            timing = (task.business_days, task.calendar_id, task.on_closed_day)
-            key = (json.dumps(row.rule), row.anchor if floats else None, timing)
+            day = (task.time_zone, task.day_starts, task.project_day_starts)
+            timing = (day, task.calendar_id, task.on_closed_day)
+            key = (repr(row.rule), row.anchor if floats else None, timing)
             if key not in self._tables_by_rule:
                 self._tables_by_rule[key] = timetable_of(row, task, self.calendar(task))
-            self._schedules[task.pk].append((row, self._tables_by_rule[key]))
-            self._timing[task.pk] = tuple(self._tables(task.pk))
+            self._schedules[row.task_id].append((row, table := self._tables_by_rule[key]))
+            self._timing[row.task_id] = (self._timing.get(row.task_id), table)
         # Decrypting takes time, and the values only tell apart the schedules of one task.
         several = {
             row.pk: row for pk in tasks if (own := self._schedules[pk])[1:] for row, _ in own
@@ -160,7 +175,15 @@ class Estate(rules.DueDates):
 
 @prepared
 def _tasks(ids: Collection[int]) -> QuerySet[Task]:
-    unread = ("config", "config_secrets", "description", "postconditions", "outputs", "tags")
+    unread = (
+        "config",
+        "config_secrets",
+        "description",
+        "postconditions",
+        "outputs",
+        "tags",
+        "pause_reason",
+    )
     return Task.with_deleted.filter(pk__in=ids).order_by("pk").defer(*unread)
 
 

@@ -9,7 +9,7 @@ from tasks.engine.queries.rules import State
 from tasks.models import Dependency, Reason, Status
 from tasks.models.status import Phase
 from tasks.outlook.prediction import Assumed
-from tasks.outlook.simulator.lines import ShareLines, Turns, turn_of
+from tasks.outlook.simulator.lines import ShareLines, Turns
 from tasks.outlook.simulator.waiting import Waiting
 from tasks.outlook.simulator.world import Job, Order, World
 
@@ -37,6 +37,8 @@ class Gates:
     def admit(self, jobs: Iterable[Job]) -> list[Job]:
         """Returns the jobs that a gate has skipped."""
         asked = sorted({job for job in jobs if job.is_unstarted}, key=attrgetter("place"))
+        if not asked:
+            return []
         skipped, in_line, stepped_back = [], [], []
         for job in asked:
             was_in_line = job.row.admitted or job.row.blocked_by in (_OVERLAP, *rules.FOR_SHARES)
@@ -47,12 +49,13 @@ class Gates:
             elif was_in_line:
                 self._give_back(job)
                 stepped_back.append(job)
-        self._pass_second_stage(in_line)
+        if in_line:
+            self._pass_second_stage(in_line)
         return skipped + self._fill_places(stepped_back) if stepped_back else skipped
 
     def after_launches(self, launched: Sequence[Job]) -> list[Job]:
         concerned = [each for job in launched for each in self._concerned(job, is_launch=True)]
-        return self.admit(concerned) + self.admit(launched)
+        return (self.admit(concerned) if concerned else []) + self.admit(launched)
 
     def after_endings(self, ended: Sequence[Job]) -> list[Job]:
         for job in ended:
@@ -68,10 +71,10 @@ class Gates:
         self._holding.add(job)
         if rules.Overlap.applies_to(row):
             self.turns.leave(job)
-            self.turns.holders[turn_of(job)] = job
-        if row.locks or row.uses:
+            self.turns.holders[job.turn] = job
+        if job.claim:
             self._lines.leave(job)
-            self._lines.shares.take(rules.claim_of(row))
+            self._lines.shares.take(job.claim)
 
     def _concerned(self, job: Job, is_launch: bool = False) -> Iterable[Job]:
         return self.waiting.concerned_by(job, is_launch) if job.row.item is None else ()
@@ -83,7 +86,7 @@ class Gates:
             self._holding.remove(job)
             job.row.admitted = False
             self.turns.give_back(job)
-            if job.row.locks or job.row.uses:
+            if job.claim:
                 self._lines.give_back(job)
 
     def _fill_places(self, freed: Sequence[Job]) -> list[Job]:
@@ -96,7 +99,7 @@ class Gates:
         for head in (head for head in heads if head.row.blocked_by in rules.FOR_SHARES):
             line = self.turns.line(head)
             skipped += self.admit([j for j in line if j.parent and j.row.blocked_by == _OVERLAP])
-        near = [job for job in freed if job.row.locks or job.row.uses]
+        near = [job for job in freed if job.claim]
         while near and (fitting := self._lines.that_fit(near)):
             skipped += self.admit(fitting)
             if all(job.row.blocked_by in rules.FOR_SHARES for job in fitting):
@@ -156,7 +159,7 @@ class Gates:
         takes_turns = {job for job in jobs if rules.Overlap.applies_to(job.row)}
         for job in takes_turns:
             self.turns.join(job)
-        claiming = [job for job in jobs if job.row.locks or job.row.uses]
+        claiming = [job for job in jobs if job.claim]
         ahead = deque(self._lines.heads(claiming, set(claiming)) if claiming else ())
         if claiming:
             self._lines.shares.forget_reservations()
@@ -164,7 +167,7 @@ class Gates:
             row = job.row
             if job in takes_turns and not self._has_turn(job):
                 continue
-            if (row.locks or row.uses) and not self._has_shares(job, ahead):
+            if job.claim and not self._has_shares(job, ahead):
                 continue
             self.take(job)
             row.admitted_at = self._world.clock
@@ -173,7 +176,7 @@ class Gates:
     def _has_turn(self, job: Job) -> bool:
         if (other := self.turns.blocker(job)) is None:
             if job.row.blocked_by == _OVERLAP:
-                job.decided_by(_OVERLAP, self.turns.last_holders.get(turn_of(job)))
+                job.decided_by(_OVERLAP, self.turns.last_holders.get(job.turn))
             return True
         self._lines.leave(job)
         job.row.blocked_by = _OVERLAP

@@ -7,15 +7,10 @@ from itertools import count
 from operator import attrgetter, itemgetter
 
 from tasks.engine.queries import rules
-from tasks.models import Execution
 from tasks.outlook.simulator.world import Job
 
 _BY_PLACE = attrgetter("place")
 _Turn = tuple[int, str]
-
-
-def turn_of(job: Job) -> _Turn:
-    return job.task.pk, job.row.target
 
 
 class Turns:
@@ -29,7 +24,7 @@ class Turns:
         self._lines: dict[_Turn, list[Job]] = defaultdict(list)
 
     def must_skip(self, job: Job) -> bool:
-        live = self._live[turn_of(job)]
+        live = self._live[job.turn]
         return len(live) >= rules.QUEUE_LIMIT or (
             rules.skips_if_overlapped(job.row)
             and any(
@@ -40,34 +35,34 @@ class Turns:
         )
 
     def oldest(self, job: Job) -> Job | None:
-        return next(iter(self._live[turn_of(job)]), None)
+        return next(iter(self._live[job.turn]), None)
 
     def note_live(self, job: Job) -> None:
-        self._live[turn_of(job)][job] = None
+        self._live[job.turn][job] = None
 
     def note_end(self, job: Job) -> None:
-        self._live[turn_of(job)].pop(job, None)
+        self._live[job.turn].pop(job, None)
 
     def join(self, job: Job) -> None:
-        if job not in (line := self._lines[turn_of(job)]):
+        if job not in (line := self._lines[job.turn]):
             insort(line, job, key=lambda each: (each.run.date, each.row.pk))
 
     def leave(self, job: Job) -> None:
-        if job in (line := self._lines.get(turn_of(job), [])):
+        if job in (line := self._lines.get(job.turn, [])):
             line.remove(job)
 
     def line(self, job: Job) -> list[Job]:
-        return self._lines.get(turn_of(job), [])
+        return self._lines.get(job.turn, [])
 
     def blocker(self, job: Job) -> Job | None:
-        if holder := self.holders.get(turn_of(job)):
+        if holder := self.holders.get(job.turn):
             return holder
-        first = self._lines[turn_of(job)][0]
+        first = self._lines[job.turn][0]
         return first if rules.gives_way(job.row, first.run.date) else None
 
     def give_back(self, job: Job) -> None:
-        if self.holders.get(turn_of(job)) is job:
-            self.last_holders[turn_of(job)] = self.holders.pop(turn_of(job))
+        if self.holders.get(job.turn) is job:
+            self.last_holders[job.turn] = self.holders.pop(job.turn)
 
 
 class _Shares(rules.Shares):
@@ -97,15 +92,15 @@ class ShareLines:
         self._last_holders: dict[rules.Resource, tuple[int, Job]] = {}
         self._given_back = count()
 
-    def resources(self, row: Execution) -> Iterable[rules.Resource]:
-        return self.shares.amounts(rules.claim_of(row))
+    def resources(self, job: Job) -> Iterable[rules.Resource]:
+        return self.shares.amounts(job.claim) if job.claim else ()
 
     def join(self, job: Job) -> None:
         if job not in self._kind_of:
             row = job.row
             kind = self._kind_of[job] = (row.rank, row.locks, row.uses, row.lineage)
             insort(self._lines.setdefault(kind, []), job, key=_BY_PLACE)
-            for resource in self.resources(row):
+            for resource in self.resources(job):
                 self._kinds_by_resource[resource].add(kind)
 
     def leave(self, job: Job) -> None:
@@ -113,21 +108,21 @@ class ShareLines:
             self._lines[kind].remove(job)
             if not self._lines[kind]:
                 del self._lines[kind]
-                for resource in self.resources(job.row):
+                for resource in self.resources(job):
                     self._kinds_by_resource[resource].discard(kind)
 
     def give_back(self, job: Job) -> None:
         self.shares.give_back(rules.claim_of(job.row))
-        self._last_holders |= dict.fromkeys(self.resources(job.row), (next(self._given_back), job))
+        self._last_holders |= dict.fromkeys(self.resources(job), (next(self._given_back), job))
 
     def last_to_give_back(self, job: Job) -> Job | None:
         """Of all that have held something which this job needs."""
-        lasts = filter(None, map(self._last_holders.get, self.resources(job.row)))
+        lasts = filter(None, map(self._last_holders.get, self.resources(job)))
         return max(lasts, key=itemgetter(0), default=(0, None))[1]
 
     def heads(self, near: Iterable[Job], left_out: Collection[Job] = ()) -> list[Job]:
         """In order, the first of each line that competes with these jobs, however indirectly."""
-        resources = {each for job in near for each in self.resources(job.row)}
+        resources = {each for job in near for each in self.resources(job)}
         heads, seen, to_do = [], set(), list(resources)
         while to_do:
             for kind in self._kinds_by_resource[to_do.pop()] - seen:
@@ -135,7 +130,7 @@ class ShareLines:
                 line = self._lines[kind]
                 if head := next((j for j in line if j not in left_out and self._has_turn(j)), None):
                     heads.append(head)
-                    more = set(self.resources(head.row)) - resources
+                    more = set(self.resources(head)) - resources
                     resources |= more
                     to_do += more
         return sorted(heads, key=_BY_PLACE)
@@ -155,4 +150,4 @@ class ShareLines:
         return fitting
 
     def _has_turn(self, job: Job) -> bool:
-        return turn_of(job) not in self._turns.holders or not rules.Overlap.applies_to(job.row)
+        return job.turn not in self._turns.holders or not rules.Overlap.applies_to(job.row)

@@ -76,7 +76,7 @@ class Play:
                 released += self._store(launcher(ended))
             parents = dict.fromkeys([*changed, *ended_below])
             waiting = [job for job in parents if job.row.status == Status.WAITING]
-            changed = released + self._advance(waiting, ended_below)
+            changed = released + self._advance(waiting, ended_below) if waiting else released
 
     def release_lost(self, job: Job) -> None:
         """A lost execution gives up its turn and its shares."""
@@ -97,7 +97,7 @@ class Play:
                 self.world.skip(job, Reason.OVERLAP)
             else:
                 turns.note_live(job)
-                self.world.record.note(job.row)
+                self.world.record.note(job.row, job.work_key)
         ended = [job for job in new if not job.row.is_live]
         return ended + self.gates.after_launches([job for job in new if job.row.is_live])
 
@@ -222,6 +222,6 @@ class Play:
         if row.status == Status.SKIPPED and not run.started_at:
             run.expected_start = None
         if row.item is None:
-            world.record.note(row)
+            world.record.note(row, job.work_key)
         if job.parent and (failure := world.failures.get(run)):
             world.failures.setdefault(job.parent.run, failure)

@@ -1,11 +1,11 @@
 """Puts what has really happened, and what is really live, into a simulation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from tasks.db import bulk
+from tasks.db.prepared import prepared
 from tasks.engine.queries import rules
 from tasks.models import Execution, Status
 from tasks.models.status import Variant
@@ -13,7 +13,17 @@ from tasks.outlook.prediction import Assumed, Run
 from tasks.outlook.simulator.play import Play
 from tasks.outlook.simulator.world import Job, Order, World, attach_task
 
-_UNREAD = ("result", "given", "secret_values", "parameters", "taken_outputs", "secret_sources")
+_UNREAD = (
+    "result",
+    "given",
+    "secret_values",
+    "parameters",
+    "taken_outputs",
+    "secret_sources",
+    "blocked_since",
+    "late_at",
+    "wait_ends_at",
+)
 #: The gates that the simulator plays itself.
 _PLAYED = (rules.Waits.name, rules.Overlap.name, rules.Maintenance.name, *rules.FOR_SHARES)
 _OPENED_BY_PEOPLE = {
@@ -27,10 +37,14 @@ def read_live() -> list[Execution]:
     rows = Execution.objects.values_list("pk", "root")
     holding = rows.filter(admitted=True, finished_at__isnull=False)
     roots = {root or pk for pk, root in rows.filter(finished_at=None).union(holding, all=True)}
-    # Each workflow is read in one query, so it is seen as it was at one moment.
-    families = (Q(pk__in=ids) | Q(root__in=ids) for ids in bulk.batches(roots, bulk.BATCH // 2))
-    found = (row for some in families for row in Execution.objects.filter(some).defer(*_UNREAD))
-    return sorted(found, key=lambda row: row.pk)
+    return _workflows(roots) if roots else []
+
+
+@prepared
+def _workflows(root_ids: Collection[int]) -> QuerySet[Execution]:
+    """One query, so that each workflow is seen as it was at one moment."""
+    rows = Execution.objects.filter(Q(pk__in=root_ids) | Q(root__in=root_ids))
+    return rows.order_by("pk").defer(*_UNREAD)
 
 
 def add_ended(world: World, dates: Sequence[date]) -> None:
@@ -73,7 +87,7 @@ def add_live(play: Play, rows: Sequence[Execution]) -> list[Job]:
             if row.item is None:
                 play.gates.turns.note_live(job)
             if row.item is None and row.is_live:
-                world.record.note(row)
+                world.record.note(row, job.work_key)
         if row.admitted:
             play.gates.take(job)
     return live

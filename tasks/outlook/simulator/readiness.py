@@ -28,7 +28,7 @@ class Readiness:
         estate, causes = self._world.estate, {}
         for job in (job for job in ended if rules.may_make_ready(job.row)):
             # The steps of a workflow that was not needed have no ending of their own.
-            for pk in estate.below(job.task.pk) if job.row.is_not_needed else [job.task.pk]:
+            for pk in estate.below(job.run.task_id) if job.row.is_not_needed else [job.run.task_id]:
                 for wait in self._waits.get(pk, ()):
                     is_same = wait.date == Wait.Date.SAME
                     for day in [job.run.date] if is_same else self._later_dates(wait, job):
@@ -53,14 +53,14 @@ class Readiness:
         if wait.ends == Wait.Ends.FAILURE or not ended.row.has_succeeded:
             return False
         estate, record = self._world.estate, self._world.record
-        for other, *alternatives in estate.entries[wait.task_id]:
-            if (pk := other.awaited_id) and not alternatives and other.date == Wait.Date.SAME:
-                rows = record.rows(pk, day) if pk in estate.tasks else []
-                if rows and not any(row.outcome for row in rows):
-                    return True
-                is_alone = pk in estate.tasks and not estate.parents[pk]
-                if not rows and is_alone and estate.is_due(pk, day):
-                    return True
+        for entry in estate.entries[wait.task_id]:
+            pk = entry[0].awaited_id
+            if len(entry) > 1 or pk not in estate.tasks or entry[0].date != Wait.Date.SAME:
+                continue
+            if record.is_only_live(pk, day):
+                return True
+            if record.is_empty(pk, day) and not estate.parents[pk] and estate.is_due(pk, day):
+                return True
         return False
 
     def _launch(self, task: Task, day: date, cause: Job) -> Iterator[Job]:
@@ -78,6 +78,9 @@ class Readiness:
             return
         is_paused = world.is_paused(task, day)
         for target in [""] if is_paused else self._play.slots.targets(task):
-            job = world.add(world.draft(task, candidate.due_at, day, target=target, **fields))
+            draft = (
+                world.draft(task, candidate.due_at, day, target, **fields) if target else candidate
+            )
+            job = world.add(draft)
             job.decided_by(rules.Waits.name, cause)
             yield world.skip(job, Reason.PAUSED) if is_paused else job

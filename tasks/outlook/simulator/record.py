@@ -1,7 +1,7 @@
 """The day's record and the workflows as they are expected to be, for the engine's rules to read."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from datetime import date, datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ from tasks.db.new_rows import new_row
 from tasks.db.prepared import prepared
 from tasks.details import Detail, Wording
 from tasks.engine.queries import rules
-from tasks.models import Execution, Reason, Standing, Status
+from tasks.models import Execution, Reason, Standing, Status, Task
 from tasks.outlook.simulator.estate import Estate
 
 #: Expected executions are numbered from here, so that they come after every real one.
@@ -30,6 +30,7 @@ class ExpectedRecord(rules.DayRecord):
         self._stored: dict[date, list[Standing]] = {}
         #: An execution becomes a standing only when it is read. Most never are.
         self._by_key: dict[rules.TaskDay, dict[str, Standing | Execution]] = defaultdict(dict)
+        self._verdicts: dict[rules.TaskDay, dict[Hashable, rules.Verdict] | None] = {}
 
     def stored(self, day: date) -> list[Standing]:
         """What has really ended on the date."""
@@ -58,18 +59,58 @@ class ExpectedRecord(rules.DayRecord):
             self.read([(task_id, day)])
         return self._rows[task_id, day]
 
-    def has(self, draft: Execution) -> bool:
-        self.stored(draft.date)
-        return draft.work_key in self._by_key[draft.task_id, draft.date]
+    def _find(self, task_id: int, day: date, until: datetime) -> rules.Found:
+        if only := self._only_due_time(task_id, day):
+            return rules.Found(self.rows(task_id, day), only)
+        return super()._find(task_id, day, until)
 
-    def note(self, execution: Execution) -> None:
+    def _only_due_time(self, task_id: int, day: date) -> datetime | None:
+        """Most tasks are due once a date and run once. There is then nothing to choose among."""
+        only = self._estate.only_due_time(task_id, day)
+        self.stored(day)
+        rows = self._by_key[task_id, day].values()
+        return (
+            only if only and len(rows) < 2 and all(_is_plain_run(r, only) for r in rows) else None
+        )
+
+    def shared_verdicts(self, task_id: int, day: date) -> dict[Hashable, rules.Verdict] | None:
+        """Where to keep verdicts on this work until it changes. None if waiters differ on it.
+
+        They do where their own due times or their workflows decide which work is meant.
+        """
+        if (pair := (task_id, day)) not in self._verdicts:
+            task = self._estate.tasks.get(task_id)
+            is_shared = task is not None and not self._estate.parents[task_id]
+            if task and task.launch == Task.Launch.SCHEDULED:
+                is_shared = self._only_due_time(task_id, day) is not None
+            self._verdicts[pair] = {} if is_shared else None
+        return self._verdicts[pair]
+
+    def is_empty(self, task_id: int, day: date) -> bool:
+        self.stored(day)
+        return not self._by_key[task_id, day]
+
+    def is_only_live(self, task_id: int, day: date) -> bool:
+        """Whether all that the date has is one execution, which has not ended."""
+        row, *others = self._by_key[task_id, day].values() or [None]
+        return not others and isinstance(row, Execution) and row.finished_at is None
+
+    def _changed(self, pair: rules.TaskDay) -> None:
+        self.stored(pair[1])
+        self._rows.pop(pair, None)
+        self._verdicts.pop(pair, None)
+
+    def has(self, task_id: int, day: date, work_key: str) -> bool:
+        self.stored(day)
+        return work_key in self._by_key[task_id, day]
+
+    def note(self, execution: Execution, work_key: str) -> None:
         """The execution has been launched, or has ended."""
         pair = (execution.task_id, execution.date)
-        self.stored(execution.date)
-        self._rows.pop(pair, None)
+        self._changed(pair)
         mine = self._by_key[pair]
-        if execution.reason != Reason.OVERLAP or execution.pk < FIRST_EXPECTED_ID:
-            mine[execution.work_key] = execution
+        if execution.reason != Reason.OVERLAP or execution.id < FIRST_EXPECTED_ID:
+            mine[work_key] = execution
             return
         last = next(reversed(mine.values()), None)
         if isinstance(last, Standing) and last.key.startswith(f"overlap {execution.target} "):
@@ -80,13 +121,12 @@ class ExpectedRecord(rules.DayRecord):
             mine[span.key] = span
 
     def forget(self, row: Standing) -> None:
-        self._rows.pop((row.task_id, row.date), None)
+        self._changed((row.task_id, row.date))
         self._by_key[row.task_id, row.date].pop(row.key, None)
 
     def note_unplayed(self, task_id: int, day: date, first: datetime, last: datetime) -> None:
         """Take the due times of a frequent task that are not played to succeed."""
-        self.stored(day)
-        self._rows.pop((task_id, day), None)
+        self._changed((task_id, day))
         span = _span(task_id, day, first, last, count=1)
         self._by_key[task_id, day][span.key] = span
 
@@ -94,6 +134,13 @@ class ExpectedRecord(rules.DayRecord):
 @prepared
 def _standings_on(dates: Collection[date]) -> QuerySet[Standing]:
     return Standing.objects.filter(date__in=dates).order_by("due_at", "pk")
+
+
+def _is_plain_run(row: Standing | Execution, due_at: datetime) -> bool:
+    is_outdated = isinstance(row, Standing) and row.is_outdated
+    return row.due_at == due_at and not (
+        row.variant or row.reason or row.last_due_at or is_outdated
+    )
 
 
 def _span(task_id: int, day: date, first: datetime, last: datetime, count: int) -> Standing:

@@ -55,7 +55,7 @@ class Slots:
             return
         self._ready[job] = world.clock
         heapq.heappush(self._queues[row.route], job.place)
-        if self._route(job)[1][0].pk < 0:
+        if self._route(job)[1][0].id < 0:
             world.assume_of(job, Assumed.WORKER_STARTS)
         by_the_clock = row.trigger in (Trigger.SCHEDULE, Trigger.CATCH_UP)
         if by_the_clock and not row.attempt and world.system.slot_wait:
@@ -102,7 +102,7 @@ class Slots:
             if queue:
                 route, workers = self._routes[text]
                 takers = route.takers(workers, self._world.clock) if text else workers
-                free, pk = max(((self._free[w.pk], w.pk) for w in takers), default=(0, 0))
+                free, pk = max(((self._free[w.id], w.id) for w in takers), default=(0, 0))
                 if free > 0:
                     yield queue[0], text, pk
 

@@ -32,14 +32,14 @@ class Unforeseen:
     def begin(self) -> None:
         world, span = self._world, self._world.span
         today = min(days.date_of(world.clock) for days in self._estate.calendars)
+        active = (task for task in self._estate.tasks.values() if task.active)
+        unscheduled = [task for task in active if task.launch != Task.Launch.SCHEDULED]
         first = span.first_date if world.skips_ahead else today - _DAY
         for day in (first + count * _DAY for count in range((span.last_date - first).days + 1)):
             for row in filter(_is_undone, world.record.stored(day)):
                 if self._is_current(row) and self._is_needed(row.task_id, day, even_if_past=True):
                     self._run_again(row)
-            for task in self._estate.tasks.values():
-                if not task.active:
-                    continue
+            for task in unscheduled:
                 if task.launch == Task.Launch.FILE:
                     self._expect_files(task, day)
                 elif self._is_by_hand(task) and self._is_wanted_by_hand(task, day):

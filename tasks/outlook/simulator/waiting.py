@@ -14,6 +14,7 @@ from tasks.outlook.simulator.world import Job, Order, World
 
 #: What `Run.gate` says of a wait for a file.
 FILE = "file"
+_PENDING = Verdict(State.PENDING)
 
 
 @dataclass(slots=True)
@@ -61,11 +62,21 @@ class Waiting:
             day = self.lookup.date_planned(row, wait)
             if day and day < world.span.first_date and not (row.root_id and day == row.date):
                 return Verdict(State.NOT_NEEDED if wait.ends == Wait.Ends.FAILURE else State.MET)
-        return self.lookup.verdict(row, wait, needs, world.clock)
+        pair = (wait.awaited_id or 0, row.date)
+        is_usual = wait.date == Wait.Date.SAME and not row.resume_plan
+        if not is_usual or (shared := world.record.shared_verdicts(*pair)) is None:
+            return self.lookup.verdict(row, wait, needs, world.clock)
+        needs.add(pair)
+        if (kind := (wait.ends, wait.if_not_due, wait.count)) not in shared:
+            is_live = world.record.is_only_live(*pair)
+            shared[kind] = (
+                _PENDING if is_live else self.lookup.verdict(row, wait, needs, world.clock)
+            )
+        return shared[kind]
 
     def concerned_by(self, changed: Job, is_launch: bool = False) -> Iterator[Job]:
         """Judge again what needs this job's task and date. Gives the jobs that stand otherwise."""
-        if not (needs := self._needs.get((changed.task.pk, changed.run.date))):
+        if not (needs := self._needs.get((changed.run.task_id, changed.run.date))):
             return
         needs[:] = [need for need in needs if need[0].is_unstarted]
         for job, entry, index in needs:
@@ -107,7 +118,9 @@ class Waiting:
         if (state := _state_of(job, waits)) == waiter.states[entry]:
             return False
         waiter.states[entry], waiter.last_change = state, by
-        return True
+        # One that was waiting, and still is, need not go through the gates.
+        is_waiting = State.MET < max(waiter.states) <= State.BLOCKED
+        return not (is_waiting and job.row.blocked_by == rules.Waits.name)
 
     def _of_file(self, job: Job, wait: Wait, entry: int, index: int) -> Verdict:
         world, row = self._world, job.row
@@ -120,7 +133,7 @@ class Waiting:
         settled = max(row.created_at, world.now) + timedelta(seconds=wait.settle)
         ready_at = max(usual or settled, settled)
         world.at(ready_at, Order.LAUNCH, self._file_comes, job, entry, index)
-        return Verdict(State.PENDING)
+        return _PENDING
 
     def _file_comes(self, job: Job, entry: int, index: int) -> None:
         if job.is_unstarted and self._change(job, entry, index, Verdict(State.MET), (FILE, None)):
@@ -133,9 +146,7 @@ class Waiting:
             [
                 (
                     wait,
-                    self.verdict(candidate, wait, judgement.needs)
-                    if wait.awaited_id
-                    else Verdict(State.PENDING),
+                    self.verdict(candidate, wait, judgement.needs) if wait.awaited_id else _PENDING,
                 )
                 for wait in waits
             ]

@@ -34,7 +34,7 @@ def expected_work(world: World, job: Job, has_begun: bool = False) -> Work:
         if is_checked and _is_unmet(world, job, task.preconditions):
             return Work(0, Status.SKIPPED, Phase.PRECONDITION)
     if task.is_group:
-        fails = task.pk in world.failing
+        fails = task.id in world.failing
         return Work(0, Status.ERROR) if fails else Work(_added(world, job), Status.WAITING)
     if is_parent_of_items:
         return Work(_added(world, job), Status.WAITING, Phase.FOR_EACH)
@@ -43,9 +43,9 @@ def expected_work(world: World, job: Job, has_begun: bool = False) -> Work:
 
 def _own_work(world: World, job: Job, has_begun: bool) -> Work:
     task, row = job.task, job.row
-    duration = world.estimates.duration(task.pk)
+    duration = world.estimates.duration(task.id)
     if duration.is_guess and world.is_asked_for(job.run):
-        world.assume(Assumed.DURATION_GUESSED, task.pk)
+        world.assume(Assumed.DURATION_GUESSED, task.id)
     seconds = duration.seconds
     if has_begun and row.attempt_started_at:
         so_far = (world.now - row.attempt_started_at).total_seconds()
@@ -53,28 +53,28 @@ def _own_work(world: World, job: Job, has_begun: bool) -> Work:
             seconds = so_far
             world.assume_of(job, Assumed.OVERRUNNING)
     if row.item is None:
-        seconds = max(seconds + world.added_seconds.get(task.pk, 0), 0)
+        seconds = max(seconds + world.added_seconds.get(task.id, 0), 0)
     timeout = world.system.timeout if task.timeout is None else task.timeout
     if row.stopped_by:
         return Work(0, Status.STOPPED)
     if timeout and seconds > timeout:
         return Work(timeout, Status.TIMEOUT)
-    return Work(seconds, Status.ERROR if task.pk in world.failing else Status.OK)
+    return Work(seconds, Status.ERROR if task.id in world.failing else Status.OK)
 
 
 def item_steps(world: World, job: Job) -> list[dict[str, Any]]:
-    fan_out = world.estate.fan_outs.get(job.task.pk)
+    fan_out = world.estate.fan_outs.get(job.task.id)
     if not (count := len(fan_out.values) if fan_out else 0):
-        count = world.estimates.item_counts.get(job.task.pk, 1)
+        count = world.estimates.item_counts.get(job.task.id, 1)
         world.assume_of(job, Assumed.ITEMS_GUESSED)
-    common = {"task": job.task.pk, "kind": Dependency.Kind.MEMBER.value}
+    common = {"task": job.task.id, "kind": Dependency.Kind.MEMBER.value}
     names = fan_out.values if fan_out and fan_out.values else map(str, range(count))
     return [common | {"item": name, "name": name} for name in names]
 
 
 def _added(world: World, job: Job) -> float:
     """A what-if makes a group or a fan-out longer as a whole, and not each of its steps."""
-    return max(world.added_seconds.get(job.task.pk, 0), 0)
+    return max(world.added_seconds.get(job.task.id, 0), 0)
 
 
 def _is_unmet(world: World, job: Job, conditions: list[dict[str, Any]]) -> bool:

@@ -11,6 +11,8 @@ from enum import IntEnum
 from itertools import count
 from typing import Any, NamedTuple
 
+from django.db.models.base import ModelState
+
 from tasks.db.new_rows import new_row
 from tasks.engine.queries import rules
 from tasks.models import Deadline, Execution, Reason, Status, SystemSettings, Task
@@ -48,6 +50,13 @@ class Job:
     row: Execution
     task: Task
     run: Run
+    work_key: str
+    #: In the queue: its rank and its id.
+    place: tuple[int, int]
+    #: The turn that it needs, unless its task allows overlap.
+    turn: tuple[int, str]
+    #: Of locks and pools, if it needs any.
+    claim: rules.Claim | None
     parent: Job | None = None
     #: The steps of its present attempt, and how many of them are live or have failed.
     children: dict[int, list[Job]] = field(default_factory=dict)
@@ -58,12 +67,8 @@ class Job:
     slot: int | None = None
 
     @property
-    def place(self) -> tuple[int, int]:
-        return self.row.rank, self.row.pk
-
-    @property
     def is_unstarted(self) -> bool:
-        return self.row.status == Status.QUEUED and not self.row.attempt
+        return not self.row.attempt and self.row.finished_at is None
 
     def decided_by(self, gate: str, other: Job | None) -> None:
         """Note what holds its start back, or has done so until now."""
@@ -99,6 +104,7 @@ class World:
         #: Due times are played at least up to here, since what is asked for may need them.
         self.horizon = span.until
         self.events: list[tuple[datetime, Order, int, Callable[..., object], tuple[Any, ...]]] = []
+        self._blank = vars(new_row(Execution))
         self._serial = count(FIRST_EXPECTED_ID)
 
     @property
@@ -124,36 +130,36 @@ class World:
         """A date that someone has skipped is not needed, even during a pause."""
         return task.is_paused(self.clock) and not self.estate.is_skipped(task, day)
 
-    def draft(self, task: Task, due_at: datetime, day: date, **fields: Any) -> Execution:
-        row = new_row(
-            Execution,
-            id=next(self._serial),
-            task_id=task.pk,
-            due_at=due_at,
-            business_date=day,
-            created_at=self.clock,
-            revision=task.revision,
-            **rules.queue_fields(task, fields.get("target", "")) | fields,
-        )
+    def draft(
+        self, task: Task, due_at: datetime, day: date, target: str = "", **fields: Any
+    ) -> Execution:
+        """Copies a blank row, since even `new_row` would take a tenth of the whole simulation."""
+        row = Execution.__new__(Execution)
+        values = vars(row)
+        values.update(self._blank, _state=ModelState(), id=next(self._serial), task_id=task.id)
+        values.update(due_at=due_at, business_date=day, created_at=self.clock, target=target)
+        values.update(rules.queue_fields(task, target), **fields)
         attach_task(row, task)
         if row.item is None:
-            row.steps = self.estate.steps.get(task.pk, [])
+            row.steps = self.estate.steps.get(task.id, [])
             if task.locks or task.uses:
-                vars(row).update(rules.claimed_by(task, self.estate.pools))
+                values.update(rules.claimed_by(task, self.estate.pools))
         return row
 
     def add(self, row: Execution, parent: Job | None = None) -> Job:
         """Make a job of a real or an expected execution. It takes over the run of its work."""
-        task, is_real = self.estate.tasks[row.task_id], row.pk < FIRST_EXPECTED_ID
-        run = Run(task.pk, row.date, row.due_at, target=row.target)
+        task, is_real = self.estate.tasks[row.task_id], row.id < FIRST_EXPECTED_ID
+        run, key = Run(task.id, row.date, row.due_at, target=row.target), row.work_key
         if is_real:
             run.execution_id, run.status, run.blocked_by = row.pk, row.status, row.blocked_by
             run.started_at = run.expected_start = row.started_at
             run.finished_at = row.finished_at
         if row.item is None:
-            run = self._keep(run, row, is_real)
+            run = self._keep(run, key, row.id)
             run.parent = parent.run if parent else None
-        job = self.jobs[row.pk] = Job(row, task, run, parent)
+        claim = rules.claim_of(row) if row.locks or row.uses else None
+        job = Job(row, task, run, key, (row.rank, row.id), (task.id, row.target), claim, parent)
+        self.jobs[row.id] = job
         if row.item is None and (parent or row.steps):
             self.workflows.add(row)
         if parent and row.step is not None and row.parent_attempt == parent.row.attempt:
@@ -163,14 +169,14 @@ class World:
             self.wanted.add(job)
         return job
 
-    def _keep(self, run: Run, row: Execution, is_real: bool) -> Run:
-        runs, key = self.runs[run.task_id, run.date], row.work_key
+    def _keep(self, run: Run, key: str, pk: int) -> Run:
+        runs, is_real = self.runs[run.task_id, run.date], pk < FIRST_EXPECTED_ID
         earlier = runs.get(key)
         if earlier is None or (is_real and earlier.expected_end):
             runs[key] = run
         elif is_real or not earlier.expected_end or earlier.succeeds:
             # Two tries at the same work are live together, or two workflows share this step.
-            runs[f"{key} {row.pk}"] = run
+            runs[f"{key} {pk}"] = run
         else:
             earlier.is_assumed_rerun = earlier.finished_at is not None
             earlier.expected_start = earlier.expected_end = earlier.outcome = None
