@@ -153,7 +153,9 @@ def _in_ended_workflows(subjects: Sequence[Subject], user: Actor) -> list[Subjec
     roots: set[int] = set()
     for ids in bulk.batches(set(root_of.values())):
         mine = Execution.objects.visible_to(user, Permission.LAUNCH).filter(task__active=True)
-        ended = mine.filter(pk__in=ids, finished_at__isnull=False, started_at__isnull=False)
+        ended = mine.filter(
+            pk__in=ids, finished_at__isnull=False, started_at__isnull=False, reason=""
+        )
         roots.update(ended.filter(task__dependencies__isnull=False).values_list("pk", flat=True))
     return [it for it, root_id in root_of.items() if root_id in roots]
 

@@ -4,7 +4,7 @@ from operator import attrgetter
 from typing import Any
 
 from django import forms
-from django.db.models import F, Q, QuerySet, Value
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Lower, NullIf
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
@@ -68,10 +68,13 @@ class TaskFilter(PagedForm):
 
 
 def _in_state(state: str) -> Q:
+    set_ok = Execution.objects.filter(pk=OuterRef("state__last_execution_id")).exclude(
+        set_ok_by=None
+    )
     return {
         "attention": Q(pk__in=TaskState.objects.exclude(attention="").values("task"))
         | Q(has_holds=True),
-        "failing": Q(state__last_status__in=FAILURES),
+        "failing": Q(~Exists(set_ok), state__last_status__in=FAILURES),
         "live": Q(pk__in=Execution.objects.live().values("task")),
         "paused": paused_at(timezone.now()),
         "held": Q(has_holds=True),

@@ -70,10 +70,14 @@ class TaskRow:
     def open_attention(self) -> str:
         """What needs attention although the last ending, maybe of another date, looks fine."""
         state, kinds = self.task.state, TaskState.Attention
-        is_told = (
-            state.attention in (kinds.PAUSED, kinds.RECOVERED) or state.last_status in FAILURES
-        )
+        looks_failed = state.last_status in FAILURES and not self.last_was_set_ok
+        is_told = state.attention in (kinds.PAUSED, kinds.RECOVERED) or looks_failed
         return "" if is_told else state.attention
+
+    @property
+    def last_was_set_ok(self) -> bool:
+        last_id = self.task.state.last_execution_id
+        return any(each.set_ok_by for each in self.strip if each.id == last_id)
 
     @property
     def last_reason(self) -> str:
@@ -175,7 +179,7 @@ def _strips(first_ids: dict[int, int]) -> dict[int, list[Any]]:
     parts = [Q(task=task_id, pk__gte=first) for task_id, first in first_ids.items() if first]
     ranges = Q(whole, *parts, _connector=Q.OR)
     ended = Execution.objects.without_items().filter(ranges, finished_at__isnull=False)
-    columns = ("id", "task_id", "status", "reason", "due_at")
+    columns = ("id", "task_id", "status", "reason", "due_at", "set_ok_by")
     strips = defaultdict(list)
     for execution in sorted(ended.values_list(*columns, named=True)):
         strips[execution.task_id].append(execution)

@@ -19,7 +19,11 @@ from tasks.models import Execution, Task, Trigger
 
 _NAMED = 8
 
-STEP_TO_RUN = Wording("step_to_run", gettext_noop("{path} will run."))
+# The pieces of one sentence. Each name is a piece, so that it can be hidden from its reader.
+ONE_OF_STEPS = Wording("one_of_steps_to_run", gettext_noop("{path},"))
+LAST_STEP = Wording("step_to_run", gettext_noop("{path} will run."))
+LAST_STEPS = Wording("steps_to_run", gettext_noop("{subject} and {path} will run."))
+MORE_STEPS = Wording("more_steps_to_run", gettext_noop("and {count:,} more will run."))
 
 
 class Newest(NamedTuple):
@@ -99,9 +103,14 @@ def drafts_from(
 def what_runs_in(resumption: Execution) -> Detail:
     """Names the steps whose own work this Resume has yet to do."""
     to_do = list(StepTree(resumption.task).to_do(resumption.resume_plan))
-    named = [STEP_TO_RUN(path=[TaskRef(task.pk, task.name)]) for task in to_do[:_NAMED]]
-    rest = len(to_do) - _NAMED
-    return Detail.of(*named, _("So will %s more steps.") % f"{rest:,}" if rest > 0 else "")
+    named = [TaskRef(task.pk, task.name) for task in to_do[:_NAMED]]
+    if len(to_do) > _NAMED:
+        rest = MORE_STEPS(count=len(to_do) - _NAMED)
+        return Detail.of(*(ONE_OF_STEPS(path=[task]) for task in named), rest)
+    if len(named) < 2:
+        return LAST_STEP(path=named) if named else Detail()
+    listed = (ONE_OF_STEPS(path=[task]) for task in named[:-2])
+    return Detail.of(*listed, LAST_STEPS(subject=[named[-2]], path=[named[-1]]))
 
 
 def steps_of(task: Task) -> list[Task]:
