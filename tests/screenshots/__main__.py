@@ -5,15 +5,10 @@ import os
 import tempfile
 from pathlib import Path
 
-from tests.support.browser import chromium, log_in, watched_page
+from tests.screenshots.camera import IMAGES, LOOKS, shoot
+from tests.support.browser import chromium
 from tests.support.site import Site
 
-IMAGES = Path(__file__).parents[2] / "docs" / "images"
-LOOKS = {
-    "light": {},
-    "dark": {"color_scheme": "dark"},
-    "phone": {"viewport": {"width": 390, "height": 844}},
-}
 ADMINISTRATION = [
     *("workers", "servers", "calendars", "projects", "tokens", "settings", "system-jobs"),
     *("properties", "maintains", "roles", "users", "groups", "audit", "outbox"),
@@ -66,26 +61,6 @@ def prepare(site):
         **{name: f"/{name}/" for name in ADMINISTRATION},
         **{f"wizard-{step}": f"/tasks/{task[name]}/edit/#{step}" for step, name in STEPS.items()},
     }
-
-
-def shoot(browser, address, pictures, **options):
-    page, faults = watched_page(browser, **options)
-    log_in(page, address)
-    for file, path in pictures.items():
-        page.goto(address + path)
-        page.wait_for_selector(
-            ".dl-chart:not([data-state]), [data-screen]:not([data-empty])", state="detached"
-        )
-        page.evaluate("document.fonts.ready")
-        # The window grows to the page, so that the sidebar does too.
-        size = page.viewport_size
-        page.set_viewport_size(size | {"height": page.evaluate("document.body.scrollHeight")})
-        page.screenshot(path=file)
-        page.set_viewport_size(size)
-        print(file)
-    page.close()
-    if faults:
-        raise SystemExit("\n".join(faults))
 
 
 def main():

@@ -30,7 +30,9 @@ class DayFilter(PagedForm):
     project = forms.ChoiceField(label=_("Project"))
     tag = forms.ChoiceField(label=_("Tag"))
     what_if = forms.Field(label=_("What if"), widget=forms.MultipleHiddenInput)
-    show = _hidden_choice(_("State"), [*State.choices, ("deadlines", ""), ("hold_ups", "")])
+    show = _hidden_choice(
+        _("State"), [*State.choices, ("deadlines", ""), ("hold_ups", ""), ("critical", "")]
+    )
     view = _hidden_choice(_("View"), [("graph", "")])
     span = _hidden_choice(_("Span"), SPANS)
     around = IdField(label=_("Task"))
@@ -68,6 +70,8 @@ class DayFilter(PagedForm):
         rows = [row for row in day.rows if text in row.task.name.casefold()]
         if show == "deadlines":
             return [row for row in rows if row.deadline]
+        if show == "critical":
+            return [row for row in rows if row.is_critical]
         if show == "hold_ups":
             holding = {row.task.pk for row in hold_ups(day)}
             return [row for row in rows if row.task.pk in holding]

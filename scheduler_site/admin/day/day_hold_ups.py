@@ -3,7 +3,7 @@
 from tasks.outlook.day import Day, Row, State
 
 #: Gates at which a task waits for other tasks, which are then the ones to look at.
-_BEHIND_OTHERS = (None, "waits", "overlap", "lock", "pool")
+_BEHIND_OTHERS = ("waits", "overlap", "locks", "pools")
 
 
 def needs_attention(row: Row) -> bool:
@@ -33,7 +33,15 @@ def hold_ups(day: Day) -> list[Row]:
         and row.run.blocked_by is not None
         and (row.run.blocked_by not in _BEHIND_OTHERS or _waits_outside(row, awaiting))
     ]
-    return list({row.task.pk: row for row in (*fronts[:1], *broken, *fronts, *stuck)}.values())
+    causes = [by_id[pk] for pk in causes_of(day) if pk in by_id]
+    found = (*fronts[:1], *broken, *causes, *fronts, *stuck)
+    return list({row.task.pk: row for row in found}.values())
+
+
+def causes_of(day: Day) -> dict[int, str]:
+    """The tasks that are to blame for a deadline at risk, each with what it did."""
+    deadlines = [row.deadline for row in day.deadlines if row.deadline and row.is_at_risk]
+    return {each.cause_id: each.because for each in deadlines if each.cause_id}
 
 
 def _waits_outside(row: Row, awaiting: set[int]) -> bool:

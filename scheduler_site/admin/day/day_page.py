@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from scheduler_site.admin.day.day_filter import SPANS, DayFilter
 from scheduler_site.admin.day.day_graph import graph
-from scheduler_site.admin.day.day_hold_ups import hold_ups
+from scheduler_site.admin.day.day_hold_ups import causes_of, hold_ups
 from scheduler_site.admin.day.day_timeline import timeline
 from scheduler_site.admin.day.day_words import (
     STATE_LOOKS,
@@ -46,12 +46,13 @@ def _with_actions(user: Actor, day: Day, rows: Sequence[Row]) -> list[dict[str, 
     stored = Execution.objects.visible_to(user).light().select_related("task__state")
     executions = stored.in_bulk([row.run.execution_id for row in rows if row.run.execution_id])
     reword_for(user, list(executions.values()))
-    subjects, reasons = [], []
+    subjects, reasons, causes = [], [], causes_of(day)
     for row in rows:
         execution = executions.get(row.run.execution_id)
         subjects.append(Subject.of(execution) if execution else Subject(row.task, day.date))
         has_ended = execution is not None and execution.finished_at is not None
-        reasons.append(screens.message(execution) if execution and has_ended else row.waits_for)
+        reason = screens.message(execution) if execution and has_ended else row.waits_for
+        reasons.append(reason or causes.get(row.task.pk, ""))
     offers = offers_for(user, subjects)
     return [
         {

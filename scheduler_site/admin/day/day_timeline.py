@@ -11,18 +11,21 @@ from django.utils.html import format_html_join
 from django.utils.translation import gettext as _
 
 from scheduler_site.admin.day.day_hold_ups import needs_attention
-from scheduler_site.admin.day.day_words import Worded, look_of
+from scheduler_site.admin.day.day_words import Worded, look_of, margin_of
 from scheduler_site.admin.parts.filters import Page
 from tasks.models.status import FAILURES
 from tasks.outlook.day import Day, DayRun, Row, State
 
 ROWS_A_PAGE = 200
+#: In a longer list, what runs is moved up and what is done is moved to the end.
+_ROWS_IN_VIEW = 40
 _MOST_TICKS = 10
 _TICK_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, 1440)
 _SHORTEST = timedelta(minutes=5)
 _AROUND_NOW = timedelta(hours=1)
-#: The share of a track, in percent, that a remark needs to be read.
-_ROOM_FOR_REMARK = 24
+#: In percent of a track on a laptop: a letter of a remark, and the least room that is of use.
+_LETTER = 0.85
+_LEAST_ROOM = 12
 
 #: A mark's classes, and its left and right edges in percent.
 Mark = tuple[str, float, float]
@@ -54,7 +57,8 @@ class Scale:
                 pattern = "H:i" if shown.hour or shown.minute else "D j"
                 ticks[self.place(at)] = dateformat.format(shown, pattern)
             at += step
-        return list(ticks.items())
+        # A label at the very end would be cut off.
+        return [(place, label if place < 94 else "") for place, label in ticks.items()]
 
 
 def scale_of(day: Day, rows: Sequence[Row], span: str) -> Scale:
@@ -116,6 +120,7 @@ def _track(worded: Worded, scale: Scale, before: Row | None) -> dict[str, Any]:
             spans.append(("dl-overdue", deadline.at, deadline.expected_end))
         spans.append((f"dl-due dl-{'bad' if worded.is_late else 'good'}", deadline.at, deadline.at))
     marks = [(kind, scale.place(a), scale.place(b)) for kind, a, b in spans if scale.touches(a, b)]
+    letters = len(worded.remark) + (len(margin_of(deadline)) + 3 if deadline else 0)
     is_later = bool(spans) and min(start for _kind, start, _end in spans) > scale.end
     return {
         "worded": worded,
@@ -124,11 +129,11 @@ def _track(worded: Worded, scale: Scale, before: Row | None) -> dict[str, Any]:
             '<i class="{}" style="left:{}%;width:{}%"></i>',
             ((kind, left, round(right - left, 2)) for kind, left, right in marks),
         ),
-        "remark_style": "right:0" if is_later else _place_for_remark(marks),
+        "remark_style": "right:0" if is_later else _place_for_remark(marks, letters),
     }
 
 
-def _place_for_remark(marks: Sequence[Mark]) -> str:
+def _place_for_remark(marks: Sequence[Mark], letters: int) -> str:
     """After the bars if there is room before the deadline's flag, else in the widest gap."""
     bars = [mark for mark in marks if mark[0].startswith("dl-bar")] or [("", 0, 0)]
     first, last = min(mark[1] for mark in bars), max(mark[2] for mark in bars)
@@ -137,10 +142,10 @@ def _place_for_remark(marks: Sequence[Mark]) -> str:
     flag_before = max((at for at in flags if at < first), default=first)
     gaps = [("left", last, flag_after - last), ("right", 100 - flag_before, flag_before)]
     gaps.insert(1, ("left", flag_after, 100 - flag_after))
-    roomy = (gap for gap in gaps if gap[2] >= _ROOM_FOR_REMARK)
+    roomy = (gap for gap in gaps if gap[2] >= letters * _LETTER + 2)
     side, offset, room = next(roomy, max(gaps, key=lambda gap: gap[2]))
     # A row that is full of runs has its remark on top of the first of them.
-    if room < _ROOM_FOR_REMARK / 2:
+    if room < _LEAST_ROOM:
         side, offset, room = "left", 0, 100
     return f"{side}:{offset:.2f}%;max-width:calc({room:.2f}% - .75rem)"
 
@@ -150,11 +155,18 @@ def timeline(day: Day, rows: Sequence[Row], span: str, page_number: int) -> dict
     path = {pk: place for place, pk in enumerate(day.critical_path)}
     if len(path) < 2:
         path = {}
+    is_long = len(rows) > _ROWS_IN_VIEW
 
     def section(row: Row) -> tuple[int, str]:
         if row.task.pk in path:
             return 0, _("Critical path")
-        return (1, _("Needs attention")) if needs_attention(row) else (2, row.task.project.name)
+        if needs_attention(row):
+            return 1, _("Needs attention")
+        if is_long and row.state == State.RUNNING:
+            return 2, _("Running")
+        if is_long and row.state in (State.DONE, State.CLOSED):
+            return 4, _("%s: done") % row.task.project.name
+        return 3, row.task.project.name
 
     ordered = sorted(rows, key=lambda row: (section(row), path.get(row.task.pk, 0)))
     # A live refresh can leave fewer pages than there were.

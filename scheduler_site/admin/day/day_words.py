@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.utils import dateformat, timezone
 from django.utils.translation import gettext as _
@@ -89,7 +90,11 @@ def timing_of(run: DayRun, now: datetime) -> str:
     if run.state == State.CLOSED:
         return ""
     if run.state in (State.DONE, State.FAILED, State.NOT_RUN):
-        return _ending_of(run, now)
+        ending = _ending_of(run, now)
+        if run.state != State.DONE and ending and end and end > now:
+            rerun = _("%(ending)s; a rerun now would end at about %(end)s")
+            return rerun % {"ending": ending, "end": time_of(end, now)}
+        return ending
     if run.expected_status == Status.SKIPPED and run.reason:
         return _("to be skipped: %s") % Reason(run.reason).label.lower()
     if end is None:
@@ -137,7 +142,7 @@ class Worded:
         run = self.row.run
         if run.finished_at:
             return time_of(run.finished_at, self.now)
-        return _("until %s") % time_of(run.expected_end, self.now) if run.expected_end else ""
+        return _("ends ~%s") % time_of(run.expected_end, self.now) if run.expected_end else ""
 
     @property
     def deadline(self) -> dict[str, object]:
@@ -171,8 +176,8 @@ class Worded:
         failures = _("%s failed") % f"{failed:,}"
         return f"{runs}, {failures}" if failed else runs
 
-    @property
+    @cached_property
     def remark(self) -> str:
         """The few words beside its bar."""
-        parts = [self.shift, self.runs, self.row.waits_for.rstrip(".") or self.timing]
+        parts = [self.shift, self.runs, self.row.waits_for.rstrip("."), self.timing]
         return " · ".join(filter(None, parts))

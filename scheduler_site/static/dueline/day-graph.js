@@ -1,4 +1,4 @@
-// The Day's graph. The server sends its nodes as buttons; dagre places them and Panzoom moves them.
+// The Day's graph. The server sends its nodes as links; dagre places them and Panzoom moves them.
 (() => {
   const NODE = { width: 184, height: 50 };
   const MARGIN = 20;
@@ -16,7 +16,7 @@
     if (layout?.shape === shape) return;
     const graph = new dagre.graphlib.Graph();
     // The default ranker takes many seconds over a few hundred nodes.
-    graph.setGraph({ rankdir: "LR", ranker: "tight-tree", nodesep: 12, edgesep: 3, ranksep: 56 });
+    graph.setGraph({ rankdir: "LR", ranker: "tight-tree", nodesep: 12, edgesep: 3, ranksep: edges.length > ids.length * 1.5 ? 110 : 48 });
     for (const id of ids) graph.setNode(id, { ...NODE });
     for (const [from, to, kind] of edges) graph.setEdge(from, to, { weight: kind.includes("critical") ? 20 : 1 });
     dagre.layout(graph);
@@ -61,11 +61,14 @@
       path.setAttribute("d", line(from, to));
       Object.assign(path.dataset, { ends: `${from} ${to}`, kind });
     }
+    // A low graph gets a low box, with room for the buttons above it.
+    box.style.setProperty("--needed", `${layout.graph.graph().height + 6 * MARGIN}px`);
     const { scale, x, y } = view ?? firstView();
     // Panzoom applies its start a frame later, which would flicker at each refresh.
     canvas.style.transform = `scale(${scale}) translate(${x}px, ${y}px)`;
     const options = { canvas: true, cursor: "grab", overflow: "clip", minScale: 0.02, maxScale: 2, pinchAndPan: true };
     panzoom = Panzoom(canvas, { ...options, startScale: scale, startX: x, startY: y });
+    // Its own pan is set only by a timer, and must be right if another refresh comes first.
     panzoom.pan(x, y);
     box.dataset.drawn = "";
   }

@@ -1,0 +1,57 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import log_in
+
+
+def test_a_refresh_keeps_the_pan_the_scroll_and_the_focus(site, page):
+    def task(number, *awaited):
+        definition = {"name": f"t{number:02}", "command": "true", "waits_for": list(awaited)}
+        return definition | {"schedules": [{"times": ["12:00"]}]}
+
+    site.apply(task(0), *(task(number, f"t{number // 2:02}") for number in range(1, 40)))
+    address = site.serve("--no-worker")
+    site.run("t00")
+    log_in(page, address)
+    page.locator("#day-summary a").click()
+
+    def refresh():
+        page.evaluate("document.querySelector('#tasks').dataset.old = ''")
+        page.evaluate("htmx.trigger(document.body, 'acted')")
+        page.wait_for_selector("#tasks:not([data-old])")
+
+    page.wait_for_url("**/day/")
+    page.locator(".dl-gantt .dl-name").first.focus()
+    page.keyboard.press("Enter")
+    expect(page.locator("#dialog")).to_contain_text("Graph around it")
+    page.keyboard.press("Escape")
+    page.keyboard.press("ArrowDown")
+    top = page.evaluate("document.activeElement.getBoundingClientRect().top")
+    page.mouse.wheel(0, 200)
+    page.wait_for_function(f"document.activeElement.getBoundingClientRect().top <= {top} - 199")
+    second = page.locator(".dl-gantt .dl-name").nth(1)
+    place = second.bounding_box()
+    refresh()
+    expect(second).to_be_focused()
+    assert second.bounding_box() == place
+
+    page.goto(f"{address}/day/?view=graph&date=2100-01-04#tasks")
+    page.wait_for_selector("[data-drawn]")
+    expect(page.locator(".dl-map path")).to_have_count(39)
+    page.get_by_label("Show the whole graph").click()
+    first, follower = (page.locator(".dl-node", has_text=name) for name in ("t01", "t02"))
+    first.hover()
+    place = first.bounding_box()
+    assert place["x"] + place["width"] < follower.bounding_box()["x"]
+    page.mouse.down()
+    page.mouse.move(place["x"] + place["width"] / 2 + 60, place["y"] + place["height"] / 2, steps=3)
+    page.mouse.up()
+    first.hover()
+    moved = first.bounding_box()
+    assert abs(moved["x"] - place["x"] - 60) < 2
+    refresh()
+    assert abs(first.bounding_box()["x"] - moved["x"]) < 1
+    assert not page.locator("#dialog").is_visible()
+
+    first.click()
+    page.locator("#dialog").get_by_role("link", name="It fails").click()
+    expect(page.locator("main")).to_contain_text("This is a what-if.")
