@@ -160,3 +160,20 @@ def test_a_run_for_a_date_says_what_it_waits_for_and_gives_its_items(client, cap
     assert client.pools() == []
     assert client.list(tag="none") == client.history(tag="none") == []
     assert client.sla("2001-02") == {"month": "2001-02", "tasks": []}
+
+
+def test_a_failed_workflow_is_put_right_and_run_again(client):
+    client.schedule("fetch", command="exit 1", outputs=["rows"])
+    rows = {"name": "rows", "source": "output", "value": "fetch.rows"}
+    client.schedule("store", command='echo "$rows"', waits_for=["fetch"], parameters=[rows])
+    client.schedule("all", group={"mode": "sequential", "members": ["fetch", "store"]})
+    first = client.run("all").wait(60)
+
+    fetched = client.set_ok(client.children(first.id)[0].id, "By hand.", {"rows": 7}).execution
+    assert (fetched.status, fetched.succeeded, fetched.set_ok_by) == ("error", True, "admin")
+    assert client.history("all")[0].wait(60).succeeded
+
+    assert "store will run" in client.resume_from(first.id, "store", dry_run=True).effect
+    assert first.resume(from_step="store").wait(60).succeeded
+    assert client.rerun("store", first.business_date).execution.wait(60).log() == "7\n"
+    assert [each.status for each in client.history("store")] == ["ok", "ok", "ok", "skipped"]
