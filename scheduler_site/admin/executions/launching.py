@@ -39,7 +39,9 @@ def _ask_and_launch(
 ) -> HttpResponse:
     def act(form: Form, dry_run: bool) -> operations.Receipt:
         try:
-            return operations.launch_with_receipt(request.user, task, lambda: launch(form), dry_run)
+            return operations.launch_with_receipt(
+                request.user, task, lambda: launch(form), dry_run, form.cleaned_data["seen_at"]
+            )
         except ValidationError as error:
             if isinstance(error, InvalidDate) or not hasattr(error, "error_dict"):
                 raise

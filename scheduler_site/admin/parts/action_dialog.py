@@ -9,6 +9,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
@@ -26,6 +27,13 @@ def note_field() -> forms.CharField:
         max_length=MAX_NOTE_LENGTH,
         widget=forms.Textarea({"rows": 2}),
         help_text=_("Why, for the timeline and the audit log."),
+    )
+
+
+def seen_at_field() -> forms.DateTimeField:
+    """When a dialog that launches was opened. What has happened since, its user has not seen."""
+    return forms.DateTimeField(
+        required=False, widget=forms.HiddenInput, initial=lambda: timezone.now().isoformat()
     )
 
 

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.text import Truncator, normalize_newlines
 from django.utils.translation import gettext_lazy as _
 
-from scheduler_site.admin.parts.action_dialog import note_field
+from scheduler_site.admin.parts.action_dialog import note_field, seen_at_field
 from scheduler_site.admin.parts.inputs import Picker
 from scheduler_site.admin.parts.moments import DayField, MomentField
 from servers.secret_inputs import KEPT, SecretInput
@@ -48,6 +48,7 @@ class VariablesForm(DialogForm):
     request_key = forms.CharField(
         widget=forms.HiddenInput, required=False, max_length=200, initial=secrets.token_hex
     )
+    seen_at = seen_at_field()
     note = note_field()
 
     def __init__(self, request: HttpRequest, task: Task, earlier: Execution | None = None) -> None:

@@ -65,9 +65,10 @@ def _backfill_once(request: HttpRequest, task: Task, form: BackfillForm) -> None
     start, end, newest = (form.cleaned_data[name] for name in ("start", "end", "newest"))
     since_the_count = task.executions.filter(pk__gt=newest or 0, trigger=Trigger.BACKFILL)
     with engine_transaction():
-        if not since_the_count.filter(due_at__range=(start, end)).exists():
+        if not (earlier := since_the_count.filter(due_at__range=(start, end)).light().first()):
             missing, note = form.cleaned_data["missing"], form.cleaned_data["note"]
             count = len(operations.backfill(request.user, task, start, end, missing, note))
             messages.success(request, _("Executions queued: %d.") % count)
         else:
-            messages.info(request, _("This range has just been backfilled, and is not again."))
+            text = _("This range has just been backfilled by %s, and is not again.")
+            messages.info(request, text % earlier.launched_by)
