@@ -1,14 +1,15 @@
-"""Which tasks the Day's graph draws. The browser lays them out, in `day-graph.js`."""
+"""Which tasks the Day's graph draws."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from scheduler_site.admin.day.day_hold_ups import needs_attention
+from scheduler_site.admin.day.day_layout import NODE_HEIGHT, NODE_WIDTH, lay_out
 from scheduler_site.admin.day.day_words import Worded
 from tasks.outlook.day import Day, Row, State
 
-#: A larger graph takes the browser seconds to lay out, and nobody can read it.
+#: A larger graph makes the page slow, and nobody can read it.
 MAX_DAY_NODES = 250
 MAX_DAY_EDGES = 600
 
@@ -39,13 +40,20 @@ def graph(day: Day, rows: Sequence[Row], around: int | None) -> dict[str, Any]:
     on_path = [pk for pk in day.critical_path if pk in drawn]
     unfinished = [pk for pk in on_path if by_id[pk].state != State.DONE]
     is_chosen = is_search or around in by_id
+    edges = [edge for edge in day.edges if edge.source in drawn and edge.target in drawn]
+    # The critical path comes last, so that it is drawn on top.
+    edges.sort(key=lambda edge: edge.is_critical)
+    layout = lay_out(drawn, [(edge.source, edge.target) for edge in edges])
     return {
-        "nodes": [Worded(row, day.now) for row in day.rows if row.task.pk in drawn],
-        "edges": [
-            [str(edge.source), str(edge.target), edge.kind + (" critical" * edge.is_critical)]
-            for edge in sorted(day.edges, key=lambda edge: edge.is_critical)
-            if edge.source in drawn and edge.target in drawn
+        "layout": layout,
+        "node_width": NODE_WIDTH,
+        "node_height": NODE_HEIGHT,
+        # Column by column, which is the order in which Tab reaches them.
+        "nodes": [
+            (Worded(by_id[pk], day.now), *layout.places[pk])
+            for pk in sorted(drawn, key=layout.places.__getitem__)
         ],
+        "edges": [(edge, layout.lines[edge.source, edge.target]) for edge in edges],
         "opens_on": next(iter(wanted if is_chosen else unfinished or on_path or wanted), None),
         "around": by_id.get(around) if around else None,
         "chosen": {around} if around in by_id else {row.task.pk for row in rows if is_search},

@@ -35,21 +35,24 @@ def test_a_refresh_keeps_the_pan_the_scroll_and_the_focus(site, page):
     assert second.bounding_box() == place
 
     page.goto(f"{address}/day/?view=graph&date=2100-01-04#tasks")
-    page.wait_for_selector("[data-drawn]")
     expect(page.locator(".dl-map path")).to_have_count(39)
     page.get_by_label("Show the whole graph").click()
+    assert page.locator("#day-map").evaluate("box => box.scrollHeight == box.clientHeight")
     first, follower = (page.locator(".dl-node", has_text=name) for name in ("t01", "t02"))
+    small = first.bounding_box()
+    assert small["x"] + small["width"] < follower.bounding_box()["x"]
+    for _ in range(4):
+        page.keyboard.press("+")
     first.hover()
     place = first.bounding_box()
-    assert place["x"] + place["width"] < follower.bounding_box()["x"]
+    assert place["width"] > 2 * small["width"]
     page.mouse.down()
-    page.mouse.move(place["x"] + place["width"] / 2 + 60, place["y"] + place["height"] / 2, steps=3)
+    page.mouse.move(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2 + 60, steps=3)
     page.mouse.up()
-    first.hover()
     moved = first.bounding_box()
-    assert abs(moved["x"] - place["x"] - 60) < 2
+    assert abs(moved["y"] - place["y"] - 60) < 2
     refresh()
-    assert abs(first.bounding_box()["x"] - moved["x"]) < 1
+    assert first.bounding_box() == moved
     assert not page.locator("#dialog").is_visible()
 
     first.click()

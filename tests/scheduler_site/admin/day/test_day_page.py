@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -55,7 +54,7 @@ def listed(response):
 def drawn(response):
     """The graph's nodes and edges as the browser gets them."""
     names = {str(pk): name for pk, name in Task.objects.values_list("pk", "name")}
-    edges = json.loads(re.search(r'id="day-edges"[^>]*>(.*?)<', response.text)[1])
+    edges = re.findall(r'data-ends="(\d+) (\d+)" data-kind="(.*?)"', response.text)
     nodes = {names[pk] for pk in re.findall(r'data-node="(\d+)"', response.text)}
     return nodes, {(names[source], names[target], kind) for source, target, kind in edges}
 
