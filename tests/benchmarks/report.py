@@ -1,10 +1,13 @@
 """The targets, and the table that docs/performance.md shows."""
 
+from tests.benchmarks.batches import WAITS_EACH
 from tests.benchmarks.parts import (
     apply,
     burst,
+    day,
     fan_out,
     folder,
+    foresight,
     group,
     idle,
     launches,
@@ -39,6 +42,10 @@ class Report(Table):
         self._fan_out()
         self._ssh()
         self._pages()
+        self._prediction()
+        self._warnings()
+        self._day()
+        self._risk_watch()
         self._apply()
         self._statements()
         self._housekeeping()
@@ -177,6 +184,43 @@ class Report(Table):
             of = self._all(name.lower(), "ms")
             growth = of["large"].times("at most", 3, of["dueline"], f"that at {few}")
             self.row(name, of["large"], growth, of["large"].limit("under", 0.3))
+
+    def _prediction(self):
+        self.heading(f"A night of {self._size(foresight.TASKS)} tasks on a real worker")
+        self.row("Its length", self._of("night", "s"))
+        error = self._of("prediction error", "%")
+        self.row("Error of the end that was predicted at its start", error, error.always(0.1))
+
+    def _warnings(self):
+        self.heading(f"`at_risk` over nights of {self._size(foresight.TASKS)} tasks, played once")
+        self.row("Nights that missed their deadline", self._of("nights missed", ""))
+        foreseen, false = self._of("foreseen", "%"), self._of("false alarms", "%")
+        self.row("Those with a warning before it", foreseen, foreseen.limit("at least", 0.95))
+        self.row("How long before, median", self._of("median warning", "min"))
+        self.row("How long before, least", self._of("least warning", "min"))
+        self.row("Nights that met their deadline", self._of("nights met", ""))
+        self.row("Those with a false alarm", false, false.limit("under", 0.05))
+        self.row("Most time to spare after a false alarm", self._of("spared after alarm", "min"))
+
+    def _day(self):
+        waits = int(self._figures.size(day.TASKS) * WAITS_EACH)
+        self.heading(f"A day of {self._size(day.TASKS)} tasks and {waits:,} waits")
+        for name, limit in [("simulation", 1), *((page, 1.5) for page in day.PAGES)]:
+            for when in day.MOMENTS:
+                of = self._of(f"{name} {when}", "s")
+                self.row(f"{name.capitalize()}, {when}", of, of.limit("under", limit))
+
+    def _risk_watch(self):
+        self.heading(f"That day watched for risk, with {day.EACH_SECOND} other tasks due a second")
+        for lag in ("median lag", "p99 lag"):
+            without, watched = (self._of(f"{lag} {case}", "ms") for case in day.CASES)
+            label = lag.replace("median", "Median")
+            self.row(f"{label} with no deadline", without)
+            target = watched.times("at most", 1.3, without, "that")
+            self.row(f"{label} with deadlines", watched, target)
+        self.row("Share of a core with no deadline", self._of("watch cpu unwatched", "%"))
+        self.row("Share of a core of the process that simulates", self._of("watch cpu", "%"))
+        self.row("Resident memory of that process", self._of("watch memory", "MB"))
 
     def _apply(self):
         of, few = self._all("apply", "s"), self._size(apply.TASKS)

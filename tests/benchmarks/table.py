@@ -10,7 +10,7 @@ RELATIONS = {
     "over": operator.gt,
 }
 #: What a raw figure is multiplied by.
-UNITS = {"s": 1, "ms": 1000, "MB": 1e-6, "%": 100, "": 1}
+UNITS = {"min": 1 / 60, "s": 1, "ms": 1000, "MB": 1e-6, "%": 100, "": 1}
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
@@ -48,6 +48,11 @@ class Series:
     def never(self):
         """A target that one bad run misses."""
         return "none in any run", self._verdict(not any(self.values))
+
+    def always(self, limit):
+        """A limit that one bad run misses."""
+        words = f"at most {amount(limit, self.unit)} in each run"
+        return words, self._verdict(all(value <= limit for value in self.values))
 
     def _verdict(self, is_met):
         return "not measured" if not self.values else "met" if is_met else "**missed**"

@@ -46,3 +46,8 @@ def test_a_job_that_ran_twice_does_not_hide_one_that_never_ran(tmp_path):
     for number in (0, 2, 2):
         run(journal.job(number).command)
     assert (len(journal), sorted(journal.starts())) == (3, [0, 2])
+
+
+def test_one_night_that_was_badly_predicted_misses_the_target():
+    table = rows({"prediction error": {"dueline": [0.01, 0.02, 0.11]}})
+    assert ["2% (1 to 11)", "At most 10% in each run", "**missed**"] in [row[1:] for row in table]

@@ -18,7 +18,7 @@ from tests.support.factories import make_task
 REQUESTS = 5
 
 
-def _seconds(work):
+def seconds_for(work):
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
@@ -41,14 +41,14 @@ def page(address):
         assert response.status_code == 200, f"{address} answered {response.status_code}"
 
     show()
-    return median(_seconds(show) for _ in range(REQUESTS))
+    return median(seconds_for(show) for _ in range(REQUESTS))
 
 
 def two_checks(folder, files):
     """The first check of a watched folder, and the next one."""
     task = make_task(f"watch-{Task.objects.count()}", launch="file")
     watch = Watch.objects.create(task=task, path=str(folder), pattern="*.csv", settle=3600)
-    seconds = [_seconds(partial(file_checks.check, watch)) for _ in range(2)]
+    seconds = [seconds_for(partial(file_checks.check, watch)) for _ in range(2)]
     assert watch.files.count() == files
     return seconds
 
@@ -64,4 +64,4 @@ def ssh_commands(server, jobs, reuse):
             assert SshHost(server).run(command, MemoryOutput(), lambda: False) == 0
 
     close_connections()
-    return _seconds(run_all)
+    return seconds_for(run_all)

@@ -24,9 +24,9 @@ def _with_stored_tasks(bench):
 def at_rest(dueline):
     time.sleep(SETTLING)
     family = [dueline.process, *dueline.process.children(recursive=True)]
-    before = {process: _cpu_seconds(process) for process in family}
+    before = {process: cpu_seconds(process) for process in family}
     time.sleep(SECONDS)
-    shares = [(_cpu_seconds(process) - before[process]) / SECONDS for process in family]
+    shares = [(cpu_seconds(process) - before[process]) / SECONDS for process in family]
     memories = [process.memory_info().rss for process in family]
     return {
         "idle cpu": shares[0],
@@ -36,6 +36,6 @@ def at_rest(dueline):
     }
 
 
-def _cpu_seconds(process):
+def cpu_seconds(process):
     """By the clock that `clock_getcpuclockid` names on Linux. psutil counts in steps of 10 ms."""
     return time.clock_gettime(~process.pid << 3 | 2)

@@ -30,11 +30,14 @@ def measure(bench):
     )
 
 
+def p99(lags):
+    return sorted(lags)[math.ceil(0.99 * len(lags)) - 1]
+
+
 def _lag(load):
     with load.played() as outcome:
         assert not outcome.lost, f"{outcome.lost} never started"
-        lags = sorted(outcome.lags)
-        figures = {"p99 lag": lags[math.ceil(0.99 * len(lags)) - 1], "median lag": median(lags)}
+        figures = {"p99 lag": p99(outcome.lags), "median lag": median(outcome.lags)}
         if isinstance(outcome.contender, Dueline):
             figures["busy memory"] = outcome.contender.process.memory_info().rss
         return figures
