@@ -55,10 +55,11 @@ def resume_from(
     done: Mapping[int, str] | None = None,
     note: str = "",
     dry_run: bool = False,
+    seen_id: int | None = None,
 ) -> Receipt:
-    """`step` is the name of a task in the execution's workflow."""
+    """`step` is the name of a task in the execution's workflow. `seen_id` is as for `rerun`."""
     with acting(user, "resume", execution.task, note, dry_run) as act:
-        resumed = executions.resume(user, execution, variables, done, act.note, step)
+        resumed = executions.resume(user, execution, variables, done, act.note, step, seen_id)
         message = _("Launched execution %d.") % resumed.pk
         if not act.is_new(resumed):
             return act.repeated(message, resumed.launched_by, resumed.created_at, resumed)
@@ -73,7 +74,9 @@ def rerun(
     downstream: bool = False,
     note: str = "",
     dry_run: bool = False,
+    seen_id: int | None = None,
 ) -> Receipt:
+    """`seen_id` is the last execution that the user knew. The same since then is not repeated."""
     may_launch = set(access.projects_where(user, Permission.LAUNCH).values_list("pk", flat=True))
 
     def check(other: Task) -> None:
@@ -86,10 +89,10 @@ def rerun(
         )
 
     with acting(user, "rerun", task, note, dry_run) as act:
-        result = reruns.rerun(task, day, act.by, act.note, downstream, check)
+        result = reruns.rerun(task, day, act.by, act.note, downstream, check, seen_id)
         first, values = result.executions[0], {"task": task.name, "date": day}
         if not result.is_new:
-            message = _("%(task)s is being run again for %(date)s already.") % values
+            message = _("%(task)s has been launched again for %(date)s already.") % values
             return act.repeated(message, result.by, result.at, first)
         message = _("%(task)s runs again for %(date)s.") % values
         act.mention(result.executions)

@@ -9,12 +9,13 @@ A plan is a tree, worked out whole beforehand, so the earlier executions may be 
     needed   its `only_if` was met, and is not checked again
     outputs  what the work that is done has set, by its task's id
     untaken  with `done`, the ids of the handlers below it that had no failure to handle
+    unneeded with `done` or `own`, the ids of the groups that ran no member, as they were not needed
     steps    the plans of its steps, by key
     on       for a step that ran on every worker, the plan on each, by its name
     after    the ids of tasks that are run again before it, and that it awaits even in an `any`
     from     at the top, the id of the task that a Resume was asked to start from
 
-`lifecycle/resumption.py` makes plans, and `lifecycle/reruns.py` takes work out of them.
+`lifecycle/resumption.py` makes plans, and `lifecycle/step_tree.py` takes work out of them.
 """
 
 from collections import Counter
@@ -24,6 +25,9 @@ from typing import Any
 from tasks.models import Dependency, Execution
 
 ResumePlan = dict[str, Any]
+
+#: The parts that list tasks which count as done, although they did not run.
+PASSED_OVER = ("untaken", "unneeded")
 
 _ITEM = "item "
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import Q
+from django.db.models import BigAutoField, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils import timezone
@@ -44,7 +44,19 @@ class SetOkForm(ActionForm):
         }
 
 
-class ResumeFromForm(ActionForm):
+class OnceForm(ActionForm):
+    """Quick work can have ended before a second click arrives, or before a colleague's."""
+
+    seen_id = forms.IntegerField(
+        required=False, min_value=0, max_value=BigAutoField.MAX_BIGINT, widget=forms.HiddenInput
+    )
+
+    def __init__(self, request: HttpRequest) -> None:
+        super().__init__(request)
+        self.initial["seen_id"] = Execution.objects.aggregate(last=Max("pk"))["last"] or 0
+
+
+class ResumeFromForm(OnceForm):
     def __init__(self, request: HttpRequest, steps: Sequence[Task], chosen: Task) -> None:
         super().__init__(request)
         choices = [(task.name, task.name) for task in steps]
@@ -52,7 +64,7 @@ class ResumeFromForm(ActionForm):
         self.initial.setdefault("step", chosen.name)
 
 
-class RerunForm(ActionForm):
+class RerunForm(OnceForm):
     date = DayField(label=_("Business date"))
     downstream = forms.BooleanField(
         label=_("And then what waits for it on that date, in order"), required=False
@@ -92,8 +104,10 @@ def resume_from(request: HttpRequest, pk: int) -> HttpResponse:
     steps = [top, *steps] if not (top.is_group and steps) else steps
 
     def act(form: ResumeFromForm, dry_run: bool) -> operations.Receipt:
-        step, note = form.cleaned_data["step"], form.cleaned_data["note"]
-        return operations.resume_from(request.user, root, step, note=note, dry_run=dry_run)
+        step, note, seen_id = (form.cleaned_data[key] for key in ("step", "note", "seen_id"))
+        return operations.resume_from(
+            request.user, root, step, note=note, dry_run=dry_run, seen_id=seen_id
+        )
 
     return action_dialog(
         request,
@@ -110,8 +124,9 @@ def rerun(request: HttpRequest, pk: int) -> HttpResponse:
 
     def act(form: RerunForm, dry_run: bool) -> operations.Receipt:
         day, downstream, note = (form.cleaned_data[key] for key in ("date", "downstream", "note"))
+        seen_id = form.cleaned_data["seen_id"]
         try:
-            return operations.rerun(request.user, task, day, downstream, note, dry_run)
+            return operations.rerun(request.user, task, day, downstream, note, dry_run, seen_id)
         except PermissionDenied as error:
             # The user may still rerun the task alone, so the dialog stays open.
             raise ValidationError(str(error)) from error

@@ -34,6 +34,12 @@ class Work(NamedTuple):
         return cls(launch[0].due_at, launch[0].variant, {}, launch)
 
     @property
+    def has_succeeded(self) -> bool:
+        if self.executions:
+            return all(row.has_succeeded for row in self.executions)
+        return self.standing is not None and self.standing.is_success
+
+    @property
     def latest_id(self) -> int:
         ids = [row.pk for row in self.executions]
         return max(ids, default=self.standing.execution_id if self.standing else 0)

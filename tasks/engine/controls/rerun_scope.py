@@ -30,6 +30,8 @@ class Part:
     task: Task
     work: list[Work]
     tree: StepTree
+    #: The step through which the rerun first reached it, or the task itself.
+    start: Task
 
     @property
     def is_whole(self) -> bool:
@@ -93,6 +95,10 @@ class Scope:
             return False
         if (top != waiter and not self._has_begun(top)) or _means_earlier_run(work, upstream):
             return False
+        if not any(each.executions or each.standing for each in work):
+            return False
+        if top != waiter and self._was_passed_over(waiter, work):
+            return False
         is_live = any(row.is_live for each in work for row in each.executions)
         for task in (top, waiter):
             if not task.active or (task.is_paused(self._now) and not is_live):
@@ -101,10 +107,18 @@ class Scope:
                 return False
         return True
 
+    def _was_passed_over(self, step: Task, work: list[Work]) -> bool:
+        """Whether its workflow has succeeded without it, as when its group was not needed."""
+        if not all(each.has_succeeded for each in work):
+            return False
+        launched = step.executions.filter(business_date=self.day)
+        return not (step.standings.filter(date=self.day).exists() or launched.exists())
+
     def _add(self, top: Task, step: Task) -> None:
         self._check(top)
         self._check(step)
-        part = self.parts.setdefault(top.pk, Part(top, self._work[top.pk], self._tree_of(top)))
+        new = Part(top, self._work[top.pk], self._tree_of(top), step)
+        part = self.parts.setdefault(top.pk, new)
         if sum(len(each.work) for each in self.parts.values()) > MAX_RERUN:
             raise Refused(
                 _("That would run more than %s executions again. Nothing was queued.")

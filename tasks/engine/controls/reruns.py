@@ -14,12 +14,13 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
+from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.details import Detail, TaskRef, Wording
 from tasks.engine.controls import launches, notes, resuming_from
 from tasks.engine.controls.dated_work import Work
 from tasks.engine.controls.rerun_scope import Part, Scope
-from tasks.engine.lifecycle import propagation, transitions
+from tasks.engine.lifecycle import propagation, repairs, transitions
 from tasks.engine.queue import drafts
 from tasks.engine.resume_plans import ResumePlan
 from tasks.errors import Refused
@@ -52,21 +53,27 @@ def rerun(
     note: str = "",
     downstream: bool = False,
     check: Callable[[Task], None] = lambda _task: None,
+    seen_id: int | None = None,
 ) -> Rerun:
-    """`check` is given each task before it is launched or named, and may raise."""
+    """`check` is given each task before it is launched or named, and may raise.
+
+    `seen_id` is the last execution that the asker knew. The same rerun since then is not repeated.
+    """
     with engine_transaction():
         task, now = launches.launchable(task), timezone.now()
-        if earlier := _under_way(task, day, downstream):
+        if earlier := _done_already(task, day, downstream, seen_id):
+            check(earlier.executions[0].task)
             return earlier
         scope, request = Scope(task, day, downstream, check, now), uuid.uuid4().hex
         executions: list[Execution] = []
         for part in scope.parts.values():
             for work in part.work:
-                key = f"rerun:{request}:{len(executions)}"
+                key = f"{repairs.RERUN_KEY}{request}:{len(executions)}"
                 executions += _reused(part, work, scope) or _drafts(part, work, scope, key, by)
         for part in scope.parts.values():
             part.tree.outdate_records(day)
         reused = [row.pk for row in executions if row.pk and not row.attempt]
+        reused += _take_back_forces(executions, scope, task)
         if new := [row for row in executions if not row.pk]:
             transitions.enqueue(new, now)
         transitions.reconsider(reused, now)
@@ -79,13 +86,15 @@ def rerun(
         return Rerun(executions, by, now, remarks=remarks)
 
 
-def _under_way(task: Task, day: date, downstream: bool) -> Rerun | None:
-    """The same rerun, while it is live. Once a part of it has failed, asking again starts anew."""
+def _done_already(task: Task, day: date, downstream: bool, seen_id: int | None) -> Rerun | None:
+    """The same rerun, if the asker cannot know of it, or while it is live and has not failed."""
     events = ExecutionEvent.objects.filter(code=RERUN.code)
-    live = Execution.objects.live().filter(business_date=day)
+    of_day = Execution.objects.filter(business_date=day).values("pk")
+    live = events.filter(execution__in=of_day.filter(finished_at=None))
+    unseen = [] if seen_id is None else events.filter(execution__in=of_day.filter(pk__gt=seen_id))
     requests = {
         event.values["request"]: event
-        for event in events.filter(execution__in=live.values("pk"))
+        for event in [*live, *unseen]
         if event.values["path"][0][0] == task.pk and event.values["downstream"] >= downstream
     }
     for request, event in reversed(requests.items()):
@@ -94,7 +103,8 @@ def _under_way(task: Task, day: date, downstream: bool) -> Rerun | None:
         )
         stored = Execution.objects.light().select_related("task").in_bulk(order := list(ids))
         executions = [stored[pk] for pk in order if pk in stored]
-        if all(row.is_live or row.has_succeeded or row.is_not_needed for row in executions):
+        is_well = all(row.is_live or row.has_succeeded or row.is_not_needed for row in executions)
+        if is_well or event in unseen:
             return Rerun(executions, event.values["by"], event.at, is_new=False)
     return None
 
@@ -124,6 +134,21 @@ def _reused(part: Part, work: Work, scope: Scope) -> list[Execution]:
     raise Refused(message % {"task": part.task.name, "id": (roots or work.executions)[0].pk})
 
 
+def _take_back_forces(executions: list[Execution], scope: Scope, first: Task) -> list[int]:
+    """A forced waiter would start on the old input. Returns the ids of those that now wait."""
+    ids = {row.pk for row in executions if row.pk}
+    forced = [
+        row
+        for row in propagation.locked().live().filter(is_forced=True, attempt=0, item=None)
+        if (row.root_id or row.pk) in ids and row.task_id in scope.ending_anew - {first.pk}
+        if "own" not in row.resume_plan
+    ]
+    for row in forced:
+        row.is_forced = None
+    bulk.update(forced, ["is_forced"])
+    return [row.pk for row in forced]
+
+
 def _drafts(part: Part, work: Work, scope: Scope, key: str, by: str) -> list[Execution]:
     task, tree = launches.launchable(part.task), part.tree
     if work.executions and not part.is_whole:
@@ -131,7 +156,11 @@ def _drafts(part: Part, work: Work, scope: Scope, key: str, by: str) -> list[Exe
             draft
             for root in work.executions
             for draft in resuming_from.drafts_from(
-                resuming_from.Newest.of(root), tree, by, rerun_elsewhere=scope.ending_anew
+                resuming_from.Newest.of(root),
+                tree,
+                part.start,
+                by,
+                rerun_elsewhere=scope.ending_anew,
             )
         ]
     done = {} if part.is_whole else _done_by_record(part, work)
@@ -159,6 +188,7 @@ def _done_by_record(part: Part, work: Work) -> ResumePlan:
         "done": work.standing.execution_id,
         "outputs": {str(row.task_id): row.outputs for row in mine if row.outputs},
         "untaken": [row.task_id for row in mine if row.outcome == row.Outcome.BRANCH_NOT_TAKEN],
+        "unneeded": [row.task_id for row in mine if row.outcome == row.Outcome.NOT_NEEDED],
     }
 
 

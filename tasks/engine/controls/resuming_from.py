@@ -27,7 +27,7 @@ MORE_STEPS = Wording("more_steps_to_run", gettext_noop("and {count:,} more will 
 
 
 class Newest(NamedTuple):
-    """Where a workflow stands after all its Resumes."""
+    """Where a workflow stands after all that has run it again."""
 
     #: The latest that is stored.
     root: Execution
@@ -36,7 +36,7 @@ class Newest(NamedTuple):
 
     @classmethod
     def of(cls, root: Execution) -> "Newest":
-        chain = tries.resumptions_of(root)
+        chain = tries.resumptions_of(tries.latest_like(root))
         return cls([each for each in chain if not each.is_pruned][-1], chain[-1].pk)
 
     @property
@@ -51,8 +51,12 @@ def resume_from(
     variables: launches.Variables = None,
     done: Mapping[int, str] | None = None,
     is_visible: Callable[[Task], bool] = lambda _task: True,
+    seen_id: int | None = None,
 ) -> Execution:
-    """`step` is a task's name. Asking again gives the same new execution while that is live."""
+    """`step` is a task's name. Asking again gives the same new execution while that is live.
+
+    So it does afterwards, if that is newer than `seen_id`, the last execution that the asker knew.
+    """
     with engine_transaction():
         if (
             first := Execution.objects.filter(pk=execution.root_id or execution.pk).first()
@@ -60,19 +64,18 @@ def resume_from(
             raise Refused(_("Execution %d is no longer stored.") % execution.pk)
         newest, tree = Newest.of(first), StepTree(first.task)
         task, root = _step_named(step, tree, is_visible), newest.root
-        if newest.is_live:
-            is_same = dict(variables or {}).items() <= root.given.items()
-            if root.resume_plan.get("from") == task.pk and is_same:
-                return root
+        is_live, is_unseen = newest.is_live, seen_id is not None and root.pk > seen_id
+        is_same = dict(variables or {}).items() <= root.given.items()
+        if (is_live or is_unseen) and root.resume_plan.get("from") == task.pk and is_same:
+            return root
+        if is_live:
             raise Refused(_("Execution %d has not ended, so it cannot be resumed.") % root.pk)
         if not task.active:
             raise Refused(_("%s is inactive. Activate it first.") % task.name)
         tree.redo(task.pk)
-        new = drafts_from(newest, tree, by, variables, launches.notes_of_done(root, by, done))
+        new = drafts_from(newest, tree, task, by, variables, launches.notes_of_done(root, by, done))
         if Execution.objects.filter(pk__in=done or (), task__in=tree.redone).exists():
             raise Refused(_("A step that is to run again cannot also be marked as done."))
-        for draft in new:
-            draft.resume_plan = draft.resume_plan | {"from": task.pk}
         tree.outdate_records(root.date)
         transitions.enqueue(new, timezone.now())
         return new[0]
@@ -81,6 +84,7 @@ def resume_from(
 def drafts_from(
     newest: Newest,
     tree: StepTree,
+    start: Task,
     by: str,
     variables: launches.Variables = None,
     done: Mapping[int, str] | None = None,
@@ -95,14 +99,16 @@ def drafts_from(
         trigger=Trigger.RESUME,
         launched_by=by,
         resumed_from_id=newest.last_id,
-        resume_plan=plan,
+        resume_plan=plan | {"from": start.pk},
         only_on=newest.root.target,
     )
 
 
 def what_runs_in(resumption: Execution) -> Detail:
-    """Names the steps whose own work this Resume has yet to do."""
-    to_do = list(StepTree(resumption.task).to_do(resumption.resume_plan))
+    """Names the steps whose own work this Resume has yet to do, if nothing fails."""
+    tree = StepTree(resumption.task)
+    handlers = tree.only_after_failures()
+    to_do = [task for task in tree.to_do(resumption.resume_plan) if task.pk not in handlers]
     named = [TaskRef(task.pk, task.name) for task in to_do[:_NAMED]]
     if len(to_do) > _NAMED:
         rest = MORE_STEPS(count=len(to_do) - _NAMED)

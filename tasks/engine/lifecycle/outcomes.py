@@ -11,7 +11,7 @@ from servers.models import Server
 from servers.ssh.script import GONE_AFTER_SECONDS
 from tasks.details import Detail, old_text, wordings
 from tasks.engine.lifecycle import items, outlines, steps, workflow
-from tasks.engine.lifecycle.resumption import plan_after
+from tasks.engine.lifecycle.handlers import plan_for_next_try
 from tasks.engine.queue import drafts, journal
 from tasks.models import Execution, Reason, Status, SystemSettings
 from tasks.models.status import NOT_NEEDED_PHASES, Phase
@@ -188,7 +188,7 @@ def _repeat_delay(execution: Execution) -> timedelta:
 
 def _try_again(execution: Execution, at: datetime, delay: timedelta) -> None:
     if execution.status == Status.WAITING:
-        execution.resume_plan = plan_after(execution)
+        execution.resume_plan = plan_for_next_try(execution)
         execution.save(update_fields=["resume_plan"])
     if execution.revision != execution.task.revision:
         # The task was edited during this attempt, and the next one runs the new definition.

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 from tasks.db import bulk
 from tasks.details import wordings
 from tasks.engine.lifecycle import propagation, steps, transitions, workflow
+from tasks.engine.lifecycle.handlers import plan_for_next_try
 from tasks.engine.lifecycle.resumption import plan_after
 from tasks.engine.lifecycle.step_tree import StepTree
 from tasks.engine.lifecycle.workflow import Kind, Move
@@ -58,7 +59,7 @@ class Family:
         if why := self._why_settled(self._top, now):
             raise Refused(why % parent.pk)
         if parent.status == Status.QUEUED:
-            parent.resume_plan = plan_after(parent)
+            parent.resume_plan = plan_for_next_try(parent)
             parent.save(update_fields=["resume_plan"])
             return
         tops = {self._top_of(row) for row in self._skipped_for_it()} - {self._top}
@@ -176,7 +177,7 @@ def _drafts_like(old: Execution, parent: Execution, now: datetime) -> list[Execu
         vars(new[0]).update(
             drafts.queue_fields(new[0].task, old.target, old.item), target=old.target
         )
-    plan = plan_after(old) if old.attempt else old.resume_plan
+    plan = plan_for_next_try(old) if old.attempt else old.resume_plan
     for draft in new:
         draft.launch_key = f"anew:{old.pk}" + (f"@{draft.target}" if draft.target else "")
         draft.resume_plan, draft.is_needed = plan, "needed" in plan or None

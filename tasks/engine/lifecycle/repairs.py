@@ -13,11 +13,14 @@ from typing import Any
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from tasks.engine.lifecycle import resumption
+from tasks.engine.lifecycle import handlers, resumption
 from tasks.engine.resume_plans import ResumePlan, outputs_in, step_keys
 from tasks.errors import Refused
 from tasks.models import Dependency, Execution, PrunedLaunch, Reason, Trigger
 from tasks.models.status import Phase
+
+#: The prefix of the launch key of a whole task that a rerun has launched.
+RERUN_KEY = "rerun:"
 
 
 def origin_fields(earlier: Execution) -> dict[str, Any]:
@@ -42,7 +45,7 @@ def plan_for_resume(root: Execution, done_by_hand: Mapping[int, str]) -> ResumeP
         plan = resumption.joined(plan, resumption.least_done(plans))
         if len(plans) == 1:
             _renew_outputs(plan, plans[0])
-    return _without_premature(root, plan)
+    return handlers.with_handlers_to_do(root.task, _without_premature(root, plan))
 
 
 def _renew_outputs(plan: ResumePlan, later: ResumePlan) -> None:
@@ -99,10 +102,19 @@ def _later_plans(root: Execution) -> Iterator[tuple[int, str, ResumePlan]]:
                 _("Execution %d is doing some of this work again. Resume once it has ended.")
                 % later.pk
             )
-        yield later.pk, later.launch, _moved(resumption.plan_after(later), its_path, path)
+        plan = resumption.plan_after(later)
+        if its_path == path and "done" not in plan and _replaces_earlier_work(later):
+            message = _("This has been run again since, as execution %d. Resume that one.")
+            raise Refused(message % later.pk)
+        yield later.pk, later.launch, _moved(plan, its_path, path)
     for pruned in PrunedLaunch.objects.filter(origin_id=origin_id, execution_id__gt=root.pk):
         if _concerns(root, pruned.origin_path, pruned.ending["target"]):
             yield pruned.execution_id, pruned.launch, _moved(pruned.plan, pruned.origin_path, path)
+
+
+def _replaces_earlier_work(later: Execution) -> bool:
+    """Whether it was launched because what had succeeded before it is no longer good."""
+    return later.launch_key.startswith(RERUN_KEY) or "from" in later.resume_plan
 
 
 def _backfills(root: Execution) -> list[Execution]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from tasks.engine.resume_plans import ResumePlan, outputs_in, parts_of, step_keys
+from tasks.engine.resume_plans import PASSED_OVER, ResumePlan, outputs_in, parts_of, step_keys
 from tasks.models import Dependency, Execution, Reason, Status
 from tasks.models.status import NOT_NEEDED_PHASES, SUCCESSES, Phase
 
@@ -86,11 +86,7 @@ class _Family:
             is_whole = not _owes_dependencies(execution, steps, latest)
         if execution.outputs and (execution.own_status in SUCCESSES or execution.set_ok_by):
             plan["outputs"] = {str(execution.task_id): execution.outputs}
-        if not is_whole:
-            return plan
-        untaken.update(pk for part in parts_of(plan) for pk in part.get("untaken", ()))
-        kept = {"outputs": outputs_in(plan), "untaken": sorted(untaken)}
-        return {"done": execution.pk} | {name: part for name, part in kept.items() if part}
+        return _done_in(execution, plan | {"untaken": untaken}) if is_whole else plan
 
     def _step_plan(self, tries: Sequence[Execution]) -> ResumePlan:
         # A dependency that nobody awaits can outlast its group's attempt. It must not run twice.
@@ -110,6 +106,14 @@ class _Family:
             for part in ("steps", "on")
             if part in plan
         }
+
+
+def _done_in(execution: Execution, plan: ResumePlan) -> ResumePlan:
+    """Folds a plan that leaves nothing to do. It keeps what later steps may ask about."""
+    kept: ResumePlan = {"outputs": outputs_in(plan)}
+    for name in PASSED_OVER:
+        kept[name] = sorted({pk for part in parts_of(plan) for pk in part.get(name, ())})
+    return {"done": execution.pk} | {name: part for name, part in kept.items() if part}
 
 
 def _owes_dependencies(
@@ -145,14 +149,13 @@ def _own(execution: Execution, done_by_hand: Mapping[int, str]) -> ResumePlan:
         note = _SET_OK_IN.format(execution.set_ok_by, execution.pk)
         return {"own": Status.OK, "note": note, "by_hand": True}
     if "own" in execution.resume_plan:
-        carried = execution.resume_plan
-        return {
-            name: carried[name] for name in carried.keys() & {"own", "note", "outputs", "by_hand"}
-        }
-    if execution.own_status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES:
-        return {"own": Status.OK, "note": _NOT_NEEDED_IN.format(execution.pk)}
-    # A group's own work is its members, each of which has a plan.
+        names = execution.resume_plan.keys() & {"own", "note", "outputs", "by_hand", "unneeded"}
+        return {name: execution.resume_plan[name] for name in names}
     has_members = any(step["kind"] == Dependency.Kind.MEMBER for step in execution.steps)
+    if execution.own_status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES:
+        own: ResumePlan = {"own": Status.OK, "note": _NOT_NEEDED_IN.format(execution.pk)}
+        return own | {"unneeded": [execution.task_id]} if has_members else own
+    # A group's own work is its members, each of which has a plan.
     if execution.own_status in SUCCESSES and not has_members:
         return {"own": execution.own_status, "note": _DONE_IN.format(execution.pk)}
     return {"needed": True} if execution.is_needed or "needed" in execution.resume_plan else {}

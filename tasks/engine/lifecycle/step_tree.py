@@ -12,7 +12,7 @@ from django.db.models import F
 
 from tasks.db import bulk
 from tasks.engine.days.due import waits_of
-from tasks.engine.resume_plans import ResumePlan, step_keys
+from tasks.engine.resume_plans import PASSED_OVER, ResumePlan, step_keys
 from tasks.models import Dependency, Execution, Standing, Status, Task, Wait
 
 Kind = Dependency.Kind
@@ -43,6 +43,12 @@ class _Step:
         for step in self.steps:
             yield from step.walk()
 
+    def mark(self) -> None:
+        self.is_redone = True
+        above: _Step | None = self
+        while above and not above.is_touched:
+            above.is_touched, above = True, above.parent
+
 
 class StepTree:
     def __init__(self, top: Task) -> None:
@@ -62,8 +68,12 @@ class StepTree:
             for ids in bulk.batches(pk for pk, task in self.tasks.items() if task.has_needs)
             for wait in waits_of(ids)
         ]
+        #: The ids of the tasks that are marked since a failure may have to be handled again.
+        self._standing_by: set[int] = set()
         self._waiters = defaultdict(set)
+        self._entries: dict[tuple[int, int], list[Wait]] = defaultdict(list)
         for wait in self._waits:
+            self._entries[wait.task_id, wait.entry].append(wait)
             if wait.date == Wait.Date.SAME:
                 self._waiters[wait.awaited_id].add(wait.task_id)
 
@@ -82,11 +92,8 @@ class StepTree:
         while to_redo:
             if (step := to_redo.pop()).is_redone:
                 continue
-            step.is_redone = True
+            step.mark()
             to_redo += step.steps
-            above: _Step | None = step
-            while above and not above.is_touched:
-                above.is_touched, above = True, above.parent
             for ended in _ending_with(step):
                 ending_anew.add(ended.task.pk)
                 to_redo += ended.next_in_order
@@ -94,16 +101,45 @@ class StepTree:
                     to_redo += self._places[waiter]
         return ending_anew
 
+    def redo_handlers_of(self, task_ids: set[int]) -> None:
+        """Mark the steps that run only after a failure of these tasks, or of a step above them."""
+        for step in self._branches_after(task_ids):
+            step.mark()
+            self._standing_by.add(step.task.pk)
+
+    def only_after_failures(self) -> set[int]:
+        """The ids of the tasks that run only if another step fails."""
+        return {step.task.pk for step in self._branches_after(set(self.tasks))}
+
+    def _branches_after(self, task_ids: set[int]) -> set[_Step]:
+        """The handlers of these tasks, with all that is not needed whenever they are not."""
+        handlers, followers = [], defaultdict(list)
+        for (task_id, _entry), waits in self._entries.items():
+            for wait in waits:
+                if (
+                    wait.date != Wait.Date.SAME
+                    or (awaited := wait.awaited_id or 0) not in self.tasks
+                ):
+                    continue
+                if wait.ends == Wait.Ends.FAILURE and task_ids & self.with_steps(awaited):
+                    handlers += self._places[task_id]
+                elif wait.ends == Wait.Ends.SUCCESS and len(waits) == 1:
+                    followers[awaited] += self._places[task_id]
+        found = set()
+        while handlers:
+            if (step := handlers.pop()) not in found:
+                found.add(step)
+                handlers += [*step.steps, *followers[step.task.pk]]
+                handlers += [each for each in step.next_in_order if each.kind == step.kind]
+        return found
+
     def plan_from(self, done: ResumePlan, rerun_elsewhere: Collection[int] = ()) -> ResumePlan:
         """The plan `done`, less the work of the marked steps."""
         rerun = {*rerun_elsewhere, *(step.task.pk for step in self._root.walk() if step.is_touched)}
-        entries = defaultdict(list)
-        for wait in self._waits:
-            entries[wait.task_id, wait.entry].append(wait)
         after: dict[int, list[int]] = defaultdict(list)
-        for (task_id, _entry), waits in entries.items():
-            if len(waits) > 1:
-                after[task_id] += rerun & {wait.awaited_id or 0 for wait in waits}
+        for (task_id, _entry), waits in self._entries.items():
+            anew = rerun if len(waits) > 1 else self._standing_by
+            after[task_id] += anew & {wait.awaited_id or 0 for wait in waits}
         return _without(self._root, done, after)
 
     def to_do(self, plan: ResumePlan) -> Iterator[Task]:
@@ -162,7 +198,7 @@ def _ending_with(step: _Step) -> Iterator[_Step]:
 
 
 def _without(step: _Step, plan: ResumePlan, after: Mapping[int, list[int]]) -> ResumePlan:
-    if not step.is_touched:
+    if not step.is_touched or "live" in plan:
         return plan
     if step.is_redone:
         plan = {"after": sorted(ids)} if (ids := after.get(step.task.pk)) else {}
@@ -173,12 +209,20 @@ def _without(step: _Step, plan: ResumePlan, after: Mapping[int, list[int]]) -> R
         if "own" in plan and any(
             each.is_touched and each.kind == Kind.MEMBER for each in step.steps
         ):
-            # A group's own work is its members.
-            plan = {"needed": True, "steps": plan.get("steps", {})}
+            plan = _with_members_to_do(step, plan)
     kept = plan.get("steps", {})
     kept = kept | {each.key: _without(each, kept.get(each.key, {}), after) for each in step.steps}
     plan = plan | {"steps": {key: each for key, each in kept.items() if each}}
     return {name: part for name, part in plan.items() if part}
+
+
+def _with_members_to_do(group: _Step, plan: ResumePlan) -> ResumePlan:
+    """A group's own work is its members. One that was not needed ran none, and is asked again."""
+    steps = plan.get("steps", {})
+    if group.task.pk not in plan.get("unneeded", ()):
+        return {"needed": True, "steps": steps}
+    members = {each.key for each in group.steps if each.kind == Kind.MEMBER}
+    return {"steps": {key: each for key, each in steps.items() if key not in members}}
 
 
 def _opened(step: _Step, done: ResumePlan) -> ResumePlan:
@@ -188,13 +232,15 @@ def _opened(step: _Step, done: ResumePlan) -> ResumePlan:
         outputs = done.get("outputs", {})
         parts = {
             "outputs": {str(pk): outputs[str(pk)] for pk in task_ids if str(pk) in outputs},
-            "untaken": sorted(task_ids.intersection(done.get("untaken", ()))),
+            **{name: sorted(task_ids.intersection(done.get(name, ()))) for name in PASSED_OVER},
         }
         return {name: part for name, part in parts.items() if part}
 
     steps = {
         each.key: {"done": done["done"], **share({below.task.pk for below in each.walk()})}
         for each in step.steps
+        # A branch that was not taken has done nothing, and what follows it must not think so.
+        if each.task.pk not in done.get("untaken", ())
     }
     # It waits for nothing outside its workflow, as its own work does not run.
     own = {"own": Status.OK, "note": _DONE_IN.format(done["done"]), "by_hand": True}

@@ -30,6 +30,16 @@ def resumptions_of(root: Execution) -> list[Execution]:
         chain.append(following)
 
 
+def latest_like(root: Execution) -> Execution:
+    """The latest stored launch of the same work, however it came about. It may be `root`."""
+    later = root.task.executions.filter(pk__gt=root.pk, parent=None, due_at=root.due_at)
+    # One that ended without an attempt has done nothing to go on from.
+    for row in later.filter(Q(attempt__gt=0) | Q(finished_at=None)).order_by("-pk"):
+        if (row.work_key, row.origin_path or []) == (root.work_key, root.origin_path or []):
+            return row
+    return root
+
+
 def line_of(execution: Execution) -> list[Execution]:
     """Its ancestors, the root first, and then the execution itself."""
     ancestors = Execution.objects.filter(pk__in=execution.ancestor_ids).select_related("task")

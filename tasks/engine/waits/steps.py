@@ -58,6 +58,8 @@ class Workflows:
         is_going_well = all(
             row.is_live or (row.has_succeeded and not row.set_ok_by) for row in rows
         )
+        # A handler's success may be that of an earlier attempt of a group above it.
+        is_going_well &= task_id not in waiter.resume_plan.get("after", ())
         if rows and (is_going_well or _are_siblings(rows[0], waiter)):
             return self._of_rows(rows)
         root = self._root(waiter.root_id)

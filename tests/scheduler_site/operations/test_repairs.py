@@ -1,5 +1,7 @@
 """Set to OK, Resume from and Rerun, through their commands, routes and dialogs."""
 
+import re
+
 import pytest
 from auditlog.models import LogEntry
 from django.core.management import CommandError, call_command
@@ -138,3 +140,31 @@ def test_a_rerun_needs_the_right_to_launch_each(night, failed, other_project):
     assert "salaries, which you may not launch" in str(operator(route, body, 403))
     assert failed.task.executions.count() == 1
     operator(route, {"date": DATE}, 201)
+
+
+@pytest.mark.parametrize("action", ["rerun", "resume-from"])
+def test_a_stale_dialog_does_not_repeat_what_has_ended_since(night, workflow, admin_client, action):
+    second = night.last("second")
+    subject = f"tasks/{second.task_id}" if action == "rerun" else f"executions/{second.pk}"
+    dialog = f"/{subject}/{action}/"
+
+    def opened():
+        seen_id = re.search(r'name="seen_id" value="(\d+)"', admin_client.get(dialog).text)[1]
+        return {"step": "second", "date": DATE, "downstream": "on", "seen_id": seen_id}
+
+    stale = opened()
+    admin_client.post(dialog, stale)
+    finish(night)
+    assert "That was done by admin" in words(admin_client.post(dialog, stale, headers=HTMX))
+    assert finish(night)["second"] == 2
+    admin_client.post(dialog, opened())
+    assert finish(night)["second"] == 3
+
+
+def test_a_repeated_rerun_does_not_show_a_workflow_of_another_project(night, other_project, api):
+    make_task("salaries", members=[make_task("step")], project=other_project, **AT_ONE)
+    night.at(f"{DATE} 01:00")
+    finish(night)
+    route, body = "POST tasks/step/rerun", {"date": DATE, "downstream": True}
+    api(route, body, 201)
+    assert "salaries" not in str(Caller(make_member("operator", "default"))(route, body, 403))

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from tasks.db.lock import engine_transaction
 from tasks.engine import controls
-from tasks.engine.controls import pruning, rerun_scope, reruns
+from tasks.engine.controls import forcing, pruning, rerun_scope, reruns
 from tasks.engine.lifecycle import transitions
 from tasks.engine.queue import drafts
 from tasks.errors import Refused
@@ -19,6 +19,7 @@ pytestmark = pytest.mark.usefixtures("carried_work_runs_at_once")
 
 MONDAY = date(2027, 1, 4)
 ROWS = [{"name": "rows", "source": "output", "value": "extract.rows"}]
+NEVER = [{"file_exists": {"path": "/nowhere/month-end"}}]
 
 
 def daily(name, at="01:00", **options):
@@ -248,3 +249,62 @@ def test_too_large_a_rerun_queues_nothing(night, monkeypatch):
     with pytest.raises(Refused, match="more than 1 executions"):
         rerun(extract)
     assert not Execution.objects.live().exists()
+
+
+def test_a_waiter_that_was_made_since_does_not_run_for_the_date(night):
+    extract = daily("extract")
+    run_the_night(night)
+    night.at("2027-01-04 12:00")
+    daily("pay", waits_for=[extract])
+    rerun(extract)
+    assert in_turn(night) == ["extract"]
+
+
+@pytest.mark.parametrize("log", ["all", "failures"])
+@pytest.mark.parametrize("again", ["feed", "feed load send"])
+def test_a_member_of_a_group_that_was_not_needed_does_not_run(night, again, log):
+    feed = daily("feed")
+    load = make_task("load", waits_for=[feed] if "load" in again else [])
+    close = make_task("close", waits_for=[feed, load])
+    month_end = make_task("month-end", members=[close], only_if=NEVER)
+    send = make_task("send", waits_for=[month_end])
+    daily("night", members=[load, month_end, send], config={"mode": "parallel"}, log=log)
+    assert "close" not in run_the_night(night)
+    night.at("2027-01-04 01:05")
+    pruning.prune()
+    rerun(feed)
+    assert " ".join(sorted(" ".join(in_turn(night)).split())) == again
+
+
+def test_what_follows_a_handler_stays_unneeded(night):
+    feed, load = daily("feed"), make_task("load")
+    undo = make_task("undo", waits_for=[{"awaited": load, "ends": "failure"}])
+    daily("night", members=[load, undo, make_task("restore", waits_for=[feed])])
+    run_the_night(night)
+    rerun(feed)
+    assert in_turn(night) == ["feed"]
+    assert night.last("night").has_succeeded
+
+
+def test_a_waiter_that_was_forced_waits_for_the_rerun(night):
+    extract = daily("extract")
+    daily("load", waits_for=[extract])
+    night.at("2027-01-04 01:00")
+    night.end("extract", "error")
+    forcing.force(night.last("load"), "ben")
+    rerun(extract)
+    assert in_turn(night) == ["extract", "load"]
+
+
+def test_the_work_that_a_rerun_has_replaced_is_not_resumed(night):
+    workflow = daily("night", members=[make_task(name) for name in "abc"])
+    night.at("2027-01-04 01:00")
+    for name, status in (("a", "ok"), ("b", "ok"), ("c", "error")):
+        night.end(name, status)
+    old, new = night.last("night"), rerun(workflow).executions[0]
+    night.end("a")
+    night.end("b", "error")
+    with pytest.raises(Refused, match=f"run again since, as execution {new.pk}"):
+        controls.resume(old, "ben")
+    controls.resume(new, "ben")
+    assert in_turn(night) == ["b", "c"]

@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 
 from tasks.engine import controls
 from tasks.engine.controls import pruning
-from tasks.engine.controls.resuming_from import resume_from
+from tasks.engine.controls.resuming_from import resume_from, what_runs_in
 from tasks.errors import Refused
 from tests.support.factories import make_task
 from tests.support.repairs import finish
@@ -106,3 +106,22 @@ def test_a_waiter_outside_does_not_start_on_what_is_about_to_be_replaced(night):
     assert night.running() == ["load"]
     assert night.end("load") == ["report"]
     assert night.end("report") == ["mail"]
+
+
+def test_it_goes_on_from_a_later_run_of_the_whole_workflow(night):
+    root = chain()
+    finish(night)
+    controls.run_again(root, "ana")
+    night.end("extract", outputs={"rows": "new"})
+    night.end("load", "error")
+    resume_from(root, "report", "ana")
+    assert night.running() == ["load"]
+    assert night.last("load").taken_outputs == {"extract.rows": "new"}
+
+
+def test_a_handler_is_not_promised_to_run(night):
+    load = make_task("load")
+    undo = make_task("undo", waits_for=[{"awaited": load, "ends": "failure"}])
+    root = controls.launch(make_task("night", members=[load, undo, make_task("tell")]), "ana")
+    finish(night)
+    assert what_runs_in(resume_from(root, "load", "ana")).worded() == "load will run."
