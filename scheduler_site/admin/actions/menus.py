@@ -15,7 +15,7 @@ from scheduler_site.admin.parts.offers import Offer, Subject, offers_for
 from scheduler_site.admin.parts.pages import dialog
 from scheduler_site.templatetags.screens import day
 from tasks.engine.queries import wait_details
-from tasks.models import Permission
+from tasks.models import Permission, Reason, Task
 
 
 def of_execution(request: HttpRequest, pk: int) -> HttpResponse:
@@ -35,7 +35,8 @@ def _menu(request: HttpRequest, subject: Subject) -> HttpResponse:
     user, (task, date, execution) = request.user, subject
     wait = wait_details([execution]).get(execution.pk) if execution else None
     blocker = blocker_of(user, wait)
-    buttons = offers_for(user, filter(None, [subject, blocker]))
+    latest = None if date else _latest(task)
+    buttons = offers_for(user, filter(None, [subject, blocker, latest]))
     title = str(execution or task)
     context: dict[str, Any] = {
         "title": _("%(what)s for %(date)s") % {"what": title, "date": day(date)} if date else title,
@@ -43,8 +44,18 @@ def _menu(request: HttpRequest, subject: Subject) -> HttpResponse:
         "wait": wait and with_task_links(user, wait),
         "blocker": blocker,
         "blocker_buttons": blocker and buttons[blocker],
+        "latest": latest,
+        # The offers for its task are there already.
+        "latest_buttons": latest and [it for it in buttons[latest] if not it.offer.is_for_task],
     }
     return dialog(request, "menu", context)
+
+
+def _latest(task: Task) -> Subject | None:
+    """The execution whose status the task's row shows: a live one, or else the last."""
+    own = task.executions.without_items().exclude(reason=Reason.OVERLAP).light()
+    found = own.live().order_by("pk").first() or own.order_by("pk").last()
+    return found and Subject.of(found)
 
 
 OFFERS: list[Offer] = []

@@ -134,6 +134,16 @@ def test_a_waiter_leads_to_the_failure_at_the_root_unless_that_is_hidden(
         assert not re.search("extract|held up by", client_with("operator").get(address).text)
 
 
+def test_the_list_of_tasks_leads_to_the_actions_of_a_task_and_its_latest_run(night, client_with):
+    failed = controls.launch(make_task("load"), "ana")
+    night.end("load", "error")
+    operator, menu = client_with("operator"), f"/tasks/{failed.task_id}/actions/"
+    assert menu in operator.get("/tasks/").text
+    assert menu not in client_with("viewer").get("/tasks/").text
+    offers = re.findall(r'hx-get="([^"]*)"', operator.get(menu, headers=HTMX).text)
+    assert {f"/tasks/{failed.task_id}/hold/", f"/executions/{failed.pk}/set-ok/"} <= set(offers)
+
+
 def test_a_dialog_says_what_follows_or_why_it_no_longer_applies(night, admin_client):
     queued = controls.launch(make_task("load"), "ana")
     address = f"/executions/{queued.pk}/stop/"
