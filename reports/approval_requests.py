@@ -11,7 +11,7 @@ from reports.facts import Facts, command_of
 from reports.models import Event, Message, Report
 from reports.occasions import Occasion
 from reports.receivers import put_in_outbox
-from tasks import approvers
+from tasks import approvers, indirect_hands
 from tasks.details import Detail, storage
 from tasks.models import Execution, Permission, Task
 from tasks.models.approval import ApprovalRule
@@ -34,6 +34,7 @@ def report_requests(asked: Mapping[Execution, Detail], **_signal: Any) -> None:
     messages = []
     for execution, occasion in zip(asked, occasions, strict=True):
         barred = approvers.barred_as_launchers(execution)
+        barred |= indirect_hands.barred_from_approving(execution)
         ids = [pk for name, pk in possible[execution.task].items() if name not in barred]
         untold = [pk for pk in ids if (execution.pk, pk) not in told]
         # With nobody to tell, the message fails, and so shows on the dashboard as undelivered.

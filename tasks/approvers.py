@@ -37,14 +37,14 @@ def barred_as_launchers(execution: Execution) -> Barred:
     barred = dict.fromkeys(
         steps.values_list("set_ok_by", flat=True), _("you set a step of its workflow to OK")
     )
-    return barred | dict.fromkeys(_launchers(root_id), _("you launched or resumed it"))
+    return barred | dict.fromkeys(launchers(root_id), _("you launched or resumed it"))
 
 
 def barred_as_authors(task: Task) -> Barred:
     """A group runs its members, so whoever changed one of them last is barred too."""
     ids = [task.pk, *(steps_of_group(task.pk) if task.is_group else ())]
     why = _("you were the last to change what it runs")
-    return {author: why for pk in ids if (author := _last_author(pk))}
+    return {author: why for pk in ids if (author := last_author(pk))}
 
 
 def work_in(definition: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def _closure(task_ids: Collection[int], source: str, target: str) -> set[int]:
     return found
 
 
-def _launchers(root_id: int) -> Iterator[str]:
+def launchers(root_id: int) -> Iterator[str]:
     """Who launched the workflow and, if it is a Resume, each try that it goes on from."""
     tries = Execution.objects.values_list("trigger", "launched_by", "resumed_from_id")
     pk: int | None = root_id
@@ -103,7 +103,7 @@ def _launchers(root_id: int) -> Iterator[str]:
             yield name
 
 
-def _last_author(task_id: int) -> str:
+def last_author(task_id: int) -> str:
     revisions = Revision.objects.filter(task=task_id)
     for revision in revisions.filter(Q(changes_work=True) | Q(changes_work=None)).iterator(20):
         if revision.changes_work:

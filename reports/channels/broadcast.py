@@ -20,7 +20,7 @@ def send(delivery: Delivery) -> None:
     )
     if message.event == Event.APPROVAL and not message.user_ids:
         raise Undeliverable(
-            "Nobody can approve it: each approver launched it, last changed what it runs,"
+            "Nobody can approve it: each approver had a hand in launching it or in what it runs,"
             " is inactive, or may not view the task."
         )
     if not visibilities:

@@ -19,7 +19,7 @@ from scheduler_site.installation import home
 from scheduler_site.installation.private_files import keys_lock, replacing
 from tasks.db.lock import is_postgresql
 from tasks.errors import Refused
-from tasks.models import SystemSettings
+from tasks.models import Approval, SystemSettings
 
 DAILY_BACKUPS_KEPT = 7
 
@@ -82,10 +82,17 @@ def restore(source: Path, standby: bool = False) -> None:
             shutil.copyfile(source, temporary)
             with closing(sqlite3.connect(temporary)) as copy, copy:
                 copy.execute("DROP TABLE IF EXISTS sqlar")
+                _void_approvals(copy)
                 if standby:
                     copy.execute(f"UPDATE {_SYSTEM_TABLE} SET standby = TRUE")
     except (OSError, sqlite3.Error) as error:
         raise Refused(f"Cannot restore to {settings.DUELINE_HOME}: {error}") from None
+
+
+def _void_approvals(database: sqlite3.Connection) -> None:
+    """The old home may have used them since the backup, so what has not started must ask again."""
+    if (table := Approval._meta.db_table) in _tables(database):
+        database.execute(f"UPDATE {table} SET fingerprint = ''")
 
 
 def _home_files() -> Iterator[Path]:

@@ -58,7 +58,7 @@ def approve(
 ) -> Receipt:
     with acting(user, "approve", execution.task, note, dry_run, permission=Permission.VIEW) as act:
         task = _guarded_task(execution)
-        approval_rights.require_second_person(user, task, [execution])
+        approval_rights.require_to_approve(user, task, execution)
         approval, is_new = approvals.approve(execution, act.by, act.note, fingerprint)
         if is_new:
             return act.did(_("Approved %s.") % execution, execution, revision=task.revision)
@@ -121,7 +121,7 @@ def _shown(work: queries.Work) -> ShownWork:
 
 def _why_not(user: Actor, task: Task, execution: Execution) -> str:
     try:
-        approval_rights.require_second_person(user, task, [execution])
+        approval_rights.require_to_approve(user, task, execution)
     except PermissionDenied as refusal:
         return str(refusal)
     return ""

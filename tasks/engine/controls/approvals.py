@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
@@ -12,6 +13,7 @@ from calendars.zones import format_moment
 from tasks.actions.maintain import APPROVED_SQL
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
+from tasks.db.prepared import prepared
 from tasks.details import Detail, Wording
 from tasks.engine.controls import edits
 from tasks.engine.controls.notes import NOTED, write_in_timeline
@@ -19,10 +21,11 @@ from tasks.engine.lifecycle import propagation, transitions
 from tasks.engine.lifecycle.attention.board import Kind, close
 from tasks.engine.queue import journal
 from tasks.engine.queue.gates.approval import ask, why_waiting
-from tasks.engine.queue.proposals import Proposal, proposals_of
+from tasks.engine.queue.proposals import Work, proposals_of
 from tasks.errors import Refused
 from tasks.models import Approval, Attention, Execution, Status
 from tasks.models.approval import APPROVAL, ApprovalRule
+from tasks.models.task import GROUP
 from tasks.runtime.spec import RunSpec
 from tasks.wakeup import wake_workers
 
@@ -31,7 +34,7 @@ State = Approval.State
 APPROVED = Wording("approved", gettext_noop("Approved by {by}, as revision {revision}."))
 REJECTED = Wording("rejected", gettext_noop("Rejected by {by}."))
 
-_ITEM_NOT_APPROVED = (
+_NOT_APPROVED = (
     "What it runs is not what was approved, so nothing was run. Resume its parent to ask again."
 )
 
@@ -113,10 +116,10 @@ def check_claimed(claimed: Sequence[Execution]) -> dict[int, RunSpec]:
             proposal, fingerprint = proposals[row.pk], approved.get(covering[row.pk] or 0, "")
             if row.item is not None:
                 is_covered = proposal.has_same_work_as(fingerprint) or not ApprovalRule.of(row.task)
-                refusal = "" if is_covered else _ITEM_NOT_APPROVED
-                specs[row.pk] = replace(_spec_of(proposal), refusal=refusal)
+                refusal = "" if is_covered else _NOT_APPROVED
+                specs[row.pk] = replace(_spec_of(proposal.works[0]), refusal=refusal)
             elif proposal.fingerprint == fingerprint:
-                specs[row.pk] = _spec_of(proposal)
+                specs[row.pk] = _spec_of(proposal.works[0])
             else:
                 outdated.append(row)
         if outdated:
@@ -126,9 +129,38 @@ def check_claimed(claimed: Sequence[Execution]) -> dict[int, RunSpec]:
         return specs
 
 
-def _spec_of(proposal: Proposal) -> RunSpec:
+def check_members(claimed: Sequence[Execution]) -> dict[int, RunSpec]:
+    """By id, the spec of each that runs by the approval of a group around it.
+
+    The group has started and cannot ask again, so after an edit the spec holds a refusal.
+    """
+    steps = [row for row in claimed if row.lineage and "own" not in row.resume_plan]
+    ancestors = {pk for row in steps for pk in row.ancestor_ids}
+    if not (given := {pk: f for ids in bulk.batches(ancestors) for pk, f in _of_groups(ids)}):
+        return {}
+    with engine_transaction():
+        proposals = proposals_of(given, timezone.now())
+    specs: dict[int, RunSpec] = {}
+    for group_id, proposal in proposals.items():
+        if not ApprovalRule.of(proposal.works[0].task):
+            continue
+        refusal = "" if proposal.has_same_work_as(given[group_id]) else _NOT_APPROVED
+        works = {work.task.pk: work for work in proposal.works}
+        for row in steps:
+            is_member = group_id in row.ancestor_ids and row.task_id in works
+            if is_member and (refusal or row.pk not in specs):
+                specs[row.pk] = replace(_spec_of(works[row.task_id]), refusal=refusal)
+    return specs
+
+
+@prepared
+def _of_groups(ids: Collection[int]) -> QuerySet[Approval, tuple[int, str]]:
+    of_groups = Approval.objects.filter(execution__in=ids, execution__task__type=GROUP)
+    return of_groups.values_list("execution", "fingerprint")
+
+
+def _spec_of(work: Work) -> RunSpec:
     """The action reads its SQL as it starts, and so is told which text it must find."""
-    work = proposal.works[0]
     if not work.maintain:
         return work.spec
     config = {**work.spec.task.config, APPROVED_SQL: work.sql}

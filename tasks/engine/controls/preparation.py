@@ -1,6 +1,7 @@
 """Adds to a task's spec what differs between its executions: an item's server, and the calendar.
 
-It also has an approval checked. Attempts that need none of these cost no query.
+It also has approvals checked. Attempts that need none of these cost no query, or one if they are
+steps.
 """
 
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,8 @@ def prepare(
     if guarded := [row for row in claimed if _needs_approval(row, specs[row.task_id])]:
         checked = dict.fromkeys(row.pk for row in guarded) | approvals.check_claimed(guarded)
         pairs = [(each, own) for each, spec in pairs if (own := checked.get(each.pk, spec))]
+    if members := approvals.check_members(claimed):
+        pairs = [(each, _as_member(spec, members.get(each.pk))) for each, spec in pairs]
     calendars = calendars_of([attempt.pk for attempt, spec in pairs if _counts_days(attempt, spec)])
     items = _for_items([(attempt, spec) for attempt, spec in pairs if attempt.item is not None])
     prepared = []
@@ -41,6 +44,13 @@ def prepare(
 
 def _needs_approval(claimed: Execution, spec: RunSpec) -> bool:
     return spec.task.needs_approval and "own" not in claimed.resume_plan
+
+
+def _as_member(own: RunSpec, covered: RunSpec | None) -> RunSpec:
+    """A member with an approval of its own needs both that and its group's."""
+    if covered is None or (own.task.needs_approval and not covered.refusal):
+        return own
+    return covered
 
 
 def _counts_days(attempt: ClaimedAttempt, spec: RunSpec) -> bool:

@@ -157,6 +157,109 @@ def test_a_report_that_runs_the_same_maintain(bank):
     assert "no report may run it" in Message.objects.undelivered().get().error
 
 
+# Launching it, or choosing its values, from afar
+
+
+@pytest.mark.parametrize("scheduled", ["pay", "run"])
+def test_scheduling_it_or_its_workflow(bank, night, scheduled):
+    if scheduled == "run":
+        save({"name": "run", "group": {"members": ["pay"]}})
+    task = Task.objects.get(name=scheduled)
+    change_task(task, {"schedules": [{"times": ["01:00"]}]}, bank.deputy)
+    change_task(task, {"description": "Harmless"}, bank.clerk)
+    night.at("2027-01-04 01:00")
+    with denied("last to change when it is launched"):
+        operations.approve(bank.deputy, night.last("pay"))
+    assert Message.objects.get().user_ids == [bank.signer.pk]
+
+    operations.reject(bank.deputy, night.last("pay"))
+    operations.launch(bank.clerk, task)
+    bank.paid()
+    operations.approve(bank.deputy, night.last("pay"))
+    assert bank.paid() == ["100"]
+
+
+@pytest.mark.parametrize(
+    "change", [{"parameters": [{"name": "amount", "value": "999"}]}, {"dependencies": ["pay"]}]
+)
+def test_changing_the_workflow_around_it(bank, night, change):
+    steps = [] if "dependencies" in change else ["pay"]
+    parent = save({"name": "parent", "command": "true", "dependencies": steps}).task
+    change_task(parent, change, bank.deputy)
+    operations.launch(bank.clerk, parent)
+    bank.paid()
+    with denied("steps or values of its workflow"):
+        operations.approve(bank.deputy, night.last("pay"))
+
+
+def test_launching_what_makes_it_ready(bank, night):
+    first = save({"name": "first", "command": "true"}).task
+    save({"name": "second", "command": "true", "waits_for": ["first"], "start_when_ready": True})
+    bank.edit(waits_for=["second"], start_when_ready=True)
+    operations.launch(bank.deputy, first)
+    assert bank.paid() == []
+    with denied("what starts it"):
+        operations.approve(bank.deputy, night.last("pay"))
+    operations.approve(bank.signer, night.last("pay"))
+    assert bank.paid() == ["100"]
+
+
+@pytest.fixture
+def total(bank):
+    """`pay` takes its amount from this task."""
+    task = save({"name": "total", "command": "true", "outputs": ["sum"]}).task
+    amount = {"name": "amount", "source": "output", "value": "total.sum"}
+    bank.edit(waits_for=["total"], parameters=[amount])
+    return task
+
+
+@pytest.mark.parametrize("hand", ["launch", "set_ok", "edit", "none"])
+def test_supplying_the_output_that_it_reads(bank, night, total, hand):
+    if hand == "edit":
+        change_task(total, {"command": "date"}, bank.deputy)
+    launched = operations.launch(bank.clerk, bank.pay)
+    operations.launch(bank.deputy if hand == "launch" else bank.clerk, total)
+    night.end("total", "error" if hand == "set_ok" else "ok", outputs={"sum": "999"})
+    if hand == "set_ok":
+        operations.set_ok(bank.deputy, night.last("total"), "By hand", {"sum": "999"})
+    if hand != "none":
+        with denied("gives it a value|whose output it reads"):
+            operations.approve(bank.deputy, launched)
+    operations.approve(bank.deputy if hand == "none" else bank.signer, launched)
+    assert bank.paid() == ["999"]
+
+
+def test_two_approvers_may_each_approve_the_others_workflow(bank, night, total, officer):
+    run = save({"name": "run", "group": {"members": ["total", "pay"]}}).task
+    for launcher, approver in [(bank.deputy, officer), (officer, bank.deputy)]:
+        operations.launch(launcher, run)
+        night.end("total", outputs={"sum": launcher.username})
+        operations.approve(approver, night.last("pay"))
+        bank.paid()
+    assert bank.paid() == ["deputy", "officer"]
+
+
+def test_a_rerun_of_what_it_waits_for(bank, night, total):
+    operations.launch(bank.clerk, total)
+    night.end("total", outputs={"sum": "5"})
+    operations.approve(bank.signer, operations.launch(bank.clerk, bank.pay))
+    bank.paid()
+    operations.rerun(bank.deputy, total, MONDAY, downstream=True)
+    night.end("total", outputs={"sum": "5"})
+    assert bank.paid() == ["5"]
+    with denied("you launched"):
+        operations.approve(bank.deputy, night.last("pay"))
+
+
+def test_as_the_handler_of_a_failure(bank, night):
+    broken = save({"name": "broken", "command": "false"}).task
+    bank.edit(waits_for=[{"task": "broken", "ends": "failure"}], start_when_ready=True)
+    operations.launch(bank.deputy, broken)
+    assert bank.paid() == []
+    with denied("what starts it"):
+        operations.approve(bank.deputy, night.last("pay"))
+
+
 # Going on without it
 
 
@@ -295,6 +398,51 @@ def test_changing_its_sql(bank, admin_user):
         operations.approve(admin_user, operations.launch(None, Task.objects.get(name="settle")))
 
 
+def test_moving_its_server(bank, admin_user):
+    admin_user.groups.add(bank.treasury)
+    server = {"name": "till", "type": "ssh", "host": "a.example.com", "user": "u", "password": "p"}
+    apply(bank.definition | {"server": "till"}, servers=[server])
+    launched = operations.launch(bank.clerk, bank.pay)
+    operations.approve(admin_user, launched)
+    operations.save_entry(admin_user, "servers", server | {"host": "b.example.com"})
+    with denied("address of its server"):
+        operations.approve(admin_user, launched)
+    assert Approval.objects.awaited().get().pk == launched.pk
+
+
+def test_setting_a_property_of_a_member(bank, admin_user):
+    admin_user.groups.add(bank.treasury)
+    operations.save_entry(admin_user, "properties", {"key": "limit", "value": "999"})
+    bank.edit(approval="none", parameters=[{"name": "x", "source": "property", "value": "limit"}])
+    run = save({"name": "run", "group": {"members": ["pay"]}, "approval": {"by": ["treasury"]}})
+    with denied("last to set a property"):
+        operations.approve(admin_user, operations.launch(bank.clerk, run.task))
+
+
+def test_editing_a_member_once_the_approved_group_has_started(bank, run, night):
+    bank.edit(approval="none")
+    change_task(run, {"approval": {"by": ["treasury"]}}, None)
+    operations.approve(bank.signer, operations.launch(bank.clerk, run))
+    assert night.running() == ["check"]
+    bank.edit(bank.clerk, approval="none", command=f"echo edited >> {bank.ledger}")
+    night.engine.finish(night.last("check"), "ok")
+    assert bank.paid() == []
+    assert "not what was approved" in night.why("pay")
+
+    resumed = operations.resume(bank.clerk, night.last("run"))
+    assert bank.paid() == []
+    operations.approve(bank.signer, resumed)
+    assert bank.paid() == ["edited", "booked"]
+
+
+def test_a_member_needs_its_own_approval_beside_its_groups(bank, run, night):
+    change_task(run, {"approval": {"by": ["treasury"]}}, None)
+    operations.approve(bank.signer, operations.launch(bank.clerk, run))
+    assert bank.paid() == []
+    operations.approve(bank.signer, night.last("pay"))
+    assert bank.paid() == ["100", "booked"]
+
+
 def test_leaving_the_key_out_keeps_it(bank):
     without = {key: value for key, value in bank.definition.items() if key != "approval"}
     apply(without)
@@ -370,6 +518,16 @@ def test_a_copy_and_the_wizard(bank):
     assert rule_of("pay") is None
 
 
+def test_importing_a_crontab_leaves_it_as_it_is(bank):
+    bank.edit(command="/opt/pay")
+    clerk = logged_in(bank.clerk)
+    data = {"crontab": "0 6 * * * /opt/pay\n", "project": bank.pay.project_id}
+    preview = clerk.post("/import/crontab/", data)
+    clerk.post("/import/crontab/", data | {"previewed": preview.context["digest"]})
+    assert Task.objects.exclude(name="pay").get().name.startswith("pay")
+    assert (rule_of("pay"), Task.objects.get(name="pay").revision) == ({"by": ["treasury"]}, 2)
+
+
 def test_naming_oneself_to_read_a_hidden_command(bank):
     blind = person("blind", *(each for each in EDITS if each != "view_commands"))
     secret = save({"name": "secret", "command": "true"}).task
@@ -412,6 +570,17 @@ def test_taking_an_approvers_name(bank):
     with pytest.raises(Refused, match="without an approver"):
         operations.delete_accounts(None, [bank.treasury])
     operations.approve(bank.signer, launched)
+
+
+def test_the_group_counts_as_it_is_at_the_decision(bank):
+    launched = operations.launch(bank.clerk, bank.pay)
+    bank.treasury.user_set.set([bank.clerk, bank.manager])
+    for user, why in [(bank.signer, "one of the approvers"), (bank.clerk, "you launched")]:
+        with denied(why):
+            operations.approve(user, launched)
+    operations.approve(bank.manager, launched)
+    bank.treasury.user_set.remove(bank.manager)
+    assert bank.paid() == ["100"]
 
 
 def test_an_approver_who_is_inactive_or_has_left_the_project(bank):

@@ -5,8 +5,10 @@ import pytest
 import time_machine
 from cryptography.fernet import Fernet
 
+from scheduler_site import operations
 from scheduler_site.installation import backups
 from tasks.errors import Refused
+from tasks.models import Approval
 from tests.support.homes import SECRETS, python, secrets_of
 from tests.support.parts import ON_POSTGRESQL
 from tests.support.site import Site
@@ -46,6 +48,21 @@ def empty_home(backup, settings, tmp_path, monkeypatch):
     settings.DUELINE_KEY_FILE = folder / "encryption.key"
     monkeypatch.setitem(backups.connection.settings_dict, "NAME", folder / "dueline.sqlite3")
     return folder
+
+
+@sqlite_only
+def test_what_was_approved_before_the_backup_asks_again(transactional_db, bank, request):
+    launched = operations.launch(bank.clerk, bank.pay)
+    operations.approve(bank.signer, launched)
+    backup, home = map(request.getfixturevalue, ["backup", "empty_home"])
+    backups.restore(backup)
+    with closing(sqlite3.connect(home / "dueline.sqlite3")) as database:
+        (fingerprint,) = database.execute("SELECT fingerprint FROM tasks_approval").fetchone()
+
+    Approval.objects.update(fingerprint=fingerprint)
+    assert bank.paid() == []
+    operations.approve(bank.signer, launched)
+    assert bank.paid() == ["100"]
 
 
 @sqlite_only
