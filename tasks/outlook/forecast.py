@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+from tasks.db.snapshot import snapshot
 from tasks.models import Reason
 from tasks.outlook.prediction import Omitted, Run
 from tasks.outlook.simulator import predict
@@ -38,7 +39,8 @@ class Forecast:
 
     def __init__(self, visible: Collection[int], span: Span, now: datetime) -> None:
         self.span = span = Span(span.start.astimezone(UTC), span.end.astimezone(UTC))
-        self.prediction = predict(now, span.end, since=max(span.start, now))
+        with snapshot():
+            self.prediction = predict(now, span.end, since=max(span.start, now))
         self._visible = visible
         self.runs: dict[int, list[Run]] = defaultdict(list)
         for run in self.prediction.runs:

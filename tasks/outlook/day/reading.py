@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from tasks.db.snapshot import snapshot
 from tasks.models import Project, Task
 from tasks.models.project import Actor
 from tasks.outlook.day import caveats, dates, edges, verdict, waiting
@@ -17,6 +18,7 @@ from tasks.outlook.day.values import Day
 from tasks.outlook.simulator import predict
 
 
+@snapshot()
 def day_for(
     user: Actor,
     day: date | str | None = None,
