@@ -20,6 +20,8 @@ class Deadline(models.Model):
     at = models.DateTimeField()
     #: Empty until the deadline has passed. A later success does not change it.
     is_met = models.BooleanField(null=True)
+    #: The success that met it, or the first after it. The record keeps only a rerun's own time.
+    succeeded_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint("task", "date", name="one_deadline_a_date")]

@@ -7,9 +7,9 @@ from calendars.clock import TICK
 from tasks.db import bulk
 from tasks.db.new_rows import new_row
 from tasks.engine.days.due import DueDates
-from tasks.models import Execution, Reason, Standing, Trigger
+from tasks.models import Deadline, Execution, Reason, Standing, Trigger
 from tasks.models.standing import RECORD_KEPT
-from tasks.models.status import Phase
+from tasks.models.status import Phase, Variant
 
 #: The planner's skips. Each is a span even if it has one due time, since it may grow, and since it
 #: must not replace the row of a backfill that has made up for that time already.
@@ -41,7 +41,7 @@ def outcome_of(ended: Execution) -> Standing.Outcome:
 def write(ended: Iterable[Execution]) -> None:
     """Record how these executions ended, unless a later one has ended for the same work."""
     latest: dict[tuple[int, date, str], Standing] = {}
-    spans = []
+    spans, timed = [], []
     for execution in sorted(ended, key=lambda each: each.pk):
         if execution.item is not None:
             continue
@@ -50,7 +50,10 @@ def write(ended: Iterable[Execution]) -> None:
         else:
             row = standing_of(execution)
             latest[row.task_id, row.date, row.key] = row
+            if row.outcome == Standing.Outcome.SUCCEEDED and execution.task.deadline is not None:
+                timed.append(row)
     _store([*latest.values(), *_of_spans(spans)])
+    _note_late_successes(timed)
 
 
 def extend(skips: Sequence[tuple[Execution, datetime]]) -> None:
@@ -78,6 +81,24 @@ def standing_of(execution: Execution) -> Standing:
         finished_at=execution.set_ok_at or execution.finished_at,
         outputs=None if execution.is_live else execution.outputs,
     )
+
+
+def _note_late_successes(successes: Sequence[Standing]) -> None:
+    ends = {
+        (row.task_id, row.date): row.finished_at
+        for row in successes
+        if row.variant != Variant.CHECK
+    }
+    for keys in bulk.batches(ends):
+        missed = _missed_and_undone({pk for pk, _day in keys}, {day for _pk, day in keys})
+        for row in missed:
+            row.succeeded_at = ends.get((row.task_id, row.date))
+        bulk.update([row for row in missed if row.succeeded_at], ["succeeded_at"])
+
+
+def _missed_and_undone(task_ids: set[int], dates: set[date]) -> list[Deadline]:
+    rows = Deadline.objects.filter(task__in=task_ids, date__in=dates)
+    return list(rows.filter(is_met=False, succeeded_at=None))
 
 
 def _store(rows: Sequence[Standing]) -> None:

@@ -99,10 +99,12 @@ def _judge_deadline(deadline: Deadline, now: datetime) -> None:
     if deadline.due_at and task.launch == Task.Launch.SCHEDULED:
         # A launch by hand does not stand for a due time that was still to come.
         successes = successes.exclude(variant=Variant.BY_HAND, finished_at__lt=deadline.due_at)
-    first = successes.order_by("finished_at").values_list("finished_at", flat=True).first()
+    in_order = successes.order_by("finished_at").values_list("finished_at", "outcome")
+    first, outcome = in_order.first() or (None, None)
+    deadline.succeeded_at = first if outcome == Standing.Outcome.SUCCEEDED else None
     is_not_needed = not first and (is_skipped(task, day) or _was_not_needed(task.pk, day))
     deadline.is_met = first <= deadline.at if first else is_not_needed
-    bulk.update([deadline], ["is_met"])
+    bulk.update([deadline], ["is_met", "succeeded_at"])
     if first or deadline.is_met:
         return
     # After an outage of days, each date needs attention, and only the last one is reported.

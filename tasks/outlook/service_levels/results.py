@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time, timedelta
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Max, Min, Q
 
@@ -72,6 +72,7 @@ class _Limit(NamedTuple):
     at: datetime
     #: As the engine judged it when it passed.
     is_met: bool | None = None
+    succeeded_at: datetime | None = None
 
 
 class Results:
@@ -91,15 +92,21 @@ class Results:
 
     def _judge_tasks(self, ids: list[int]) -> None:
         span = (self._dates[0], self._dates[-1])
-        work, live = _read_work(ids, span), _read_live(ids, span)
-        armed = Deadline.objects.filter(task__in=ids, date__range=span)
-        limits = {
-            (pk, day): _Limit(at, is_met)
-            for pk, day, at, is_met in armed.values_list("task", "date", "at", "is_met")
-        }
-        limits |= self._unarmed_limits({key: work[key] for key in work.keys() - limits.keys()})
         for period in InactivePeriod.objects.filter(task__in=ids):
             self._inactive[period.task_id].append(period)
+        work = {
+            (pk, day): [row for row in rows if self._was_owed(pk, row.purpose, row.due_at)]
+            for (pk, day), rows in _read_work(ids, span).items()
+        }
+        live = {
+            (pk, day) for pk, day, *launch in _read_live(ids, span) if self._was_owed(pk, *launch)
+        }
+        armed = Deadline.objects.filter(task__in=ids, date__range=span)
+        limits = {
+            (pk, day): _Limit(*limit)
+            for pk, day, *limit in armed.values_list("task", "date", *_Limit._fields)
+        }
+        limits |= self._unarmed_limits({key: work[key] for key in work.keys() - limits.keys()})
         for pk in ids:
             task = self._due.tasks[pk]
             for day in self._dates:
@@ -153,6 +160,10 @@ class Results:
             )
         return DateResult(day, Result.UNKNOWN) if is_unknown else None
 
+    def _was_owed(self, task_id: int, purpose: str | None, due_at: datetime) -> bool:
+        """False for a backfill or repair of a time when the task was inactive or not yet made."""
+        return not purpose or self._was_active(self._due.tasks[task_id], due_at)
+
     def _was_active(self, task: Task, moment: datetime) -> bool:
         return task.created_at <= moment and not any(
             period.starts_at <= moment and (period.ends_at is None or moment < period.ends_at)
@@ -196,6 +207,9 @@ def _against_deadline(
     task: Task, day: date, rows: list[_Work], is_live: bool, limit: _Limit, now: datetime
 ) -> DateResult:
     """As for the event `late`, the date's first success counts."""
+    if limit.succeeded_at:
+        result = Result.MET if limit.is_met else Result.LATE
+        return DateResult(day, result, limit.succeeded_at, limit.at)
     successes = [row for row in rows if row.outcome not in _UNDONE]
     if task.launch == Task.Launch.SCHEDULED:
         # A launch by hand does not stand for a due time that was still to come.
@@ -252,7 +266,7 @@ def _read_work(ids: list[int], span: tuple[date, date]) -> dict[TaskDay, list[_W
     return work
 
 
-def _read_live(ids: list[int], span: tuple[date, date]) -> set[TaskDay]:
+def _read_live(ids: list[int], span: tuple[date, date]) -> list[tuple[Any, ...]]:
     live = Execution.objects.live().without_items().filter(task__in=ids, business_date__range=span)
     planned = live.exclude(variant=Variant.BY_HAND, task__launch=Task.Launch.SCHEDULED)
-    return {(pk, day) for pk, day in planned.values_list("task", "business_date") if day}
+    return list(planned.values_list("task", "business_date", "purpose", "due_at"))

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from calendars.models import Calendar
 from tasks.engine import controls
-from tasks.engine.controls import pruning
+from tasks.engine.controls import backfills, pruning
 from tasks.engine.controls.setting_ok import set_ok
 from tasks.models import Deadline, Execution, Standing, SystemSettings, Task
 from tasks.outlook.estimates import UNKNOWN, read_estimates
@@ -82,12 +82,46 @@ def test_set_ok_counts_from_when_it_was_given_and_measures_no_duration(night):
     assert read_estimates([task], timezone.now()).duration(task.pk) == UNKNOWN
 
 
-def test_running_a_met_date_again_neither_unmeets_it_nor_gives_it_a_false_margin(night):
+def test_running_a_met_date_again_changes_neither_its_result_nor_its_margin(night):
     task = make_task("load", schedules=NIGHTLY, deadline=time(6))
     nightly(night, 4)
     controls.launch(task, "tests", date=date(2027, 1, 4))
     night.end("load")
-    assert (results("load"), level("load").margins) == ({4: "met"}, [])
+    assert (results("load"), level("load").margins) == ({4: "met"}, [4 * 3600])
+
+
+@pytest.mark.parametrize("status", ["ok", "error"])
+def test_running_a_late_date_again_does_not_make_it_later(night, status):
+    task = make_task("load", schedules=NIGHTLY, deadline=time(6))
+    nightly(night, 4, ends="06:30")
+    controls.launch(task, "tests", date=date(2027, 1, 4))
+    night.end("load", status)
+    assert (results("load"), level("load").margins) == ({4: "late"}, [-30 * 60])
+
+
+def test_a_backfill_of_dates_that_were_never_due_counts_for_nothing(night):
+    load = {"name": "load", "command": "true", "schedules": NIGHTLY, "deadline": "06:00"}
+    save(load)
+    nightly(night, 4)
+    save(load | {"active": False})
+    night.at("2027-01-05 12:00")
+    task = save(load | {"active": True}).task
+    launched = backfills.backfill(task, at("2027-01-02"), at("2027-01-05 11:00"), "tests")
+    assert results("load") == {4: "met"}
+    for _execution in launched:
+        night.end("load")
+    assert (len(launched), results("load")) == (4, {4: "met"})
+
+
+def test_when_the_clocks_change_the_margin_is_real_time_and_the_end_is_wall_time(night):
+    night.clock.set("2027-03-27 12:00")
+    make_task("load", schedules=NIGHTLY, deadline=time(6), time_zone="Europe/Berlin")
+    night.at("2027-03-28 01:00+01:00")
+    night.at("2027-03-28 01:30+01:00")
+    night.end("load")
+    night.at("2027-03-28 12:00")
+    load = level("load", date(2027, 3, 1))
+    assert (load.margins, load.typical_end) == ([3.5 * 3600], timedelta(hours=1, minutes=30))
 
 
 def test_a_night_belongs_to_its_business_date_and_so_to_that_month(night):
