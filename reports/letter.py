@@ -92,12 +92,18 @@ class Letter:
             notices.append(_("It has failed %d times in a row.") % facts.failure_streak)
         if facts.paused_task:
             notices.append(_("The task is now paused, and stays so until someone unpauses it."))
-        if (blocked := self._blocked).waiters:
+        if (blocked := self._counted(self._blocked, visibility)).waiters:
             notices.append(blocked.sentence(self._may_name(blocked, visibility), _BLOCKED_NAMED))
-        if (others := self._held_up_too).waiters:
+        if (others := self._counted(self._held_up_too, visibility)).waiters:
             names = others.listed(self._may_name(others, visibility), _BLOCKED_NAMED)
             notices.append(_("The same cause holds up %s.") % names)
         return notices
+
+    def _counted(self, blocked: Blocked, visibility: Visibility) -> Blocked:
+        """A prediction does not even count the tasks that its reader may not know of."""
+        if self.message.event != Event.AT_RISK:
+            return blocked
+        return blocked._replace(waiters=tuple(self._may_name(blocked, visibility)))
 
     def _may_name(self, blocked: Blocked, visibility: Visibility) -> list[Waiter]:
         return [

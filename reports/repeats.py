@@ -72,10 +72,14 @@ def topics_of(occasion: Occasion, event: str, report: Report) -> Topics:
 
 
 def _topics_of_risk(risk: AtRisk, report: Report) -> Topics:
-    """Risks that one prediction finds for one cause share a report. A later one is news."""
+    """Risks that one prediction finds for one cause share a report. A later one is news.
+
+    So is one of another project, since an address is not told the names of that one's tasks.
+    """
     # With the prefix, a new failure of the task does not make `forget` drop these.
     escalated = f"risk {cause_of(risk.task.pk, risk.day)}|escalated"
-    shared = f"risk {risk.cause}|{risk.day} {risk.seen_at.timestamp()} {report.after or 0}"
+    finding = f"{risk.task.project_id} {risk.day} {risk.seen_at.timestamp()}"
+    shared = f"risk {risk.cause}|{finding} {report.after or 0}"
     if not report.after:
         return Topics([shared], shared)
     return Topics([shared, escalated], shared, unless_also=escalated)

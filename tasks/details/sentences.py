@@ -19,6 +19,7 @@ _QUOTE = "quote"
 HEADING = "subject"
 
 _TEMPLATES: dict[str, str] = {}
+_IF_HIDDEN: dict[str, str] = {}
 
 
 class TaskRef(NamedTuple):
@@ -49,8 +50,8 @@ NOTHING_HIDDEN = Hidden()
 
 class Sentence(NamedTuple):
     code: str
-    #: Stored as JSON. A sentence may name other tasks only in the values `path` and `subject`,
-    #: each a list of TaskRef.
+    #: Stored as JSON. A sentence may name other tasks only in the values `path`, `subject` and
+    #: `chain`, each a list of TaskRef. A chain leaves hidden tasks out, and does not count them.
     values: Mapping[str, Any]
 
     @property
@@ -60,6 +61,10 @@ class Sentence(NamedTuple):
     @property
     def subject(self) -> list[TaskRef]:
         return [TaskRef(*task) for task in self.values.get("subject", ())]
+
+    @property
+    def chain(self) -> list[TaskRef]:
+        return [TaskRef(*task) for task in self.values.get("chain", ())]
 
     @property
     def is_known(self) -> bool:
@@ -73,7 +78,13 @@ class Sentence(NamedTuple):
             return str(self.values["text"])
         if not self.is_known:
             return f"({self.code})"
-        names = {"path": hidden.path(self.path), "subject": hidden.path(self.subject)}
+        if self.code in _IF_HIDDEN and not hidden.tasks.isdisjoint(self.subject):
+            return _(_IF_HIDDEN[self.code])
+        names = {
+            "path": hidden.path(self.path),
+            "subject": hidden.path(self.subject),
+            "chain": " → ".join(task.name for task in self.chain if task not in hidden.tasks),
+        }
         return _(_TEMPLATES[self.code]).format_map({**self.values, **names})
 
 
@@ -117,7 +128,9 @@ class Detail:
 
     @property
     def named_tasks(self) -> set[TaskRef]:
-        return {task for each in self.sentences for task in (*each.subject, *each.path)}
+        return {
+            task for each in self.sentences for task in (*each.subject, *each.path, *each.chain)
+        }
 
     @property
     def cause(self) -> str | None:
@@ -137,9 +150,12 @@ class Detail:
 class Wording:
     """Gives a code its words. Codes are stored, so one is never renamed or used for other words."""
 
-    def __init__(self, code: str, template: str) -> None:
+    def __init__(self, code: str, template: str, if_hidden: str = "") -> None:
+        """`if_hidden` replaces the whole sentence for a reader who may not view its `subject`."""
         if _TEMPLATES.setdefault(code, template) != template:
             raise ValueError(f"The code {code} already has another wording.")
+        if if_hidden:
+            _IF_HIDDEN[code] = if_hidden
         self.code = code
 
     def __call__(self, **values: Any) -> Detail:

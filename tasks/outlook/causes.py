@@ -7,38 +7,14 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from django.utils.translation import gettext_noop as _
-
 from tasks.details import Detail, TaskRef, Wording
 from tasks.models import Reason, Status, Task, Wait
 from tasks.models.status import LIVE
+from tasks.outlook import wordings
 from tasks.outlook.estimates import Estimates, read_estimates
 from tasks.outlook.phrases import about
 from tasks.outlook.prediction import DeadlineOutlook, Prediction, Run, WhatIf
 
-# Each is also read as a clause after "because", so it begins with the task's name.
-FAILED = Wording("risk_failed", _("{subject} failed."))
-DID_NOT_RUN = Wording("risk_not_run", _("{subject} was {status}."))
-WOULD_FAIL = Wording("risk_would_fail", _("{subject} would fail."))
-WOULD_TAKE_LONGER = Wording("risk_would_take_longer", _("{subject} would take {length} longer."))
-WILL_TIME_OUT = Wording("risk_times_out", _("{subject} is expected to time out."))
-IS_PAUSED = Wording("risk_paused", _("{subject} is paused."))
-WILL_NOT_RUN = Wording("risk_will_not_run", _("{subject} is not expected to run."))
-TOOK_LONGER = Wording("risk_took_longer", _("{subject} took {length} longer than usual."))
-IS_OVERRUNNING = Wording("risk_overrunning", _("{subject} is running {length} longer than usual."))
-STARTED_LATE = Wording("risk_started_late", _("{subject} started late."))
-HAS_NOT_STARTED = Wording("risk_not_started", _("{subject} has not started yet."))
-USUAL_LENGTH = Wording("risk_usual_length", _("{subject} alone takes about {length}."))
-_BY_GATE = {
-    "slot": Wording("risk_slot", _("{subject} waits for a free slot.")),
-    "locks": Wording("risk_lock", _("{subject} waits for a lock.")),
-    "pools": Wording("risk_pool", _("{subject} waits for a pool.")),
-    "overlap": Wording("risk_overlap", _("{subject} waits for its own earlier run.")),
-    "maintenance": Wording("risk_maintenance", _("{subject} waits for maintenance to end.")),
-    "file": Wording("risk_file", _("{subject} waits for a file.")),
-    "hold": Wording("risk_hold", _("{subject} is on hold.")),
-    "approval": Wording("risk_approval", _("{subject} waits for approval.")),
-}
 #: Gates whose wait is only the work before it.
 _IN_ORDER = ("waits", "workflow")
 #: Less than this is the ordinary time between two runs, and explains nothing.
@@ -69,14 +45,14 @@ class Causes:
         changed = [(run, supposed[run.task_id]) for run in path if run.task_id in supposed]
         changed = [(run, change) for run, change in changed if run.status in (None, *LIVE)]
         if doomed := next((run for run, change in changed if change.fails), None):
-            return self._cause(doomed, WOULD_FAIL)
+            return self._cause(doomed, wordings.WOULD_FAIL)
         if deadline.failed:
             return self._of_undone(deadline.failed)
         if deadline.expected_end is None:
             undone = (run for run in path if not run.succeeds and run.gate not in _IN_ORDER)
             return self._of_undone(next(undone, deadline.run))
         longer = [
-            self._cause(run, WOULD_TAKE_LONGER, change.seconds)
+            self._cause(run, wordings.WOULD_TAKE_LONGER, change.seconds)
             for run, change in changed
             if change.seconds > 0
         ]
@@ -91,35 +67,41 @@ class Causes:
 
     def _of_undone(self, run: Run) -> Cause:
         if run.reason == Reason.PAUSED:
-            return self._cause(run, IS_PAUSED)
+            return self._cause(run, wordings.IS_PAUSED)
         if run.status in (Status.STOPPED, Status.SKIPPED):
-            return self._cause(run, DID_NOT_RUN)
+            return self._cause(run, wordings.DID_NOT_RUN)
         if run.status not in (None, *LIVE):
-            return self._cause(run, FAILED)
+            return self._cause(run, wordings.FAILED)
         if run.outcome == Status.TIMEOUT:
-            return self._cause(run, WILL_TIME_OUT)
-        return self._cause(run, _BY_GATE.get(run.gate or "", WILL_NOT_RUN))
+            return self._cause(run, wordings.WILL_TIME_OUT)
+        return self._cause(run, wordings.BY_GATE.get(run.gate or "", wordings.WILL_NOT_RUN))
 
     def _losses_of(self, run: Run) -> Iterator[Cause]:
         if run.expected_start is None:
             return
         late = (run.expected_start - self._ready_at(run)).total_seconds()
         if late >= _NOTICEABLE_SECONDS:
-            gate = _BY_GATE.get(run.gate or "") or _BY_GATE.get(run.blocked_by or "")
+            gate = wordings.BY_GATE.get(run.gate or "") or wordings.BY_GATE.get(
+                run.blocked_by or ""
+            )
             yield self._cause(
-                run, STARTED_LATE if run.started_at else gate or HAS_NOT_STARTED, late
+                run,
+                wordings.STARTED_LATE if run.started_at else gate or wordings.HAS_NOT_STARTED,
+                late,
             )
         usual = self._estimates.duration(run.task_id)
         if run.started_at and self._is_own_work(run) and not usual.is_guess:
             took = ((run.finished_at or self.prediction.now) - run.started_at).total_seconds()
             if (extra := took - usual.seconds) >= _NOTICEABLE_SECONDS:
-                yield self._cause(run, TOOK_LONGER if run.finished_at else IS_OVERRUNNING, extra)
+                yield self._cause(
+                    run, wordings.TOOK_LONGER if run.finished_at else wordings.IS_OVERRUNNING, extra
+                )
 
     def _lengths_of(self, path: Sequence[Run]) -> Iterator[Cause]:
         for run in path:
             if run.expected_start and run.expected_end and run.last_step is None:
                 seconds = (run.expected_end - run.expected_start).total_seconds()
-                yield self._cause(run, USUAL_LENGTH, seconds)
+                yield self._cause(run, wordings.USUAL_LENGTH, seconds)
 
     def _ready_at(self, run: Run) -> datetime:
         """When it could have started, had it waited for nothing but the work before it."""

@@ -1,5 +1,11 @@
 """A detail is worded for each reader, by the ids that it was stored with."""
 
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from tasks.details import Detail, Sentence, Wording, old_text, storage
@@ -145,3 +151,20 @@ def test_a_code_from_a_later_version_gives_none_of_its_values_away():
 def test_a_code_cannot_be_given_a_second_wording():
     with pytest.raises(ValueError, match="already has another wording"):
         Wording("stopped", "Ended by {by}.")
+
+
+def test_every_process_knows_every_wording(tmp_path):
+    top = Path(__file__).parents[2]
+    with_wordings = {
+        ".".join(path.relative_to(top).with_suffix("").parts)
+        for package in ("tasks", "reports", "scheduler_site")
+        for path in (top / package).rglob("*.py")
+        if re.search(r"= Wording\(", path.read_text())
+    }
+    script = "import django, sys; django.setup(); print(*sys.modules)"
+    environment = {"DJANGO_SETTINGS_MODULE": "scheduler_site.settings", "DUELINE_HOME": tmp_path}
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | environment, text=True
+    )
+    assert "tasks.details.wordings" in with_wordings
+    assert with_wordings - set(loaded.split()) == set()

@@ -49,12 +49,10 @@ class Fold:
     waiters: list[Entry] = field(default_factory=list)
     #: The deadlines of other tasks that it puts at risk.
     risks: list[Entry] = field(default_factory=list)
-    #: Risks that have come true. They are not shown, and are acknowledged with the rest.
-    overtaken: list[Entry] = field(default_factory=list)
 
     @property
     def entries(self) -> list[Entry]:
-        return [*self.own, *self.steps, *self.waiters, *self.risks, *self.overtaken]
+        return [*self.own, *self.steps, *self.waiters, *self.risks]
 
     @property
     def head(self) -> Entry:
@@ -98,22 +96,19 @@ def folds_of(shown: Q) -> list[Fold]:
         return cause
 
     folds: dict[str, Fold] = {}
-    late = {each.place: each for each in entries if each.kind == Attention.Kind.LATE}
+    late = {each.place for each in entries if each.kind == Attention.Kind.LATE}
     for entry in entries:
-        is_risk = entry.kind == Attention.Kind.AT_RISK
-        # A risk that has come true goes wherever its lateness does.
-        outer = head = workflow_of(late.get(entry.place, entry) if is_risk else entry)
+        # Of a risk that has come true, only the lateness is shown.
+        if entry.kind == Attention.Kind.AT_RISK and entry.place in late:
+            continue
+        outer = head = workflow_of(entry)
         cause = root_cause(outer.cause)
         if root := roots.get(cause):
             head = workflow_of(root)
         elif cause and outer.kind != Attention.Kind.LATE:
             # A late task may be running by now, so it is not counted under another waiter.
             head = first_waiters.setdefault(cause, outer)
-        fold = folds.setdefault(head.place, Fold())
-        if is_risk and entry.place in late:
-            fold.overtaken.append(entry)
-        else:
-            fold.add(entry, head, outer)
+        folds.setdefault(head.place, Fold()).add(entry, head, outer)
     for fold in folds.values():
         fold.steps.sort(key=lambda step: step.execution_id or 0)
     return list(folds.values())

@@ -23,7 +23,7 @@ REOPENED = Wording("acknowledgement_undone", _("Put back on the dashboard by {by
 def acknowledge_rows(rows: Iterable[Attention], by: str, note: str = "") -> int:
     """Returns the number of their batch, by which this is undone."""
     with engine_transaction():
-        rows, now = list(rows), timezone.now()
+        rows, now = _with_risks_come_true(list(rows)), timezone.now()
         batch = acknowledged.keep(rows, by, now)
         close(rows, f"It was acknowledged by {by}." if by else "It was acknowledged.")
         if by:
@@ -82,6 +82,19 @@ def rows_of(execution: Execution) -> list[Attention]:
             is_late = Q(task__in=ids, date=execution.date, kind=Attention.Kind.LATE)
             found = Attention.objects.filter(is_late | Q(cause__in=causes)).select_related("task")
             taken |= {row.pk: row for row in found}
+
+
+def _with_risks_come_true(rows: list[Attention]) -> list[Attention]:
+    """A lateness hides the risk that foretold it, which must not show again in its place."""
+    late = {(row.task_id, row.date) for row in rows if row.kind == Attention.Kind.LATE}
+    late -= {(row.task_id, row.date) for row in rows if row.kind == Attention.Kind.AT_RISK}
+    risks = Attention.objects.filter(kind=Attention.Kind.AT_RISK).select_related("task")
+    return rows + [
+        row
+        for ids in bulk.batches({task_id for task_id, _day in late})
+        for row in risks.filter(task__in=ids)
+        if (row.task_id, row.date) in late
+    ]
 
 
 def _tell(rows: Iterable[Attention], what: Detail, by: str, note: str, now: datetime) -> None:

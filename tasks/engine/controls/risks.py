@@ -4,9 +4,10 @@ A prediction is made without the engine's lock, so the work may have succeeded b
 risk is stored. That is checked again under the lock, which is taken only where something changes.
 """
 
-from collections.abc import Collection, Sequence
+import time
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
@@ -20,7 +21,10 @@ from tasks.signals import AtRisk, deadlines_at_risk
 
 #: Few, so that no start waits long for the lock when a failure puts thousands at risk.
 _BATCH = 50
+_PAUSE_SECONDS = 0.05
 _UNDONE = (Standing.Outcome.FAILED, Standing.Outcome.NOT_RUN)
+
+_Item = TypeVar("_Item")
 
 
 class Foreseen(NamedTuple):
@@ -45,14 +49,22 @@ def follow(foreseen: Sequence[Foreseen], seen_at: datetime) -> None:
         if (key := (each.task_id, each.date)) not in open_risks
         or (key in texts and texts[key] != str(each.detail))
     ]
-    for start in range(0, len(changed), _BATCH):
+    for some in _paced(changed):
         with engine_transaction():
-            _open_or_update(changed[start : start + _BATCH], seen_at)
+            _open_or_update(some, seen_at)
     if texts.keys() - wanted:
         _close_rows_but(wanted)
     for ids in bulk.batches(pk for key, pk in open_risks.items() if key not in wanted):
         with engine_transaction():
             Risk.objects.filter(pk__in=ids).update(is_open=False)
+
+
+def _paced(items: Sequence[_Item]) -> Iterator[Sequence[_Item]]:
+    """Batches with a pause between them, in which others get the lock. SQLite keeps no queue."""
+    for start in range(0, len(items), _BATCH):
+        if start:
+            time.sleep(_PAUSE_SECONDS)
+        yield items[start : start + _BATCH]
 
 
 def _open_or_update(foreseen: Sequence[Foreseen], seen_at: datetime) -> None:
@@ -92,6 +104,6 @@ def _close_rows_but(wanted: Collection[tuple[int, date]]) -> None:
     )
     rows = Attention.objects.filter(~Exists(passed.exclude(is_met=True)), kind=Kind.AT_RISK)
     gone = [pk for pk, *key in rows.values_list("pk", "task", "date") if tuple(key) not in wanted]
-    for ids in bulk.batches(gone, _BATCH):
+    for ids in _paced(gone):
         with engine_transaction():
             close(rows.filter(pk__in=ids), "Its deadline is no longer at risk.")

@@ -2,12 +2,12 @@
 
 from datetime import date, datetime
 
-from django.utils.translation import gettext_noop as _
-
-from tasks.details import Detail, TaskRef, Wording
+from tasks.db.snapshot import snapshot
+from tasks.details import Detail, TaskRef
 from tasks.engine.controls.risks import Foreseen
 from tasks.models import Deadline, Task
 from tasks.models.attention import cause_of
+from tasks.outlook import wordings
 from tasks.outlook.causes import Causes
 from tasks.outlook.phrases import about, time_of_day
 from tasks.outlook.prediction import DeadlineOutlook
@@ -16,19 +16,10 @@ from tasks.outlook.simulator import predict
 #: Of a longer critical path, a report names the end.
 MAX_PATH_NAMED = 30
 
-ENDS_LATE = Wording(
-    "risk_ends_late",
-    _("It is expected to end at {end}, about {length} after its deadline, {time}."),
-)
-IF_PUT_RIGHT = Wording(
-    "risk_if_put_right",
-    _("If that is put right now, it is expected to end at {end}. Its deadline is {time}."),
-)
-NEVER_ENDS = Wording("risk_never_ends", _("It is not expected to succeed by its deadline, {time}."))
-CRITICAL_PATH = Wording("risk_path", _("The critical path is {path}."))
-END_OF_PATH = Wording("risk_end_of_path", _("The critical path ends with {path}."))
 
-
+# Without the snapshot, a run that is launched between two queries would be neither due nor live,
+# and so be reported as one that never ends.
+@snapshot()
 def foresee(now: datetime) -> list[Foreseen]:
     """For each cause its own task comes first, and then the others by their deadlines."""
     if not (dates := _dates_to_watch(now)):
@@ -62,17 +53,20 @@ def _foreseen(deadline: DeadlineOutlook, causes: Causes) -> Foreseen:
     blamed, why = (cause.run, cause.sentence) if cause else (deadline, Detail())
     time = time_of_day(deadline.at, zone)
     if deadline.expected_end is None:
-        sentences = [NEVER_ENDS(time=time), why]
+        sentences = [wordings.NEVER_ENDS(time=time), why]
     else:
         end = time_of_day(deadline.expected_end, zone)
         if deadline.failed:
-            sentences = [why, IF_PUT_RIGHT(end=end, time=time)]
+            sentences = [why, wordings.IF_PUT_RIGHT(end=end, time=time)]
         else:
-            sentences = [ENDS_LATE(end=end, length=about(deadline.margin or 0), time=time), why]
+            sentences = [
+                wordings.ENDS_LATE(end=end, length=about(deadline.margin or 0), time=time),
+                why,
+            ]
     path = deadline.run.critical_path() if deadline.run else []
     if len(ids := list(dict.fromkeys(run.task_id for run in path))) > 1:
-        wording = END_OF_PATH if len(ids) > MAX_PATH_NAMED else CRITICAL_PATH
+        wording = wordings.END_OF_PATH if len(ids) > MAX_PATH_NAMED else wordings.CRITICAL_PATH
         named = [TaskRef(pk, causes.tasks[pk].name) for pk in ids[-MAX_PATH_NAMED:]]
-        sentences.append(wording(path=named))
+        sentences.append(wording(chain=named))
     detail = Detail.of(*sentences)
     return Foreseen(deadline.task_id, deadline.date, detail, cause_of(blamed.task_id, blamed.date))

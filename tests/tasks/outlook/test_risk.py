@@ -1,5 +1,6 @@
 """The warning before a deadline is missed."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import time
 
 import pytest
@@ -13,10 +14,12 @@ from reports.models import Message
 from reports.rules import replace_reports
 from tasks.db.lock import holds_lock
 from tasks.engine import controls
-from tasks.engine.controls import pruning, risks
+from tasks.engine.controls import acknowledging, pruning, risks
 from tasks.models import Attention, Project, Risk, Task
+from tasks.outlook.day import day_for
 from tasks.outlook.risk.foresight import foresee
 from tasks.outlook.risk.watch import RiskWatch
+from tasks.outlook.simulator import present
 from tests.reports.conftest import EMAIL, deliver, mail, member  # noqa: F401
 from tests.support.factories import make_task
 from tests.support.screens import words
@@ -83,7 +86,7 @@ def test_a_slow_run_is_reported_once_before_the_deadline(watch, night, admin_cli
     assert messages() == [("load", "at_risk", "pending")]
     assert Message.objects.get().facts["detail"] == (
         "It is expected to end at 05:01, about 1 min after its deadline, 05:00. "
-        "extract is running 1 h 1 min longer than usual. The critical path is extract / load."
+        "extract is running 1 h 1 min longer than usual. The critical path is extract → load."
     )
     admin_client.force_login(User.objects.get())
     assert "At risk load for Mon 2027-01-04 It is expected to end at 05:25" in words(
@@ -304,4 +307,70 @@ def test_the_mail_names_no_task_that_its_reader_may_not_know(mail, deliver, watc
     texts = {sent["To"]: sent.get_body(["plain"]).get_content() for sent in mail.mails}
     assert {sent["Subject"] for sent in mail.mails} == {"load: AT_RISK"}
     assert all("expected to end at 06:00" in text for text in texts.values())
-    assert [to for to, text in texts.items() if wages.name in text] == ["root@example.com"]
+    assert "wages → load" in texts.pop("root@example.com")
+    assert texts.keys() == {"viewer@example.com", "ops@example.com"}
+    assert not any(wages.name in text or "hidden" in text for text in texts.values())
+
+
+def test_each_project_is_told_only_of_its_own_risks(mail, deliver, watch, other_project):  # noqa: F811
+    wages = make_task("wages", schedules=AT_ONE, expected=HOUR, project=other_project)
+    waiting = {"schedules": AT_ONE, "waits_for": [wages], "deadline": time(3)}
+    payslips = make_task("payslips", project=other_project, **waiting)
+    fetch = make_task("fetch", schedules=AT_ONE, waits_for=[wages])
+    load = make_task("load", schedules=AT_ONE, waits_for=[fetch], deadline=time(3))
+    replace_reports({task: [EMAIL | {"when": ["at_risk"]}] for task in (load, payslips)})
+    watch("01:00")
+    watch("02:59:30")
+
+    deliver()
+
+    texts = {sent["Subject"]: sent.get_body(["plain"]).get_content() for sent in mail.mails}
+    assert "wages is running 1 h longer than usual" in texts["payslips: AT_RISK"]
+    assert (
+        "Work of another project holds it up. The critical path is fetch → load."
+        in texts["load: AT_RISK"]
+    )
+    assert "The same cause holds up fetch." in texts["load: AT_RISK"]
+    assert "same cause" not in texts["payslips: AT_RISK"]
+
+
+def test_acknowledging_a_lateness_takes_the_risk_that_foretold_it(watch, night, admin_client):
+    chain()
+    for moment in ("01:00", "03:30", "05:01"):
+        watch(moment)
+    admin_client.force_login(User.objects.get())
+    assert at_risk() == ["load"]
+    assert "It is expected to end" not in words(admin_client.get("/"))
+
+    acknowledging.acknowledge_rows(acknowledging.rows_of(night.last("load")), "operator")
+    watch("05:02")
+
+    assert not Attention.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "find_risks",
+    [lambda: foresee(timezone.now()), lambda: [it for it in day_for(None).rows if it.is_at_risk]],
+    ids=["watch", "day"],
+)
+def test_a_launch_while_it_reads_neither_waits_nor_is_a_risk(
+    transactional_db, night, engine, clock, monkeypatch, find_risks
+):
+    chain()
+    clock.set("2027-01-04 01:00")
+    read_live = present.read_live
+
+    def plan():
+        engine.plan()
+        connection.close()
+
+    def read_live_and_plan(*arguments):
+        live = read_live(*arguments)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(plan).result()
+        return live
+
+    monkeypatch.setattr(present, "read_live", read_live_and_plan)
+
+    assert find_risks() == []
+    assert night.running() == ["extract"]
