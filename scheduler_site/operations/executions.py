@@ -91,7 +91,6 @@ def resume(
     done: Mapping[int, str] | None = None,
     note: str = "",
     from_step: str | None = None,
-    seen_id: int | None = None,
 ) -> Execution:
     """`done` holds a note for each step that was put right by hand, by its execution's id."""
     task = execution.task
@@ -113,7 +112,7 @@ def resume(
             resumed = controls.resume(execution, by, variables, done)
         else:
             is_visible = Task.objects.visible_to(user).contains
-            resumed = resume_from(execution, from_step, by, variables, done, is_visible, seen_id)
+            resumed = resume_from(execution, from_step, by, variables, done, is_visible)
         if _is_new(resumed, newest):
             facts = {"of": execution.pk, "done": done_notes, "from": from_step}
             _record_launch(user, "resume", resumed.task, resumed, variables, note, **facts)

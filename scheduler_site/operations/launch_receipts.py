@@ -35,8 +35,7 @@ def launch_with_receipt(
         message = _("Launched execution %d.") % execution.pk
         if not act.is_new(execution):
             return act.repeated(message, execution.launched_by, execution.created_at, execution)
-        if seen_at:
-            rivals.refuse_if_overtaken(execution, seen_at)
+        rivals.refuse_if_overtaken(execution, seen_at)
         if dry_run and execution.task.dependencies.exists():
             act.remark(resuming_from.what_runs_in(execution))
         if dry_run and not execution.resumed_from_id:

@@ -1,7 +1,7 @@
 """Putting a date right: Set to OK, Resume from a step, and Rerun."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 
 from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
@@ -10,7 +10,7 @@ from scheduler_site.operations import approval_rights, executions
 from scheduler_site.operations.acting import acting
 from scheduler_site.operations.receipts import Receipt
 from tasks import access
-from tasks.engine.controls import reruns, resuming_from, setting_ok
+from tasks.engine.controls import reruns, resuming_from, rivals, setting_ok
 from tasks.models import Execution, Permission, Task
 from tasks.models.project import Actor
 
@@ -55,14 +55,15 @@ def resume_from(
     done: Mapping[int, str] | None = None,
     note: str = "",
     dry_run: bool = False,
-    seen_id: int | None = None,
+    seen_at: datetime | None = None,
 ) -> Receipt:
-    """`step` is the name of a task in the execution's workflow. `seen_id` is as for `rerun`."""
+    """`step` is the name of a task in the execution's workflow. `seen_at` is as for `rerun`."""
     with acting(user, "resume", execution.task, note, dry_run) as act:
-        resumed = executions.resume(user, execution, variables, done, act.note, step, seen_id)
+        resumed = executions.resume(user, execution, variables, done, act.note, step)
         message = _("Launched execution %d.") % resumed.pk
         if not act.is_new(resumed):
             return act.repeated(message, resumed.launched_by, resumed.created_at, resumed)
+        rivals.refuse_if_overtaken(resumed, seen_at)
         act.remark(resuming_from.what_runs_in(resumed))
         return act.tell(message, resumed)
 
@@ -74,9 +75,9 @@ def rerun(
     downstream: bool = False,
     note: str = "",
     dry_run: bool = False,
-    seen_id: int | None = None,
+    seen_at: datetime | None = None,
 ) -> Receipt:
-    """`seen_id` is the last execution that the user knew. The same since then is not repeated."""
+    """`seen_at` is when the user's dialog was opened. Work that was launched since is refused."""
     may_launch = set(access.projects_where(user, Permission.LAUNCH).values_list("pk", flat=True))
 
     def check(other: Task) -> None:
@@ -89,11 +90,13 @@ def rerun(
         )
 
     with acting(user, "rerun", task, note, dry_run) as act:
-        result = reruns.rerun(task, day, act.by, act.note, downstream, check, seen_id)
+        result = reruns.rerun(task, day, act.by, act.note, downstream, check)
         first, values = result.executions[0], {"task": task.name, "date": day}
         if not result.is_new:
             message = _("%(task)s has been launched again for %(date)s already.") % values
             return act.repeated(message, result.by, result.at, first)
+        if act.is_new(first):
+            rivals.refuse_if_overtaken(first, seen_at)
         message = _("%(task)s runs again for %(date)s.") % values
         act.mention(result.executions)
         act.remark(result.remarks)

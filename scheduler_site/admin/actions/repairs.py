@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import BigAutoField, Max, Q
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils import timezone
@@ -12,7 +12,7 @@ from django.utils.text import normalize_newlines
 from django.utils.translation import gettext_lazy as _
 
 from scheduler_site import operations
-from scheduler_site.admin.parts.action_dialog import ActionForm, action_dialog
+from scheduler_site.admin.parts.action_dialog import ActionForm, action_dialog, seen_at_field
 from scheduler_site.admin.parts.lookups import execution_for, task_for
 from scheduler_site.admin.parts.moments import DayField
 from scheduler_site.admin.parts.offers import Offer, Subject
@@ -44,19 +44,9 @@ class SetOkForm(ActionForm):
         }
 
 
-class OnceForm(ActionForm):
-    """Quick work can have ended before a second click arrives, or before a colleague's."""
+class ResumeFromForm(ActionForm):
+    seen_at = seen_at_field()
 
-    seen_id = forms.IntegerField(
-        required=False, min_value=0, max_value=BigAutoField.MAX_BIGINT, widget=forms.HiddenInput
-    )
-
-    def __init__(self, request: HttpRequest) -> None:
-        super().__init__(request)
-        self.initial["seen_id"] = Execution.objects.aggregate(last=Max("pk"))["last"] or 0
-
-
-class ResumeFromForm(OnceForm):
     def __init__(self, request: HttpRequest, steps: Sequence[Task], chosen: Task) -> None:
         super().__init__(request)
         choices = [(task.name, task.name) for task in steps]
@@ -64,7 +54,8 @@ class ResumeFromForm(OnceForm):
         self.initial.setdefault("step", chosen.name)
 
 
-class RerunForm(OnceForm):
+class RerunForm(ActionForm):
+    seen_at = seen_at_field()
     date = DayField(label=_("Business date"))
     downstream = forms.BooleanField(
         label=_("And then what waits for it on that date, in order"), required=False
@@ -104,9 +95,9 @@ def resume_from(request: HttpRequest, pk: int) -> HttpResponse:
     steps = [top, *steps] if not (top.is_group and steps) else steps
 
     def act(form: ResumeFromForm, dry_run: bool) -> operations.Receipt:
-        step, note, seen_id = (form.cleaned_data[key] for key in ("step", "note", "seen_id"))
+        step, note, seen_at = (form.cleaned_data[key] for key in ("step", "note", "seen_at"))
         return operations.resume_from(
-            request.user, root, step, note=note, dry_run=dry_run, seen_id=seen_id
+            request.user, root, step, note=note, dry_run=dry_run, seen_at=seen_at
         )
 
     return action_dialog(
@@ -124,9 +115,9 @@ def rerun(request: HttpRequest, pk: int) -> HttpResponse:
 
     def act(form: RerunForm, dry_run: bool) -> operations.Receipt:
         day, downstream, note = (form.cleaned_data[key] for key in ("date", "downstream", "note"))
-        seen_id = form.cleaned_data["seen_id"]
+        seen_at = form.cleaned_data["seen_at"]
         try:
-            return operations.rerun(request.user, task, day, downstream, note, dry_run, seen_id)
+            return operations.rerun(request.user, task, day, downstream, note, dry_run, seen_at)
         except PermissionDenied as error:
             # The user may still rerun the task alone, so the dialog stays open.
             raise ValidationError(str(error)) from error

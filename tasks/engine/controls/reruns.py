@@ -53,15 +53,11 @@ def rerun(
     note: str = "",
     downstream: bool = False,
     check: Callable[[Task], None] = lambda _task: None,
-    seen_id: int | None = None,
 ) -> Rerun:
-    """`check` is given each task before it is launched or named, and may raise.
-
-    `seen_id` is the last execution that the asker knew. The same rerun since then is not repeated.
-    """
+    """`check` is given each task before it is launched or named, and may raise."""
     with engine_transaction():
         task, now = launches.launchable(task), timezone.now()
-        if earlier := _done_already(task, day, downstream, seen_id):
+        if earlier := _under_way(task, day, downstream):
             check(earlier.executions[0].task)
             return earlier
         scope, request = Scope(task, day, downstream, check, now), uuid.uuid4().hex
@@ -86,15 +82,13 @@ def rerun(
         return Rerun(executions, by, now, remarks=remarks)
 
 
-def _done_already(task: Task, day: date, downstream: bool, seen_id: int | None) -> Rerun | None:
-    """The same rerun, if the asker cannot know of it, or while it is live and has not failed."""
+def _under_way(task: Task, day: date, downstream: bool) -> Rerun | None:
+    """The same rerun, while it is live. Once a part of it has failed, asking again starts anew."""
     events = ExecutionEvent.objects.filter(code=RERUN.code)
-    of_day = Execution.objects.filter(business_date=day).values("pk")
-    live = events.filter(execution__in=of_day.filter(finished_at=None))
-    unseen = [] if seen_id is None else events.filter(execution__in=of_day.filter(pk__gt=seen_id))
+    live = Execution.objects.live().filter(business_date=day)
     requests = {
         event.values["request"]: event
-        for event in [*live, *unseen]
+        for event in events.filter(execution__in=live.values("pk"))
         if event.values["path"][0][0] == task.pk and event.values["downstream"] >= downstream
     }
     for request, event in reversed(requests.items()):
@@ -103,8 +97,7 @@ def _done_already(task: Task, day: date, downstream: bool, seen_id: int | None) 
         )
         stored = Execution.objects.light().select_related("task").in_bulk(order := list(ids))
         executions = [stored[pk] for pk in order if pk in stored]
-        is_well = all(row.is_live or row.has_succeeded or row.is_not_needed for row in executions)
-        if is_well or event in unseen:
+        if all(row.is_live or row.has_succeeded or row.is_not_needed for row in executions):
             return Rerun(executions, event.values["by"], event.at, is_new=False)
     return None
 

@@ -51,12 +51,8 @@ def resume_from(
     variables: launches.Variables = None,
     done: Mapping[int, str] | None = None,
     is_visible: Callable[[Task], bool] = lambda _task: True,
-    seen_id: int | None = None,
 ) -> Execution:
-    """`step` is a task's name. Asking again gives the same new execution while that is live.
-
-    So it does afterwards, if that is newer than `seen_id`, the last execution that the asker knew.
-    """
+    """`step` is a task's name. Asking again gives the same new execution while that is live."""
     with engine_transaction():
         if (
             first := Execution.objects.filter(pk=execution.root_id or execution.pk).first()
@@ -64,11 +60,10 @@ def resume_from(
             raise Refused(_("Execution %d is no longer stored.") % execution.pk)
         newest, tree = Newest.of(first), StepTree(first.task)
         task, root = _step_named(step, tree, is_visible), newest.root
-        is_live, is_unseen = newest.is_live, seen_id is not None and root.pk > seen_id
-        is_same = dict(variables or {}).items() <= root.given.items()
-        if (is_live or is_unseen) and root.resume_plan.get("from") == task.pk and is_same:
-            return root
-        if is_live:
+        if newest.is_live:
+            is_same = dict(variables or {}).items() <= root.given.items()
+            if root.resume_plan.get("from") == task.pk and is_same:
+                return root
             raise Refused(_("Execution %d has not ended, so it cannot be resumed.") % root.pk)
         if not task.active:
             raise Refused(_("%s is inactive. Activate it first.") % task.name)

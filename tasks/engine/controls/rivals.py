@@ -15,8 +15,13 @@ from tasks.models import Execution, Reason, Standing, Status
 from tasks.models.status import Variant
 
 
-def refuse_if_overtaken(new: Execution, seen_at: datetime) -> None:
-    """Call it in the transaction that has launched `new`, which a refusal then rolls back."""
+def refuse_if_overtaken(new: Execution, seen_at: datetime | None) -> None:
+    """Call it in the transaction that has launched `new`, which a refusal then rolls back.
+
+    A program's request has no `seen_at`, and is never refused.
+    """
+    if seen_at is None:
+        return
     is_recent = Q(created_at__gt=seen_at) | Q(set_ok_at__gt=seen_at)
     related = Q(task=new.task_id, business_date=new.date)
     if new.origin_id:

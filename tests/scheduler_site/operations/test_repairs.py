@@ -149,13 +149,14 @@ def test_a_stale_dialog_does_not_repeat_what_has_ended_since(night, workflow, ad
     dialog = f"/{subject}/{action}/"
 
     def opened():
-        seen_id = re.search(r'name="seen_id" value="(\d+)"', admin_client.get(dialog).text)[1]
-        return {"step": "second", "date": DATE, "downstream": "on", "seen_id": seen_id}
+        seen_at = re.search(r'name="seen_at" value="(.*?)"', admin_client.get(dialog).text)[1]
+        night.clock.advance(seconds=1)
+        return {"step": "second", "date": DATE, "downstream": "on", "seen_at": seen_at}
 
     stale = opened()
     admin_client.post(dialog, stale)
     finish(night)
-    assert "That was done by admin" in words(admin_client.post(dialog, stale, headers=HTMX))
+    assert "admin launched this at" in words(admin_client.post(dialog, stale, headers=HTMX))
     assert finish(night)["second"] == 2
     admin_client.post(dialog, opened())
     assert finish(night)["second"] == 3
