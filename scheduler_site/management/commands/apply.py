@@ -1,4 +1,3 @@
-import gc
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from scheduler_site.definitions.parsing.files import MAX_BYTES, DefinitionFile, 
 from scheduler_site.definitions.plan import Change, Progress
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.input_files import read_bytes
+from tasks.garbage import fewer_collections
 
 _SIGNS = {"create": "+", "update": "~", "delete": "-"}
 #: A changed value of more lines than this is shown by its key alone, without a diff.
@@ -35,7 +35,7 @@ class Command(DuelineCommand):
     def handle(self, *_: Any, **options: Any) -> None:
         name = options["file"]
         try:
-            with _fewer_collections(), self._progress() as progress:
+            with fewer_collections(), self._progress() as progress:
                 file = DefinitionFile(
                     "<stdin>" if name == "-" else name, read_bytes(name, MAX_BYTES)
                 )
@@ -69,17 +69,6 @@ class Command(DuelineCommand):
                 total=total,
                 description="Checking" if done < total else "Saving",
             )
-
-
-@contextmanager
-def _fewer_collections() -> Iterator[None]:
-    """Collect garbage rarely: nearly all that a big file allocates stays alive anyway."""
-    before = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 def _lines(change: Change) -> Iterator[str]:
