@@ -21,7 +21,6 @@ _ASSUMED = {
     Assumed.LAUNCHED_NOW: gettext_noop("What nothing launches is launched by hand now: %s."),
     Assumed.WORKER_STARTS: gettext_noop("A worker starts now, since none is alive for %s."),
     Assumed.STANDBY_ENDS: gettext_noop("The standby ends now."),
-    Assumed.MAINTENANCE_ENDS: gettext_noop("Maintenance that has no end ends now."),
     Assumed.OVERRUNNING: gettext_noop("What has run for longer than usual ends now: %s."),
     Assumed.FILE_NOW: gettext_noop("Files that are overdue, or have no usual time, are there: %s."),
     Assumed.FILE_AT_USUAL_TIME: gettext_noop("Files come at their usual time: %s."),

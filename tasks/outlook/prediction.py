@@ -110,6 +110,8 @@ class DeadlineOutlook:
     at_risk: bool
     #: A run that it needs, perhaps its own, which has really failed and is not put right yet.
     failed: Run | None = None
+    #: The simulation reached its size limit before the deadline, and before the work's end.
+    is_unknown: bool = False
 
     @property
     def margin(self) -> float | None:
@@ -140,7 +142,6 @@ class Assumed(StrEnum):
     #: No worker that may run it is alive, and one is taken to start now.
     WORKER_STARTS = "worker_starts"
     #: These have no task.
-    MAINTENANCE_ENDS = "maintenance_ends"
     STANDBY_ENDS = "standby_ends"
     #: The dates are too far ahead to play up to, so all before them is taken to have succeeded.
     EARLIER_DATES_DONE = "earlier_dates_done"

@@ -26,6 +26,7 @@ STATE_LOOKS = {
 _DEADLINE_LOOKS = {
     DeadlineState.MISSED: ("bad", "alarm_off"),
     DeadlineState.AT_RISK: ("bad", "alarm"),
+    DeadlineState.UNKNOWN: ("warn", "help"),
     DeadlineState.ON_TRACK: ("good", "flag"),
     DeadlineState.MET: ("good", "check_circle"),
 }
@@ -80,7 +81,8 @@ def rounded(seconds: float) -> str:
 
 def margin_of(deadline: DayDeadline) -> str:
     if deadline.margin is None:
-        return "" if deadline.state == DeadlineState.MET else _("no end in sight")
+        is_silent = deadline.state in (DeadlineState.MET, DeadlineState.UNKNOWN)
+        return "" if is_silent else _("no end in sight")
     return (_("%s late") if deadline.margin < 0 else _("%s to spare")) % rounded(deadline.margin)
 
 

@@ -13,7 +13,7 @@ from tasks.models import Task
 from tasks.outlook.causes import Causes
 from tasks.outlook.day import edges, rows
 from tasks.outlook.day.values import Day, DayDeadline, DeadlineState, Row, State
-from tasks.outlook.prediction import DeadlineOutlook, Prediction, Run, WhatIf
+from tasks.outlook.prediction import DeadlineOutlook, Omitted, Prediction, Run, WhatIf
 
 #: So many deadlines of a day get their path and their cause, the most pressing first.
 MAX_DEADLINES_EXPLAINED = 100
@@ -88,6 +88,8 @@ def day_of(
         ends_at=max(days.end_of(found.date) for days in kinds),
         rows=sorted(found.by_id.values(), key=_place),
     )
+    cuts = (each for each in found.prediction.left_out if each.code == Omitted.TOO_MANY_RUNS)
+    day.is_cut_off = any(cut.since < day.ends_at for cut in cuts)
     causes = Causes(found.prediction, visible, what_if)
     for row in day.deadlines[:MAX_DEADLINES_EXPLAINED]:
         if row.deadline:

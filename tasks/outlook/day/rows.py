@@ -72,11 +72,13 @@ def row_without_runs(task: Task, day: date, deadline: DeadlineOutlook | None, no
 
 
 def deadline_of(outlook: DeadlineOutlook, now: datetime) -> DayDeadline:
-    state = DeadlineState.AT_RISK if outlook.at_risk else DeadlineState.ON_TRACK
+    state = DeadlineState.UNKNOWN if outlook.is_unknown else DeadlineState.ON_TRACK
     if outlook.is_met:
         state = DeadlineState.MET
     elif outlook.is_met is False or outlook.at < now:
         state = DeadlineState.MISSED
+    elif outlook.at_risk:
+        state = DeadlineState.AT_RISK
     return DayDeadline(outlook.at, state, outlook.expected_end)
 
 

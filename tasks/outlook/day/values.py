@@ -29,6 +29,8 @@ class State(models.TextChoices):
 class DeadlineState(models.TextChoices):
     MISSED = "missed", _("Missed")
     AT_RISK = "at_risk", _("At risk")
+    #: The prediction reached its size limit first.
+    UNKNOWN = "unknown", _("Unknown")
     ON_TRACK = "on_track", _("On track")
     MET = "met", _("Met")
 
@@ -187,6 +189,8 @@ class Day:
     #: Sentences.
     assumptions: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    #: The prediction reached its size limit within the day, so a run without an end may yet end.
+    is_cut_off: bool = False
     #: Each what-if as it was understood, such as "extract=+40m".
     what_if: list[str] = field(default_factory=list)
     #: Other dates that are the present one for some of the tasks, or whose work is still live.

@@ -98,7 +98,9 @@ def _of_doubts(day: Day) -> list[str]:
     if held := [row for row in day.rows if row.run.blocked_by in _NEEDS_A_PERSON]:
         waits = ngettext("%s waits for a person", "%s wait for a person", len(held))
         clauses.append(waits % _first_of(held))
-    if doomed := [row for row in day.rows if _is_expected_to_stay_undone(row)]:
+    if day.is_cut_off:
+        clauses.append(_("there is too much to predict the rest"))
+    elif doomed := [row for row in day.rows if _is_expected_to_stay_undone(row)]:
         template = _("%s would not be done") if day.what_if else _("%s will not be done")
         clauses.append(template % _first_of(doomed))
     return clauses

@@ -11,8 +11,9 @@ from django.db.models import Min
 
 from calendars.business_days import BusinessDays
 from calendars.clock import TICK
+from tasks.garbage import fewer_collections
 from tasks.models import Execution, Schedule, Task
-from tasks.outlook.prediction import Assumed, LeftOut, Omitted, Prediction, Run, WhatIf
+from tasks.outlook.prediction import Assumed, Prediction, Run, WhatIf
 from tasks.outlook.simulator import deadlines, paths, present
 from tasks.outlook.simulator.due_times import DueTimes
 from tasks.outlook.simulator.estate import Estate, tasks_that_matter
@@ -32,6 +33,7 @@ _LEAD = _DAY
 _ZONES = 2 * _DAY
 
 
+@fewer_collections()
 def predict(
     now: datetime,
     until: datetime | None = None,
@@ -47,15 +49,15 @@ def predict(
     since = (since or now).astimezone(UTC)
     rough = (since.date(), until.date()) if until else (min(dates), max(dates))
     margin = _ZONES if until else timedelta()
-    scheduled, left_out = _scheduled_tasks(rough[1])
+    scheduled, cut_at = _scheduled_tasks(rough[1])
     live = present.read_live()
     others = tasks_that_matter((rough[0] - margin, rough[1] + margin))
     estate = Estate(scheduled | others | {pk for row in live for pk in _tasks_of(row)})
     calendars = estate.calendars or {Task().business_days}
     span = _span(calendars, now, since, until, dates)
     world = World(estate, span, now, what_if)
-    if left_out:
-        world.left_out[None] = left_out
+    if cut_at:
+        world.cut_off(cut_at)
     play = Play(world)
     asked = sorted(dates) or list(_dates(span.first_date, span.last_date))
     if estate.tasks:
@@ -95,13 +97,16 @@ def _tasks_of(row: Execution) -> set[int]:
     return {row.task_id, *(step["task"] for step in row.steps)}
 
 
-def _scheduled_tasks(last_date: date) -> tuple[set[int], LeftOut | None]:
-    """The tasks that may be due by that date. A `delay` that has fired has a live execution."""
+def _scheduled_tasks(last_date: date) -> tuple[set[int], datetime | None]:
+    """The tasks that may be due by that date, and the first due time of those that are too many.
+
+    A `delay` that has fired has no next due time, and is found by its live execution.
+    """
     limit = datetime.combine(last_date, time.min, UTC) + _ZONES + _DAY
     due = Schedule.objects.filter(next_due_at__lt=limit, task__active=True).values_list("task")
     firsts = list(due.annotate(first=Min("next_due_at")).order_by("first")[: MAX_PLAYED_TASKS + 1])
-    cut = [LeftOut(Omitted.TOO_MANY_RUNS, None, at) for _pk, at in firsts[MAX_PLAYED_TASKS:]]
-    return {pk for pk, _at in firsts[:MAX_PLAYED_TASKS]}, cut[0] if cut else None
+    cut_at = firsts[-1][1] if len(firsts) > MAX_PLAYED_TASKS else None
+    return {pk for pk, _at in firsts[:MAX_PLAYED_TASKS]}, cut_at
 
 
 def _span(

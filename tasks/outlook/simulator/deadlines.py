@@ -86,12 +86,13 @@ def _outlook(world: World, row: Deadline, succeeded_at: datetime | None) -> Dead
     if not is_done and world.estate.is_skipped(world.estate.tasks[row.task_id], row.date):
         return DeadlineOutlook(row.task_id, row.date, row.at, run, end, row.is_met, at_risk=False)
     failed = None if is_done else _failure(world, run or (above[0] if above else None))
-    # Past its size limit the simulation cannot tell what would have ended.
     cut = world.left_out.get(None)
     is_unknown = cut is not None and cut.since < row.at and end is None
     misses = not is_unknown and (end is None or end > row.at)
     at_risk = not is_done and not is_met and (misses or failed is not None)
-    return DeadlineOutlook(row.task_id, row.date, row.at, run, end, is_met, at_risk, failed)
+    return DeadlineOutlook(
+        row.task_id, row.date, row.at, run, end, is_met, at_risk, failed, is_unknown
+    )
 
 
 def _has_ended(run: Run) -> bool:

@@ -9,7 +9,6 @@ from tasks.engine.queries import rules
 from tasks.engine.queries.rules import workflow
 from tasks.models import Reason, Status
 from tasks.models.status import FAILURES, NOT_NEEDED_PHASES, Phase
-from tasks.outlook.prediction import LeftOut, Omitted
 from tasks.outlook.simulator import steps
 from tasks.outlook.simulator.gates import Gates
 from tasks.outlook.simulator.slots import Slots
@@ -40,7 +39,7 @@ class Play:
             if not events or self._is_over():
                 return
             if max(len(world.jobs), self._attempts) >= MAX_PLAYED_RUNS:
-                world.left_out[None] = LeftOut(Omitted.TOO_MANY_RUNS, None, world.clock)
+                world.cut_off(world.clock)
                 return
             world.clock = events[0][0]
             while events and events[0][0] == world.clock and len(world.jobs) < MAX_PLAYED_RUNS:

@@ -17,7 +17,7 @@ from tasks.db.new_rows import new_row
 from tasks.engine.queries import rules
 from tasks.models import Deadline, Execution, Reason, Status, SystemSettings, Task
 from tasks.outlook.estimates import read_estimates
-from tasks.outlook.prediction import Assumed, Assumption, LeftOut, Run, WhatIf
+from tasks.outlook.prediction import Assumed, Assumption, LeftOut, Omitted, Run, WhatIf
 from tasks.outlook.simulator.estate import Estate
 from tasks.outlook.simulator.record import FIRST_EXPECTED_ID, ExpectedRecord, ExpectedWorkflows
 
@@ -121,6 +121,12 @@ class World:
     def assume_of(self, job: Job, code: Assumed) -> None:
         if self.is_asked_for(job.run):
             self.assume(code, job.task.pk, job.run.date)
+
+    def cut_off(self, since: datetime) -> None:
+        """A size limit keeps what is due from this moment on from being played."""
+        earlier = self.left_out.get(None)
+        if earlier is None or since < earlier.since:
+            self.left_out[None] = LeftOut(Omitted.TOO_MANY_RUNS, None, since)
 
     def is_asked_for(self, run: Run) -> bool:
         span = self.span
