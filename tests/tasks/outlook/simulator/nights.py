@@ -1,29 +1,37 @@
-"""Random nights whose durations are known, and the hand-ticked engine that runs them."""
+"""Random nights whose durations are known, and what an operator does in them."""
 
+from contextlib import suppress
 from datetime import timedelta
 from random import Random
 
-from django.db.models import Min
 from django.utils import timezone
 
 from servers.models import MaintenanceWindow, Server
-from tasks.models import Execution, Schedule, SystemSettings, Task, Worker
+from tasks.engine import controls
+from tasks.engine.controls.forcing import force
+from tasks.engine.controls.holds import hold, release
+from tasks.engine.controls.skipping import skip_date
+from tasks.errors import Refused
+from tasks.models import Execution, SystemSettings, Task, Worker
 from tests.support.clock import at
 from tests.support.definitions import apply
 
 START = at("2027-01-04 00:00:30")
-_INSTANT = timedelta(microseconds=1)
+DATES = [START.date() - timedelta(days=1), START.date()]
 
 
 class RandomNight:
     """No two events fall on one second by chance, since the order of those is not defined."""
 
-    def __init__(self, seed, size=9):
+    def __init__(self, seed, size=6):
         self._random = random = Random(seed)
         self._names = []
         self.tasks = {}
         self.failing = set()
-        self._is_in_a_workflow = set()
+        self._can_fail = self._chance(0.4)
+        self._held = []
+        # A day that starts during the night gives the night two business dates.
+        self._day_starts = random.choice(["00:00", "00:00", "01:30"])
         for number in range(size):
             self._add_root(f"t{number}")
         self.slots = random.choice([1, 2, 3, 20])
@@ -31,7 +39,8 @@ class RandomNight:
 
     def install(self, engine):
         apply(
-            *self.tasks.values(),
+            *(task | {"day_starts": self._day_starts} for task in self.tasks.values()),
+            calendars=[{"name": "closed", "dates": [{"date": str(DATES[1]), "name": "Closed"}]}],
             pools=[{"name": "pool", "size": self._pool_size}],
             servers=[
                 {"name": "db", "type": "ssh", "host": "db.invalid", "user": "u", "password": "p"}
@@ -43,6 +52,33 @@ class RandomNight:
         MaintenanceWindow.objects.create(
             server=Server.objects.get(), starts_at=opens, ends_at=opens + timedelta(seconds=2311)
         )
+
+    def hold_a_task(self):
+        """Only one, since the order of two releases at one moment is not defined."""
+        self._held = [self._some_task()]
+        hold(*self._held, self._random.choice([None, None, DATES[1]]), "ana")
+
+    def release_it(self):
+        for task in self._held:
+            release(task, None, "ana")
+
+    def intervene(self):
+        random, now = self._random, timezone.now()
+        for _ in range(2):
+            with suppress(Refused):
+                skip_date(self._some_task(), random.choice(DATES + DATES[1:] * 3), "ana")
+        if self._chance(0.4):
+            until = now + timedelta(seconds=random.randrange(600, 4000))
+            controls.pause([self._some_task()], until=until)
+        if self._chance(0.3):
+            with suppress(Refused):
+                controls.skip_next(self._some_task(), "ana")
+        waiting = list(Execution.objects.live().filter(blocked_by="waits").order_by("pk"))
+        if waiting and self._chance(0.5):
+            force(random.choice(waiting), "ana")
+
+    def _some_task(self):
+        return Task.objects.get(name=self._random.choice(self._names))
 
     def _chance(self, share):
         return self._random.random() < share
@@ -58,18 +94,34 @@ class RandomNight:
         task |= {"waits_for": waits} if waits else {}
         if waits and self._chance(0.35):
             task["start_when_ready"] = True
-        elif self._chance(0.12):
-            task["schedules"] = [{"delay": f"{random.randrange(20_000, 30_000)}s"}]
         else:
-            times = sorted({self._time() for _ in range(random.choice([1, 1, 2, 3]))})
-            weekdays = {"weekdays": "tue"} if self._chance(0.07) else {}
-            task["schedules"] = [{"times": times, **weekdays}]
+            task["schedules"] = [self._schedule() for _ in range(random.choice([1, 1, 1, 2]))]
+            task |= {"calendar": "closed"} if self._chance(0.06) else {}
             task["overlap"] = random.choice(["skip", "queue", "allow"])
             if self._chance(0.15):
                 task["waits_for"] = [*waits, {"task": name, "date": "previous"}]
         if waits and self._chance(0.25):
             task["wait_until"] = f"{random.randrange(600, 7000)}s"
         self._names += [each for each in self.tasks if each not in self._names]
+
+    def _schedule(self):
+        random = self._random
+        times = sorted({self._time() for _ in range(random.choice([1, 1, 2, 3]))})
+        first = f"{DATES[1]} {times[0]}"
+        bounds = {"start": first, "end": f"{DATES[1]} 03:30:00"}
+        period = f"{random.randrange(2000, 6000)}s"
+        return random.choice(
+            [
+                *[{"times": times}] * 4,
+                {"times": times, "weekdays": random.choice(["mon", "tue"])},
+                {"times": times, "day": 4, "of": "month"},
+                {"times": times, "workday": 1, "of": "week"},
+                {"at": first},
+                {"cron": f"{random.randrange(60)} {random.randrange(1, 60)} 0,2 * * *"},
+                {"every": period, **bounds},
+                *[{"delay": period, **bounds}] * 2,
+            ]
+        )
 
     def _waits(self, names):
         random, waits = self._random, []
@@ -109,7 +161,7 @@ class RandomNight:
         random = self._random
         mode = random.choice(["parallel", "sequential"])
         members = []
-        for index in range(random.choice([2, 3, 3, 10]) if depth == 0 else 2):
+        for index in range(random.choice([2, 2, 2, 3, 3, 10]) if depth == 0 else 2):
             member = self._add(f"{task['name']}-{index}", depth + 1)
             if members and mode == "parallel" and self._chance(0.4):
                 member["waits_for"] = self._waits(members)
@@ -121,69 +173,9 @@ class RandomNight:
     def _make_command(self, task):
         random = self._random
         task |= {"command": "true", "expected": f"{random.randrange(30, 2400)}s"}
-        if self._chance(0.12):
+        if self._can_fail and self._chance(0.12):
             self.failing.add(task["name"])
         if self._chance(0.1):
             task["for_each"] = {"values": ["a", "b", "c"], "at_once": random.choice([1, 2, 3])}
         elif self._chance(0.12):
             task["server"] = "db"
-
-
-class HandTicked:
-    """One worker, whose every attempt takes its task's `expected`."""
-
-    def __init__(self, engine, clock, slots, failing=()):
-        self._engine, self._clock, self._slots, self._failing = engine, clock, slots, failing
-        self._running = {}
-
-    def run_until(self, end):
-        self._tick()
-        while (moment := self._next_moment()) and moment < end:
-            self._clock.set(moment)
-            self._tick()
-        self._clock.set(end)
-
-    def _tick(self):
-        now, engine = timezone.now(), self._engine
-        self._end_what_is_over()
-        engine.plan()
-        engine.sweep()
-        self._end_what_is_over()
-        while (free := self._slots - len(self._running)) and (claimed := engine.claim(free)):
-            for row in claimed:
-                self._running[row.pk] = (row, *self._work(row, now))
-            self._end_what_is_over()
-
-    def _work(self, row, now):
-        task = Task.objects.get(pk=row.task_id)
-        if "own" in row.resume_plan:
-            return now, row.resume_plan["own"], {"phase": "skip"}
-        if task.is_group or (task.item_name and row.item is None):
-            return now, "ok", {"phase": "for_each" if task.item_name else ""}
-        if task.timeout and task.timeout < task.expected:
-            return now + timedelta(seconds=task.timeout), "timeout", {}
-        status = "error" if task.name in self._failing else "ok"
-        return now + timedelta(seconds=task.expected), status, {}
-
-    def _end_what_is_over(self):
-        stopped = Execution.objects.filter(status="running").exclude(stopped_by="")
-        stopped = set(stopped.values_list("pk", flat=True)) if self._running else ()
-        for pk, (row, end, status, fields) in list(self._running.items()):
-            if end <= timezone.now() or pk in stopped:
-                del self._running[pk]
-                self._engine.finish(row, "stopped" if pk in stopped else status, **fields)
-
-    def _next_moment(self):
-        now, live = timezone.now(), Execution.objects.live()
-        moments = [end for _row, end, *_result in self._running.values()]
-        moments += Schedule.objects.aggregate(Min("next_due_at")).values()
-        moments += MaintenanceWindow.objects.values_list("ends_at", flat=True)
-        patience = timedelta(seconds=SystemSettings.load().slot_wait) + _INSTANT
-        closings = [moment for moment in moments[-1:] if moment]
-        for *times, admitted_at, attempt in live.values_list(
-            "not_before", "wait_ends_at", "expires_at", "admitted_at", "attempt"
-        ):
-            moments += times
-            if admitted_at and not attempt:
-                moments += [since + patience for since in (admitted_at, *closings)]
-        return min((moment for moment in moments if moment and moment > now), default=None)
