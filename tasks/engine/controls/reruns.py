@@ -104,6 +104,8 @@ def _under_way(task: Task, day: date, downstream: bool) -> Rerun | None:
 
 def _reused(part: Part, work: Work, scope: Scope) -> list[Execution]:
     """The work's live executions, if they have yet to start what is to run again."""
+    if again := _step_run_again(work):
+        raise _busy_with(part, again)
     ids = [row.pk for row in work.executions]
     below = Execution.objects.filter(root__in=ids)
     # The row locks keep a claim from starting one before it is judged again.
@@ -118,13 +120,30 @@ def _reused(part: Part, work: Work, scope: Scope) -> list[Execution]:
         return roots
     has_begun = below.filter(task__in=part.tree.redone).exclude(status=Status.QUEUED, attempt=0)
     is_too_late = any(row.stopped_by or part.tree.counts_as_done(row.resume_plan) for row in roots)
+    # Only a new plan could tell a step not to start on another entry of an `any`.
+    is_too_late |= bool(part.tree.plan_from({}, scope.ending_anew))
     if len(roots) == len(ids) and not (part.is_whole or is_too_late or has_begun.exists()):
         return roots
+    raise _busy_with(part, (roots or work.executions)[0])
+
+
+def _step_run_again(work: Work) -> Execution | None:
+    """A live Run again of one of the work's steps, which is a workflow of its own."""
+    origins = {row.origin_id or row.pk for row in work.executions if _is_whole_workflow(row)}
+    live = Execution.objects.live().filter(origin_id__in=origins).light()
+    return next((row for row in live if row.origin_path), None)
+
+
+def _is_whole_workflow(row: Execution) -> bool:
+    return bool(row.steps) and not (row.parent_id or row.origin_path)
+
+
+def _busy_with(part: Part, live: Execution) -> Refused:
     message = _(
         "%(task)s is under way for that date, as execution %(id)d. "
         "Stop it, or let it end, and ask again. Nothing was queued."
     )
-    raise Refused(message % {"task": part.task.name, "id": (roots or work.executions)[0].pk})
+    return Refused(message % {"task": part.task.name, "id": live.pk})
 
 
 def _take_back_forces(executions: list[Execution], scope: Scope, first: Task) -> list[int]:

@@ -308,3 +308,32 @@ def test_the_work_that_a_rerun_has_replaced_is_not_resumed(night):
         controls.resume(old, "ben")
     controls.resume(new, "ben")
     assert in_turn(night) == ["b", "c"]
+
+
+def test_a_workflow_is_not_rerun_while_one_of_its_steps_runs_again(night):
+    workflow = daily("night", members=[make_task("load"), make_task("pay", overlap="allow")])
+    run_the_night(night)
+    again = controls.run_again(night.last("pay"), "ben")
+    with pytest.raises(Refused, match=f"under way for that date, as execution {again.pk}"):
+        rerun(workflow)
+
+
+def test_a_live_workflow_whose_step_could_start_on_an_alternative_is_not_reused(night):
+    feed, spare = daily("feed"), daily("spare")
+    daily("night", members=[make_task("slow"), make_task("load", waits_for=[[feed, spare]])])
+    night.at("2027-01-04 01:00")
+    night.end("feed")
+    with pytest.raises(Refused, match="night is under way"):
+        rerun(feed)
+    finish(night)
+    rerun(feed)
+    assert in_turn(night) == ["feed", "load"]
+
+
+def test_all_items_run_again_and_then_what_follows_them(night):
+    extract = daily("extract")
+    each = make_task("each", waits_for=[extract], for_each={"values": ["north", "south"]})
+    daily("night", members=[make_task("before"), each, make_task("after")])
+    run_the_night(night)
+    rerun(extract)
+    assert in_turn(night) == ["extract", "north south", "after"]
