@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from scheduler_site.admin.day.day_hold_ups import needs_attention
+from scheduler_site.admin.day.day_hold_ups import hold_ups, needs_attention
 from scheduler_site.admin.day.day_layout import NODE_HEIGHT, NODE_WIDTH, lay_out
 from scheduler_site.admin.day.day_words import Worded
 from tasks.outlook.day import Day, Row, State
@@ -37,9 +37,13 @@ def graph(day: Day, rows: Sequence[Row], around: int | None) -> dict[str, Any]:
         beside = [other for pk in linked for other in (*before[pk], *after[pk])]
         wanted, unlinked = list(dict.fromkeys(linked + beside)), len(found) - len(linked)
     drawn = _as_many_as_fit(wanted, before, after)
+    is_chosen = is_search or around in by_id
+    if len(drawn) < len(wanted) and not is_chosen:
+        # Filling up with other tasks would only scatter these few among hundreds.
+        drawn = _as_many_as_fit(_pressing(day, before, after), before, after) or drawn
     on_path = [pk for pk in day.critical_path if pk in drawn]
     unfinished = [pk for pk in on_path if by_id[pk].state != State.DONE]
-    is_chosen = is_search or around in by_id
+    first = wanted if is_chosen else unfinished or on_path or wanted
     edges = [edge for edge in day.edges if edge.source in drawn and edge.target in drawn]
     # The critical path comes last, so that it is drawn on top.
     edges.sort(key=lambda edge: edge.is_critical)
@@ -54,12 +58,20 @@ def graph(day: Day, rows: Sequence[Row], around: int | None) -> dict[str, Any]:
             for pk in sorted(drawn, key=layout.places.__getitem__)
         ],
         "edges": [(edge, layout.lines[edge.source, edge.target]) for edge in edges],
-        "opens_on": next(iter(wanted if is_chosen else unfinished or on_path or wanted), None),
+        "opens_on": next((pk for pk in (*first, *drawn) if pk in drawn), None),
         "around": by_id.get(around) if around else None,
         "chosen": {around} if around in by_id else {row.task.pk for row in rows if is_search},
         "left_out": len(wanted) - len(drawn),
         "unlinked": unlinked,
     }
+
+
+def _pressing(day: Day, before: Neighbours, after: Neighbours) -> list[int]:
+    """The critical path and what holds the day up, and then their direct neighbours."""
+    core = [*day.critical_path, *(row.task.pk for row in hold_ups(day))]
+    linked = [pk for pk in core if before[pk] or after[pk]]
+    beside = [other for pk in linked for other in (*before[pk], *after[pk])]
+    return list(dict.fromkeys(linked + beside))
 
 
 def _urgency(row: Row) -> tuple[bool, ...]:

@@ -39,9 +39,14 @@ def hold_ups(day: Day) -> list[Row]:
 
 
 def causes_of(day: Day) -> dict[int, str]:
-    """The tasks that are to blame for a deadline at risk, each with what it did."""
+    """The tasks that are to blame for a deadline at risk, each with what it did, less its name."""
     deadlines = [row.deadline for row in day.deadlines if row.deadline and row.is_at_risk]
-    return {each.cause_id: each.because for each in deadlines if each.cause_id}
+    names = {row.task.pk: row.task.name for row in day.rows}
+    return {
+        each.cause_id: each.because.removeprefix(f"{names[each.cause_id]} ")
+        for each in deadlines
+        if each.cause_id and each.cause_id in names
+    }
 
 
 def _waits_outside(row: Row, awaiting: set[int]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from scheduler_site.admin.day.day_filter import SPANS, DayFilter
@@ -17,6 +18,7 @@ from scheduler_site.admin.day.day_words import (
     STATE_LOOKS,
     Look,
     Worded,
+    ending_of_day,
     look_of,
     time_of,
     timing_of,
@@ -52,7 +54,7 @@ def _with_actions(user: Actor, day: Day, rows: Sequence[Row]) -> list[dict[str, 
         subjects.append(Subject.of(execution) if execution else Subject(row.task, day.date))
         has_ended = execution is not None and execution.finished_at is not None
         reason = screens.message(execution) if execution and has_ended else row.waits_for
-        reasons.append(reason or causes.get(row.task.pk, ""))
+        reasons.append(reason or capfirst(causes.get(row.task.pk, "")))
     offers = offers_for(user, subjects)
     return [
         {
@@ -105,7 +107,7 @@ def day_page(request: HttpRequest) -> HttpResponse:
             if counts[state] or state == chosen.get("show")
         ],
         "now": time_of(day.now, day.now),
-        "ends": (end := day.expected_end) and end > day.now and time_of(end, day.now),
+        "ends": ending_of_day(day),
         "what_ifs": [(each, [it for it in day.what_if if it != each]) for each in day.what_if],
         "hold_ups": _with_actions(request.user, day, holding[:_CARD_ROWS]),
         "more_hold_ups": max(len(holding) - _CARD_ROWS, 0),

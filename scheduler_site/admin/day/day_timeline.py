@@ -10,7 +10,7 @@ from django.utils import dateformat, timezone
 from django.utils.html import format_html_join
 from django.utils.translation import gettext as _
 
-from scheduler_site.admin.day.day_hold_ups import needs_attention
+from scheduler_site.admin.day.day_hold_ups import causes_of, needs_attention
 from scheduler_site.admin.day.day_words import Worded, look_of, margin_of
 from scheduler_site.admin.parts.filters import Page
 from tasks.models.status import FAILURES
@@ -108,8 +108,8 @@ def _marks_of(run: DayRun, now: datetime) -> Iterator[tuple[str, datetime, datet
         )
 
 
-def _track(worded: Worded, scale: Scale, before: Row | None) -> dict[str, Any]:
-    """`before` is the row above it on the critical path."""
+def _track(worded: Worded, scale: Scale, before: Row | None, blame: str) -> dict[str, Any]:
+    """`before` is the row above it on the critical path. `blame` is what it did to a deadline."""
     row, now = worded.row, worded.now
     spans = [mark for run in row.runs for mark in _marks_of(run, now)]
     start = row.run.started_at or row.run.expected_start
@@ -120,10 +120,11 @@ def _track(worded: Worded, scale: Scale, before: Row | None) -> dict[str, Any]:
             spans.append(("dl-overdue", deadline.at, deadline.expected_end))
         spans.append((f"dl-due dl-{'bad' if worded.is_late else 'good'}", deadline.at, deadline.at))
     marks = [(kind, scale.place(a), scale.place(b)) for kind, a, b in spans if scale.touches(a, b)]
-    letters = len(worded.remark) + (len(margin_of(deadline)) + 3 if deadline else 0)
+    letters = len(blame) + len(worded.remark) + (len(margin_of(deadline)) + 3 if deadline else 0)
     is_later = bool(spans) and min(start for _kind, start, _end in spans) > scale.end
     return {
         "worded": worded,
+        "blame": blame,
         "marks": format_html_join(
             "",
             '<i class="{}" style="left:{}%;width:{}%"></i>',
@@ -174,12 +175,14 @@ def timeline(day: Day, rows: Sequence[Row], span: str, page_number: int) -> dict
     end = page_number * ROWS_A_PAGE
     page = Page(ordered[end - ROWS_A_PAGE : end], page_number, len(ordered) > end)
     scale = scale_of(day, rows, span)
-    sections = []
+    sections, causes = [], causes_of(day)
     for (rank, title), alike in groupby(page.rows, key=section):
         tracks, above = [], None
         for row in alike:
             follows = above and rank == 0 and path[row.task.pk] == path[above.task.pk] + 1
-            tracks.append(_track(Worded(row, day.now), scale, above if follows else None))
+            # A failure or a risk of its own already stands out.
+            blame = "" if needs_attention(row) else causes.get(row.task.pk, "")
+            tracks.append(_track(Worded(row, day.now), scale, above if follows else None, blame))
             above = row
         sections.append({"title": title, "is_path": rank == 0, "tracks": tracks})
     return {

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from django.utils import dateformat, timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, ngettext
 
 from scheduler_site.templatetags.screens import LOOKS, NOT_NEEDED_LOOK, duration, word
 from tasks.models import Reason, Status
@@ -86,6 +86,17 @@ def margin_of(deadline: DayDeadline) -> str:
     return (_("%s late") if deadline.margin < 0 else _("%s to spare")) % rounded(deadline.margin)
 
 
+def ending_of_day(day: Day) -> str:
+    """The latest expected end is the day's only if all that is still to run has one."""
+    ahead = (State.RUNNING, State.WAITING, State.COMING)
+    runs = [row.run for row in day.rows if row.state in ahead]
+    if count := sum(not run.expected_end and run.expected_status != Status.SKIPPED for run in runs):
+        words = ngettext("no end in sight for %s task", "no end in sight for %s tasks", count)
+        return words % f"{count:,}"
+    end = day.expected_end
+    return _("ends at about %s") % time_of(end, day.now) if end and end > day.now else ""
+
+
 def timing_of(run: DayRun, now: datetime) -> str:
     """What has happened, or is expected to."""
     start, end = run.expected_start, run.expected_end
@@ -144,7 +155,12 @@ class Worded:
         run = self.row.run
         if run.finished_at:
             return time_of(run.finished_at, self.now)
-        return _("ends ~%s") % time_of(run.expected_end, self.now) if run.expected_end else ""
+        if run.expected_status == Status.SKIPPED:
+            return _("to be skipped")
+        if run.expected_end is None:
+            return ""
+        words = _("fails ~%s") if run.expected_status in FAILURES else _("ends ~%s")
+        return words % time_of(run.expected_end, self.now)
 
     @property
     def deadline(self) -> dict[str, object]:

@@ -55,6 +55,11 @@ def test_a_refresh_keeps_the_pan_the_scroll_and_the_focus(site, page):
     assert first.bounding_box() == moved
     assert not page.locator("#dialog").is_visible()
 
+    page.locator("#day-map").focus()
+    page.keyboard.press("Tab")
+    expect(page.locator(".dl-node a", has_text="t00")).to_be_focused()
+    expect(page.locator(".dl-node a", has_text="t00")).to_be_in_viewport()
+
     first.click()
     page.locator("#dialog").get_by_role("link", name="It fails").click()
     expect(page.locator("main")).to_contain_text("This is a what-if.")

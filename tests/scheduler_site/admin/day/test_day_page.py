@@ -65,7 +65,9 @@ def test_it_says_what_is_done_what_holds_it_up_and_the_margin(admin_client, batc
     text = words(response)
     assert "1 of 6 done" in text
     assert all(count in text for count in ("1 running", "2 waiting", "2 to come"))
-    assert re.search(r"What holds it up extract \S+ Running On the critical path", text)
+    assert re.search(
+        r"What holds it up extract \S+ Running Until about 02:00 · on the critical", text
+    )
     assert "Due by 04:30, expected 04:00 30 min to spare" in text
     assert sections(response) == [
         ("Critical path", ["extract", "load", "settle"]),
@@ -178,6 +180,32 @@ def test_a_graph_past_its_size_keeps_the_critical_path_and_says_so(
     assert nodes >= {"extract", "load", "settle"}
     assert len(edges) == 2
     assert f"and {5 - len(nodes)} are left out" in words(response)
+
+
+def test_a_day_too_large_to_draw_is_not_filled_up_with_bystanders(admin_client, batch, monkeypatch):
+    monkeypatch.setattr(day_graph, "MAX_DAY_NODES", 4)
+
+    assert drawn(admin_client.get("/day/?view=graph"))[0] == {"extract", "load", "settle"}
+
+
+def test_the_task_to_blame_for_a_miss_is_marked_on_its_track(admin_client, batch):
+    batch.at("2027-01-04 02:45")
+    batch.end("extract")
+
+    text = words(admin_client.get("/day/"))
+
+    assert "Done took 45 min longer than usual · ended 02:45" in text
+    assert "Done Took 45 min longer than usual Ended 02:45" in text
+
+
+def test_no_end_is_promised_for_what_will_not_run_or_will_fail(admin_client, batch):
+    assert "ends at about Mon 22:10" in words(admin_client.get("/day/"))
+
+    text = words(admin_client.get("/day/?view=graph&what_if=extract%3Dfail"))
+
+    assert "ends at about" not in text
+    assert "no end in sight for 2 tasks" in text
+    assert "Running fails ~02:00" in text
 
 
 def test_pages_hold_each_task_once(admin_client, batch, monkeypatch):
