@@ -7,7 +7,7 @@ of what it awaits. A step has none until its workflow reaches it, so its record 
 import uuid
 from collections.abc import Callable, Iterator
 from datetime import date, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Q
 from django.utils import timezone
@@ -109,7 +109,7 @@ def _reused(part: Part, work: Work, scope: Scope) -> list[Execution]:
     ids = [row.pk for row in work.executions]
     below = Execution.objects.filter(root__in=ids)
     # The row locks keep a claim from starting one before it is judged again.
-    live = list(propagation.locked().live().filter(Q(pk__in=ids) | Q(root__in=ids)))
+    live = list(propagation.locked().filter(Q(pk__in=ids) | Q(root__in=ids), finished_at=None))
     if not live:
         return []
     roots = [row for row in live if row.pk in ids]
@@ -151,7 +151,9 @@ def _take_back_forces(executions: list[Execution], scope: Scope, first: Task) ->
     ids = {row.pk for row in executions if row.pk}
     forced = [
         row
-        for row in propagation.locked().live().filter(is_forced=True, attempt=0, item=None)
+        for row in propagation.locked().filter(
+            finished_at=None, is_forced=True, attempt=0, item=None
+        )
         if (row.root_id or row.pk) in ids and row.task_id in scope.ending_anew - {first.pk}
         if "own" not in row.resume_plan
     ]
@@ -176,7 +178,7 @@ def _drafts(part: Part, work: Work, scope: Scope, key: str, by: str) -> list[Exe
             )
         ]
     done = {} if part.is_whole else _done_by_record(part, work)
-    fields = {
+    fields: dict[str, Any] = {
         "trigger": Trigger.MANUAL,
         "launched_by": by,
         "resume_plan": tree.plan_from(done, scope.ending_anew),

@@ -113,7 +113,8 @@ class StepTree:
 
     def _branches_after(self, task_ids: set[int]) -> set[_Step]:
         """The handlers of these tasks, with all that is not needed whenever they are not."""
-        handlers, followers = [], defaultdict(list)
+        handlers: list[_Step] = []
+        followers: dict[int, list[_Step]] = defaultdict(list)
         for (task_id, _entry), waits in self._entries.items():
             for wait in waits:
                 if (
