@@ -89,7 +89,7 @@ class Causes:
                 wordings.STARTED_LATE if run.started_at else gate or wordings.HAS_NOT_STARTED,
                 late,
             )
-        usual = self._estimates.duration(run.task_id)
+        usual = self.estimates.duration(run.task_id)
         if run.started_at and self._is_own_work(run) and not usual.is_guess:
             took = ((run.finished_at or self.prediction.now) - run.started_at).total_seconds()
             if (extra := took - usual.seconds) >= _NOTICEABLE_SECONDS:
@@ -125,7 +125,7 @@ class Causes:
         return Cause(run, sentence, seconds)
 
     @cached_property
-    def _estimates(self) -> Estimates:
+    def estimates(self) -> Estimates:
         return read_estimates(self._all_tasks.values(), self.prediction.now)
 
     @cached_property

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from enum import StrEnum
-from statistics import median, median_low
+from statistics import median, median_low, quantiles
 from typing import Any, NamedTuple
 
 from django.db.models import Max, Min, Sum
@@ -66,6 +66,8 @@ class _Arrivals(NamedTuple):
 @dataclass
 class Estimates:
     durations: dict[int, Duration] = field(default_factory=dict)
+    #: By what share of its duration a quick run is shorter. Only where the history tells.
+    spreads: dict[int, float] = field(default_factory=dict)
     #: For a task with `for_each`: how many items it usually has, if it has ever had any.
     item_counts: dict[int, int] = field(default_factory=dict)
     _arrivals: dict[int, list[_Arrivals]] = field(default_factory=dict)
@@ -114,6 +116,8 @@ def read_estimates(tasks: Iterable[Task], now: datetime) -> Estimates:
         known: dict[str, Any] = samples.get(pk) or {}
         seconds = known.get("item_seconds" if task.item_name else "seconds", [])
         estimates.durations[pk] = _duration(seconds, task.expected)
+        if len(seconds) >= ENOUGH_SUCCESSES and (usual := estimates.durations[pk].seconds):
+            estimates.spreads[pk] = 1 - quantiles(seconds, n=4)[0] / usual
         if task.item_name and known.get("items"):
             estimates.item_counts[pk] = median_low(known["items"])
         if known.get("files"):

@@ -5,12 +5,13 @@ from datetime import date, datetime
 from tasks.db.snapshot import snapshot
 from tasks.details import Detail, TaskRef
 from tasks.engine.controls.risks import Foreseen
-from tasks.models import Deadline, Task
+from tasks.models import Deadline, Risk, Task
 from tasks.models.attention import cause_of
 from tasks.outlook import wordings
 from tasks.outlook.causes import Causes
 from tasks.outlook.phrases import about, time_of_day
 from tasks.outlook.prediction import DeadlineOutlook
+from tasks.outlook.risk.doubt import is_beyond_doubt
 from tasks.outlook.simulator import predict
 
 #: Of a longer critical path, a report names the end.
@@ -29,11 +30,14 @@ def foresee(now: datetime) -> list[Foreseen]:
     if not at_risk:
         return []
     causes = Causes(prediction, Task.with_deleted.defer("config", "config_secrets").in_bulk())
+    # A risk that was raised stays for as long as a miss is predicted, so that it does not flicker.
+    raised = set(Risk.objects.filter(is_open=True).values_list("task", "date"))
     found = [
         _foreseen(each, causes)
         for each in sorted(at_risk, key=lambda each: (each.at, each.task_id))
         if each.task_id in causes.tasks
         and each.date <= causes.tasks[each.task_id].business_days.date_of(now)
+        and ((each.task_id, each.date) in raised or is_beyond_doubt(each, causes.estimates, now))
     ]
     return sorted(found, key=lambda each: each.cause != cause_of(each.task_id, each.date))
 

@@ -22,8 +22,8 @@ LEAD = 20
 MARGINS = [minutes * MINUTE for minutes in (15, 30, 45, 60)]
 #: Each batch's nights. A delay breaks the deadline, is absorbed, or does not come.
 NIGHTS = ["broken", "calm", "broken", "absorbed"] * 3
-#: A worker looks each 20 s, which would make this part take three times as long.
-LOOK_EVERY = MINUTE
+#: A worker looks each 20 s, which would make this part take several times as long.
+LOOK_EVERY = 2 * MINUTE
 
 
 class Night(NamedTuple):
