@@ -51,7 +51,8 @@ def outlooks(world: World, dates: Sequence[date]) -> list[DeadlineOutlook]:
         deadline = world.deadlines.get((row.task_id, row.date))
         if deadline and _meets(world, row, deadline):
             key = (row.task_id, row.date)
-            successes[key] = min(row.finished_at, successes.get(key, row.finished_at))
+            end = deadline.succeeded_at or row.finished_at
+            successes[key] = min(end, successes.get(key, end))
     found = (
         _outlook(world, row, successes.get(key))
         for key, row in world.deadlines.items()
@@ -77,6 +78,11 @@ def _outlook(world: World, row: Deadline, succeeded_at: datetime | None) -> Dead
         succeeded_at = above[0].finished_at
     is_done = succeeded_at is not None
     successes = [run for run in runs if run.succeeds and (is_done or not _has_ended(run))]
+    if any(
+        run not in world.failures and (run.expected_end or row.at) < row.at for run in successes
+    ):
+        # A later due time meets it, so it does not need its own failure to be put right.
+        successes = [run for run in successes if not run.is_assumed_rerun]
     run = min(successes, key=lambda run: run.expected_end or world.now, default=None)
     end = succeeded_at or (run.expected_end if run else None)
     run = run or next((run for run in runs if run.reason != Reason.OVERLAP), None)

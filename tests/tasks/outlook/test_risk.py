@@ -116,6 +116,17 @@ def test_a_failure_is_seen_at_once_even_before_the_task_is_due(watch, night):
     )
 
 
+@pytest.mark.parametrize(("next_due", "expected"), [("02:00", []), ("05:30", ["load"])])
+def test_its_own_failure_is_no_risk_if_its_next_run_is_in_time(watch, night, next_due, expected):
+    make_task("load", schedules=[{"times": ["01:00", next_due]}], expected=60, deadline=time(5))
+    watch("01:00")
+    night.end("load", "error")
+
+    watch("01:01")
+
+    assert at_risk() == expected
+
+
 def test_a_risk_that_goes_and_returns_is_listed_again_but_not_reported_again(watch, night):
     chain(PAGE)
     watch("01:00")

@@ -142,7 +142,7 @@ def test_a_paused_task_is_the_cause(night):
 
 def test_a_past_date_survives_pruning(night, monkeypatch):
     monkeypatch.setattr(pruning, "PAUSE", 0)
-    chain(keep=0)
+    _extract, load = chain(keep=0)
     night.at("2027-01-04 01:00")
     night.end("quick")
     night.at("2027-01-04 02:45")
@@ -162,6 +162,10 @@ def test_a_past_date_survives_pruning(night, monkeypatch):
     )
     assert before["critical_path"] == ["extract", "load"]
     assert not entry(day, "load")["at_risk"]
+
+    controls.launch(load, "tests", date=day.date)
+    night.end("load")
+    assert entry(day_for(None, day.date), "load")["margin_seconds"] == -15 * 60
 
 
 def test_a_date_older_than_the_record_is_unknown_and_not_empty(night):
