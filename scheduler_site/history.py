@@ -31,8 +31,8 @@ def history_rows(
     """Executions as JSON data for this user, who may view them. Fetch each `task` with them."""
     waits = waits_for(executions, user)
     outputs = outputs_for(user, executions, longest_outputs)
-    reword_for(user, executions)
     hide_taken_values(user, executions)
+    reword_for(user, executions)
     return [
         _own_columns(each) | {"waits_for": waits.get(each.pk), "outputs": outputs.get(each.pk)}
         for each in executions

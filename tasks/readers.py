@@ -1,4 +1,4 @@
-"""Words details for one user, hiding the tasks and settings that the user may not view."""
+"""Words details for one user, hiding the tasks, settings and outputs that the user may not view."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -7,6 +7,7 @@ from django.db.models import Q
 from tasks.details import NOTHING_HIDDEN, Detail, Hidden, TaskRef
 from tasks.models import Execution, Permission, Project, Task
 from tasks.models.project import Actor, is_administrator
+from tasks.output_rights import hidden_outputs, hide_items
 
 
 def hidden_from(user: Actor, details: Collection[Detail], tasks: Iterable[TaskRef] = ()) -> Hidden:
@@ -15,7 +16,8 @@ def hidden_from(user: Actor, details: Collection[Detail], tasks: Iterable[TaskRe
         return NOTHING_HIDDEN
     named = {*tasks, *(task for detail in details for task in detail.named_tasks)}
     quoted = {pk for detail in details for pk in detail.quoted_task_ids}
-    return Hidden(_hidden_tasks(user, named), _hidden_settings(user, quoted))
+    outputs = hidden_outputs(user, (each for detail in details for each in detail.from_outputs))
+    return Hidden(_hidden_tasks(user, named), _hidden_settings(user, quoted), frozenset(outputs))
 
 
 def worded_for(user: Actor, details: Sequence[Detail]) -> list[str]:
@@ -28,13 +30,15 @@ def reword_for(user: Actor, executions: Collection[Execution]) -> None:
     if is_administrator(user):
         return
     details = {execution: execution.coded_detail for execution in executions}
-    paths = {each: failure.path for each in executions if (failure := each.failure)}
+    failures = {each: failure for each in executions if (failure := each.failure)}
     launchers = launchers_of(executions)
-    others = [*launchers.values(), *(task for path in paths.values() for task in path)]
+    others = [*launchers.values(), *(task for each in failures.values() for task in each.path)]
     hidden = hidden_from(user, details.values(), others)
+    hide_items(user, executions)
     for execution in executions:
         execution.detail = details[execution].worded(hidden)
-        execution.failed_step = hidden.path(paths.get(execution, ()))
+        if execution in failures:
+            execution.failed_step = failures[execution].worded_path(hidden)
         if execution in launchers:
             execution.launched_by = hidden.name_of(launchers[execution])
 

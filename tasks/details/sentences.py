@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ _TEXT = "text"
 _QUOTE = "quote"
 #: Names, as its `subject`, the task that the next sentence is about.
 HEADING = "subject"
+#: How a job's message quotes a value. It is greedy, since the value may hold these marks too.
+QUOTED_VALUE = re.compile("“.*”|“.*", re.DOTALL)
 
 _TEMPLATES: dict[str, str] = {}
 _IF_HIDDEN: dict[str, str] = {}
@@ -37,6 +40,8 @@ class Hidden:
     tasks: frozenset[TaskRef] = frozenset()
     #: The ids of the tasks whose settings the reader may not view.
     settings_of: frozenset[int] = frozenset()
+    #: The outputs that the reader may not view, each as TASK.OUTPUT.
+    outputs: frozenset[str] = frozenset()
 
     def name_of(self, task: TaskRef) -> str:
         return _("(hidden)") if task in self.tasks else task.name
@@ -52,6 +57,8 @@ class Sentence(NamedTuple):
     code: str
     #: Stored as JSON. A sentence may name other tasks only in the values `path`, `subject` and
     #: `chain`, each a list of TaskRef. A chain leaves hidden tasks out, and does not count them.
+    #: `from_outputs` lists the outputs that may have given the value which its text quotes, or the
+    #: item at the end of its path.
     values: Mapping[str, Any]
 
     @property
@@ -71,17 +78,29 @@ class Sentence(NamedTuple):
         """False for a code that only a later version, or a gate that was removed, can word."""
         return self.code in (_TEXT, _QUOTE) or self.code in _TEMPLATES
 
+    @property
+    def from_outputs(self) -> Sequence[str]:
+        return self.values.get("from_outputs", ())  # type: ignore[no-any-return]
+
+    def worded_path(self, hidden: Hidden) -> str:
+        names = list(map(hidden.name_of, self.path))
+        if not hidden.outputs.isdisjoint(self.from_outputs):
+            names[-1] = _("(hidden)")
+        return PATH_SEPARATOR.join(names)
+
     def worded(self, hidden: Hidden = NOTHING_HIDDEN) -> str:
-        if self.code == _QUOTE and self.values["task"] in hidden.settings_of:
-            return str(self.values["without"])
         if self.code in (_TEXT, _QUOTE):
-            return str(self.values["text"])
+            is_without = self.code == _QUOTE and self.values["task"] in hidden.settings_of
+            text = str(self.values["without" if is_without else "text"])
+            if hidden.outputs.isdisjoint(self.from_outputs):
+                return text
+            return QUOTED_VALUE.sub(_("(hidden)"), text)
         if not self.is_known:
             return f"({self.code})"
         if self.code in _IF_HIDDEN and not hidden.tasks.isdisjoint(self.subject):
             return _(_IF_HIDDEN[self.code])
         names = {
-            "path": hidden.path(self.path),
+            "path": self.worded_path(hidden),
             "subject": hidden.path(self.subject),
             "chain": " → ".join(task.name for task in self.chain if task not in hidden.tasks),
         }
@@ -104,11 +123,16 @@ class Detail:
         return cls(tuple(sentences))
 
     @classmethod
-    def quoting(cls, task_id: int, text: str, without_settings: str | None) -> Detail:
+    def quoting(
+        cls, task_id: int, text: str, without_settings: str | None, from_outputs: Sequence[str] = ()
+    ) -> Detail:
         """A job's own message. `without_settings` is None if the text quotes no setting."""
-        if without_settings is None:
+        if without_settings is None and not from_outputs:
             return cls.of(text)
-        values = {"task": task_id, "text": text, "without": without_settings}
+        without = text if without_settings is None else without_settings
+        values: dict[str, Any] = {"task": task_id, "text": text, "without": without}
+        if from_outputs:
+            values["from_outputs"] = from_outputs
         return cls((Sentence(_QUOTE, values),))
 
     def __str__(self) -> str:
@@ -140,6 +164,10 @@ class Detail:
         """
         causes = [each.values["cause"] for each in self.sentences if "cause" in each.values]
         return causes[-1] if causes else None
+
+    @property
+    def from_outputs(self) -> set[str]:
+        return {output for each in self.sentences for output in each.from_outputs}
 
     @property
     def quoted_task_ids(self) -> set[int]:

@@ -108,3 +108,46 @@ def test_an_inherited_value_is_in_no_search_and_no_report(client_with, heir):
     assert found.executions == []
     outbox._deliver(outbox._claim(heir.outbox.all()), guardian=None)
     assert InboxItem.objects.get().title == "At (hidden)"
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+@pytest.mark.parametrize("is_inherited", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "definition"),
+    [
+        ("text", {"preconditions": [{"value": {"name": "total", "equals": "0"}}]}),
+        ("text", {"postconditions": [{"value": {"name": "total", "above": "0"}}]}),
+        ("integer", {}),
+        ("text", {"for_each": {"values": [], "lines_of": "total"}, "command": "false"}),
+    ],
+    ids=["unmet", "no number", "wrong type", "item"],
+)
+def test_a_hidden_output_is_quoted_in_no_detail_and_names_no_item(
+    admin_client, client_with, engine, other_project, kind, definition, is_inherited, is_edited
+):
+    wages = make_task("wages", project=other_project, outputs=["total"])
+    total = {"name": "total", "source": "output", "value": "wages.total"}
+    if is_inherited:
+        variable = {"name": "total", "source": "variable", "type": kind}
+        book = make_task("book", parameters=[variable], **definition)
+        top = make_task("close", members=[book], waits_for=[wages], parameters=[total])
+    else:
+        own = [total | {"type": kind}]
+        top = make_task("book", waits_for=[wages], parameters=own, **definition)
+    controls.launch(wages, "operator")
+    engine.finish(engine.claim()[0], outputs={"total": "a”7001x\nsouth"})
+    root = controls.launch(top, "operator")
+    engine.run_all()
+    if is_edited:
+        Parameter.objects.all().delete()
+    operator = client_with("operator")
+    ids = Execution.objects.exclude(task=wages).values_list("pk", flat=True)
+    pages = ["/", "/history/", f"/tasks/{top.pk}/", f"/executions/{root.pk}/resume/"]
+    pages += [f"/executions/{pk}/" for pk in ids]
+    assert "7001x" in admin_client.get("/history/").text
+    assert [page for page in pages if "7001x" in operator.get(page).text] == []
+    api = Caller(operator.user)
+    assert [pk for pk in ids if "7001x" in api.send(f"GET executions/{pk}").text] == []
+    if not is_edited:
+        found = operator.get("/history/?parameter=item=a”7001x").context["found"]
+        assert found.executions == []

@@ -53,6 +53,9 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
     wait = wait_details([execution]).get(pk)
     subject, blocker = Subject.of(execution), blocker_of(user, wait)
     buttons = offers_for(user, filter(None, [subject, blocker]), rights)
+    compared = {}
+    if execution.status in FAILURES and not task.is_group and execution.phase != Phase.WAIT:
+        compared = {"compared": True, "changes": since_last_success(execution, user)}
     hide_taken_values(user, [execution])
     reword_for(user, [execution, culprit] if culprit else [execution])
     root_id = execution.root_id or pk
@@ -95,9 +98,8 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         and (execution.status != Status.SKIPPED or execution.attempt),
         "result": _result(execution) if may_read else None,
         **_relatives(execution, user),
+        **compared,
     }
-    if execution.status in FAILURES and not task.is_group and execution.phase != Phase.WAIT:
-        context |= {"compared": True, "changes": since_last_success(execution, user)}
     return live_page(request, "execution", context, settled=settled)
 
 

@@ -13,6 +13,7 @@ from scheduler_site.templatetags.screens import LOOKS, NOT_NEEDED_LOOK
 from tasks.engine.queries import step_plans
 from tasks.models import Execution, Reason, Status
 from tasks.models.project import Actor
+from tasks.output_rights import hidden_outputs
 from tasks.readers import reword_for
 
 ITEMS_A_PAGE = 120
@@ -72,6 +73,9 @@ class Grid:
 def item_grid(request: HttpRequest, parent: Execution) -> Grid | None:
     if not (cells := _cells(parent)):
         return None
+    if hidden_outputs(request.user, parent.steps[0].get("from_outputs", ())):
+        for number, cell in enumerate(cells, 1):
+            cell.item = _("Item %d") % number
     form = ItemFilter(request)
     only, number = form.chosen.get("items", ""), form.chosen.get("page", 1)
     counts = Counter(cell.state.key for cell in cells)
@@ -106,7 +110,7 @@ def _cells(parent: Execution) -> list[Cell]:
 
 
 def _add_executions(cells: list[Cell], user: Actor) -> None:
-    columns = ("task", "parent", "status", "started_at", "finished_at", "launched_by")
+    columns = ("task", "parent", "status", "started_at", "finished_at", "launched_by", "item")
     rows = Execution.objects.only(*columns, "detail", "detail_codes", "failed_step", "set_ok_by")
     found = rows.in_bulk([cell.execution_id for cell in cells if cell.execution_id])
     reword_for(user, found.values())

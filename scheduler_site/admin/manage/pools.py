@@ -15,6 +15,7 @@ from tasks import access
 from tasks.engine import queries
 from tasks.models import Execution, Pool, Task
 from tasks.models.project import Actor, is_administrator
+from tasks.output_rights import hide_items
 
 ROWS_SHOWN = 50
 
@@ -112,6 +113,7 @@ def _listed(ids: list[int], visible: set[int], user: Actor) -> Listed:
     seen = [pk for pk in ids if pk in visible]
     found = Execution.objects.select_related("task").in_bulk(seen[:ROWS_SHOWN])
     sentences = queries.waits_for(found.values(), user)
+    hide_items(user, found.values())
     rows = [(found[pk], sentences.get(pk, "")) for pk in seen if pk in found]
     return Listed(rows, len(seen) - len(rows), len(ids) - len(seen))
 

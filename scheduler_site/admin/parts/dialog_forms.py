@@ -21,7 +21,7 @@ from servers.secret_inputs import KEPT, SecretInput
 from tasks import values
 from tasks.engine import queries
 from tasks.models import Execution, Parameter, Task
-from tasks.output_rights import hidden_names
+from tasks.output_rights import hidden_names, hide_items
 
 Type = Parameter.Type
 #: The prefix of a variable's field, so that no variable's name clashes with the dialog's own.
@@ -122,6 +122,7 @@ class ResumeForm(VariablesForm):
     def __init__(self, request: HttpRequest, root: Execution, failed: list[Execution]) -> None:
         super().__init__(request, root.task, root)
         self.failed = failed
+        hide_items(request.user, failed)
         self.item_fields: set[str] = set()
         for step in failed:
             name = step.task.name

@@ -54,7 +54,7 @@ def with_task_links(user: Actor, detail: Detail) -> SafeString:
     openable = set(visible.values_list("pk", flat=True))
     marks = {task: secrets.token_hex() for task in detail.named_tasks if task.id in openable}
     hidden = hidden_from(user, [detail])
-    text = detail.worded(_Marking(hidden.tasks, hidden.settings_of, tuple(marks.items())))
+    text = detail.worded(_Marking(**vars(hidden), marks=tuple(marks.items())))
     html: str = with_links(user, [text])[0]
     for task, mark in marks.items():
         address = reverse("admin:task", args=[task.id])

@@ -27,6 +27,7 @@ from tasks.engine.waits.tasks import joined_outputs
 from tasks.models import Dependency, Execution, FanOut, Parameter, Reason, Status
 from tasks.models.fan_out import MAX_FAN_OUT, MAX_ITEM_LENGTH
 from tasks.models.status import FAILURES, SUCCESSES
+from tasks.output_rights import outputs_behind
 
 #: Without `at_once`, no more items than this are queued or running at a time.
 MAX_LIVE_ITEMS = 500
@@ -49,7 +50,9 @@ def as_steps(parent: Execution) -> list[dict[str, Any]]:
         raise Failure(f"It has {len(listed):,} items, and may have {MAX_FAN_OUT:,}. None was run.")
     if any(len(each["item"]) > MAX_ITEM_LENGTH for each in listed):
         raise Failure(f"An item is longer than {MAX_ITEM_LENGTH:,} characters. None was run.")
-    common = {"task": parent.task_id, "kind": Dependency.Kind.MEMBER.value}
+    common: dict[str, Any] = {"task": parent.task_id, "kind": Dependency.Kind.MEMBER.value}
+    if fan_out.lines_of and (outputs := outputs_behind(parent.pk)):
+        common["from_outputs"] = outputs
     return [common | each | {"name": each["item"][:_NAME_LENGTH]} for each in listed]
 
 

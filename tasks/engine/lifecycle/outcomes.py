@@ -10,12 +10,14 @@ from dueline import Failure
 from servers.models import Server
 from servers.ssh.script import GONE_AFTER_SECONDS
 from tasks.details import Detail, old_text, wordings
+from tasks.details.sentences import QUOTED_VALUE
 from tasks.engine.lifecycle import items, outlines, steps, workflow
 from tasks.engine.lifecycle.handlers import plan_for_next_try
 from tasks.engine.queue import drafts, journal
 from tasks.models import Execution, Reason, Status, SystemSettings
 from tasks.models.status import NOT_NEEDED_PHASES, Phase
 from tasks.models.worker import REPEAT_DELAY
+from tasks.output_rights import outputs_behind
 from tasks.runtime.results import AttemptInputs, Result
 from tasks.wakeup import wake_workers
 
@@ -27,7 +29,8 @@ OUTCOME_FIELDS = ["phase", "exit_code", "result", "result_format", "output_bytes
 
 
 def detail_of(result: Result, task_id: int) -> Detail:
-    return Detail.quoting(task_id, result.detail, result.detail_without_settings)
+    outputs = outputs_behind(result.execution_id) if QUOTED_VALUE.search(result.detail) else []
+    return Detail.quoting(task_id, result.detail, result.detail_without_settings, outputs)
 
 
 def copy_result(execution: Execution, result: Result) -> None:

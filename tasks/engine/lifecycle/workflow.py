@@ -102,7 +102,7 @@ class Undone(NamedTuple):
             wording = wordings.MEMBER_NOT_RUN
         else:
             wording = wordings.STEP_NOT_RUN
-        values = {"path": [task], "status": str(child.status), "execution": child.pk}
+        values = _naming(self.step) | {"status": str(child.status), "execution": child.pk}
         return Sentence(wording.code, values)
 
 
@@ -134,6 +134,12 @@ class Move:
 
 def task_of(step: Mapping[str, Any]) -> TaskRef:
     return TaskRef(step["task"], step["name"])
+
+
+def _naming(step: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of a sentence that names this step, which may be an item."""
+    source = {"from_outputs": step["from_outputs"]} if "from_outputs" in step else {}
+    return {"path": [task_of(step)], **source}
 
 
 def has_members(execution: Execution) -> bool:
@@ -260,9 +266,7 @@ def _group_verdict(group: Execution, members: list[int], children: Children) -> 
         return Verdict(status, undone.detail, undone.failed_step)
     for step, child in ends:
         if child.status == Status.WARNING and not child.set_ok_by:
-            return Verdict(
-                Status.WARNING, wordings.MEMBER_WARNED(path=[task_of(group.steps[step])])
-            )
+            return Verdict(Status.WARNING, wordings.MEMBER_WARNED(**_naming(group.steps[step])))
     if not has_members(group):
         return Verdict(Status.OK, wordings.NO_MEMBERS())
     if ends and not group.resume_plan and all(child.reason == Reason.INACTIVE for _, child in ends):
