@@ -34,9 +34,8 @@ def barred_as_launchers(execution: Execution) -> Barred:
     root_id = execution.root_id or execution.pk
     # A workflow goes on in place when a step is set to OK, perhaps with outputs that were typed.
     steps = Execution.objects.filter(root=root_id, set_ok_by__isnull=False).exclude(pk=execution.pk)
-    barred = dict.fromkeys(
-        steps.values_list("set_ok_by", flat=True), _("you set a step of its workflow to OK")
-    )
+    why = _("you set a step of its workflow to OK")
+    barred = {name: why for name in steps.values_list("set_ok_by", flat=True) if name}
     return barred | dict.fromkeys(launchers(root_id), _("you launched or resumed it"))
 
 
