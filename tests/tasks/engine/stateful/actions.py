@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from tasks.engine import controls, queries
 from tasks.engine.controls import backfills, pruning
@@ -23,6 +23,8 @@ from tests.tasks.engine.stateful.ledger import BY_THE_CLOCK, LIVE, MINUTE
 APPLY_AT_ONCE = ("mode", "continue_on_error", "dependencies_on_warning", "warn_on_dependency_error")
 
 names = st.sampled_from(estate.NAMES)
+#: A daily task is launched by its schedule and by repairs, and stays active.
+other_names = st.sampled_from([name for name in estate.NAMES if name not in estate.DAILY])
 group_names = st.sampled_from(estate.GROUPS)
 commands = st.sampled_from(["extract", "load", "publish"])
 scheduled_names = st.sampled_from(estate.SCHEDULED)
@@ -68,14 +70,6 @@ class Scheduler(RuleBasedStateMachine):
             if not is_failing and self.ledger.tasks:
                 self.drain()
 
-    @initialize(tasks=estate.estates, group=group_names, broken=commands)
-    def create(self, tasks, group, broken):
-        """Hypothesis leaves out many rules in each example, so each begins with some history."""
-        for task in tasks:
-            self.driver.save(task)
-        self.fail_and_resume(group, [broken])
-        self.time_passes(90)
-
     # The clock
 
     @rule(seconds=seconds, times=st.sampled_from([3, 1, 1]))
@@ -83,6 +77,14 @@ class Scheduler(RuleBasedStateMachine):
         for _ in range(times):
             self.driver.pass_time(seconds)
             self.driver.tick()
+
+    @precondition(lambda _self: timezone.now().date() < estate.LAST_DATE)
+    @rule()
+    def next_night(self):
+        now = timezone.now()
+        midnight = (now + estate.DAY).replace(hour=0, minute=0, second=0)
+        self.time_passes((midnight - now).total_seconds() + 30)
+        self.time_passes(45, times=2)
 
     @rule(seconds=seconds)
     def time_passes_unplanned(self, seconds):
@@ -125,7 +127,7 @@ class Scheduler(RuleBasedStateMachine):
     def claim_without_hearing_the_answer(self, worker):
         self.driver.claim(worker, 2, is_heard=False)
 
-    @rule(worker=workers, name=names, dies=st.booleans())
+    @rule(worker=workers, name=other_names, dies=st.booleans())
     def lose_a_busy_worker(self, worker, name, dies):
         self.launch(name, key=None)
         self.driver.claim(worker, 2)
@@ -133,7 +135,7 @@ class Scheduler(RuleBasedStateMachine):
 
     # People
 
-    @rule(name=names, key=st.sampled_from([None, "first", "second"]))
+    @rule(name=other_names, key=st.sampled_from([None, "first", "second"]))
     def launch(self, name, key):
         earlier, launched = self.ledger.requests.get((name, key)), None
         with self.driver.move(), suppress(Refused):
@@ -170,7 +172,7 @@ class Scheduler(RuleBasedStateMachine):
         with self.driver.move():
             controls.pause([self.driver.task(name)], until=until)
 
-    @rule(name=names)
+    @rule(name=other_names)
     def deactivate(self, name):
         self.set_active(name, False)
 
@@ -204,19 +206,16 @@ class Scheduler(RuleBasedStateMachine):
 
     def failed_workflows(self):
         ended = (run for run in self.ledger.stored() if not run.parent and not run.is_live)
-        return [run for run in ended if run.claims and not run.has_succeeded]
+        return [run for run in ended if run.claims and not run.counts_as_done]
 
     @rule_for_one_of(failed_workflows)
     def resume(self, run):
         self.resume_workflow(run)
 
     def resume_workflow(self, run):
-        earlier = self.ledger.requests.get(run)
         with self.driver.move(), suppress(Refused):
             resumed = controls.resume(self.driver.execution(run), "ann").pk
             assert self.ledger.requests.setdefault(run, resumed) == resumed
-        if not earlier and run in self.ledger.requests:
-            self.ledger.note_repair(self.ledger.runs[resumed], run, is_resume=True)
 
     @rule(name=group_names, broken=st.lists(commands, min_size=1, max_size=2))
     def fail_and_resume(self, name, broken):
@@ -236,8 +235,7 @@ class Scheduler(RuleBasedStateMachine):
     def run_again(self, run):
         if self.ledger.tasks[run.row.name].active:
             with self.driver.move():
-                again = controls.run_again(self.driver.execution(run), "ann")
-            self.ledger.note_repair(self.ledger.runs[again.pk], run, is_resume=False)
+                controls.run_again(self.driver.execution(run), "ann")
 
     @rule_for_one_of(
         lambda self: [r for r in self.ledger.stored() if r.row.trigger in BY_THE_CLOCK]
@@ -253,6 +251,10 @@ class Scheduler(RuleBasedStateMachine):
 
     # The end of every example
 
+    def help_on(self):
+        """Lift one of the things that only a person can lift. Returns whether there was any."""
+        raise NotImplementedError
+
     def drain(self):
         """Nothing is stuck: once all work succeeds and no more comes, nothing stays live."""
         driver = self.driver
@@ -267,6 +269,8 @@ class Scheduler(RuleBasedStateMachine):
             elif driver.in_hand():
                 # A late result differs from its repeat's, so that it shows if it replaces that one.
                 driver.report({c: "warning" if c.outcome else "ok" for c in driver.in_hand()})
+            elif self.help_on():
+                continue
             elif holders := [run for run in self.ledger.stored() if run.holds_its_place]:
                 # The manual leaves two cases to a person: a lost execution, and workflows that hold
                 # each other's locks. The last claim has checked that nothing waits for less.

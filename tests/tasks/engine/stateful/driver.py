@@ -4,18 +4,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from django.contrib.auth.models import Group
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.utils import timezone
 
 from servers.models import Server
 from tasks import liveness
-from tasks.engine.controls import attempts, ticks
-from tasks.models import Execution, Task, Worker
+from tasks.engine import specs
+from tasks.engine.controls import attempts, preparation, ticks
+from tasks.errors import Refused
+from tasks.models import Attention, Execution, ExecutionEvent, Need, Pool, Standing, Task, Worker
 from tasks.runtime.results import Result
 from tasks.worker import recovery
+from tests.support.approvals import EDITS, person
 from tests.support.definitions import save
 from tests.support.engine import Engine
 from tests.tasks.engine.stateful import invariants
-from tests.tasks.engine.stateful.estate import SERVER
+from tests.tasks.engine.stateful.estate import APPROVERS, POOL, POOL_SIZE, SERVER, SOURCE
 from tests.tasks.engine.stateful.ledger import Ledger
 
 
@@ -39,6 +44,11 @@ class Driver:
         self.clock, self.guardian, self.ledger = clock, guardian, Ledger()
         self.server = Server.objects.create(name=SERVER, type="ssh", host="db1.invalid")
         self.workers = {name: PretendWorker(Engine(guardian, name)) for name in ("east", "west")}
+        Pool.objects.create(name=POOL, size=POOL_SIZE)
+        approvers = Group.objects.create(name=APPROVERS)
+        self.people = {
+            name: person(name, *EDITS, group=approvers) for name in ("ann", "bob", "cyd")
+        }
 
     def close(self):
         for worker in self.workers.values():
@@ -50,6 +60,36 @@ class Driver:
         yield
         self.ledger.read_rows()
         invariants.check(self.ledger)
+
+    @contextmanager
+    def act(self, operation, *arguments, by="ann"):
+        """One move, by an operator's action. It yields the receipt, or None if nothing was done.
+
+        The action is previewed, done and repeated, as a dialog and a double click would do it.
+        """
+
+        def ask(dry_run):
+            try:
+                receipt = operation(self.people.get(by), *arguments, dry_run=dry_run)
+            except (Refused, PermissionDenied, ValidationError):
+                return None
+            return None if receipt.is_repeat else receipt
+
+        with self.move():
+            before = _all_rows()
+            preview = ask(dry_run=True)
+            assert _all_rows() == before, "the preview changed something"
+            done = ask(dry_run=False)
+            assert (preview and preview.effect) == (done and done.effect), "the preview was untrue"
+            after = _all_rows()
+            assert done or after == before, "a refusal changed something"
+            # A launch that has ended at once may be asked for anew.
+            if done and (
+                not done.execution or done.execution.is_live or done.execution in arguments
+            ):
+                assert not ask(dry_run=False), "a double click had two effects"
+                assert _all_rows() == after, "a repeat changed something"
+            yield done
 
     def task(self, name):
         return Task.objects.get(name=name)
@@ -80,12 +120,22 @@ class Driver:
         worker = self.workers[name]
         self.take_back(name)
         with self.move():
-            claims = [
-                self.ledger.note_claim(each, worker.pk) for each in worker.engine.claim(slots)
-            ]
+            claimed = worker.engine.claim(slots)
+            covered = self._covered_by_approval(claimed)
+            claims = [self.ledger.note_claim(each, worker.pk) for each in covered]
             (worker.in_hand if is_heard else worker.unheard).extend(claims)
-            self.ledger.has_idle_slot = len(claims) < slots
-        return claims
+            self.ledger.has_idle_slot = len(claims) == len(claimed) < slots
+        # What has gone back for a new approval has made room for others.
+        return claims if claims or not claimed else self.claim(name, slots, is_heard)
+
+    def _covered_by_approval(self, claimed):
+        """A worker checks approvals once more before it starts anything."""
+        guarded = [row for row in claimed if self.ledger.tasks[row.task.name].needs_approval]
+        if not guarded:
+            return claimed
+        prepared = preparation.prepare(guarded, specs.load({row.task_id for row in guarded}))
+        covered = {attempt.pk for attempt, _spec in prepared}
+        return [row for row in claimed if row not in guarded or row.pk in covered]
 
     def take_back(self, name):
         worker = self.workers[name]
@@ -108,7 +158,8 @@ class Driver:
                 (worker,) = (each for each in self.workers.values() if claim in each.in_hand)
                 worker.in_hand.remove(claim)
                 attempt, is_lost = (claim.run.row.pk, claim.number, worker.pk), status == "lost"
-                results.append(Result(*attempt, status, timezone.now(), may_be_running=is_lost))
+                more = _result_fields(claim, status) | {"may_be_running": is_lost}
+                results.append(Result(*attempt, status, timezone.now(), **more))
                 if not (is_lost and claim.outcome):
                     self.ledger.note_outcome(claim, status, may_be_running=is_lost)
             attempts.finish(results)
@@ -142,6 +193,18 @@ class Driver:
         for claim in [*worker.in_hand, *worker.unheard]:
             if not claim.outcome:
                 self.ledger.note_outcome(claim, "lost", may_be_running=True)
+
+
+def _all_rows():
+    tables = (Execution, ExecutionEvent, Need, Standing, Attention)
+    return [list(model.objects.order_by("pk").values_list()) for model in tables]
+
+
+def _result_fields(claim, status):
+    if claim.carried_status == "skipped":
+        return {"phase": "skip"}
+    sets_output = claim.does_work and claim.task.name == SOURCE and status in ("ok", "warning")
+    return {"outputs": {"run": str(claim.run.row.pk)}} if sets_output else {}
 
 
 def _possible_status(claim, wanted):

@@ -2,7 +2,9 @@
 
 from collections import Counter
 
-from tasks.models import Tally
+from tasks.models import Attention, Tally
+from tests.tasks.engine.stateful import readiness
+from tests.tasks.engine.stateful.estate import DAILY, SOURCE
 from tests.tasks.engine.stateful.ledger import BY_THE_CLOCK, LIVE, SUCCESSES, URGENCY
 
 _GUARANTEES = []
@@ -70,6 +72,77 @@ def a_lock_or_a_turn_has_one_holder(ledger):
 
 
 @guarantee
+def a_pool_is_never_overdrawn(ledger):
+    for claim in ledger.new_claims:
+        if claim.number == 1:
+            holders = [run for run in ledger.runs.values() if run.holds_its_place]
+            assert not ledger.overdraws_the_pool(claim.run, holders), claim
+
+
+@guarantee
+def nothing_starts_before_its_waits_are_met(ledger):
+    for claim in ledger.new_claims:
+        run = claim.run
+        if claim.number == 1 and not claim.carried_status and run not in ledger.decisions.forced:
+            assert readiness.waits_are_met(ledger, run), claim
+
+
+@guarantee
+def an_output_is_read_from_the_latest_run(ledger):
+    for claim in ledger.new_claims:
+        if claim.number == 1 and claim.does_work and claim.task.reads_the_output:
+            source = readiness.latest(ledger, SOURCE, claim.run.date)
+            outputs = source and source.counts_as_done and source.row.outputs
+            expected = {f"{SOURCE}.run": outputs["run"]} if outputs else {}
+            assert (claim.run.row.taken_outputs or {}) == expected, claim
+
+
+@guarantee
+def nothing_held_skipped_or_unapproved_starts(ledger):
+    for claim in (claim for claim in ledger.new_claims if not claim.carried_status):
+        assert not ledger.decisions.is_held(claim.run), claim
+        assert not ledger.decisions.is_skipped(claim.run), claim
+        assert not readiness.awaits_approval(ledger, claim.run), claim
+        assert claim.run not in ledger.decisions.rejected, claim
+
+
+@guarantee
+def a_hold_loses_no_date(ledger):
+    for run in ledger.changed:
+        if run.before and run.before.status == "queued" and ledger.decisions.is_held(run):
+            assert run.row.reason != "no_slot", run
+            assert run.row.phase != "wait" or ledger.decisions.is_skipped(run), run
+
+
+@guarantee
+def a_skipped_date_waits_only_for_its_turn(ledger):
+    for run in ledger.with_status("queued"):
+        if ledger.decisions.is_skipped(run) and not run.carried_status:
+            assert readiness.awaits_its_input(ledger, run), run
+
+
+@guarantee
+def only_what_someone_chose_counts_as_done_without_running(ledger):
+    for run in ledger.changed:
+        if run.row.set_ok_by:
+            assert any(each.line == run.line for each in ledger.decisions.set_ok), run
+        if run.was_skipped_by_hand and not run.claims:
+            assert (run.row.name, run.date) in ledger.decisions.skips, run
+
+
+@guarantee
+def the_dashboard_shows_each_failed_date_and_no_other(ledger):
+    rows = Attention.objects.filter(kind__in=Attention.FAILURES)
+    shown = Counter(rows.values_list("task__name", "date"))
+    for place in {(r.row.name, r.date) for r in ledger.runs.values() if r.row.name in DAILY}:
+        run = readiness.latest(ledger, *place)
+        if run and run.counts_as_done:
+            assert not shown[place], run
+        elif run and run.has_failed and not run.row.failed_step:
+            assert shown[place] or place in ledger.decisions.acknowledged, run
+
+
+@guarantee
 def nothing_is_claimed_during_maintenance(ledger):
     for claim in ledger.new_claims:
         assert not ledger.is_in_maintenance(claim.task), claim
@@ -84,9 +157,16 @@ def nothing_stopped_or_inactive_is_claimed(ledger):
 
 @guarantee
 def no_slot_idles_while_something_could_run(ledger):
-    for run in ledger.with_status("queued") if ledger.has_idle_slot else ():
-        in_the_way = [o for o in ledger.rivals(run) if o.holds_its_place or ledger.is_resting(o)]
-        assert ledger.is_resting(run) or in_the_way or ledger.may_be_reserved_against(run), run
+    if not ledger.has_idle_slot:
+        return
+    holders = {run for run in ledger.runs.values() if run.holds_its_place}
+    ready = [run for run in ledger.with_status("queued") if not readiness.is_kept_back(ledger, run)]
+    resting = set(filter(ledger.is_resting, ready))
+    for run in (run for run in ready if run not in resting):
+        # Those ahead of it may have reserved what it needs. Each must have its own reason to wait.
+        in_the_way = holders | resting | {other for other in ready if ledger.is_ahead(other, run)}
+        is_shut_out = in_the_way.intersection(ledger.rivals(run))
+        assert is_shut_out or ledger.overdraws_the_pool(run, in_the_way), run
 
 
 @guarantee
@@ -95,7 +175,9 @@ def the_most_urgent_is_claimed_first(ledger):
         for run in ledger.with_status("queued"):
             priority = ledger.tasks[run.row.name].priority
             if URGENCY.index(priority) > URGENCY.index(claim.task.priority):
-                assert ledger.is_resting(run) or ledger.rivals(run), (claim, run)
+                is_shut_out = ledger.rivals(run) or ledger.pool_users([run])
+                is_kept_back = ledger.is_resting(run) or readiness.is_kept_back(ledger, run)
+                assert is_shut_out or is_kept_back, (claim, run)
 
 
 @guarantee
@@ -113,7 +195,8 @@ def steps_in_a_row_start_in_order(ledger):
             elif is_member and parent.continue_on_error:
                 assert not earlier.is_live, (run, earlier)
             else:
-                assert earlier.row.status in SUCCESSES or earlier.row.reason == "inactive", run
+                is_done = earlier.row.status in SUCCESSES or earlier.counts_as_done
+                assert is_done or earlier.row.reason == "inactive", run
 
 
 @guarantee
@@ -136,7 +219,8 @@ def ok_means_that_it_ran(ledger):
             assert last.outcome in SUCCESSES, run
             if last.carried_status:
                 same = [r for r in ledger.runs.values() if r.line == run.line and r is not run]
-                names = [r.row.name for r in same if r.row.own_status in SUCCESSES]
+                done = [r for r in same if r.row.own_status in SUCCESSES or r.counts_as_done]
+                names = [r.row.name for r in done + [r for r in same if r.was_skipped_by_hand]]
                 assert run.row.name in names, run
 
 
@@ -151,7 +235,7 @@ def no_workflow_succeeds_over_an_undone_step(ledger):
                 continue
             if step := run.step(name, run.row.attempt):
                 is_optional = kind == "non_blocking" and step.row.reason in ("condition", "paused")
-                assert step.has_succeeded or step.row.reason == "inactive" or is_optional, run
+                assert step.counts_as_done or step.row.reason == "inactive" or is_optional, run
             else:
                 assert ledger.has_done_in_line(run.line, name), (run, name)
 
@@ -162,7 +246,13 @@ def what_has_ended_stays_as_it_is(ledger):
         before, row = run.before, run.row
         if not before or before.status in LIVE:
             continue
-        if before.status == "lost" and run.claims[-1].is_late:
+        if row.set_ok_by != before.set_ok_by:
+            assert not before.set_ok_by
+            assert (row.status, row.attempt) == (before.status, before.attempt)
+        elif row.parent_attempt != before.parent_attempt:
+            # Its live parent has launched the step anew.
+            assert row == before._replace(parent_attempt=0)
+        elif before.status == "lost" and run.claims[-1].is_late:
             assert (row.status, row.attempt) == (run.claims[-1].outcome, before.attempt)
         elif before.status == "lost":
             assert row == before._replace(stopped_by=row.stopped_by)

@@ -4,7 +4,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from tasks.engine.controls import pruning
 from tests.support.parts import ON_POSTGRESQL
-from tests.tasks.engine.stateful.actions import Scheduler
+from tests.tasks.engine.stateful.operating import OperatedScheduler
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ def test_the_guarantees_hold_whatever_happens(
 
     @seed(pytestconfig.getoption("hypothesis_seed") or steps)
     def scheduler():
-        return Scheduler(clock, shared_guardian)
+        return OperatedScheduler(clock, shared_guardian)
 
     limits = settings(
         # A move takes about three times as long on PostgreSQL.
