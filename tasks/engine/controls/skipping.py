@@ -11,6 +11,7 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -51,7 +52,7 @@ def skip_date(task: Task, day: date, by: str, note: str = "") -> Skipped:
         check_date(task, day, now)
         standing = _DateOfTask(task, day, now)
         earlier = task.dateskips.filter(date=day, is_lifted=False).first()
-        if earlier and not standing.undone:
+        if earlier and not standing.undone and not standing.awaits_retry():
             return Skipped(earlier, is_new=False)
         refuse_beside_released_workers()
         standing.refuse_if_nothing_is_left()
@@ -131,9 +132,11 @@ class _DateOfTask:
         return (self._is_step or task.start_when_ready) and self.is_due and not has_had_turn
 
     def queued_ids(self) -> list[int]:
-        live = Execution.objects.live().without_items().filter(task=self._task)
-        queued = live.filter(business_date=self._day, status=Status.QUEUED)
-        return list(queued.values_list("pk", flat=True))
+        return list(self._queued().values_list("pk", flat=True))
+
+    def awaits_retry(self) -> bool:
+        """Whether work that an earlier skip had to let go on is back in the queue."""
+        return self._queued().filter(attempt__gt=0).exclude(resume_plan__has_key="own").exists()
 
     def refuse_if_nothing_is_left(self) -> None:
         if not self._work or self._has_failed or self.has_more_to_come or self.queued_ids():
@@ -157,6 +160,10 @@ class _DateOfTask:
         if stand_in:
             skip.stand_in_id = stand_in.pk
             skip.save(update_fields=["stand_in_id"])
+
+    def _queued(self) -> QuerySet[Execution]:
+        live = Execution.objects.live().without_items().filter(task=self._task)
+        return live.filter(business_date=self._day, status=Status.QUEUED)
 
     def _planned_until(self, task_id: int) -> datetime:
         """Due times after this are still to be launched, though they may have passed."""

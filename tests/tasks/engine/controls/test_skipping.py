@@ -214,6 +214,16 @@ def test_its_dependencies_run_once_and_its_own_work_does_not(night, engine, tmp_
     assert not Attention.objects.exclude(kind="paused").exists()
 
 
+def test_skipping_again_ends_the_retry_of_what_had_started(night):
+    task = make_task("load", schedules=[{"times": ["01:00", "05:00"]}], retries=1, retry_delay=60)
+    night.at("2027-01-04 01:00")
+    assert skip_date(task, MONDAY, "ana").running_ids
+    night.end("load", "error")
+    assert skip_date(task, MONDAY, "ben").is_new
+    assert night.ending("load") == "not_needed"
+    assert not skip_date(task, MONDAY, "ana").is_new
+
+
 def test_a_workflow_whose_dependency_failed_is_given_up_and_nothing_runs_again(night):
     task = make_task("load", schedules=NIGHTLY, blocking=[make_task("after")])
     night.at("2027-01-04 01:00")
