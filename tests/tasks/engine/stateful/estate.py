@@ -187,9 +187,14 @@ def _waits(name):
         for earlier in DAILY[:index]
         for ends in ("success",) * 4 + ("any", "failure")
     ] + [Wait(other, "previous", "success") for other in DAILY[index:][:2]]
-    entry = st.lists(_one_of(*waits), min_size=1, max_size=2, unique_by=lambda wait: wait.task)
-    entries = st.lists(entry.map(tuple), min_size=min(index, 1), max_size=2, unique=True)
-    return entries.map(tuple)
+    chosen = st.lists(
+        _one_of(*waits), min_size=min(index, 1), max_size=3, unique_by=lambda w: w.task
+    )
+
+    def entries(some, size):
+        return tuple(tuple(some[start : start + size]) for start in range(0, len(some), size))
+
+    return st.builds(entries, chosen, _one_of(1, 1, 2))
 
 
 @st.composite

@@ -74,7 +74,7 @@ class Run:
     carried_status: str | None = None
     #: It stood in for a skipped date, and the skip was taken back.
     is_withdrawn: bool = False
-    #: For a step: the attempt of its parent that launched it. Its row forgets that if it is replaced.
+    #: For a step: the attempt of its parent that launched it, which a replaced row forgets.
     parent_attempt: int | None = None
 
     def __repr__(self):
@@ -262,7 +262,7 @@ class Ledger:
             first.is_withdrawn = True
 
     def earlier_definitions(self):
-        """The names and numbers of the revisions that differ from today's, and that it had whole."""
+        """The names and numbers of the revisions that differ from today's in what edits change."""
         for (name, number), task in self.definitions.items():
             today = self.tasks[name]
             if task.with_active(today.active) != today and task.waits == today.waits:

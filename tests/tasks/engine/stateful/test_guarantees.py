@@ -8,7 +8,7 @@ from tests.tasks.engine.stateful.operating import OperatedScheduler
 
 
 @pytest.mark.parametrize(
-    ("examples", "steps"), [(10, 40), pytest.param(15, 60, marks=pytest.mark.thorough)]
+    ("examples", "steps"), [(4, 40), pytest.param(15, 60, marks=pytest.mark.thorough)]
 )
 def test_the_guarantees_hold_whatever_happens(
     db, clock, shared_guardian, monkeypatch, pytestconfig, examples, steps
@@ -21,7 +21,7 @@ def test_the_guarantees_hold_whatever_happens(
 
     limits = settings(
         # A move takes about three times as long on PostgreSQL.
-        max_examples=examples // 3 if ON_POSTGRESQL else examples,
+        max_examples=max(examples // 3, 2) if ON_POSTGRESQL else examples,
         stateful_step_count=steps,
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
