@@ -44,6 +44,7 @@ TASKS = [
         "run_on": "one",
         "start_delay": "30s",
         "expected": "20m",
+        "approval": {"by": ["admin"], "within": "2h"},
         "tags": ["finance", "end of <b>day"],
         "late_after": "1h30m",
         "deadline": "07:30:15",
