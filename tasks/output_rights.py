@@ -58,7 +58,7 @@ def _with_hidden_items(user: Actor, executions: Collection[Execution]) -> list[E
         for pk, outputs in parents.filter(pk__in=ids)
     }
     hidden = hidden_outputs(user, (output for each in sources.values() for output in each))
-    return [each for each in items if not hidden.isdisjoint(sources.get(each.parent_id, ()))]
+    return [each for each in items if not hidden.isdisjoint(sources.get(each.parent_id or 0, ()))]
 
 
 def hide_taken_values(user: Actor, executions: Collection[Execution]) -> None:

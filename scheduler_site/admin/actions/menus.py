@@ -55,7 +55,7 @@ def _latest(task: Task) -> Subject | None:
     """The execution whose status the task's row shows: a live one, or else the last."""
     own = task.executions.without_items().exclude(reason=Reason.OVERLAP).light()
     found = own.live().order_by("pk").first() or own.order_by("pk").last()
-    return found and Subject.of(found)
+    return Subject.of(found) if found else None
 
 
 OFFERS: list[Offer] = []

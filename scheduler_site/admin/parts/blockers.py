@@ -16,7 +16,7 @@ def blocker_of(user: Actor, wait: Detail | None) -> Subject | None:
     if not wait or not (place := task_and_date_of(wait.cause or "")):
         return None
     task = Task.objects.visible_to(user).filter(pk=place[0]).first()
-    return task and subject_on(task, place[1])
+    return subject_on(task, place[1]) if task else None
 
 
 def subject_on(task: Task, day: date) -> Subject:

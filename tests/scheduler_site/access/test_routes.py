@@ -31,18 +31,25 @@ def test_the_table_has_every_route_and_every_method_of_the_api():
 
     assert sorted(set(routes(get_resolver())) - set(methods)) == []
     for path, operations in api.get_openapi_schema()["paths"].items():
-        route = resolve(path.format(name="any", id=1)).route
+        route = resolve(path.format(name="any", id=1, date="today", month="2027-01")).route
         assert methods[route] == {method.upper() for method in operations}, path
 
 
 @contextmanager
 def noting_writes():
-    """Gives a list, to which each statement that changes a row is added."""
-    writes = []
+    """Gives a list, to which each statement that changes a row is added.
+
+    What is rolled back is taken out again, since a dialog opens with a dry run.
+    """
+    writes, savepoints = [], {}
 
     def note(execute, sql, *rest):
         if sql.lstrip().startswith(("INSERT", "UPDATE", "DELETE")):
             writes.append(sql)
+        elif sql.startswith("SAVEPOINT"):
+            savepoints[sql] = len(writes)
+        elif sql.startswith("ROLLBACK TO"):
+            del writes[savepoints[sql.removeprefix("ROLLBACK TO ")] :]
         return execute(sql, *rest)
 
     with connection.execute_wrapper(note):

@@ -85,7 +85,7 @@ def test_a_relative_default_is_shown_as_written_and_counts_from_the_chosen_date(
     address = f"/tasks/{make_task('load', parameters=[day]).pk}/launch/"
     form = admin_client.get(address, {"date": "2026-12-15"}).context["form"]
     assert form["variable-day"].value() == "due-1d"
-    admin_client.post(address, {field.name: field.value() for field in form})
+    admin_client.post(address, {field.name: field.value() or "" for field in form})
     engine.run_all()
     assert Execution.objects.values_list("given", "parameters").get() == ({}, {"day": "2026-12-14"})
 

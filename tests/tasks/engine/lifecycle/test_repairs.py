@@ -233,7 +233,7 @@ def test_a_backfill_that_is_sent_again_while_it_runs_launches_nothing(
     first = api("POST tasks/daily/backfill", DAYS)
     if first_day:
         engine.finish(*engine.claim(), first_day)
-    assert api("POST tasks/daily/backfill", DAYS) == first
+    assert api("POST tasks/daily/backfill", DAYS) == first | {"succeeded": int(first_day == "ok")}
     assert daily.executions.count() == 3
 
 
