@@ -1,4 +1,4 @@
-"""On which business dates tasks are due, by their schedules and calendars alone."""
+"""On which business dates tasks are due, by their schedules and calendars."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -13,7 +13,8 @@ from calendars.durations import parse_period
 from calendars.timetable import Timetable
 from tasks.db import bulk
 from tasks.db.prepared import prepared
-from tasks.models import Dependency, Schedule, Task, Wait
+from tasks.models import Dependency, Reason, Schedule, Standing, Task, Wait
+from tasks.models.status import Variant
 from tasks.timetables import days_by_calendar, timetable_of, values_at
 
 #: How far back a previous date is looked for. A yearly task that a calendar moves needs over 366.
@@ -38,6 +39,7 @@ class DueDates:
         self._schedules: dict[int, list[tuple[Schedule, Timetable]]] = defaultdict(list)
         self._days: dict[int | None, Days] = {}
         self._is_due: dict[tuple[int, date], bool] = {}
+        self._recorded: dict[int, set[date]] = {}
         wanted, depth = set(task_ids), 0
         while wanted:
             if (depth := depth + 1) % _LEVELS_READ_SINGLY == 0:
@@ -107,7 +109,7 @@ class DueDates:
         """The tasks above have been answered for. One in a cycle, which saving refuses, is due."""
         if schedules := self._schedules[task_id]:
             has_due_time = self.first_run(task_id, day) is not None
-            return has_due_time or any(self._may_come_round(row, day) for row, _table in schedules)
+            return has_due_time or any(self._comes_round(row, day) for row, _table in schedules)
         if parents := self.parents[task_id]:
             return any(self._is_due.get((parent, day), True) for parent in parents)
         due = [
@@ -126,16 +128,28 @@ class DueDates:
         # With nothing due, no ending would start it.
         return not due or (can_be_met and any(any(entry.values()) for entry in due))
 
-    def _may_come_round(self, row: Schedule, day: date) -> bool:
-        """A `delay` knows only its next due time. A short one has more on each later open date."""
+    def _comes_round(self, row: Schedule, day: date) -> bool:
+        """A `delay` knows only its next due time, and the day's record has its earlier ones.
+
+        A short one has more on each later open date.
+        """
+        if "delay" not in row.rule:
+            return False
         task = self.tasks[row.task_id]
         start, end = task.business_days.start_of(day), task.business_days.end_of(day)
-        if "delay" not in row.rule or start <= row.anchor:
-            return False
+        if start <= row.anchor:
+            return day in self._dates_recorded(task.pk)
         then = copy(row)
         then.anchor = start
         due = timetable_of(then, task, self._days.get(task.calendar_id)).run_after(start - TICK)
         return parse_period(row.rule["delay"]).length < _DAY and due is not None and due.at < end
+
+    def _dates_recorded(self, task_id: int) -> set[date]:
+        if task_id not in self._recorded:
+            rows = Standing.objects.filter(task=task_id).exclude(variant__in=Variant.values)
+            dates = rows.exclude(reason=Reason.HOLIDAY).values_list("date", flat=True)
+            self._recorded[task_id] = set(dates.order_by().distinct())
+        return self._recorded[task_id]
 
     def _tables(self, task_id: int) -> list[Timetable]:
         return [table for _row, table in self._schedules[task_id]]

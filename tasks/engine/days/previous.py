@@ -15,7 +15,7 @@ class PreviousDates:
         self._planned: dict[TaskDay, date | None] = {}
 
     def planned(self, task_id: int, day: date) -> date | None:
-        """By the present schedules. This reads nothing."""
+        """By the present schedules."""
         if (task_id, day) not in self._planned:
             self._planned[task_id, day] = self._due.previous(task_id, day)
         return self._planned[task_id, day]

@@ -36,6 +36,8 @@ class Estate(rules.DueDates):
         #: The kinds of business day that the tasks have.
         self.calendars: set[BusinessDays] = set()
         self._decisions: dict[date, rules.Decisions] = {}
+        #: The dates on which each task's `delay` has been due before its present due time.
+        self._came_round: dict[int, set[date]] = defaultdict(set)
         super().__init__(task_ids)
         self.pools = list(Pool.objects.order_by("pk").values_list("pk", "name", "size"))
         has_items = any(task.item_name for task in self.tasks.values())
@@ -60,12 +62,22 @@ class Estate(rules.DueDates):
 
     def move_anchor(self, schedule: Schedule, anchor: datetime) -> Timetable:
         """Give a `delay` schedule its next due time."""
-        task, schedule.anchor = self.tasks[schedule.task_id], anchor
+        task = self.tasks[schedule.task_id]
+        days = task.business_days
+        # The old due time still makes its date due, and the new one may make another date so.
+        if self.is_due(task.pk, old := days.date_of(schedule.anchor)):
+            self._came_round[task.pk].add(old)
+        if self._is_due.get((task.pk, days.date_of(anchor))) is False:
+            self._is_due.clear()
+        schedule.anchor = anchor
         table = timetable_of(schedule, task, self.calendar(task))
         mine = self._schedules[task.pk]
         mine[:] = [(row, table if row is schedule else other) for row, other in mine]
         self._timing[task.pk] = object()
         return table
+
+    def _comes_round(self, row: Schedule, day: date) -> bool:
+        return day in self._came_round[row.task_id] or super()._comes_round(row, day)
 
     def below(self, task_id: int) -> list[int]:
         """The task and all its steps, each step after a workflow that has it."""

@@ -2,6 +2,8 @@
 
 from datetime import date
 
+import pytest
+
 from calendars.models import Calendar, Holiday
 from calendars.signals import calendar_changed
 from tasks.engine import controls
@@ -123,3 +125,26 @@ def test_a_worker_that_skipped_the_due_time_for_overlap_is_waited_for(night, sha
         assert night.end("feed") == []
     slow.finish(*slow.claim())
     assert night.running() == ["load"]
+
+
+@pytest.mark.parametrize("link", ["step", "ready"])
+def test_a_long_delay_that_has_failed_was_due_and_so_is_what_follows_it(night, link):
+    feed = {"name": "feed", "command": "true", "schedules": [{"delay": "30h"}]}
+    load = {"name": "load", "command": "true"}
+    if link == "step":
+        first = {"name": "first", "command": "true"}
+        inner = {"name": "inner", "group": {"mode": "sequential", "members": ["load"]}}
+        del feed["command"]
+        feed["group"] = {"mode": "sequential", "members": ["first", "inner"]}
+        others = [first, inner]
+    else:
+        load |= {"waits_for": [{"task": "feed"}], "start_when_ready": True}
+        others = []
+    waits = {"waits_for": [{"task": "load", "if_not_due": "go"}]}
+    mail = {"name": "mail", "command": "true", "schedules": [{"times": ["02:00"]}], **waits}
+    apply(feed, load, mail, *others)
+    (running,) = night.at("2027-01-04 00:01")
+    night.end(running, "error")
+
+    assert night.at("2027-01-04 02:00") == []
+    assert night.last("mail").blocked_by == "waits"
