@@ -1,7 +1,7 @@
 """Works out what an earlier try of a workflow has done, as a plan: see `resume_plans.py`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from tasks.engine.resume_plans import PASSED_OVER, ResumePlan, outputs_in, parts_of, step_keys
 from tasks.models import Dependency, Execution, Reason, Status
@@ -12,8 +12,16 @@ _SET_OK_IN = "Its own work was set to OK by {} in execution {}."
 _NOT_NEEDED_IN = "Its own work was not needed in execution {}."
 
 
-def plan_after(execution: Execution, done_by_hand: Mapping[int, str] | None = None) -> ResumePlan:
-    return _Family(execution.root_id or execution.pk, done_by_hand or {}).plan(execution)
+def plan_after(
+    execution: Execution,
+    done_by_hand: Mapping[int, str] | None = None,
+    family: Iterable[Execution] | None = None,
+) -> ResumePlan:
+    """`family` takes the place of the stored steps of the whole workflow, oldest first."""
+    if family is None:
+        stored = Execution.objects.filter(root=execution.root_id or execution.pk).order_by("pk")
+        family = stored.defer("result", "given", "secret_values")
+    return _Family(family, done_by_hand or {}).plan(execution)
 
 
 def least_done(plans: Sequence[ResumePlan]) -> ResumePlan:
@@ -44,11 +52,10 @@ def joined(plan: ResumePlan, other: ResumePlan) -> ResumePlan:
 
 
 class _Family:
-    """The stored steps of one workflow."""
+    """The steps of one workflow."""
 
-    def __init__(self, root_id: int, done_by_hand: Mapping[int, str]) -> None:
-        rows = Execution.objects.filter(root=root_id).defer("result", "given", "secret_values")
-        self._by_id = {row.pk: row for row in rows.order_by("pk")}
+    def __init__(self, rows: Iterable[Execution], done_by_hand: Mapping[int, str]) -> None:
+        self._by_id = {row.pk: row for row in rows}
         self._children: dict[int | None, list[Execution]] = defaultdict(list)
         for row in self._by_id.values():
             self._children[row.parent_id].append(row)

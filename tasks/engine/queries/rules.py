@@ -8,6 +8,7 @@ from tasks.engine.days.due import DueDates, waits_of
 from tasks.engine.days.previous import PreviousDates
 from tasks.engine.days.reading import DayRecord, Found, TaskDay, unsettled_or_ended
 from tasks.engine.lifecycle import workflow
+from tasks.engine.lifecycle.handlers import plan_for_next_try
 from tasks.engine.lifecycle.items import MAX_LIVE_ITEMS
 from tasks.engine.lifecycle.outcomes import calls_for_retry
 from tasks.engine.lifecycle.outlines import Outline
@@ -78,6 +79,7 @@ __all__ = [
     "is_to_launch",
     "may_be_behind",
     "may_make_ready",
+    "plan_for_next_try",
     "queue_fields",
     "read_waiters",
     "skips_if_overlapped",

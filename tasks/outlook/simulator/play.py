@@ -140,9 +140,7 @@ class Play:
         row.expires_at = None
         if may_retry and not row.stopped_by and rules.calls_for_retry(row, status):
             if row.status == Status.WAITING:
-                row.resume_plan = steps.plan_of_what_is_done(
-                    world, job.task.pk, row.date, row.due_at
-                )
+                row.resume_plan = rules.plan_for_next_try(row, world.workflows.family_of(row))
             row.change_status(Status.QUEUED)
             row.failed_step = ""
             row.not_before = world.clock + timedelta(seconds=job.task.retry_delay)

@@ -180,10 +180,16 @@ class ExpectedWorkflows(rules.Workflows):
         super().__init__((), (), estate)
         self._steps: dict[tuple[Any, ...], list[Execution]] = defaultdict(list)
         self._by_id: dict[int, Execution] = {}
+        self._by_root: dict[int | None, list[Execution]] = defaultdict(list)
+
+    def family_of(self, row: Execution) -> list[Execution]:
+        return self._by_root[row.root_id or row.pk]
 
     def add(self, step: Execution) -> None:
         self._by_id[step.pk] = step
         if step.parent_id:
+            self._by_root[step.root_id].append(step)
+        if step.parent_id and step.item is None:
             super().add(step)
             self._steps[step.parent_id, step.parent_attempt, step.step].append(step)
 

@@ -9,7 +9,7 @@ from tasks.db.new_rows import new_row
 from tasks.details import Detail
 from tasks.engine.queries import rules
 from tasks.engine.queries.rules import workflow
-from tasks.models import Dependency, Execution, Reason, Task, Trigger
+from tasks.models import Dependency, Execution, Reason, Standing, Task, Trigger
 from tasks.models.status import SUCCESSES, Phase
 from tasks.outlook.simulator.slots import Slots
 from tasks.outlook.simulator.world import Job, World
@@ -77,10 +77,12 @@ def launch(world: World, slots: Slots, parent: Job, move: workflow.Move) -> Iter
 def plan_of_what_is_done(
     world: World, task_id: int, day: date, due_at: datetime
 ) -> rules.ResumePlan:
-    """For a Resume or a group's retry: which steps have succeeded for this due time."""
+    """For a Resume: which steps the day's record has as done for this due time."""
     steps, plans = world.estate.steps.get(task_id, []), {}
     for key, step in zip(rules.step_keys(new_row(Execution, steps=steps)), steps, strict=True):
         rows = [row for row in world.record.rows(step["task"], day) if row.due_at == due_at]
+        if any(row.outcome == Standing.Outcome.BRANCH_NOT_TAKEN for row in rows):
+            continue
         if rows and all(row.outcome and row.is_success for row in rows):
             plans[key] = {"done": rows[0].execution_id}
         elif rows:

@@ -161,12 +161,12 @@ class World:
             run.started_at = run.expected_start = row.started_at
             run.finished_at = row.finished_at
         if row.item is None:
-            run = self._keep(run, key, row.id)
+            run = self._keep(run, key, row.id, parent.run if parent else None)
             run.parent = parent.run if parent else None
         claim = rules.claim_of(row) if row.locks or row.uses else None
         job = Job(row, task, run, key, (row.rank, row.id), (task.id, row.target), claim, parent)
         self.jobs[row.id] = job
-        if row.item is None and (parent or row.steps):
+        if parent or row.steps:
             self.workflows.add(row)
         if parent and row.step is not None and row.parent_attempt == parent.row.attempt:
             parent.children.setdefault(row.step, []).append(job)
@@ -175,16 +175,18 @@ class World:
             self.wanted.add(job)
         return job
 
-    def _keep(self, run: Run, key: str, pk: int) -> Run:
+    def _keep(self, run: Run, key: str, pk: int, parent: Run | None) -> Run:
         runs, is_real = self.runs[run.task_id, run.date], pk < FIRST_EXPECTED_ID
         earlier = runs.get(key)
+        # A workflow's next try launches its handlers again, however they ended.
+        is_next_try = bool(earlier and parent and earlier.parent is parent)
         if earlier is None or (is_real and earlier.expected_end):
             runs[key] = run
-        elif is_real or not earlier.expected_end or earlier.succeeds:
+        elif is_real or not earlier.expected_end or (earlier.succeeds and not is_next_try):
             # Two tries at the same work are live together, or two workflows share this step.
             runs[f"{key} {pk}"] = run
         else:
-            earlier.is_assumed_rerun = earlier.finished_at is not None
+            earlier.is_assumed_rerun, earlier.succeeds = earlier.finished_at is not None, False
             earlier.expected_start = earlier.expected_end = earlier.outcome = None
             earlier.gate = earlier.after = earlier.last_step = None
             return earlier

@@ -14,7 +14,8 @@ from tests.tasks.outlook.simulator.hand_ticked import HandTicked
 from tests.tasks.outlook.simulator.nights import DATES, START, RandomNight
 
 #: `SIMULATOR_SEEDS=0-300` tries more nights.
-FIRST, LAST = map(int, os.environ.get("SIMULATOR_SEEDS", "0-5").split("-"))
+SPANS = [span.split("-") for span in os.environ.get("SIMULATOR_SEEDS", "0-5,43,59").split(",")]
+SEEDS = [seed for span in SPANS for seed in range(int(span[0]), int(span[-1]) + 1)]
 END = START + timedelta(hours=23)
 #: The engine is not told what a person would do, so these predictions cannot be held to it.
 HELP = (Assumed.RERUN_NOW, Assumed.LAUNCHED_NOW)
@@ -54,7 +55,7 @@ def real():
     )
 
 
-@pytest.mark.parametrize("seed", range(FIRST, LAST + 1))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_night_goes_as_predicted(seed, engine, clock):
     clock.set(START)
     night = RandomNight(seed)
