@@ -76,8 +76,9 @@ def _how_things_stand() -> tuple[Any, ...]:
     """One query, whose parts each read a small index."""
     failing = (TaskState.Attention.FAILING, TaskState.Attention.LOST)
     failures = TaskState.objects.exclude(attention="").filter(attention__in=failing)
-    return SystemSettings.objects.values_list(
+    row: tuple[Any, ...] = SystemSettings.objects.values_list(
         Exists(Task.objects.filter(deadline__isnull=False, active=True)),
         Exists(Risk.objects.filter(is_open=True)),
         Subquery(failures.order_by("-attention_at").values("attention_at")[:1]),
     ).get()
+    return row
