@@ -120,10 +120,17 @@ def _relatives(execution: Execution, user: Actor) -> dict[str, Any]:
     visible = Execution.objects.visible_to(user).light().select_related("task")
     root = visible.filter(pk=execution.root_id).first() if execution.root_id else execution
     found: dict[str, Any] = {"parent": visible.filter(pk=execution.parent_id or 0).first()}
-    if root and not root.is_live:
+    if root and _may_have_been_resumed(root):
         later = root.task.executions.filter(pk__gt=root.pk, resumed_from_id=root.pk)
         found["resumed_as"] = later.values_list("pk", flat=True).first()
     return found
+
+
+def _may_have_been_resumed(root: Execution) -> bool:
+    """Spares an ordinary success the search through its task's later history."""
+    if root.is_live:
+        return False
+    return not root.has_succeeded or Execution.objects.filter(root=root).exists()
 
 
 def _culprit(execution: Execution, user: Actor) -> Execution | None:
