@@ -233,6 +233,9 @@ def no_workflow_succeeds_over_an_undone_step(ledger):
         for name, kind in task.steps:
             if kind != "member" and not (launches_dependencies and task.warn_on_dependency_error):
                 continue
+            # A group that was set to OK or skipped as a whole passes over its members.
+            if kind == "member" and run.carried_status:
+                continue
             if step := run.step(name, run.row.attempt):
                 is_optional = kind == "non_blocking" and step.row.reason in ("condition", "paused")
                 assert step.counts_as_done or step.row.reason == "inactive" or is_optional, run
