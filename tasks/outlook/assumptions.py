@@ -53,7 +53,7 @@ def omitted(left_out: Iterable[LeftOut], shown: Mapping[int, Task]) -> list[str]
         if each.code == Omitted.TOO_MANY_RUNS:
             since = format_moment(each.since, timezone.get_current_timezone())
             sentences.append(_("There is too much to predict: what is due from %s on.") % since)
-        elif each.task_id in shown:
+        elif each.task_id and each.task_id in shown:
             frequent.add(shown[each.task_id].name)
     if frequent:
         sentences.append(

@@ -10,7 +10,7 @@ from tasks.models import Task
 from tasks.outlook.prediction import WhatIf
 
 MAX_WHAT_IFS = 20
-MAX_WHAT_IF_DAYS = 7
+MAX_WHAT_IF_SECONDS = 7 * DAY
 _LONGEST_QUOTED = 250
 
 
@@ -59,8 +59,8 @@ def _parse_one(text: str, by_name: Mapping[str, Task]) -> WhatIf:
             _("The what-if for %(task)s must be “fail”, or a change such as +40m. %(why)s")
             % {"task": task.name, "why": error.messages[0]}
         ) from None
-    if seconds > MAX_WHAT_IF_DAYS * DAY:
+    if seconds > MAX_WHAT_IF_SECONDS:
         raise ValidationError(
-            _("A what-if can change a duration by at most %d days.") % MAX_WHAT_IF_DAYS
+            _("A what-if can change a duration by at most %d days.") % (MAX_WHAT_IF_SECONDS // DAY)
         )
     return WhatIf(task.pk, seconds=sign * seconds)
