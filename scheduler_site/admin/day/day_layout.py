@@ -14,6 +14,8 @@ _GAP = 48
 _WIDE_GAP = 110
 #: Small parts that are not linked stand side by side up to this width.
 _SHELF_WIDTH = 1100
+#: Swapping neighbours saves a few more crossings, but can take over a second with more links.
+_FEW_LINKS = 300
 
 #: The ids of the earlier task and of the later one.
 Link = tuple[int, int]
@@ -86,7 +88,7 @@ def _arranged(nodes: Sequence[int], links: Sequence[Link], column: int) -> _Part
     number = {pk: index for index, pk in enumerate(nodes)}
     edges = [(number[source], number[target]) for source, target in links]
     ((positions, _width, _height, pieces),) = from_edges(
-        edges, vertex_spacing=_ROW, check_layout=False
+        edges, vertex_spacing=_ROW, transpose=len(links) <= _FEW_LINKS, check_layout=False
     )
     # Its layers run from the top down, with y growing upwards.
     first_layer = max(y for _vertex, (_x, y) in positions)

@@ -177,12 +177,14 @@ def timeline(day: Day, rows: Sequence[Row], span: str, page_number: int) -> dict
     scale = scale_of(day, rows, span)
     sections, causes = [], causes_of(day)
     for (rank, title), alike in groupby(page.rows, key=section):
-        tracks, above = [], None
+        tracks = []
+        above: Row | None = None
         for row in alike:
-            follows = above and rank == 0 and path[row.task.pk] == path[above.task.pk] + 1
+            if above and not (rank == 0 and path[row.task.pk] == path[above.task.pk] + 1):
+                above = None
             # A failure or a risk of its own already stands out.
             blame = "" if needs_attention(row) else causes.get(row.task.pk, "")
-            tracks.append(_track(Worded(row, day.now), scale, above if follows else None, blame))
+            tracks.append(_track(Worded(row, day.now), scale, above, blame))
             above = row
         sections.append({"title": title, "is_path": rank == 0, "tracks": tracks})
     return {
