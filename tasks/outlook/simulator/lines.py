@@ -123,7 +123,8 @@ class ShareLines:
     def heads(self, near: Iterable[Job], left_out: Collection[Job] = ()) -> list[Job]:
         """In order, the first of each line that competes with these jobs, however indirectly."""
         resources = {each for job in near for each in self.resources(job)}
-        heads, seen, to_do = [], set(), list(resources)
+        heads, to_do = [], list(resources)
+        seen: set[tuple[object, ...]] = set()
         while to_do:
             for kind in self._kinds_by_resource[to_do.pop()] - seen:
                 seen.add(kind)

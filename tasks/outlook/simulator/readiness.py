@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from typing import Any
 
 from tasks.engine.queries import rules
 from tasks.models import Reason, Task, Trigger, Wait
@@ -65,7 +66,8 @@ class Readiness:
 
     def _launch(self, task: Task, day: date, cause: Job) -> Iterator[Job]:
         world, waiting = self._world, self._play.gates.waiting
-        fields = {"trigger": Trigger.READY, "variant": Variant.READY, "purpose": cause.row.purpose}
+        fields: dict[str, Any] = {"trigger": Trigger.READY, "variant": Variant.READY}
+        fields["purpose"] = cause.row.purpose
         candidate = world.draft(task, cause.row.due_at, day, **fields)
         waits = [wait for entry in world.estate.entries[task.pk] for wait in entry]
         latest = waiting.lookup.latest_ended(candidate, waits)

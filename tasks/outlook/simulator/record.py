@@ -92,8 +92,14 @@ class ExpectedRecord(rules.DayRecord):
 
     def is_only_live(self, task_id: int, day: date) -> bool:
         """Whether all that the date has is one execution, which has not ended."""
-        row, *others = self._by_key[task_id, day].values() or [None]
-        return not others and isinstance(row, Execution) and row.finished_at is None
+        return (row := self.only_execution(task_id, day)) is not None and row.finished_at is None
+
+    def only_execution(self, task_id: int, day: date) -> Execution | None:
+        """The date's one execution, unless it has more, or that has become a standing."""
+        if len(rows := self._by_key[task_id, day]) != 1:
+            return None
+        (row,) = rows.values()
+        return row if isinstance(row, Execution) else None
 
     def _changed(self, pair: rules.TaskDay) -> None:
         self.stored(pair[1])

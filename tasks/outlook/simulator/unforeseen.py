@@ -212,8 +212,13 @@ class Unforeseen:
             ends = (days.end_of(job.run.date) for days in self._estate.calendars)
             world.horizon = max(world.horizon, *ends)
         entries = self._play.gates.waiting.judgement(job).entries
-        if any(v.state == rules.State.BLOCKED or v.unlaunched for e in entries for _, v in e):
+        if any(self._may_need_help(verdict) for entry in entries for _wait, verdict in entry):
             world.at(world.clock, Order.SWEEP, self._unblock, job)
+
+    def _may_need_help(self, verdict: rules.Verdict) -> bool:
+        if verdict.unlaunched:
+            return not self._estate.tasks[verdict.unlaunched[0]].start_when_ready
+        return verdict.state == rules.State.BLOCKED
 
     def _unblock(self, job: Job) -> None:
         """For what `begin` did not foresee, such as a wait for an earlier date or due time."""

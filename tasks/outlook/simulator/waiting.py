@@ -7,14 +7,14 @@ from datetime import date, timedelta
 
 from tasks.engine.queries import rules
 from tasks.engine.queries.rules import State, Verdict
-from tasks.models import Execution, Task, Wait
+from tasks.models import Execution, Status, Task, Wait
 from tasks.outlook.prediction import Assumed
 from tasks.outlook.simulator.record import UnwordedLookup
 from tasks.outlook.simulator.world import Job, Order, World
 
 #: What `Run.gate` says of a wait for a file.
 FILE = "file"
-_PENDING = Verdict(State.PENDING)
+_PENDING, _MET = Verdict(State.PENDING), Verdict(State.MET)
 
 
 @dataclass(slots=True)
@@ -30,6 +30,16 @@ def _state_of(job: Job, entry: list[tuple[Wait, Verdict]]) -> State:
     if not entry[1:]:
         return entry[0][1].state
     return rules.state_of(rules.while_rerun(entry, job.row.resume_plan.get("after", ())) or entry)
+
+
+def _obvious(only: Execution | None, wait: Wait) -> Verdict | None:
+    """Most waits are for a date's one run, which is live or has succeeded."""
+    if only is None:
+        return None
+    if only.finished_at is None:
+        return _PENDING
+    is_plain = only.status == Status.OK and only.task.launch != Task.Launch.FILE
+    return _MET if is_plain and wait.ends != Wait.Ends.FAILURE else None
 
 
 class Waiting:
@@ -68,10 +78,8 @@ class Waiting:
             return self.lookup.verdict(row, wait, needs, world.clock)
         needs.add(pair)
         if (kind := (wait.ends, wait.if_not_due, wait.count)) not in shared:
-            is_live = world.record.is_only_live(*pair)
-            shared[kind] = (
-                _PENDING if is_live else self.lookup.verdict(row, wait, needs, world.clock)
-            )
+            obvious = _obvious(world.record.only_execution(*pair), wait)
+            shared[kind] = obvious or self.lookup.verdict(row, wait, needs, world.clock)
         return shared[kind]
 
     def concerned_by(self, changed: Job, is_launch: bool = False) -> Iterator[Job]:
