@@ -10,7 +10,7 @@ class Decisions:
         #: By name and date: the runs that had started when it was skipped, and so go on.
         self.skips = {}
         self.forced = set()
-        #: By run: the revision of its task that was approved.
+        #: By run: the revision of its task that was approved, and the outputs that it would read.
         self.approved = {}
         self.rejected = set()
         #: The outputs of each run that was set to OK.

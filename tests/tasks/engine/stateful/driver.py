@@ -19,7 +19,7 @@ from tasks.worker import recovery
 from tests.support.approvals import EDITS, person
 from tests.support.definitions import save
 from tests.support.engine import Engine
-from tests.tasks.engine.stateful import invariants
+from tests.tasks.engine.stateful import invariants, readiness
 from tests.tasks.engine.stateful.estate import APPROVERS, POOL, POOL_SIZE, SERVER, SOURCE
 from tests.tasks.engine.stateful.ledger import Ledger
 
@@ -59,6 +59,7 @@ class Driver:
         self.ledger.start_move()
         yield
         self.ledger.read_rows()
+        readiness.void_outdated_approvals(self.ledger)
         invariants.check(self.ledger)
 
     @contextmanager

@@ -4,7 +4,7 @@ from collections import Counter
 
 from tasks.models import Attention, Tally
 from tests.tasks.engine.stateful import readiness
-from tests.tasks.engine.stateful.estate import DAILY, SOURCE
+from tests.tasks.engine.stateful.estate import DAILY
 from tests.tasks.engine.stateful.ledger import BY_THE_CLOCK, LIVE, SUCCESSES, URGENCY
 
 _GUARANTEES = []
@@ -91,9 +91,7 @@ def nothing_starts_before_its_waits_are_met(ledger):
 def an_output_is_read_from_the_latest_run(ledger):
     for claim in ledger.new_claims:
         if claim.number == 1 and claim.does_work and claim.task.reads_the_output:
-            source = readiness.latest(ledger, SOURCE, claim.run.date)
-            outputs = source and source.counts_as_done and source.row.outputs
-            expected = {f"{SOURCE}.run": outputs["run"]} if outputs else {}
+            expected = readiness.outputs_for(ledger, claim.run)
             assert (claim.run.row.taken_outputs or {}) == expected, claim
 
 

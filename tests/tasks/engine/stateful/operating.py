@@ -218,7 +218,7 @@ class OperatedScheduler(Scheduler):
         with self.act_on(operations.approve, run, by=by) as done:
             if done:
                 assert by not in (None, run.root.row.launched_by)
-                self.decisions.approved[run] = self.ledger.revisions[run.row.name]
+                readiness.note_approval(self.ledger, run)
         self.then_see_what_starts()
 
     @rule_for_one_of(unapproved)
@@ -252,7 +252,7 @@ class OperatedScheduler(Scheduler):
             for run in unapproved:
                 with suppress(Refused):
                     approvals.approve(self.driver.execution(run), "cyd")
-                    self.decisions.approved[run] = self.ledger.revisions[run.row.name]
+                    readiness.note_approval(self.ledger, run)
         return not all(readiness.awaits_approval(self.ledger, run) for run in unapproved)
 
 

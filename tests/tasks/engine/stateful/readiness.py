@@ -1,6 +1,6 @@
 """What keeps a queued run from starting, before turns, locks and pools come into it."""
 
-from tests.tasks.engine.stateful.estate import DAY, FIRST_DATE, due_time
+from tests.tasks.engine.stateful.estate import DAY, FIRST_DATE, SOURCE, due_time
 
 
 def latest(ledger, name, day):
@@ -44,9 +44,27 @@ def awaits_its_input(ledger, run):
     return not run.claims and run not in ledger.decisions.forced and not waits_are_met(ledger, run)
 
 
+def outputs_for(ledger, run):
+    """What it would read if it started now."""
+    source = ledger.tasks[run.row.name].reads_the_output and latest(ledger, SOURCE, run.date)
+    outputs = source and source.counts_as_done and source.row.outputs
+    return {f"{SOURCE}.run": outputs["run"]} if outputs else {}
+
+
+def note_approval(ledger, run):
+    ledger.decisions.approved[run] = ledger.revisions[run.row.name], outputs_for(ledger, run)
+
+
+def void_outdated_approvals(ledger):
+    for run, (revision, outputs) in list(ledger.decisions.approved.items()):
+        would_read = not run.claims and not awaits_its_input(ledger, run)
+        has_other_input = would_read and outputs != outputs_for(ledger, run)
+        if has_other_input or revision != ledger.revisions[run.row.name]:
+            del ledger.decisions.approved[run]
+
+
 def awaits_approval(ledger, run):
-    name = run.row.name
-    is_approved = ledger.decisions.approved.get(run) == ledger.revisions[name]
+    name, is_approved = run.row.name, run in ledger.decisions.approved
     return ledger.tasks[name].needs_approval and not run.carried_status and not is_approved
 
 
