@@ -47,7 +47,8 @@ def predicted(prediction, names):
 
 def real():
     """A group's retry launches its failed steps again. The last try is what is predicted."""
-    rows = Execution.objects.without_items().exclude(reason__in=UNPLAYED).select_related("task")
+    rows = Execution.objects.without_items().filter(due_at__lt=END).select_related("task")
+    rows = rows.exclude(reason__in=UNPLAYED)
     last = {(row.task.name, seconds(row.due_at)): row for row in rows.order_by("pk")}
     return Counter(
         work + result(row.started_at, row.finished_at, row.status, row.reason)
