@@ -1,21 +1,18 @@
 """Where the nodes and lines of the Day's graph go: left to right, in pixels."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 NODE_WIDTH = 184
 NODE_HEIGHT = 50
-_ROW = NODE_HEIGHT + 12
+_SPACE = 12
 _MARGIN = 24
 #: Between two columns. Many lines need more room to be told apart.
 _GAP = 48
 _WIDE_GAP = 110
 #: Small parts that are not linked stand side by side up to this width.
 _SHELF_WIDTH = 1100
-#: Swapping neighbours saves a few more crossings, but can take over a second with more links.
-_FEW_LINKS = 300
 
 #: The ids of the earlier task and of the later one.
 Link = tuple[int, int]
@@ -80,53 +77,19 @@ def _linked_parts(
 def _arranged(nodes: Sequence[int], links: Sequence[Link], column: int) -> _Part:
     if not links:
         return _Part({nodes[0]: (0, 0)}, {})
-    # Only the graph needs this compiled library, so no other page or command loads it.
-    from fast_sugiyama import from_edges
+    # Only the graph needs the library, so no other page or command loads it.
+    from scheduler_site.admin.day.day_columns import Spot, arrange
 
-    # The library numbers the bends of long lines on from the number of nodes in a part. So it gets
-    # one part at a time, numbered from 0, or else a bend could have the number of a node.
-    number = {pk: index for index, pk in enumerate(nodes)}
-    edges = [(number[source], number[target]) for source, target in links]
-    ((positions, _width, _height, pieces),) = from_edges(
-        edges, vertex_spacing=_ROW, transpose=len(links) <= _FEW_LINKS, check_layout=False
+    spots, routes = arrange(nodes, links, NODE_HEIGHT, _SPACE)
+    least = min(y for route in routes.values() for _column, y in route)
+
+    def corner(spot: Spot) -> Point:
+        return spot[0] * column, spot[1] - least
+
+    return _Part(
+        {pk: corner(spot) for pk, spot in spots.items()},
+        {link: [corner(spot) for spot in route] for link, route in routes.items()},
     )
-    # Its layers run from the top down, with y growing upwards.
-    first_layer = max(y for _vertex, (_x, y) in positions)
-    least = min(x for _vertex, (x, _y) in positions)
-    points = {
-        int(vertex): (round((first_layer - y) / _ROW) * column, round(x - least))
-        for vertex, (x, y) in positions
-    }
-    _part_overlaps(points, len(nodes))
-    bends = _bends([(int(a), int(b)) for a, b in pieces or ()], len(nodes))
-    routes = {}
-    for link, (a, b) in zip(links, edges, strict=True):
-        passed = [points[vertex] for vertex in (a, *bends.get(frozenset((a, b)), ()), b)]
-        routes[link] = sorted(passed, reverse=points[a] > points[b])
-    return _Part({pk: points[number[pk]] for pk in nodes}, routes)
-
-
-def _part_overlaps(points: dict[int, Point], node_count: int) -> None:
-    """The library now and then puts two nodes of a layer too close together."""
-    free: dict[int, int] = defaultdict(int)
-    for vertex in sorted(range(node_count), key=points.__getitem__):
-        x, y = points[vertex]
-        points[vertex] = x, max(y, free[x])
-        free[x] = points[vertex][1] + _ROW
-
-
-def _bends(pieces: Sequence[Link], node_count: int) -> Mapping[frozenset[int], list[int]]:
-    """The bends between two nodes, from the pieces into which the library has cut their line."""
-    onward = {start: end for start, end in pieces if start >= node_count}
-    bends = {}
-    for start, end in pieces:
-        if start < node_count:
-            passed = []
-            while end >= node_count:
-                passed.append(end)
-                end = onward[end]
-            bends[frozenset((start, end))] = passed
-    return bends
 
 
 def _line(route: Sequence[Point]) -> str:

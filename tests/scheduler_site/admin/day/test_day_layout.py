@@ -53,3 +53,13 @@ def test_a_long_line_goes_round_the_node_between_its_ends():
     level = int(re.search(r"C[\d ]+ (\d+)H", layout.lines[1, 3])[1])
     top = layout.places[2][1]
     assert not top <= level <= top + NODE_HEIGHT
+
+
+def test_hundreds_of_long_lines_are_all_drawn_and_only_some_get_gaps():
+    links = [(pk, pk + 1) for pk in range(249)] + [(pk, 249) for pk in range(248)]
+
+    layout = lay_out(range(250), links)
+
+    assert set(layout.lines) == set(links)
+    # With a gap for each, the last column but one would be 248 lines high.
+    assert layout.height < 40 * NODE_HEIGHT
