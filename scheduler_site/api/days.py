@@ -1,11 +1,13 @@
 """One business date: what is done, what is expected, and whether its deadlines will be met."""
 
 import datetime
+from typing import Annotated
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
+from scheduler_site.api.choices import in_place
 from scheduler_site.api.errors import REFUSALS
 from tasks.outlook.day import DeadlineState, State, Tone, day_for
 
@@ -32,7 +34,7 @@ class DayTaskOut(Schema):
     at_risk: bool
     critical: bool
     project: str
-    state: State
+    state: Annotated[State, in_place(State)]
     reason: str | None
     execution: int | None
     due_at: str

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tasks.details import Detail, TaskRef, Wording
-from tasks.models import Reason, Status, Task, Wait
+from tasks.models import Dependency, Reason, Status, Task, Wait
 from tasks.models.status import LIVE
 from tasks.outlook import wordings
 from tasks.outlook.estimates import Estimates, read_estimates
@@ -37,10 +37,22 @@ class Causes:
     what_if: Collection[WhatIf] = ()
     _losses: dict[Run, list[Cause]] = field(default_factory=dict)
 
+    def path_of(self, deadline: DeadlineOutlook) -> list[Run]:
+        """If its task gets no run, the path to the undone work that would have launched it."""
+        if deadline.run:
+            return deadline.run.critical_path()
+        seen, level = set(), {deadline.task_id}
+        while level := {other for pk in level for other in self._launchers[pk]} - seen:
+            seen |= level
+            runs = [run for pk in sorted(level) for run in self._runs.get((pk, deadline.date), ())]
+            if undone := [run for run in runs if not run.succeeds and run.reason != Reason.OVERLAP]:
+                return undone[-1].critical_path()
+            level -= {run.task_id for run in runs}
+        return []
+
     def of(self, deadline: DeadlineOutlook) -> Cause | None:
-        if deadline.run is None:
+        if not (path := self.path_of(deadline)):
             return None
-        path = deadline.run.critical_path()
         supposed = {each.task_id: each for each in self.what_if}
         changed = [(run, supposed[run.task_id]) for run in path if run.task_id in supposed]
         changed = [(run, change) for run, change in changed if run.status in (None, *LIVE)]
@@ -50,7 +62,7 @@ class Causes:
             return self._of_undone(deadline.failed)
         if deadline.expected_end is None:
             undone = (run for run in path if not run.succeeds and run.gate not in _IN_ORDER)
-            return self._of_undone(next(undone, deadline.run))
+            return self._of_undone(next(undone, path[-1]))
         longer = [
             self._cause(run, wordings.WOULD_TAKE_LONGER, change.seconds)
             for run, change in changed
@@ -109,7 +121,7 @@ class Causes:
         if run.after and run.gate in _IN_ORDER and run.after is not run.parent:
             moments.append(run.after.expected_end)
         for task_id in self._awaited.get(run.task_id, ()):
-            moments += self._ends.get((task_id, run.date), ())
+            moments += (other.expected_end for other in self._runs.get((task_id, run.date), ()))
         start = run.expected_start or run.due_at
         return max((moment for moment in moments if moment and moment <= start), default=start)
 
@@ -142,8 +154,18 @@ class Causes:
         return awaited
 
     @cached_property
-    def _ends(self) -> dict[tuple[int, date], list[datetime | None]]:
-        ends: dict[tuple[int, date], list[datetime | None]] = defaultdict(list)
+    def _launchers(self) -> dict[int, list[int]]:
+        """By task: its workflows, and what it waits for if it starts when ready."""
+        launchers = defaultdict(list)
+        for pk in Task.objects.filter(start_when_ready=True).values_list("pk", flat=True):
+            launchers[pk] += self._awaited.get(pk, ())
+        for child, parent in Dependency.objects.values_list("child", "parent"):
+            launchers[child].append(parent)
+        return launchers
+
+    @cached_property
+    def _runs(self) -> dict[tuple[int, date], list[Run]]:
+        runs = defaultdict(list)
         for run in self.prediction.runs:
-            ends[run.task_id, run.date].append(run.expected_end)
-        return ends
+            runs[run.task_id, run.date].append(run)
+        return runs

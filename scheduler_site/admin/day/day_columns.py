@@ -15,7 +15,9 @@ Spot = tuple[int, int]
 _GAPS = 1500
 
 
-class _Layout(SugiyamaLayout):
+class _Layout(SugiyamaLayout):  # type: ignore[misc]
+    conflicts: Collection[object]
+
     def rank_all(self, roots: list[Vertex], optimize: bool = False) -> None:
         super().rank_all(roots, optimize)
 
@@ -32,7 +34,7 @@ class _Layout(SugiyamaLayout):
     def _detect_alignment_conflicts(self) -> None:
         # The library searches this list for each node, which takes seconds in a dense graph.
         super()._detect_alignment_conflicts()
-        self.conflicts: Collection[object] = set(self.conflicts)
+        self.conflicts = set(self.conflicts)
 
 
 def arrange(

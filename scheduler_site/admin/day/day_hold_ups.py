@@ -34,7 +34,8 @@ def hold_ups(day: Day) -> list[Row]:
         and (row.run.blocked_by not in _BEHIND_OTHERS or _waits_outside(row, awaiting))
     ]
     causes = [by_id[pk] for pk in causes_of(day) if pk in by_id]
-    found = (*fronts[:1], *broken, *causes, *fronts, *stuck)
+    held = [row for row in day.rows if row.will_be_held]
+    found = (*fronts[:1], *broken, *causes, *fronts, *stuck, *held)
     return list({row.task.pk: row for row in found}.values())
 
 

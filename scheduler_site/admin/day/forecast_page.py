@@ -21,6 +21,7 @@ from scheduler_site.admin.parts.pages import page
 from scheduler_site.admin.parts.task_choices import ProjectField, TagField
 from servers.models import MaintenanceWindow
 from tasks.models import Schedule, Task
+from tasks.outlook.assumptions import assumed
 from tasks.outlook.forecast import Forecast, Span
 from tasks.outlook.upcoming import soonest_schedules
 
@@ -69,9 +70,15 @@ def forecast_page(request: HttpRequest) -> HttpResponse:
         "lanes": _lanes(forecast, tasks),
         "slots": forecast.prediction.slots,
         "crowds": marks.shortages(forecast),
+        "assumptions": _assumed(forecast, tasks),
         "is_filtered": bool(chosen.keys() & {"q", "project", "tag"}),
     }
     return page(request, "screens/forecast.html", context)
+
+
+def _assumed(forecast: Forecast, tasks: QuerySet[Task]) -> list[str]:
+    drawn = {task.pk: task for task in tasks.only("name") if task.pk in forecast.runs}
+    return assumed(forecast.prediction.assumptions, drawn)
 
 
 def _lanes(forecast: Forecast, tasks: QuerySet[Task]) -> list[dict[str, Any]]:

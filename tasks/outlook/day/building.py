@@ -13,7 +13,15 @@ from tasks.models import Task
 from tasks.outlook.causes import Causes
 from tasks.outlook.day import edges, rows
 from tasks.outlook.day.values import Day, DayDeadline, DeadlineState, Row, State
-from tasks.outlook.prediction import DeadlineOutlook, Omitted, Prediction, Run, WhatIf
+from tasks.outlook.prediction import (
+    Assumed,
+    Assumption,
+    DeadlineOutlook,
+    Omitted,
+    Prediction,
+    Run,
+    WhatIf,
+)
 
 #: So many deadlines of a day get their path and their cause, the most pressing first.
 MAX_DEADLINES_EXPLAINED = 100
@@ -44,6 +52,9 @@ class Rows:
         for pk, run in self.telling.items():
             if run.parent and run.parent.task_id in chosen:
                 self.by_id[pk].workflow_id = run.parent.task_id
+        for each in prediction.assumptions:
+            if each.task_id in self.by_id and each.date in (day, None):
+                self.by_id[each.task_id].assumed.add(each.code)
 
     def include(self, task: Task) -> None:
         """Give a task a row, even if it has no run."""
@@ -90,13 +101,14 @@ def day_of(
     )
     cuts = (each for each in found.prediction.left_out if each.code == Omitted.TOO_MANY_RUNS)
     day.is_cut_off = any(cut.since < day.ends_at for cut in cuts)
+    day.is_on_standby = Assumption(Assumed.STANDBY_ENDS) in found.prediction.assumptions
     causes = Causes(found.prediction, visible, what_if)
     for row in day.deadlines[:MAX_DEADLINES_EXPLAINED]:
         if row.deadline:
             _explain(row.deadline, found.outlooks[row.task.pk], found, causes)
-    last = _deciding_run(day, found)
-    path = [run for run in last.critical_path() if run.date == day.date] if last else []
-    day.critical_path = _shown(path, found)
+    path, outlook = _deciding_path(day, found, causes)
+    path = [run for run in path if run.date == day.date]
+    day.critical_path = _shown(path, found, outlook)
     for pk in day.critical_path:
         found.by_id[pk].is_critical = True
     day.edges = edges.edges_among(found.by_id, links, path)
@@ -118,9 +130,8 @@ def _misses(deadline: DayDeadline) -> bool:
 
 
 def _explain(deadline: DayDeadline, outlook: DeadlineOutlook, found: Rows, causes: Causes) -> None:
-    if outlook.run:
-        path = [run for run in outlook.run.critical_path() if run.date == found.date]
-        deadline.path = _shown(path, found)
+    path = [run for run in causes.path_of(outlook) if run.date == found.date]
+    deadline.path = _shown(path, found, outlook)
     if deadline.state in (DeadlineState.MISSED, DeadlineState.AT_RISK) and (
         cause := causes.of(outlook)
     ):
@@ -130,17 +141,22 @@ def _explain(deadline: DayDeadline, outlook: DeadlineOutlook, found: Rows, cause
             deadline.because = _("a task that you may not view holds it up")
 
 
-def _deciding_run(day: Day, found: Rows) -> Run | None:
+def _deciding_path(
+    day: Day, found: Rows, causes: Causes
+) -> tuple[list[Run], DeadlineOutlook | None]:
     """That of the most pressing deadline, or else the last to end of what runs once a day."""
     pressing = sorted(day.deadlines, key=lambda row: row.state == State.DONE)
     broken = [row for row in pressing if row.deadline and row.deadline.is_broken_by_what_if]
     for row in broken or pressing:
-        if run := found.outlooks[row.task.pk].run:
-            return run
+        if path := causes.path_of(outlook := found.outlooks[row.task.pk]):
+            return path, outlook
     once = [run for pk, run in found.telling.items() if found.by_id[pk].run_count == 1]
     ending = [run for run in once or found.telling.values() if run.expected_start]
-    return max(ending, key=lambda run: (run.expected_end or day.now, not run.parent), default=None)
+    last = max(ending, key=lambda run: (run.expected_end or day.now, not run.parent), default=None)
+    return last.critical_path() if last else [], None
 
 
-def _shown(path: Sequence[Run], found: Rows) -> list[int]:
-    return list(dict.fromkeys(run.task_id for run in path if run.task_id in found.by_id))
+def _shown(path: Sequence[Run], found: Rows, deadline: DeadlineOutlook | None) -> list[int]:
+    """The path to a deadline ends with its task, even if that gets no run."""
+    ids = [run.task_id for run in path] + ([deadline.task_id] if deadline and path else [])
+    return list(dict.fromkeys(pk for pk in ids if pk in found.by_id))

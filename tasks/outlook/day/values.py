@@ -8,6 +8,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from tasks.models import Task
+from tasks.outlook.prediction import Assumed
 
 
 class State(models.TextChoices):
@@ -100,7 +101,7 @@ class Row:
     #: How many there are in all, and how many of those failed and were not put right.
     run_count: int = 1
     failure_count: int = 0
-    #: For a waiting task, a sentence on what it waits for.
+    #: For a waiting or held task, a sentence on what it waits for.
     waits_for: str = ""
     deadline: DayDeadline | None = None
     is_critical: bool = False
@@ -108,10 +109,16 @@ class Row:
     workflow_id: int | None = None
     #: How many seconds later it ends under the what-if.
     shift: float = 0
+    #: What the prediction took for granted of its runs.
+    assumed: set[Assumed] = field(default_factory=set)
 
     @property
     def state(self) -> State:
         return self.run.state
+
+    @property
+    def will_be_held(self) -> bool:
+        return self.state == State.COMING and Assumed.HOLD_RELEASED in self.assumed
 
     @property
     def is_at_risk(self) -> bool:
@@ -191,6 +198,7 @@ class Day:
     left_out: list[str] = field(default_factory=list)
     #: The prediction reached its size limit within the day, so a run without an end may yet end.
     is_cut_off: bool = False
+    is_on_standby: bool = False
     #: Each what-if as it was understood, such as "extract=+40m".
     what_if: list[str] = field(default_factory=list)
     #: Other dates that are the present one for some of the tasks, or whose work is still live.

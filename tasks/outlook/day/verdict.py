@@ -11,9 +11,11 @@ from tasks.models import Reason, Status
 from tasks.models.status import FAILURES
 from tasks.outlook.day.values import Day, DayDeadline, DeadlineState, Row, State, Tone
 from tasks.outlook.phrases import about, listed, time_of_day
+from tasks.outlook.prediction import Assumed
 
 #: Gates that only a person opens, and which a prediction takes to open now.
 _NEEDS_A_PERSON = ("hold", "approval")
+_STILL_TO_END = (State.RUNNING, State.WAITING, State.COMING)
 
 
 def judge(day: Day) -> tuple[str, Tone]:
@@ -23,10 +25,14 @@ def judge(day: Day) -> tuple[str, Tone]:
         return _("Nothing is due on this date."), Tone.EMPTY
     broken, blamed = _of_broken_deadlines(day)
     bad = [*broken, *_of_undone_work(day, blamed)]
-    doubts = _of_doubts(day)
     is_over = day.counts[State.DONE] == day.total
+    standstill = _of_standstill(day)
+    doubts = [*standstill, *_of_doubts(day)]
     clauses = [_("%(done)s of %(all)s done") % _numbers(day.counts[State.DONE], day.total)]
-    clauses += bad or [*doubts, _of_good_news(day, is_over, has_doubts=bool(doubts))]
+    if bad or standstill:
+        clauses += [*bad, *standstill] if bad else doubts
+    else:
+        clauses += [*doubts, _of_good_news(day, is_over, has_doubts=bool(doubts))]
     tone = Tone.DONE if is_over else Tone.ON_TRACK
     return "; ".join(
         filter(None, clauses)
@@ -89,6 +95,15 @@ def _of_undone_work(day: Day, blamed: int | None) -> list[str]:
     return [template % _first_of(untold)] if untold else []
 
 
+def _of_standstill(day: Day) -> list[str]:
+    """The prediction takes these to end now. Until they do, no margin means anything."""
+    if day.is_on_standby and any(row.state in _STILL_TO_END for row in day.rows):
+        return [_("nothing starts during the standby")]
+    if stranded := [row for row in day.rows if Assumed.WORKER_STARTS in row.assumed]:
+        return [_("no worker is alive to run %s") % _first_of(stranded)]
+    return []
+
+
 def _of_doubts(day: Day) -> list[str]:
     clauses = []
     if chosen := [row for row in day.rows if row.state == State.NOT_RUN]:
@@ -98,6 +113,8 @@ def _of_doubts(day: Day) -> list[str]:
     if held := [row for row in day.rows if row.run.blocked_by in _NEEDS_A_PERSON]:
         waits = ngettext("%s waits for a person", "%s wait for a person", len(held))
         clauses.append(waits % _first_of(held))
+    if held := [row for row in day.rows if row.will_be_held]:
+        clauses.append(ngettext("%s is on hold", "%s are on hold", len(held)) % _first_of(held))
     if day.is_cut_off:
         clauses.append(_("there is too much to predict the rest"))
     elif doomed := [row for row in day.rows if _is_expected_to_stay_undone(row)]:
@@ -136,7 +153,7 @@ def _was_chosen(row: Row) -> bool:
 
 def _is_expected_to_stay_undone(row: Row) -> bool:
     run = row.run
-    if row.state not in (State.RUNNING, State.WAITING, State.COMING):
+    if row.state not in _STILL_TO_END:
         return False
     if run.expected_status == Status.SKIPPED:
         return run.reason not in (Reason.NOT_NEEDED, Reason.OVERLAP)

@@ -20,6 +20,8 @@ def word_waits(day: Day, by_id: Mapping[int, Row], user: Actor) -> None:
     for edge in day.edges:
         if edge.kind == Edge.Kind.WAIT and by_id[edge.source].state not in _NOT_AWAITED:
             undone[edge.target].append(by_id[edge.source].task.name)
+    for row in (row for row in day.rows if row.will_be_held):
+        row.waits_for = _in_short("hold")
     at_the_front = []
     for row in (row for row in day.rows if row.state == State.WAITING):
         if row.run.blocked_by == "waits" and (names := undone[row.task.pk]):

@@ -67,8 +67,8 @@ def _foreseen(deadline: DeadlineOutlook, causes: Causes) -> Foreseen:
                 wordings.ENDS_LATE(end=end, length=about(deadline.margin or 0), time=time),
                 why,
             ]
-    path = deadline.run.critical_path() if deadline.run else []
-    if len(ids := list(dict.fromkeys(run.task_id for run in path))) > 1:
+    path = [run.task_id for run in causes.path_of(deadline)]
+    if len(ids := list(dict.fromkeys([*path, deadline.task_id]))) > 1:
         wording = wordings.END_OF_PATH if len(ids) > MAX_PATH_NAMED else wordings.CRITICAL_PATH
         named = [TaskRef(pk, causes.tasks[pk].name) for pk in ids[-MAX_PATH_NAMED:]]
         sentences.append(wording(chain=named))

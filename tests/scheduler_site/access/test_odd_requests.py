@@ -12,6 +12,7 @@ from django.core import signals
 from django.core.handlers.wsgi import WSGIHandler
 from django.db import close_old_connections, transaction
 from django.urls import resolve
+from django.utils import timezone
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -37,6 +38,7 @@ def test_requests_made_up_from_the_openapi_description_get_documented_answers(wo
     headers = {"Authorization": f"Bearer {world.callers['admin'].token}"}
     schema = schemathesis.openapi.from_wsgi(f"{API}openapi.json", application, headers=headers)
     real = {"tasks": "ledger-close", "calendars": "holidays", "servers": "ledger-spare"}
+    dates = {"date": "today", "month": f"{timezone.now():%Y-%m}"}
     statuses = set()
 
     for result in schema.get_all_operations():
@@ -50,7 +52,10 @@ def test_requests_made_up_from_the_openapi_description_get_documented_answers(wo
         def check(case, is_real):
             if is_real and case.path_parameters:
                 name = real.get(case.path.split("/")[4])
-                case.path_parameters = {"name": name} if name else {"id": world.ids["failed"]}
+                known = {"name": name, "id": world.ids["failed"], **dates}
+                case.path_parameters = {
+                    key: known[key] for key in re.findall(r"{(\w+)}", case.path)
+                }
             with transaction.atomic():
                 response = case.call(headers=headers)
                 transaction.set_rollback(True)

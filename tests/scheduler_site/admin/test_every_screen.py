@@ -12,6 +12,7 @@ from reports.models import InboxItem, Message
 from scheduler_site.admin.parts import rights
 from scheduler_site.definitions.save import save_task
 from servers.models import Server
+from tasks.db import bulk
 from tasks.engine import controls
 from tasks.models import Execution, Task, Worker
 from tests.support.factories import make_task
@@ -108,9 +109,9 @@ def test_lists_make_as_many_queries_for_ten_thousand_tasks_as_for_two(
         add(number)
     assert Task.objects.count() == 10_000
     many = counts()
-    # Service levels reads a month for every task, and so does that in batches of tasks.
+    # Service levels reads a month for every task: up to five queries for each batch of tasks.
     for key in [key for key in few if key[1] == "/service-levels/"]:
-        assert many.pop(key) - few.pop(key) <= 10_000 // 100
+        assert many.pop(key) - few.pop(key) <= 5 * (10_000 // bulk.BATCH), key
     assert many == few
 
 

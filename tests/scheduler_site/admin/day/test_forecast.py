@@ -7,6 +7,7 @@ import time_machine
 from calendars.models import Calendar
 from servers.models import MaintenanceWindow, Server
 from tasks.engine import controls
+from tasks.engine.controls.holds import hold
 from tasks.models import Schedule, Worker
 from tasks.outlook.simulator import play
 from tests.support.factories import make_task
@@ -221,3 +222,10 @@ def test_a_closed_day_is_shaded_from_where_the_business_day_starts(admin_client,
     (lane,) = admin_client.get("/forecast/?start=2027-01-05").context["lanes"]
     closed, run = lane["rows"][0]["marks"]
     assert (closed.style, run.kind) == ("left:25.00%;width:75.00%", "run")
+
+
+def test_it_says_what_it_assumes_of_the_tasks_that_it_draws(admin_client, engine):
+    for name in ("extract", "wages"):
+        hold(task_of(name, 60, SIX), None, "ana")
+
+    assert "Holds are released now: extract." in words(admin_client.get("/forecast/?q=extract"))

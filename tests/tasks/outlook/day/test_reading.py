@@ -8,7 +8,8 @@ from django.test.utils import CaptureQueriesContext
 
 from tasks.engine import controls
 from tasks.engine.controls import pruning
-from tasks.models import Execution
+from tasks.engine.controls.holds import hold
+from tasks.models import Execution, SystemSettings, Worker
 from tasks.outlook import assumptions
 from tasks.outlook.day import State, Tone, day_for
 from tasks.outlook.prediction import Assumed, Assumption
@@ -271,3 +272,58 @@ def test_another_projects_task_counts_but_is_never_shown(night, other_project, e
 
 def test_each_assumption_has_its_words():
     assert len(set(assumptions.assumed(map(Assumption, Assumed), {}))) == len(Assumed)
+
+
+@pytest.mark.parametrize("launched_as", ["step", "when ready"])
+@pytest.mark.parametrize(("what_if", "why"), [(["extract=fail"], "would fail"), ([], "is paused")])
+def test_a_deadline_whose_task_is_never_launched_has_a_cause_and_a_path(
+    night, launched_as, what_if, why
+):
+    extract = make_task("extract", schedules=AT_ONE, expected=HOUR)
+    if launched_as == "step":
+        load = make_task("load", deadline=time(4, 30))
+        make_task("night", members=[load], schedules=AT_ONE, waits_for=[extract])
+    else:
+        make_task("load", deadline=time(4, 30), start_when_ready=True, waits_for=[extract])
+    if not what_if:
+        controls.pause([extract], "operator")
+
+    day = day_for(None, what_if=what_if)
+
+    assert f"miss 04:30, because extract {why}" in day.verdict
+    path = day.as_json()["critical_path"]
+    assert (path[0], path[-1]) == ("extract", "load")
+
+
+def test_a_hold_is_told_before_its_task_is_due(night):
+    extract, _load = chain()
+    hold(extract, None, "ana")
+
+    day = day_for(None)
+
+    assert day.verdict.startswith("0 of 3 done; extract is on hold; load should make 04:30")
+    assert (day.tone, entry(day, "extract")["waits_for"]) == (Tone.WARNING, "It is on hold.")
+
+
+def test_a_day_without_a_worker_is_not_on_track(night):
+    chain()
+    Worker.objects.all().delete()
+
+    day = day_for(None)
+
+    assert day.verdict == "0 of 3 done; no worker is alive to run extract and 2 more."
+    assert day.tone == Tone.WARNING
+
+
+def test_a_day_on_standby_is_not_on_track(night):
+    chain()
+    settings = SystemSettings.load()
+    settings.standby = True
+    settings.save()
+
+    day = day_for(None)
+
+    assert (day.verdict, day.tone) == (
+        "0 of 3 done; nothing starts during the standby.",
+        Tone.WARNING,
+    )
