@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from calendars.rules import clean_rule
 from tasks.engine.controls import edits
-from tasks.models import Execution, Pool, Project, Risk, Schedule, Task, Wait
+from tasks.models import Execution, Pool, Project, Risk, Schedule, SystemSettings, Task, Wait
 from tasks.outlook.risk.foresight import foresee
 from tasks.outlook.risk.watch import RiskWatch
 from tasks.outlook.simulator import predict
@@ -88,6 +88,10 @@ def set_deadlines(moments):
     for number, moment in moments.items():
         tasks[number].deadline = _moment(moment).time()
         tasks[number].save(update_fields=["deadline"])
+
+
+def allow_wait_for_a_slot(seconds):
+    SystemSettings.objects.update(slot_wait=seconds)
 
 
 def business_date(due):

@@ -32,6 +32,8 @@ def _store(dueline, due, has_deadlines):
     """The deadlines are at its usual end, but for one that cannot be met."""
     batch, call = _batch(dueline.bench), dueline.inside.call
     call("dueline_nights:store", batch, due, None, True)
+    # So many tasks share so few slots that some would be skipped after the default hour.
+    call("dueline_nights:allow_wait_for_a_slot", 2 * LENGTH)
     if has_deadlines:
         moments = dict.fromkeys(range(0, len(batch.steps), TIMED), due + LENGTH)
         call("dueline_nights:set_deadlines", moments | {-1: due + LENGTH * 3 // 4})
