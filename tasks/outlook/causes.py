@@ -53,6 +53,10 @@ class Causes:
     def of(self, deadline: DeadlineOutlook) -> Cause | None:
         if not (path := self.path_of(deadline)):
             return None
+        start, end = path[-1].expected_start, deadline.expected_end
+        if start and end and start > end:
+            # A rerun has replaced the run that missed it, and says nothing of why that did.
+            return None
         supposed = {each.task_id: each for each in self.what_if}
         changed = [(run, supposed[run.task_id]) for run in path if run.task_id in supposed]
         changed = [(run, change) for run, change in changed if run.status in (None, *LIVE)]

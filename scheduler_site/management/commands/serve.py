@@ -1,4 +1,5 @@
 import errno
+import gc
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
+from django.urls import get_resolver
 from waitress.server import create_server
 
 from scheduler_site.installation import home
@@ -53,6 +55,7 @@ class Command(DuelineCommand):
         os.environ.setdefault("DUELINE_URL", address)
         tuning: dict[str, Any] = {"threads": 8, **settings.DUELINE_WAITRESS}
         server = create_server(get_wsgi_application(), sockets=[self._listener], **tuning)
+        _load_pages()
         threading.Thread(target=server.run, name="web", daemon=True).start()
         self._run_until_stopped(address, how_to_log_in, with_worker=not options["no_worker"])
 
@@ -77,6 +80,13 @@ class Command(DuelineCommand):
         # The pages stay up while the worker drains, so that one can see and stop what runs.
         while supervisor.is_running:
             time.sleep(0.1)
+
+
+def _load_pages() -> None:
+    """Django imports the views at the first request, which would take over half a second longer."""
+    get_resolver().reverse_dict  # noqa: B018
+    # All that lives as long as the process, so the garbage collector need not scan it again.
+    gc.freeze()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,6 +1,6 @@
 """The Day's rows, path and verdict."""
 
-from datetime import time
+from datetime import date, time
 
 import pytest
 from django.db import connection
@@ -9,6 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from tasks.engine import controls
 from tasks.engine.controls import pruning
 from tasks.engine.controls.holds import hold
+from tasks.engine.controls.reruns import rerun
 from tasks.models import Execution, SystemSettings, Worker
 from tasks.outlook import assumptions
 from tasks.outlook.day import State, Tone, day_for
@@ -327,3 +328,21 @@ def test_a_day_on_standby_is_not_on_track(night):
         "0 of 3 done; nothing starts during the standby.",
         Tone.WARNING,
     )
+
+
+def test_a_rerun_makes_no_step_a_failure_and_explains_no_earlier_miss(night):
+    extract = make_task("extract", schedules=AT_ONE, expected=60)
+    inner = make_task("inner", members=[make_task("orders", expected=60)])
+    make_task("night", members=[inner], schedules=AT_ONE, waits_for=[extract], deadline=time(2))
+    night.at("2027-01-04 01:00")
+    night.at("2027-01-04 02:10")
+    night.end("extract")
+    night.end("orders")
+    night.at("2027-01-04 03:00")
+    rerun(extract, date(2027, 1, 4), "ana", downstream=True)
+
+    day = day_for(None)
+
+    assert day.verdict == "0 of 4 done; night has missed 02:00."
+    assert (states(day)["inner"], states(day)["orders"]) == (State.COMING, State.COMING)
+    assert entry(day, "orders").items() >= {"status": None, "finished_at": None}.items()
