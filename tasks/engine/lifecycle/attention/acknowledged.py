@@ -68,7 +68,8 @@ def _is_still_true(row: Attention, task: Task, since: datetime, now: datetime) -
     if task.deleted_at:
         return False
     newer = Attention.objects.filter(task=task, date=row.date)
-    record = Standing.objects.filter(task=task, date=row.date).defer("outputs")
+    standings = Standing.objects.filter(task=task).defer("outputs")
+    record = standings.filter(date=row.date) if row.date else standings.none()
     if row.kind in Attention.FAILURES:
         same = Q(is_overflow=True) if row.is_overflow else Q(work_key=row.work_key)
         is_told = newer.filter(same, kind__in=Attention.FAILURES).exists()
