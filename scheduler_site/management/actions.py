@@ -1,9 +1,11 @@
 """The base of the commands for operator actions."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.core.management import CommandParser
 
+from calendars.zones import parse_date
 from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.following import announce_or_follow
@@ -30,6 +32,28 @@ class ActionCommand(DuelineCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         self.tell(self.act(options), options)
+
+
+class DatedCommand(ActionCommand):
+    """Acts on a task and a business date."""
+
+    operation: Callable[..., Receipt]
+    #: The help of `--date`, if it may be left out.
+    optional_date = ""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("task", metavar="TASK", type=arguments.typed)
+        parser.add_argument(
+            "--date",
+            required=not self.optional_date,
+            type=arguments.typed,
+            help=self.optional_date or "The business date.",
+        )
+
+    def act(self, options: dict[str, Any]) -> Receipt:
+        task = arguments.task_named(options["task"])
+        day = None if options["date"] is None else parse_date(options["date"])
+        return self.operation(None, task, day, options["note"], options["dry_run"])
 
 
 class LaunchCommand(ActionCommand):

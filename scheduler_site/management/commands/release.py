@@ -1,21 +1,8 @@
-from typing import Any
-
-from django.core.management import CommandParser
-
-from calendars.zones import parse_date
 from scheduler_site import operations
-from scheduler_site.management import arguments
-from scheduler_site.management.actions import ActionCommand
+from scheduler_site.management.actions import DatedCommand
 
 
-class Command(ActionCommand):
+class Command(DatedCommand):
     help = "End a task's holds."
-
-    def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("task", metavar="TASK", type=arguments.typed)
-        parser.add_argument("--date", type=arguments.typed, help="Release only this business date.")
-
-    def act(self, options: dict[str, Any]) -> operations.Receipt:
-        task = arguments.task_named(options["task"])
-        day = None if options["date"] is None else parse_date(options["date"])
-        return operations.release(None, task, day, options["note"], options["dry_run"])
+    optional_date = "Release only this business date."
+    operation = staticmethod(operations.release)
