@@ -41,7 +41,10 @@ def test_a_value_read_from_a_hidden_output_is_shown_nowhere(
     assert not any(value in each.text for each in answers for value in ("7001x", "7002x"))
 
 
-def test_such_a_value_cannot_be_guessed_by_searching(admin_client, client_with, reader):
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_such_a_value_cannot_be_guessed_by_searching(admin_client, client_with, reader, is_edited):
+    if is_edited:
+        Parameter.objects.all().delete()
     address = "/history/?parameter=total=7002x"
     assert admin_client.get(address).context["found"].executions == [reader]
     assert client_with("operator").get(address).context["found"].executions == []

@@ -1,6 +1,8 @@
 """The history: all executions, newest first, with filters and a search in output."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from django import forms
@@ -25,7 +27,7 @@ from tasks.models import Execution, Permission, Status, Task
 from tasks.models.execution import ExecutionQuerySet
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, LIVE
-from tasks.output_rights import hidden_parameters
+from tasks.output_rights import hidden_names, hidden_parameters
 from tasks.readers import reword_for
 from tasks.values import PARAMETER_NAME
 
@@ -110,12 +112,14 @@ def search(user: Actor, chosen: dict[str, Any], size: int = PAGE_SIZE) -> Found:
     if "output" in chosen or matching is not candidates:
         most = MAX_OUTPUTS_SEARCHED if "output" in chosen else MAX_SEARCHED
         edge = candidates.values_list("pk", flat=True)[most - 1 :].first()
-    within = matching.filter(pk__gte=edge or 0).values_list("pk", flat=True)
-    if "output" in chosen:
-        attempts, stopped_at = _search_output(list(within), chosen["output"], size + 1)
-        ids, edge = list(attempts), stopped_at or edge
+    within, wanted = matching.filter(pk__gte=edge or 0), None if "output" in chosen else size + 1
+    if "parameter" in chosen:
+        ids = list(islice(_without_hidden(user, chosen["parameter"][0], within), wanted))
     else:
-        ids = list(within[: size + 1])
+        ids = list(within.values_list("pk", flat=True)[:wanted])
+    if "output" in chosen:
+        attempts, stopped_at = _search_output(ids, chosen["output"], size + 1)
+        ids, edge = list(attempts), stopped_at or edge
     rows = Execution.objects.select_related("task").only(*_SHOWN)
     executions = list(rows.filter(pk__in=ids[:size]).order_by("-pk"))
     reword_for(user, executions)
@@ -171,10 +175,18 @@ def _matching(
         name, value = chosen["parameter"]
         text = Cast(KeyTextTransform(name, "parameters"), TextField())
         executions = executions.alias(value=text).filter(value=value)
-        # A match would give away a value that the execution's page hides.
+        # This spares `_without_hidden` all but the parameters that have been edited since.
         hiding = [task_id for task_id, _name in hidden_parameters(user, [name])]
         executions = executions.exclude(task__in=hiding)
     return executions
+
+
+def _without_hidden(user: Actor, name: str, matches: ExecutionQuerySet) -> Iterator[int]:
+    """The ids, but for those where a match would give away a value that the page hides."""
+    rows = matches.only("task", "parameters", "lineage", "origin_id", "parent", "item").iterator()
+    while some := list(islice(rows, PAGE_SIZE * 4)):
+        hidden = hidden_names(user, some)
+        yield from (row.pk for row in some if name not in hidden.get(row.pk, ()))
 
 
 def _search_output(ids: list[int], wanted: str, most: int) -> tuple[dict[int, int], int | None]:
