@@ -52,10 +52,18 @@ class Act:
         self, message: Detail | str, execution: Execution | None = None, **facts: Any
     ) -> Receipt:
         """Audit the action, with those facts that are not empty."""
-        facts = {"execution": execution and execution.pk, **facts, "note": self.note}
-        changes = {key: (None, fact) for key, fact in facts.items() if fact}
-        audit.record(self._user, self._verb, self._task, changes)
+        audit.record(self._user, self._verb, self._task, self._changes(execution, facts))
         return self.tell(message, execution)
+
+    def also_did(self, executions: Iterable[Execution], **facts: Any) -> None:
+        """Audit it on the other tasks that it has launched too, once each."""
+        by_task = {row.task: row for row in executions if row.task_id != self._task.pk}
+        entries = [(self._verb, task, self._changes(row, facts)) for task, row in by_task.items()]
+        audit.record_many(self._user, entries)
+
+    def _changes(self, execution: Execution | None, facts: dict[str, Any]) -> audit.Changes:
+        facts = {"execution": execution and execution.pk, **facts, "note": self.note}
+        return {key: (None, fact) for key, fact in facts.items() if fact}
 
     def tell(self, message: Detail | str, execution: Execution | None = None) -> Receipt:
         """As `did`, for work that has written its own entry in the audit log."""

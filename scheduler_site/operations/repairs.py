@@ -93,12 +93,14 @@ def rerun(
         result = reruns.rerun(task, day, act.by, act.note, downstream, check)
         first, values = result.executions[0], {"task": task.name, "date": day}
         if not result.is_new:
-            message = _("%(task)s has been launched again for %(date)s already.") % values
+            message = _("A rerun of %(task)s for %(date)s is still under way.") % values
             return act.repeated(message, result.by, result.at, first)
         if act.is_new(first):
             rivals.refuse_if_overtaken(first, seen_at)
         message = _("%(task)s runs again for %(date)s.") % values
         act.mention(result.executions)
         act.remark(result.remarks)
+        # The task that was asked for is not named: readers of these entries may not know of it.
+        act.also_did(result.executions, date=str(day), with_execution=first.pk)
         facts = {"date": str(day), "downstream": downstream, "executions": len(result.executions)}
         return act.did(message, first, **facts)

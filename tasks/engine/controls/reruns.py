@@ -19,18 +19,24 @@ from tasks.db.lock import engine_transaction
 from tasks.details import Detail, TaskRef, Wording
 from tasks.engine.controls import launches, notes, resuming_from
 from tasks.engine.controls.dated_work import Work
+from tasks.engine.controls.live_reruns import RERUN, under_way
 from tasks.engine.controls.rerun_scope import Part, Scope
 from tasks.engine.lifecycle import propagation, repairs, transitions
 from tasks.engine.queue import drafts
 from tasks.engine.resume_plans import ResumePlan
 from tasks.errors import Refused
-from tasks.models import Execution, ExecutionEvent, Parameter, Standing, Status, Task, Trigger
+from tasks.models import (
+    Execution,
+    Parameter,
+    Standing,
+    Status,
+    Task,
+    Trigger,
+)
 from tasks.models.status import Purpose
 
 _WORKFLOWS_SPELLED_OUT = 5
 
-#: It also has the values `request`, which all executions of one rerun share, and `downstream`.
-RERUN = Wording("rerun", gettext_noop("{by} asked to run {path} again for {date}."))
 VALUES_UNKNOWN = Wording(
     "rerun_with_defaults",
     gettext_noop("{path} gets its default values, since its last execution has been pruned."),
@@ -57,9 +63,10 @@ def rerun(
     """`check` is given each task before it is launched or named, and may raise."""
     with engine_transaction():
         task, now = launches.launchable(task), timezone.now()
-        if earlier := _under_way(task, day, downstream):
-            check(earlier.executions[0].task)
-            return earlier
+        if earlier := under_way(task, day, downstream):
+            launched, asked = earlier
+            check(launched[0].task)
+            return Rerun(launched, asked.values["by"], asked.at, is_new=False)
         scope, request = Scope(task, day, downstream, check, now), uuid.uuid4().hex
         executions: list[Execution] = []
         for part in scope.parts.values():
@@ -80,26 +87,6 @@ def rerun(
         steps = map(resuming_from.what_runs_in, resumed)
         remarks = Detail.of(*steps, *scope.left_out.values(), *_unknown_values(scope))
         return Rerun(executions, by, now, remarks=remarks)
-
-
-def _under_way(task: Task, day: date, downstream: bool) -> Rerun | None:
-    """The same rerun, while it is live. Once a part of it has failed, asking again starts anew."""
-    events = ExecutionEvent.objects.filter(code=RERUN.code)
-    live = Execution.objects.live().filter(business_date=day)
-    requests = {
-        event.values["request"]: event
-        for event in events.filter(execution__in=live.values("pk"))
-        if event.values["path"][0][0] == task.pk and event.values["downstream"] >= downstream
-    }
-    for request, event in reversed(requests.items()):
-        ids = events.filter(at=event.at, values__request=request).values_list(
-            "execution", flat=True
-        )
-        stored = Execution.objects.light().select_related("task").in_bulk(order := list(ids))
-        executions = [stored[pk] for pk in order if pk in stored]
-        if all(row.is_live or row.has_succeeded or row.is_not_needed for row in executions):
-            return Rerun(executions, event.values["by"], event.at, is_new=False)
-    return None
 
 
 def _reused(part: Part, work: Work, scope: Scope) -> list[Execution]:

@@ -117,6 +117,9 @@ def test_rerun_by_route_and_dialog(night, failed, api, admin_client):
     assert api.faulty_fields(route) == api.faulty_fields(route, {"date": "soon"}) == ["date"]
     first, again = (api(route, body, 201) for _ in range(2))
     assert (again["id"], again["repeated"]) == (first["id"], True)
+    audited = LogEntry.objects.filter(additional_data__action="rerun")
+    notes = sorted((entry.object_repr, entry.changes["note"][1]) for entry in audited)
+    assert notes == [("extract", "Fixed."), ("load", "Fixed.")]
     timeline = words(admin_client.get(f"/executions/{night.last('load').pk}/"))
     assert f"admin asked to run extract again for {DATE}." in timeline
     finish(night)

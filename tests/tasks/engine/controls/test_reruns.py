@@ -116,6 +116,21 @@ def test_a_repeat_gives_the_live_result_until_a_part_has_failed(night):
     assert finish(night) == {"extract": 3, "load": 3, "report": 2}
 
 
+def test_a_rerun_is_live_while_what_it_made_ready_is(night):
+    extract = daily("extract")
+    load = make_task("load", waits_for=[extract], start_when_ready=True)
+    make_task("report", waits_for=[load], start_when_ready=True)
+    night.at("2027-01-04 01:00")
+    night.end("extract", "error")
+    first = rerun(extract)
+    for name in ("extract", "load"):
+        night.end(name)
+        again = rerun(extract)
+        assert (again.is_new, again.executions) == (False, first.executions)
+    assert finish(night) == {"extract": 2, "load": 1, "report": 1}
+    assert rerun(extract).is_new
+
+
 def test_an_alternative_does_not_let_a_waiter_start_early(night):
     feed = daily("feed")
     daily("load", waits_for=[[feed, daily("spare")]])
