@@ -6,15 +6,13 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from reports.choices import users_who_may
 from reports.facts import Facts, command_of
 from reports.models import Event, Message, Report
 from reports.occasions import Occasion
 from reports.receivers import put_in_outbox
-from tasks import approvers, indirect_hands
 from tasks.details import Detail, storage
-from tasks.models import Execution, Permission, Task
-from tasks.models.approval import ApprovalRule
+from tasks.models import Execution
+from tasks.second_person import Bars
 
 
 def report_requests(asked: Mapping[Execution, Detail], **_signal: Any) -> None:
@@ -30,26 +28,15 @@ def report_requests(asked: Mapping[Execution, Detail], **_signal: Any) -> None:
         if message.type == Report.Type.BROADCAST
         for pk in message.user_ids
     }
-    possible = {task: _possible_approvers(task) for task in {each.task for each in occasions}}
+    bars = {task: Bars(task) for task in {each.task for each in occasions}}
     messages = []
     for execution, occasion in zip(asked, occasions, strict=True):
-        barred = approvers.barred_as_launchers(execution)
-        barred |= indirect_hands.barred_from_approving(execution)
-        ids = [pk for name, pk in possible[execution.task].items() if name not in barred]
+        ids = [user.pk for user in bars[execution.task].who_may_approve(execution)]
         untold = [pk for pk in ids if (execution.pk, pk) not in told]
         # With nobody to tell, the message fails, and so shows on the dashboard as undelivered.
         if untold or not ids:
             messages.append(_to_inboxes(occasion, untold))
     Message.objects.bulk_create(messages)
-
-
-def _possible_approvers(task: Task) -> dict[str, int]:
-    if (rule := ApprovalRule.of(task)) is None:
-        return {}
-    viewers = users_who_may(Permission.VIEW, task.project_id).values("pk")
-    users = rule.named_users().filter(pk__in=viewers)
-    users = users.exclude(username__in=approvers.barred_as_authors(task))
-    return dict(users.values_list("username", "pk"))
 
 
 def _to_inboxes(occasion: Occasion, user_ids: list[int]) -> Message:

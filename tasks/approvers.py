@@ -9,12 +9,21 @@ from django.utils.translation import gettext as _
 
 from tasks import access, plugins
 from tasks.db import bulk
-from tasks.models import Dependency, Execution, Permission, PrunedLaunch, Revision, Task, Trigger
+from tasks.models import (
+    Approval,
+    Dependency,
+    Execution,
+    Permission,
+    PrunedLaunch,
+    Revision,
+    Task,
+    Trigger,
+)
 from tasks.models.approval import ApprovalRule
 from tasks.models.project import Actor
 from tasks.models.task import GROUP
 
-#: By a user's name, why that user may not approve.
+#: By a user's name, what bars that user. It reads on from a name, or from "you".
 Barred = dict[str, str]
 
 _BY_A_PERSON = (Trigger.MANUAL, Trigger.BACKFILL, Trigger.RESUME)
@@ -34,15 +43,20 @@ def barred_as_launchers(execution: Execution) -> Barred:
     root_id = execution.root_id or execution.pk
     # A workflow goes on in place when a step is set to OK, perhaps with outputs that were typed.
     steps = Execution.objects.filter(root=root_id, set_ok_by__isnull=False).exclude(pk=execution.pk)
-    why = _("you set a step of its workflow to OK")
-    barred = {name: why for name in steps.values_list("set_ok_by", flat=True) if name}
-    return barred | dict.fromkeys(launchers(root_id), _("you launched or resumed it"))
+    asked_at = Approval.objects.filter(pk=execution.pk).values_list("asked_at", flat=True).first()
+    barred = {
+        str(by): _("set a step of its workflow to OK")
+        for by, at, outputs in steps.values_list("set_ok_by", "set_ok_at", "outputs")
+        # One that was set to OK after the request has not let this one through.
+        if outputs or not (asked_at and at and at > asked_at)
+    }
+    return barred | dict.fromkeys(launchers(root_id), _("launched or resumed it"))
 
 
 def barred_as_authors(task: Task) -> Barred:
     """A group runs its members, so whoever changed one of them last is barred too."""
     ids = [task.pk, *(steps_of_group(task.pk) if task.is_group else ())]
-    why = _("you were the last to change what it runs")
+    why = _("last changed what it runs")
     return {author: why for pk in ids if (author := last_author(pk))}
 
 

@@ -46,6 +46,7 @@ class ApprovalOut(Schema):
     open: bool = Field(description="It can be approved or rejected now.")
     approvers: list[str]
     refusal: str | None = Field(description="Why you may not approve it.")
+    impasse: str | None = Field(description="Why nobody can approve it, if that is so.")
     business_date: date
     file: str | None
     asked_at: datetime
@@ -67,6 +68,7 @@ def get_approval(request: HttpRequest, id: int) -> object:
         "open": asked.is_open,
         "approvers": asked.approvers,
         "refusal": asked.refusal or None,
+        "impasse": asked.impasse or None,
         "business_date": execution.date,
         "file": execution.file or None,
         "asked_at": approval.asked_at,

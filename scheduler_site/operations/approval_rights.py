@@ -8,19 +8,18 @@ its transaction. To weaken, revert, move or delete such a task, see
 from collections.abc import Iterable
 from datetime import date
 
-from auditlog.models import LogEntry
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
-from django.db.models import Model, Q
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from servers.models import Server
-from tasks import access, approvers, indirect_hands, plugins
+from tasks import access, approvers
 from tasks.approvers import Barred
-from tasks.models import Approval, Execution, Parameter, Permission, Property, SqlMaintain, Task
+from tasks.models import Approval, Execution, Permission, Task
 from tasks.models.approval import ApprovalRule
 from tasks.models.project import Actor
 from tasks.models.status import SUCCESSES, Trigger
+from tasks.second_person import Bars
 
 
 def require_approver(user: Actor, task: Task) -> None:
@@ -44,22 +43,19 @@ def require_approver(user: Actor, task: Task) -> None:
 def require_second_person(user: Actor, task: Task, executions: Iterable[Execution]) -> None:
     """The user is an approver, who neither launched these nor last changed what the task runs."""
     require_approver(user, task)
-    barred = approvers.barred_as_authors(task) | _barred_for_shared_parts(task)
-    for execution in executions:
-        barred |= approvers.barred_as_launchers(execution)
-    _refuse_if_barred(user, task, barred)
+    _refuse_if_barred(user, task, Bars(task).to_passing_over(executions))
 
 
 def require_to_approve(user: Actor, task: Task, execution: Execution) -> None:
-    require_second_person(user, task, [execution])
-    _refuse_if_barred(user, task, indirect_hands.barred_from_approving(execution))
+    require_approver(user, task)
+    _refuse_if_barred(user, task, Bars(task).to_approving(execution))
 
 
 def _refuse_if_barred(user: Actor, task: Task, barred: Barred) -> None:
     assert isinstance(user, User)
-    if why := next((barred[name] for name in _names_of(user) if name in barred), None):
+    if why := Bars(task).against(user, barred):
         raise PermissionDenied(
-            _("%(task)s needs a second person: %(why)s.") % {"task": task.name, "why": why}
+            _("%(task)s needs a second person: you %(why)s.") % {"task": task.name, "why": why}
         )
 
 
@@ -104,36 +100,3 @@ def _unapproved_in(execution: Execution) -> list[Task]:
     for task_id in earlier.filter(is_done).values_list("task", flat=True):
         covered.setdefault(task_id, True)
     return [each for each in guarded if not covered.get(each.pk)]
-
-
-def _barred_for_shared_parts(task: Task) -> Barred:
-    """The SQL, properties and servers that a task or its members use are edited apart from it."""
-    members = approvers.steps_of_group(task.pk) if task.is_group else ()
-    tasks = [task, *Task.objects.filter(pk__in=members)]
-    names = {plugins.maintain_named_by(e.type, e.config) for e in tasks if not e.server_id}
-    keys = Parameter.objects.filter(task__in=tasks, source=Parameter.Source.PROPERTY).values(
-        "value"
-    )
-    barred = {
-        _last_to_change(maintain, "sql"): _("you were the last to change its SQL")
-        for maintain in SqlMaintain.objects.filter(name__in=names)
-    }
-    for server in Server.objects.filter(pk__in={each.server_id for each in tasks}):
-        author = _last_to_change(server, "host", "port", "user", "url")
-        barred[author] = _("you were the last to change the address of its server")
-    for row in Property.objects.filter(key__in=keys):
-        barred[_last_to_change(row, "value")] = _("you were the last to set a property of it")
-    return barred
-
-
-def _last_to_change(row: Model, *keys: str) -> str:
-    entries = LogEntry.objects.get_for_object(row).filter(changes__has_any_keys=keys)
-    entry = entries.order_by("-pk").first()
-    return str((entry.additional_data or {}).get("by", "")) if entry else ""
-
-
-def _names_of(user: User) -> list[str]:
-    """Launches and revisions keep the name that their user had then."""
-    renames = LogEntry.objects.get_for_object(user).filter(changes__has_key="user_name")
-    earlier = (changes["user_name"][0] for changes in renames.values_list("changes", flat=True))
-    return [user.get_username(), *filter(None, earlier)]

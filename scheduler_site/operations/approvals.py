@@ -21,6 +21,7 @@ from tasks.models import Approval, Execution, Permission, Task
 from tasks.models.approval import ApprovalRule
 from tasks.models.project import Actor
 from tasks.models.task import GROUP
+from tasks.second_person import Bars
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Request:
     is_approver: bool
     #: Why this user may not approve it. Empty if they may.
     refusal: str
+    #: Why none of its approvers may. Empty if one of them may.
+    impasse: str
     #: The rest is filled only for an approver, and only while the request is open.
     works: list[ShownWork] = field(default_factory=list)
     hidden_steps: int = 0
@@ -91,6 +94,7 @@ def approval_request(user: Actor, execution: Execution) -> Request | None:
             is_open and not approval.has_run_out(now),
             approvers.is_named(user, task),
             _why_not(user, task, execution),
+            Bars(task).why_nobody_can_approve(execution) if is_open else "",
         )
         if not (request.is_open and request.is_approver):
             return request

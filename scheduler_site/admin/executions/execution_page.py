@@ -26,10 +26,12 @@ from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.templatetags.screens import message
 from tasks.engine.queries import gives_up_at, timeline, wait_details
 from tasks.models import Execution, Permission, Status
+from tasks.models.approval import APPROVAL
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, SUCCESSES, Phase
 from tasks.output_rights import hide_taken_values
 from tasks.readers import reword_for, worded_for
+from tasks.second_person import Bars
 
 RESULT_SHOWN = 10_000
 ATTEMPTS_SHOWN = 20
@@ -86,6 +88,8 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
         "parameters": list(execution.parameters.items()),
         "account": account,
         "wait": with_task_links(user, wait) if wait else "",
+        "impasse": execution.blocked_by == APPROVAL
+        and Bars(task).why_nobody_can_approve(execution),
         "gives_up_at": gives_up_at(execution),
         "grid": grid,
         "outputs": _outputs(execution) if may_read else [],

@@ -168,7 +168,7 @@ def test_scheduling_it_or_its_workflow(bank, night, scheduled):
     change_task(task, {"schedules": [{"times": ["01:00"]}]}, bank.deputy)
     change_task(task, {"description": "Harmless"}, bank.clerk)
     night.at("2027-01-04 01:00")
-    with denied("last to change when it is launched"):
+    with denied("last changed when it is launched"):
         operations.approve(bank.deputy, night.last("pay"))
     assert Message.objects.get().user_ids == [bank.signer.pk]
 
@@ -188,7 +188,7 @@ def test_changing_the_workflow_around_it(bank, night, change):
     change_task(parent, change, bank.deputy)
     operations.launch(bank.clerk, parent)
     bank.paid()
-    with denied("steps or values of its workflow"):
+    with denied("its place or its values in its workflow"):
         operations.approve(bank.deputy, night.last("pay"))
 
 
@@ -207,26 +207,100 @@ def test_launching_what_makes_it_ready(bank, night):
 @pytest.fixture
 def total(bank):
     """`pay` takes its amount from this task."""
-    task = save({"name": "total", "command": "true", "outputs": ["sum"]}).task
+    rate = {"name": "rate", "source": "variable", "value": "1"}
+    task = save({"name": "total", "command": "true", "outputs": ["sum"], "parameters": [rate]}).task
     amount = {"name": "amount", "source": "output", "value": "total.sum"}
     bank.edit(waits_for=["total"], parameters=[amount])
     return task
 
 
-@pytest.mark.parametrize("hand", ["launch", "set_ok", "edit", "none"])
+@pytest.mark.parametrize("hand", ["variable", "set_ok", "edit", "none"])
 def test_supplying_the_output_that_it_reads(bank, night, total, hand):
     if hand == "edit":
         change_task(total, {"command": "date"}, bank.deputy)
     launched = operations.launch(bank.clerk, bank.pay)
-    operations.launch(bank.deputy if hand == "launch" else bank.clerk, total)
+    operations.launch(bank.deputy, total, {"rate": "9" if hand == "variable" else "1"})
     night.end("total", "error" if hand == "set_ok" else "ok", outputs={"sum": "999"})
     if hand == "set_ok":
         operations.set_ok(bank.deputy, night.last("total"), "By hand", {"sum": "999"})
     if hand != "none":
-        with denied("gives it a value|whose output it reads"):
+        with denied("whose output it reads"):
             operations.approve(bank.deputy, launched)
     operations.approve(bank.deputy if hand == "none" else bank.signer, launched)
     assert bank.paid() == ["999"]
+
+
+def test_supplying_it_through_an_earlier_step(bank, night, total):
+    source = save({"name": "source", "command": "true", "outputs": ["rate"]}).task
+    rate = {"name": "rate", "source": "output", "value": "source.rate"}
+    change_task(total, {"waits_for": ["source"], "parameters": [rate]}, None)
+    operations.launch(bank.clerk, source)
+    night.end("source", "error")
+    operations.set_ok(bank.deputy, night.last("source"), "By hand", {"rate": "9"})
+    run = save({"name": "run", "group": {"members": ["total", "pay"]}}).task
+    operations.launch(bank.clerk, run)
+    night.end("total", outputs={"sum": "999"})
+    with denied("gave a value"):
+        operations.approve(bank.deputy, night.last("pay"))
+
+
+@pytest.mark.parametrize("repair", ["rerun", "run_again", "set_ok", "other_values"])
+def test_repairing_what_was_due_anyway_bars_only_who_chose_a_value(bank, night, total, repair):
+    schedule = {"times": ["01:00"], "parameters": {"rate": "2"}}
+    change_task(total, {"schedules": [schedule]}, None)
+    change_task(bank.pay, {"start_when_ready": True}, None)
+    night.at("2027-01-04 01:00")
+    night.end("total", "error")
+    failed = night.last("total")
+    if repair == "set_ok":
+        operations.set_ok(bank.deputy, failed, "It did its work")
+    else:
+        if repair == "rerun":
+            operations.rerun(bank.deputy, total, MONDAY, downstream=True)
+        else:
+            operations.run_again(
+                bank.deputy, failed, {} if repair == "run_again" else {"rate": "9"}
+            )
+        night.end("total", outputs={"sum": "5"})
+    if repair == "other_values":
+        with denied("gave a value"):
+            operations.approve(bank.deputy, night.last("pay"))
+    else:
+        assert not operations.approve(bank.deputy, night.last("pay")).is_repeat
+
+
+def test_repairing_what_ones_own_launch_made_ready(bank, night):
+    first = save({"name": "first", "command": "true"}).task
+    ready = {"command": "true", "waits_for": ["first"], "start_when_ready": True}
+    second = save({"name": "second", **ready}).task
+    bank.edit(waits_for=["second"], start_when_ready=True)
+    operations.launch(bank.deputy, first)
+    night.end("first")
+    night.end("second", "error")
+    operations.rerun(bank.deputy, second, MONDAY)
+    night.end("second")
+    with denied("what starts it"):
+        operations.approve(bank.deputy, night.last("pay"))
+
+
+def test_changing_the_rest_of_its_workflow_bars_nobody(bank, night, run):
+    change = {"group": {"members": ["pay", "book"]}, "parameters": [{"name": "x", "value": "1"}]}
+    change_task(run, change, bank.deputy)
+    operations.launch(bank.clerk, run)
+    bank.paid()
+    operations.approve(bank.deputy, night.last("pay"))
+    assert bank.paid() == ["100", "booked"]
+
+
+def test_setting_a_step_beside_it_to_ok_afterwards_bars_nobody(bank, night):
+    save({"name": "check", "command": "false"})
+    group = {"mode": "parallel", "members": ["check", "pay"]}
+    operations.launch(bank.clerk, save({"name": "run", "group": group}).task)
+    night.end("check", "error")
+    night.at("2027-01-04 01:00")
+    operations.set_ok(bank.deputy, night.last("check"), "Looks right")
+    operations.approve(bank.deputy, night.last("pay"))
+    assert bank.paid() == ["100"]
 
 
 def test_two_approvers_may_each_approve_the_others_workflow(bank, night, total, officer):
@@ -371,11 +445,11 @@ def test_changing_what_it_runs_and_having_someone_else_touch_it(bank, change):
     bank.edit(bank.deputy, **change)
     bank.edit(bank.clerk, **change, description="Harmless", retries=1)
     launched = operations.launch(bank.clerk, bank.pay)
-    with denied("last to change what it runs"):
+    with denied("last changed what it runs"):
         operations.approve(bank.deputy, launched)
     # Revisions that an earlier version stored are judged by their definitions.
     Revision.objects.update(changes_work=None)
-    with denied("last to change what it runs"):
+    with denied("last changed what it runs"):
         operations.approve(bank.deputy, launched)
 
     bank.edit(bank.clerk, command="echo the clerk's")
@@ -385,7 +459,7 @@ def test_changing_what_it_runs_and_having_someone_else_touch_it(bank, change):
 def test_changing_only_a_secret(bank):
     for user, text in [(bank.clerk, "first-account"), (bank.deputy, "second-account")]:
         bank.edit(user, parameters=[{"name": "account", "type": "secret", "value": text}])
-    with denied("last to change"):
+    with denied("last changed"):
         operations.approve(bank.deputy, operations.launch(bank.clerk, bank.pay))
 
 
@@ -394,7 +468,7 @@ def test_changing_its_sql(bank, admin_user):
     guarded = {"name": "settle", "maintain": "settle", "approval": {"by": ["treasury"]}}
     apply(guarded, maintains=[{"name": "settle", "sql": "SELECT 1"}])
     operations.save_entry(admin_user, "maintains", {"name": "settle", "sql": "SELECT 2"})
-    with denied("last to change its SQL"):
+    with denied("last changed its SQL"):
         operations.approve(admin_user, operations.launch(None, Task.objects.get(name="settle")))
 
 
@@ -415,7 +489,7 @@ def test_setting_a_property_of_a_member(bank, admin_user):
     operations.save_entry(admin_user, "properties", {"key": "limit", "value": "999"})
     bank.edit(approval="none", parameters=[{"name": "x", "source": "property", "value": "limit"}])
     run = save({"name": "run", "group": {"members": ["pay"]}, "approval": {"by": ["treasury"]}})
-    with denied("last to set a property"):
+    with denied("last set a property"):
         operations.approve(admin_user, operations.launch(bank.clerk, run.task))
 
 

@@ -112,6 +112,13 @@ def test_those_who_may_approve_are_told_once_with_a_link(bank, settings):
 
 def test_it_is_said_if_nobody_can_approve(bank):
     bank.edit(approval={"by": ["deputy"]})
-    controls.launch(bank.pay, "deputy")
+    launched = controls.launch(bank.pay, "deputy")
     bank.deliver()
     assert Message.objects.undelivered().get().error.startswith("Nobody can approve it")
+    why, clerk = "Nobody can approve it: deputy launched or resumed it.", browser_of(bank.clerk)
+    pages = [f"/executions/{launched.pk}/{page}" for page in ("", "approval/")]
+    assert all(why in words(clerk.get(page)) for page in pages)
+    assert why in Caller(bank.clerk)(f"GET executions/{launched.pk}/approval")["impasse"]
+
+    bank.edit(approval={"by": ["deputy", "signer"]})
+    assert not any("Nobody can" in words(clerk.get(page)) for page in pages)

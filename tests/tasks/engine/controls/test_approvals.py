@@ -277,7 +277,7 @@ def test_a_group_shows_its_members_and_an_edit_of_one_voids_it(bank, night):
 
     bank.edit(bank.deputy, approval="none", command=f"echo edited >> {bank.ledger}")
     assert bank.paid() == []
-    with pytest.raises(PermissionDenied, match="last to change"):
+    with pytest.raises(PermissionDenied, match="last changed"):
         approve(bank.deputy, launched)
 
 
