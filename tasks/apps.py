@@ -24,9 +24,7 @@ class TasksConfig(AppConfig):
         from tasks.engine.controls.edits import on_calendar_changed
         from tasks.engine.controls.redating import redated
         from tasks.engine.lifecycle.attention import moved_rows, old_version
-        from tasks.engine.planning import delays
         from tasks.seed import seed
-        from tasks.signals import executions_ended
 
         for module in _WITH_WORDINGS:
             import_module(module)
@@ -34,4 +32,3 @@ class TasksConfig(AppConfig):
         post_migrate.connect(old_version.after_migration, sender=self)
         calendar_changed.connect(on_calendar_changed)
         redated.connect(moved_rows.follow)
-        executions_ended.connect(delays.on_endings)

@@ -11,8 +11,8 @@ from django.utils import timezone
 from calendars.days import Days
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
-from tasks.engine.lifecycle import propagation, steps, transitions
-from tasks.engine.planning import deadlines, delays, skips
+from tasks.engine.lifecycle import delays, propagation, steps, transitions
+from tasks.engine.planning import deadlines, skips
 from tasks.engine.queue import admission, drafts
 from tasks.models import (
     Execution,

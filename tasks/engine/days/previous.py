@@ -20,6 +20,10 @@ class PreviousDates:
             self._planned[task_id, day] = self._due.previous(task_id, day)
         return self._planned[task_id, day]
 
+    def forget(self) -> None:
+        """The schedules have changed."""
+        self._planned.clear()
+
     def known(self, task_id: int, day: date) -> date | None:
         """None if the record could not have that date: it came before the task, or the record."""
         planned = self.planned(task_id, day)

@@ -16,6 +16,7 @@ from tasks.details import Detail
 from tasks.engine.days import record
 from tasks.engine.lifecycle import (
     children,
+    delays,
     lateness,
     merged_skips,
     outcomes,
@@ -87,13 +88,20 @@ def store(new: Sequence[Execution], now: datetime) -> list[Execution]:
     return [*ended, *skipped.values(), *let_go(merged, now)]
 
 
-def let_go(ended: Sequence[Execution], now: datetime) -> list[Execution]:
-    """Admit and launch what waited for these. Returns the rows that have ended by that."""
-    if not ended:
+def let_go(
+    ended: Sequence[Execution], now: datetime, left: delays.DatesLeft | None = None
+) -> list[Execution]:
+    """Admit and launch what waited for these, or for the delays that have `left` their dates.
+
+    Returns the rows that have ended by that.
+    """
+    if not (ended or left):
         return []
     admitting = Admission(now)
     admitting.after_endings(ended)
-    ready = readiness.drafts_after(ended, now)
+    if left:
+        admitting.after_edits(left)
+    ready = readiness.drafts_after(ended, left or {}, now)
     return [*skip(admitting.skips, now), *(store(ready, now) if ready else ())]
 
 
@@ -142,8 +150,9 @@ def save_and_propagate(changed: list[Execution], now: datetime, also: Sequence[s
         lateness.note_late_endings(ended, now)
         record.write(ended)
         records.note_endings([row for row in ended if row.item is None], now)
+        left = delays.after_endings(ended, now)
         # A lost execution frees nothing yet, but what waits for it as a step must hear of it.
-        released = let_go([row for row in ended if not row.admitted or row.parent_id], now)
+        released = let_go([row for row in ended if not row.admitted or row.parent_id], now, left)
         waiting = {row.pk: row for row in changed if row.status == Status.WAITING}
         ended_below = defaultdict(list)
         for execution in ended:

@@ -11,8 +11,9 @@ from django.db.models import QuerySet
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.engine.days.decisions import is_skipped
-from tasks.engine.days.due import DueDates
+from tasks.engine.days.due import DueDates, due_with
 from tasks.engine.days.reading import DayRecord, TaskDay
+from tasks.engine.lifecycle.delays import DatesLeft
 from tasks.engine.queue import drafts
 from tasks.engine.specs import tasks_by_id
 from tasks.engine.waits.judge import Judge, Judgement, state_of
@@ -33,19 +34,24 @@ class _Ending(NamedTuple):
     has_failed: bool = False
 
 
-def drafts_after(ended: Sequence[Execution], now: datetime) -> list[Execution]:
+def drafts_after(ended: Sequence[Execution], left: DatesLeft, now: datetime) -> list[Execution]:
     by_task = _endings_by_task(ended)
-    if not (waits := _ready_waits(by_task) if by_task else []):
+    moved = {pk: day for task_id, day in left.items() for pk in due_with([task_id])}
+    if not (waits := _ready_waits({*by_task, *moved}) if by_task or moved else []):
         return []
     tasks = {task.pk: task for task in tasks_by_id({task_id for task_id, _, _ in waits})}
     endings: dict[TaskDay, _Ending] = {}
     for task_id, awaited_id, which_date in waits:
-        mine = by_task[awaited_id]
+        mine = by_task.get(awaited_id, [])
+        # The dates after these may have been unready only for want of this change.
+        dates = [moved[awaited_id]] if awaited_id in moved else []
         if which_date == Wait.Date.PREVIOUS:
-            later = _later_endings(tasks[task_id], min(ending.date for ending in mine))
-            endings = {(task_id, ending.date): ending for ending in later} | endings
+            dates += (ending.date for ending in mine)
         else:
             endings |= {(task_id, ending.date): ending for ending in mine}
+        if dates:
+            later = _later_endings(tasks[task_id], min(dates))
+            endings = {(task_id, ending.date): ending for ending in later} | endings
     candidates = {key: _candidate(tasks[key[0]], ending, now) for key, ending in endings.items()}
     judge, record = Judge(list(candidates.values()), now), DayRecord(DueDates(tasks))
     record.read(candidates)
@@ -57,7 +63,8 @@ def drafts_after(ended: Sequence[Execution], now: datetime) -> list[Execution]:
         if not endings[key].has_failed:
             candidate.due_at = judge.latest_ended(candidate) or candidate.due_at
         judgement = judge.judge(candidate, tasks_only=True)
-        if judgement.needs & changed and is_to_launch(judgement, record.rows(*key)):
+        is_concerned = any(need in changed or need[0] in moved for need in judgement.needs)
+        if is_concerned and is_to_launch(judgement, record.rows(*key)):
             new += _drafts(candidate, now)
     return new
 

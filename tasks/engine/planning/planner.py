@@ -21,8 +21,8 @@ from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
 from tasks.engine.days.decisions import is_skipped
-from tasks.engine.lifecycle import transitions
-from tasks.engine.planning import deadlines, delays, skips
+from tasks.engine.lifecycle import delays, propagation, transitions
+from tasks.engine.planning import deadlines, skips
 from tasks.engine.planning.launched import not_launched_yet
 from tasks.engine.planning.missed import PassedTimes, Span, classify_for
 from tasks.engine.queue import drafts
@@ -95,10 +95,14 @@ def _plan_batch(now: datetime) -> None:
         if time.monotonic() > stop_at:
             break
     transitions.enqueue(not_launched_yet(new), now)
+    left: delays.DatesLeft = {}
     for schedule in schedules:
         if not schedule.next_due_at and not schedule.problem:
-            delays.move_on(schedule, schedule.task, days.get(schedule.task.calendar_id), now)
+            left |= delays.move_on(
+                schedule, schedule.task, days.get(schedule.task.calendar_id), now
+            )
     bulk.update(schedules, _PROGRESS)
+    propagation.save_and_propagate(propagation.let_go((), now, left), now)
     deadlines.arm(first_passed)
     watching = (task for task in first_passed if task.launch == Task.Launch.FILE)
     if checks := [task.pk for task in watching if not task.is_paused(now)]:

@@ -109,6 +109,9 @@ class DueTimes:
         if anchor := table.delay_after(world.clock):
             if self._is_thinned(row):
                 anchor = max(anchor, world.clock + self._stretch)
+            date_of = world.estate.tasks[row.task_id].business_days.date_of
+            if (left := date_of(row.anchor)) != date_of(anchor):
+                world.at(world.clock, Order.ENDING, self._play.follow_delay, row.task_id, left)
             table = world.estate.move_anchor(row, anchor)
             if table.after(world.clock):
                 self._plan(row, table, world.clock)

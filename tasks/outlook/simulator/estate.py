@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from calendars.business_days import BusinessDays
+from calendars.clock import TICK
 from calendars.days import Days
 from calendars.timetable import Timetable
 from tasks.db import bulk
@@ -63,15 +64,14 @@ class Estate(rules.DueDates):
     def move_anchor(self, schedule: Schedule, anchor: datetime) -> Timetable:
         """Give a `delay` schedule its next due time."""
         task = self.tasks[schedule.task_id]
-        days = task.business_days
-        # The old due time still makes its date due, and the new one may make another date so.
-        if self.is_due(task.pk, old := days.date_of(schedule.anchor)):
-            self._came_round[task.pk].add(old)
-        if self._is_due.get((task.pk, days.date_of(anchor))) is False:
+        days, mine = task.business_days, self._schedules[task.pk]
+        # The old due time still makes its date due. Which later dates are due may change.
+        if old := dict(mine)[schedule].run_after(schedule.anchor - TICK):
+            self._came_round[task.pk].add(days.date_of(old.at))
+        if days.date_of(anchor) != days.date_of(schedule.anchor):
             self._is_due.clear()
         schedule.anchor = anchor
         table = timetable_of(schedule, task, self.calendar(task))
-        mine = self._schedules[task.pk]
         mine[:] = [(row, table if row is schedule else other) for row, other in mine]
         self._timing[task.pk] = object()
         return table
@@ -87,6 +87,16 @@ class Estate(rules.DueDates):
             found |= dict.fromkeys(new)
             order += new
         return list(found)
+
+    def due_with(self, task_id: int) -> set[int]:
+        """The task, and all that are due when it is: steps, and tasks that start when ready."""
+        found, level = set(), {task_id}
+        while level:
+            found |= level
+            waiters = (wait.task_id for pk in level for wait in self.waits_on.get(pk, ()))
+            steps = (step["task"] for pk in level for step in self.steps.get(pk, ()))
+            level = {*steps, *(pk for pk in waiters if self.tasks[pk].start_when_ready)} - found
+        return found
 
     def with_workflows(self, task_id: int) -> set[int]:
         if task_id not in self._families:

@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from tasks.engine.queries import rules
 from tasks.engine.queries.rules import workflow
@@ -27,6 +27,8 @@ class Play:
         self.gates = Gates(world, self.slots.offer, self.propagate)
         #: Each hears of jobs that have ended, and returns the jobs that it launches for that.
         self.launchers: list[Callable[[Sequence[Job]], list[Job]]] = []
+        #: Hears that these tasks' dates after this one may have changed. Returns its launches.
+        self.on_dates_changed: Callable[[set[int], date], list[Job]] = lambda task_ids, after: []
         #: Hears of each job as its first attempt starts.
         self.on_start: Callable[[Job], None] = lambda job: None
         self._attempts = 0
@@ -70,12 +72,21 @@ class Play:
                     parent.live_children -= 1
                     parent.failed_children += job.row.status in FAILURES
                     ended_below[parent].append(job)
-            released = self.gates.after_endings(ended)
-            for launcher in self.launchers if ended else ():
-                released += self._store(launcher(ended))
+            # As in the engine, the launchers do not yet see what the gates skip for these endings.
+            new = [job for launcher in self.launchers if ended for job in launcher(ended)]
+            released = self.gates.after_endings(ended) + self._store(new)
             parents = dict.fromkeys([*changed, *ended_below])
             waiting = [job for job in parents if job.row.status == Status.WAITING]
             changed = released + self._advance(waiting, ended_below) if waiting else released
+
+    def follow_delay(self, task_id: int, left: date) -> None:
+        """The task's `delay` has left this date, and may not be due on those that it seemed to."""
+        task_ids = self.world.estate.due_with(task_id)
+        self.world.previous.forget()
+        self.world.record.forget_verdicts()
+        new = self.on_dates_changed(task_ids, left)
+        skipped = self.gates.admit(self.gates.waiting.concerned_by_dates_of(task_ids))
+        self.propagate(skipped + self._store(new))
 
     def release_lost(self, job: Job) -> None:
         """A lost execution gives up its turn and its shares."""

@@ -24,6 +24,7 @@ class Readiness:
                     self._waits[pk].append(wait)
         if self._waits:
             play.launchers.append(self._after_endings)
+            play.on_dates_changed = self._after_dates_changed
 
     def _after_endings(self, ended: Sequence[Job]) -> list[Job]:
         estate, causes = self._world.estate, {}
@@ -41,11 +42,24 @@ class Readiness:
             for job in self._launch(estate.tasks[pk], day, cause)
         ]
 
+    def _after_dates_changed(self, task_ids: set[int], after: date) -> list[Job]:
+        tasks = self._world.estate.tasks
+        waiters = sorted({wait.task_id for pk in task_ids for wait in self._waits.get(pk, ())})
+        return [
+            job
+            for pk in waiters
+            for day in self._dates_after(after, pk)
+            for job in self._launch(tasks[pk], day, None)
+        ]
+
+    def _dates_after(self, day: date, task_id: int) -> Iterator[date]:
+        today = self._world.estate.tasks[task_id].business_days.date_of(self._world.clock)
+        return map(date.fromordinal, range(day.toordinal() + 1, today.toordinal() + 1))
+
     def _later_dates(self, wait: Wait, ended: Job) -> Iterator[date]:
         """The dates for which this ending is the previous one."""
         world, day = self._world, ended.run.date
-        today = world.estate.tasks[wait.task_id].business_days.date_of(world.clock)
-        for later in map(date.fromordinal, range(day.toordinal() + 1, today.toordinal() + 1)):
+        for later in self._dates_after(day, wait.task_id):
             if world.previous.planned(wait.awaited_id or 0, later) == day:
                 yield later
 
@@ -64,16 +78,17 @@ class Readiness:
                 return True
         return False
 
-    def _launch(self, task: Task, day: date, cause: Job) -> Iterator[Job]:
+    def _launch(self, task: Task, day: date, cause: Job | None) -> Iterator[Job]:
         world, waiting = self._world, self._play.gates.waiting
         fields: dict[str, Any] = {"trigger": Trigger.READY, "variant": Variant.READY}
-        fields["purpose"] = cause.row.purpose
-        candidate = world.draft(task, cause.row.due_at, day, **fields)
+        fields["purpose"] = cause.row.purpose if cause else None
+        ending = cause.row if cause and cause.run.date == day else None
+        candidate = world.draft(task, ending.due_at if ending else world.clock, day, **fields)
         waits = [wait for entry in world.estate.entries[task.pk] for wait in entry]
         latest = waiting.lookup.latest_ended(candidate, waits)
-        if latest is None and day != cause.run.date:
+        if not (latest or ending):
             return
-        if not cause.row.has_failed or day != cause.run.date:
+        if not (ending and ending.has_failed):
             candidate.due_at = latest or candidate.due_at
         judgement = waiting.judge_candidate(task, candidate)
         if not rules.is_to_launch(judgement, world.record.rows(task.pk, day)):

@@ -86,6 +86,9 @@ class ExpectedRecord(rules.DayRecord):
             self._verdicts[pair] = {} if is_shared else None
         return self._verdicts[pair]
 
+    def forget_verdicts(self) -> None:
+        self._verdicts.clear()
+
     def is_empty(self, task_id: int, day: date) -> bool:
         self.stored(day)
         return not self._by_key[task_id, day]

@@ -83,8 +83,17 @@ class Waiting:
         return shared[kind]
 
     def concerned_by(self, changed: Job, is_launch: bool = False) -> Iterator[Job]:
-        """Judge again what needs this job's task and date. Gives the jobs that stand otherwise."""
-        if not (needs := self._needs.get((changed.run.task_id, changed.run.date))):
+        """Judge again what needs this job's task and date. Gives the jobs to ask about."""
+        return self._judge_again((changed.run.task_id, changed.run.date), changed, is_launch)
+
+    def concerned_by_dates_of(self, task_ids: set[int]) -> Iterator[Job]:
+        for pair in [pair for pair in self._needs if pair[0] in task_ids]:
+            yield from self._judge_again(pair, None, is_launch=False)
+
+    def _judge_again(
+        self, pair: rules.TaskDay, changed: Job | None, is_launch: bool
+    ) -> Iterator[Job]:
+        if not (needs := self._needs.get(pair)):
             return
         needs[:] = [need for need in needs if need[0].is_unstarted]
         for job, entry, index in needs:
@@ -92,7 +101,10 @@ class Waiting:
             # A launch meets no wait.
             if not is_launch or verdict.state == State.MET:
                 verdict = self.verdict(job.row, wait, set())
-                if self._change(job, entry, index, verdict, (rules.Waits.name, changed)):
+                is_changed = self._change(job, entry, index, verdict, (rules.Waits.name, changed))
+                # The engine asks even an unchanged one, which so gets a share that has just come
+                # free before the next in line for a turn does.
+                if is_changed or job.row.blocked_by in rules.FOR_SHARES:
                     yield job
 
     def awaited(self, job: Job) -> Iterator[tuple[Wait, Verdict, date]]:

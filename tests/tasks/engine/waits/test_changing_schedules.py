@@ -148,3 +148,35 @@ def test_a_long_delay_that_has_failed_was_due_and_so_is_what_follows_it(night, l
 
     assert night.at("2027-01-04 02:00") == []
     assert night.last("mail").blocked_by == "waits"
+
+
+def install_a_delay_and_its_waiters():
+    """`feed` is due on Monday and, while that is not over, on each later date."""
+    feed = {"delay": "2h", "start": "2027-01-04 22:00", "end": "2027-01-05 02:00"}
+    tuesday = {"at": "00:30", "weekdays": "tue"}
+    go = {"task": "load", "if_not_due": "go"}
+    apply(
+        {"name": "feed", "command": "true", "schedules": [feed], "missed": "skip"},
+        defined("load", waits_for=[{"task": "feed"}], start_when_ready=True),
+        defined("rates", **tuesday),
+        defined("goes", **tuesday, waits_for=[go]),
+        defined("skips", **tuesday, waits_for=[{"task": "feed"}]),
+        defined("ready", waits_for=[{"task": "rates"}, go], start_when_ready=True),
+    )
+
+
+def test_a_delay_that_reaches_its_end_lets_go_what_waited_for_a_later_date(night):
+    install_a_delay_and_its_waiters()
+    assert night.at("2027-01-04 22:00") == ["feed"]
+    assert night.at("2027-01-05 00:30") == ["feed", "rates"]
+    assert night.end("rates") == ["feed"]
+
+    assert sorted(night.end("feed")) == ["goes", "load", "ready"]
+    assert night.last("ready").business_date == date(2027, 1, 5)
+    assert night.last("skips").reason == "dependency"
+
+
+def test_a_delay_that_is_missed_up_to_its_end_lets_its_waiters_go(night):
+    install_a_delay_and_its_waiters()
+    assert sorted(night.at("2027-01-05 00:30")) == ["goes", "rates"]
+    assert night.last("skips").reason == "dependency"

@@ -84,6 +84,7 @@ def test_a_random_night_goes_as_predicted(seed, engine, clock):
 
     happened = real()
     if not predictions:
+        assert "SIMULATOR_SEEDS" in os.environ, "This seed tests nothing now. Choose another."
         pytest.skip("Each prediction of this night counts on a person.")
     for prediction in predictions:
         expected = predicted(prediction, names)
