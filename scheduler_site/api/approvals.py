@@ -1,13 +1,14 @@
 """Approval by a second person."""
 
 from datetime import date, datetime
-from typing import Any
+from typing import Annotated, Any
 
 from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 from ninja import Field, Router, Schema
 
 from scheduler_site import operations
+from scheduler_site.api.choices import in_place
 from scheduler_site.api.errors import REFUSALS
 from scheduler_site.api.executions import ACTED, acted, visible_execution
 from scheduler_site.api.receipts import ActionIn
@@ -42,7 +43,7 @@ class ProposalOut(Schema):
 
 
 class ApprovalOut(Schema):
-    state: Approval.State
+    state: Annotated[Approval.State, in_place(Approval.State)]
     open: bool = Field(description="It can be approved or rejected now.")
     approvers: list[str]
     refusal: str | None = Field(description="Why you may not approve it.")

@@ -41,7 +41,8 @@ class Causes:
         """If its task gets no run, the path to the undone work that would have launched it."""
         if deadline.run:
             return deadline.run.critical_path()
-        seen, level = set(), {deadline.task_id}
+        seen: set[int] = set()
+        level = {deadline.task_id}
         while level := {other for pk in level for other in self._launchers[pk]} - seen:
             seen |= level
             runs = [run for pk in sorted(level) for run in self._runs.get((pk, deadline.date), ())]
@@ -160,7 +161,7 @@ class Causes:
     @cached_property
     def _launchers(self) -> dict[int, list[int]]:
         """By task: its workflows, and what it waits for if it starts when ready."""
-        launchers = defaultdict(list)
+        launchers: dict[int, list[int]] = defaultdict(list)
         for pk in Task.objects.filter(start_when_ready=True).values_list("pk", flat=True):
             launchers[pk] += self._awaited.get(pk, ())
         for child, parent in Dependency.objects.values_list("child", "parent"):

@@ -104,8 +104,11 @@ def test_lists_make_as_many_queries_for_ten_thousand_tasks_as_for_two(
     Worker.objects.update(started_at=far_ahead, heartbeat_at=far_ahead)
     add(0)
     few = counts()
+    for number in range(1, 4):
+        add(number)
+    assert counts() == few
     add_many(10_000 - 24)
-    for number in range(1, 12):
+    for number in range(4, 12):
         add(number)
     assert Task.objects.count() == 10_000
     many = counts()
