@@ -4,8 +4,9 @@ import pytest
 from django.db import connection
 
 from tasks.engine import controls
-from tasks.engine.controls import pruning
-from tasks.models import Execution
+from tasks.engine.controls import acknowledging, pruning
+from tasks.models import Execution, Task
+from tests.support.definitions import apply
 from tests.support.factories import make_task, multiply
 from tests.support.parts import ON_POSTGRESQL
 
@@ -44,6 +45,36 @@ def test_pages_and_the_engine_do_no_more_work_with_a_long_history(engine, clock,
 
     short, long = measure(500), measure(50_000)
     assert {name: steps for name, steps in long.items() if steps > 2 * short[name] + 5000} == {}
+
+
+@pytest.mark.skipif(ON_POSTGRESQL, reason="runs in the SQLite pass")
+def test_the_search_for_a_resume_does_not_read_the_history(engine, admin_client):
+    apply(
+        {"name": "flow", "group": {"mode": "sequential", "members": ["step"]}},
+        {"name": "step", "command": "true"},
+    )
+
+    def run(status):
+        root = controls.launch(Task.objects.get(name="flow"), "operator")
+        engine.finish(*engine.claim())
+        engine.finish(*engine.claim(), status)
+        return Execution.objects.get(pk=root.pk)
+
+    failed = run("error")
+
+    def measure(copies):
+        multiply(run("ok"), copies)
+        page = steps_of(lambda: admin_client.get(f"/executions/{failed.pk}/"))
+        return page + steps_of(lambda: acknowledging.meant_by(failed))
+
+    short = measure(10)
+    assert measure(5000) < short + 5000
+
+    resumed = controls.resume(failed, "operator")
+    assert acknowledging.meant_by(failed) == resumed
+    # As version 0.1.0 stored it.
+    Execution.objects.update(origin_id=None)
+    assert acknowledging.meant_by(failed) == resumed
 
 
 def test_due_times_are_planned_between_the_batches_of_a_long_pruning(engine, clock, monkeypatch):

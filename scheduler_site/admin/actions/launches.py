@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from scheduler_site.admin.parts.offers import Offer, Subject
 from tasks.db import bulk
+from tasks.engine.queries import resumed_as
 from tasks.models import Execution, Permission
 from tasks.models.project import Actor
 
@@ -48,12 +49,11 @@ def _resumable_roots(ids: Sequence[int], user: Actor) -> set[int]:
     launchable = Execution.objects.visible_to(user, Permission.LAUNCH).filter(task__active=True)
     ended = launchable.filter(pk__in=ids, started_at__isnull=False, finished_at__isnull=False)
     has_steps = ~Q(steps=[]) | Q(pk__in=Execution.objects.filter(root__in=ids).values("root"))
-    found = {root.pk for root in ended.filter(has_steps).light() if _has_work_left(root)}
+    roots = list(filter(_has_work_left, ended.filter(has_steps).light()))
+    found = {root.pk for root in roots}
     if found:
         found -= set(Execution.objects.live().filter(root__in=found).values_list("root", flat=True))
-        tasks = Execution.objects.filter(pk__in=found).values("task")
-        later = Execution.objects.filter(task__in=tasks, resumed_from_id__in=found)
-        found -= set(later.values_list("resumed_from_id", flat=True))
+        found -= resumed_as(roots).keys()
     return found
 
 

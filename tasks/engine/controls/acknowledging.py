@@ -11,6 +11,7 @@ from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.details import Detail, Wording
 from tasks.engine.controls.notes import write_in_timeline
+from tasks.engine.lifecycle import tries
 from tasks.engine.lifecycle.attention import acknowledged
 from tasks.engine.lifecycle.attention.board import close
 from tasks.models import Acknowledgement, Attention, Execution
@@ -47,9 +48,8 @@ def meant_by(execution: Execution) -> Execution:
     if execution.item is not None:
         meant = stored.filter(pk=execution.parent_id or 0).first() or execution
     root = stored.filter(pk=execution.root_id).first() if execution.root_id else execution
-    while root and (root := stored.filter(task=root.task_id, resumed_from_id=root.pk).first()):
-        meant = root
-    return meant
+    newest = tries.newest_resumption(root) if root else None
+    return newest if newest and newest != root else meant
 
 
 def rows_of(execution: Execution) -> list[Attention]:

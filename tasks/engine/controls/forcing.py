@@ -9,7 +9,7 @@ from tasks.db.lock import engine_transaction
 from tasks.details import Wording
 from tasks.engine.controls.deciding import refuse_beside_released_workers
 from tasks.engine.controls.notes import write_in_timeline
-from tasks.engine.lifecycle import propagation, transitions
+from tasks.engine.lifecycle import propagation, transitions, tries
 from tasks.engine.queue import admission
 from tasks.errors import Refused
 from tasks.models import Execution, ExecutionEvent, Status
@@ -46,10 +46,7 @@ def _meant_by(execution: Execution) -> Execution:
         raise Refused(_("Execution %d is no longer stored.") % execution.pk)
     if row.is_live:
         return row
-    root_id = row.root_id or row.pk
-    later = Execution.objects.filter(task=row.root.task_id if row.root else row.task_id)
-    while resumed := later.filter(pk__gt=root_id, resumed_from_id=root_id).first():
-        root_id = resumed.pk
+    root_id = tries.newest_resumption(row.root or row).pk
     same = propagation.locked().filter(
         Q(pk=root_id) | Q(root=root_id),
         task=row.task_id,

@@ -101,9 +101,14 @@ def next_move(
         move.cancel = dict.fromkeys(to_do[launched:], why)
         move.withdraw = dict.fromkeys(live, why)
     else:
-        room = max((at_once or MAX_LIVE_ITEMS) - len(live), 0)
-        move.launch = to_do[launched : launched + room]
+        move.launch = next_items(to_do, launched, len(live), at_once)
     return move if move.launch or move.cancel or live else None
+
+
+def next_items(to_do: list[int], launched: int, live: int, at_once: int | None) -> list[int]:
+    """The steps that the window has room for."""
+    room = max((at_once or MAX_LIVE_ITEMS) - live, 0)
+    return to_do[launched : launched + room]
 
 
 def collect_outputs(parent: Execution, status: str) -> str:

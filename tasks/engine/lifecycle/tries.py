@@ -1,11 +1,12 @@
 """Finds the newest try at an execution's work: in a Resume, a group's retry or a Run again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from django.db.models import Q
 
+from tasks.db import bulk
 from tasks.engine.lifecycle import pruned_launches
 from tasks.engine.resume_plans import step_keys
 from tasks.models import Execution, PrunedLaunch
@@ -18,16 +19,42 @@ class Place(NamedTuple):
     target: str
 
 
+def resumed_as(roots: Collection[Execution]) -> dict[int, int]:
+    """By the id of each of these that has a stored Resume: the id of that.
+
+    `resumed_from_id` has no index, so a search by it alone would read a task's whole history.
+    """
+    found: dict[int, int] = {}
+    for some in bulk.batches(roots, bulk.BATCH // 4):
+        near = Q(origin_id__in={root.origin_id or root.pk for root in some})
+        # A Resume of version 0.1.0 has no `origin_id`, and is found by its key.
+        keys = {f"resume:{root.pk}{end}" for root in some for end in ("", f"@{root.target}")}
+        resumes = Execution.objects.filter(
+            near | Q(launch_key__in=keys), resumed_from_id__in=[root.pk for root in some]
+        )
+        for root_id, pk in resumes.order_by().values_list("resumed_from_id", "pk"):
+            found[root_id] = min(pk, found.get(root_id, pk))
+    return found
+
+
 def resumptions_of(root: Execution) -> list[Execution]:
     """The workflow, its Resume, the Resume of that, and so on. Some may have been pruned."""
     chain = [root]
     while True:
         last = chain[-1].pk
-        stored = root.task.executions.filter(pk__gt=last, resumed_from_id=last).order_by("pk")
-        if not (following := stored.first() or pruned_launches.recall(f"resume:{last}")):
+        pk = resumed_as(chain[-1:]).get(last)
+        stored = Execution.objects.filter(pk=pk).first() if pk else None
+        if not (following := stored or pruned_launches.recall(f"resume:{last}")):
             return chain
         following.task = root.task
+        if following.is_pruned:
+            following.origin_id = chain[-1].origin_id or last
         chain.append(following)
+
+
+def newest_resumption(root: Execution) -> Execution:
+    """The last stored one of `resumptions_of`, which may be `root`."""
+    return [each for each in resumptions_of(root) if not each.is_pruned][-1]
 
 
 def latest_like(root: Execution) -> Execution:

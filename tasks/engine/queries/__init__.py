@@ -4,6 +4,7 @@ from tasks.engine.days.decisions import Decisions
 from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle.carried_secrets import secret_names, typed_at_launch
 from tasks.engine.lifecycle.children import first_undone
+from tasks.engine.lifecycle.tries import resumed_as
 from tasks.engine.queries.decisions import coming_skips, holds_of
 from tasks.engine.queries.explanations import why
 from tasks.engine.queries.pools import PoolUsage, pool_usage
@@ -29,6 +30,7 @@ __all__ = [
     "holds_of",
     "pool_usage",
     "proposals_of",
+    "resumed_as",
     "secret_names",
     "server_of",
     "step_plans",

@@ -9,10 +9,11 @@ from tasks.engine.days.previous import PreviousDates
 from tasks.engine.days.reading import DayRecord, Found, TaskDay, unsettled_or_ended
 from tasks.engine.lifecycle import workflow
 from tasks.engine.lifecycle.handlers import plan_for_next_try
-from tasks.engine.lifecycle.items import MAX_LIVE_ITEMS
+from tasks.engine.lifecycle.items import next_items
 from tasks.engine.lifecycle.outcomes import calls_for_retry
 from tasks.engine.lifecycle.outlines import Outline
 from tasks.engine.lifecycle.readiness import is_to_launch, may_make_ready
+from tasks.engine.lifecycle.repairs import plan_for_resume
 from tasks.engine.planning.deadlines import deadline_of
 from tasks.engine.planning.missed import classify_for
 from tasks.engine.queue.drafts import queue_fields
@@ -31,7 +32,7 @@ from tasks.engine.queue.gates.pools import claim_of, claimed_by
 from tasks.engine.queue.gates.waits import Waits, read_waiters
 from tasks.engine.queue.routes import Route
 from tasks.engine.queue.shares import Claim, Resource, Shares
-from tasks.engine.resume_plans import ResumePlan, step_keys
+from tasks.engine.resume_plans import ResumePlan
 from tasks.engine.waits.files import AwaitedFiles
 from tasks.engine.waits.judge import Judgement, state_of, while_rerun
 from tasks.engine.waits.limits import times_out_at
@@ -43,7 +44,6 @@ from tasks.engine.waits.verdicts import State, Verdict
 __all__ = [
     "FOR_SHARES",
     "LOCKS",
-    "MAX_LIVE_ITEMS",
     "POOLS",
     "QUEUE_LIMIT",
     "Approvals",
@@ -79,12 +79,13 @@ __all__ = [
     "is_to_launch",
     "may_be_behind",
     "may_make_ready",
+    "next_items",
     "plan_for_next_try",
+    "plan_for_resume",
     "queue_fields",
     "read_waiters",
     "skips_if_overlapped",
     "state_of",
-    "step_keys",
     "times_out_at",
     "unsettled_or_ended",
     "waits_of",

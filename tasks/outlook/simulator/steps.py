@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
-from tasks.db.new_rows import new_row
 from tasks.details import Detail
 from tasks.engine.queries import rules
 from tasks.engine.queries.rules import workflow
-from tasks.models import Dependency, Execution, Reason, Standing, Task, Trigger
-from tasks.models.status import SUCCESSES, Phase
+from tasks.errors import Refused
+from tasks.models import Dependency, Execution, Reason, Standing, Status, Task, Trigger
+from tasks.models.status import Phase
 from tasks.outlook.simulator.slots import Slots
 from tasks.outlook.simulator.world import Job, World
 
@@ -74,25 +75,26 @@ def launch(world: World, slots: Slots, parent: Job, move: workflow.Move) -> Iter
             yield job
 
 
-def plan_of_what_is_done(
-    world: World, task_id: int, day: date, due_at: datetime
-) -> rules.ResumePlan:
-    """For a Resume: which steps the day's record has as done for this due time."""
-    steps, plans = world.estate.steps.get(task_id, []), {}
-    for key, step in zip(rules.step_keys(new_row(Execution, steps=steps)), steps, strict=True):
-        rows = [row for row in world.record.rows(step["task"], day) if row.due_at == due_at]
-        if any(row.outcome == Standing.Outcome.BRANCH_NOT_TAKEN for row in rows):
-            continue
-        if rows and all(row.outcome and row.is_success for row in rows):
-            plans[key] = {"done": rows[0].execution_id}
-        elif rows:
-            plans[key] = plan_of_what_is_done(world, step["task"], day, due_at)
-    plan: rules.ResumePlan = {"steps": plans} if plans else {}
-    own = [row for row in world.record.rows(task_id, day) if row.due_at == due_at]
-    is_group = world.estate.tasks[task_id].is_group
-    if steps and own and not is_group and all(row.status in SUCCESSES for row in own):
-        plan["own"] = "ok"
-    return plan
+def plan_of_resume(world: World, failed: Standing) -> rules.ResumePlan:
+    """What a Resume would find done. Once the workflow is pruned, all of it must run again."""
+    task = world.estate.tasks[failed.task_id]
+    if failed.status == Status.SKIPPED or not (task.item_name or world.estate.steps.get(task.pk)):
+        return {}
+    if job := world.jobs.get(failed.execution_id):
+        plan = rules.plan_for_next_try(job.row, world.workflows.family_of(job.row))
+    elif (row := Execution.objects.filter(pk=failed.execution_id).defer("result").first()) is None:
+        return {}
+    else:
+        plan = _plan_after_stored(row)
+    return {} if "done" in plan else plan
+
+
+def _plan_after_stored(row: Execution) -> rules.ResumePlan:
+    # A step has no Resume of its own, and one is refused while some of the work runs again.
+    if not row.root_id:
+        with suppress(Refused):
+            return rules.plan_for_resume(row, {})
+    return rules.plan_for_next_try(row)
 
 
 def _obstacle(world: World, task: Task, step: dict[str, Any], day: date) -> Reason | None:
@@ -110,8 +112,8 @@ def _move_of_items(world: World, parent: Job, outline: rules.Outline) -> workflo
             cancel=dict.fromkeys(to_do[launched:], Detail()),
             withdraw={job.row.pk: Detail() for job in live},
         )
-    at_once = (fan_out.at_once if fan_out else None) or rules.MAX_LIVE_ITEMS
-    return workflow.Move(launch=to_do[launched : launched + max(at_once - parent.live_children, 0)])
+    at_once = fan_out.at_once if fan_out else None
+    return workflow.Move(launch=rules.next_items(to_do, launched, parent.live_children, at_once))
 
 
 def _children(parent: Job, steps: Iterable[int]) -> dict[int, list[workflow.Child]]:

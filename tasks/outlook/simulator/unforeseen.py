@@ -174,7 +174,7 @@ class Unforeseen:
             trigger=Trigger.RESUME,
             purpose=Purpose.REPAIR,
             variant=row.variant or None,
-            resume_plan=steps.plan_of_what_is_done(world, task.pk, row.date, due_at),
+            resume_plan=steps.plan_of_resume(world, row),
         )
         if row.variant == Variant.FILE:
             # Only a digest of the file's name is on record, so the new run cannot have its key.

@@ -77,6 +77,24 @@ def test_a_failed_workflow_is_resumed_without_the_steps_that_succeeded(night):
     assert outlook.name(outlook.deadline("close").failed) == "b"
 
 
+def test_a_resume_runs_only_the_items_that_failed(night):
+    apply(job("copy", at="01:00", for_each={"values": ["a", "b"], "at_once": 1}, deadline="03:00"))
+    night.at("2027-01-04 01:00")
+    night.end("a")
+    night.end("b", "error")
+    assert clock_time(Outlook().deadline("copy").expected_end) == "01:10"
+
+
+def test_a_failed_workflow_is_predicted_while_its_step_runs_again(night):
+    close = group("close", "sequential", ["a", "b"], "01:00") | {"deadline": "03:00"}
+    apply(job("a", "30m"), job("b"), close)
+    night.at("2027-01-04 01:00")
+    night.end("a")
+    night.end("b", "error")
+    controls.run_again(night.last("b"), "ana")
+    assert clock_time(Outlook().deadline("close").expected_end) < "01:30"
+
+
 def test_a_failure_that_nothing_needs_is_left_as_it_is(night):
     apply(job("extract", at="01:00"))
     night.at("2027-01-04 01:00")
