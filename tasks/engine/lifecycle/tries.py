@@ -20,7 +20,7 @@ class Place(NamedTuple):
 
 
 def resumed_as(roots: Collection[Execution]) -> dict[int, int]:
-    """By the id of each of these that has a stored Resume: the id of that.
+    """By the id of each root that has a stored Resume: the lowest id among its executions.
 
     `resumed_from_id` has no index, so a search by it alone would read a task's whole history.
     """
@@ -32,8 +32,9 @@ def resumed_as(roots: Collection[Execution]) -> dict[int, int]:
         resumes = Execution.objects.filter(
             near | Q(launch_key__in=keys), resumed_from_id__in=[root.pk for root in some]
         )
-        for root_id, pk in resumes.order_by().values_list("resumed_from_id", "pk"):
-            found[root_id] = min(pk, found.get(root_id, pk))
+        # Sorted here, since the database might walk the primary key to spare itself a sort.
+        pairs = sorted(resumes.order_by().values_list("resumed_from_id", "pk"), reverse=True)
+        found |= {root_id: pk for root_id, pk in pairs if root_id}
     return found
 
 
