@@ -29,6 +29,8 @@ class Gates:
         self.turns = Turns()
         self._lines = ShareLines({pk: size for pk, _name, size in world.estate.pools}, self.turns)
         self._holding: set[Job] = set()
+        #: Jobs that took a turn while others were in line for it, which then reserve nothing more.
+        self._unreserving: list[Job] = []
         #: The jobs that have begun to wait, and whose `wait_until` is running.
         self._timed: set[Job] = set()
         #: Hears of each job that its waits have begun to hold back.
@@ -72,6 +74,8 @@ class Gates:
         if rules.Overlap.applies_to(row):
             self.turns.leave(job)
             self.turns.holders[job.turn] = job
+            if job.claim and self.turns.line(job):
+                self._unreserving.append(job)
         if job.claim:
             self._lines.leave(job)
             self._lines.shares.take(job.claim)
@@ -100,7 +104,9 @@ class Gates:
             line = self.turns.line(head)
             skipped += self.admit([j for j in line if j.parent and j.row.blocked_by == _OVERLAP])
         near = [job for job in freed if job.claim]
-        while near and (fitting := self._lines.that_fit(near)):
+        while near:
+            near, self._unreserving = near + self._unreserving, []
+            fitting = self._lines.that_fit(near)
             skipped += self.admit(fitting)
             if all(job.row.blocked_by in rules.FOR_SHARES for job in fitting):
                 break

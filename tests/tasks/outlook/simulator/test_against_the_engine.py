@@ -33,6 +33,11 @@ def result(start, end, status, reason):
     return seconds(start), seconds(end), str(reason or status) if has_ended else None
 
 
+def is_compared(is_step, start, end):
+    """A step that does nothing within the night may not be launched until after it."""
+    return not is_step or (seconds(start), seconds(end)) != (None, None)
+
+
 def predicted(prediction, names):
     return Counter(
         (
@@ -42,6 +47,7 @@ def predicted(prediction, names):
         )
         for run in prediction.runs
         if run.due_at < END and run.reason not in UNPLAYED
+        if is_compared(run.parent, run.expected_start, run.expected_end)
     )
 
 
@@ -53,6 +59,7 @@ def real():
     return Counter(
         work + result(row.started_at, row.finished_at, row.status, row.reason)
         for work, row in last.items()
+        if is_compared(row.parent_id, row.started_at, row.finished_at)
     )
 
 

@@ -51,3 +51,19 @@ def test_a_delay_that_reaches_its_end_lets_go_what_waited_for_a_later_date(night
     )
     outlook = Outlook(date(2027, 1, 5))
     assert outlook.times("goes") == outlook.times("ready") == ("01:00", "01:10")
+
+
+def test_what_stood_in_line_for_a_turn_reserves_nothing_once_that_is_taken(night):
+    twice = {"schedules": [{"times": ["01:01", "01:02"]}], "overlap": "allow"}
+    apply(
+        job("holder", at="01:00", locks=["db"]),
+        group("batch", "sequential", ["step"], "01:01") | twice,
+        job("step", locks=["db"], uses={"cpu": 1}),
+        job("other", at="01:03", uses={"cpu": 1}),
+        pools=[{"name": "cpu", "size": 2}],
+    )
+    assert Outlook().times("other") == ("01:10", "01:20")
+
+    for time in ("01:00", "01:01", "01:02", "01:03"):
+        assert night.at(f"2027-01-04 {time}") == ["holder"]
+    assert sorted(night.end("holder")) == ["other", "step"]
