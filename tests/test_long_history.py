@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 
+from scheduler_site.admin.parts.offers import Subject, offers_for
 from tasks.engine import controls
 from tasks.engine.controls import acknowledging, pruning
 from tasks.models import Execution, Task
@@ -48,7 +49,7 @@ def test_pages_and_the_engine_do_no_more_work_with_a_long_history(engine, clock,
 
 
 @pytest.mark.skipif(ON_POSTGRESQL, reason="runs in the SQLite pass")
-def test_the_search_for_a_resume_does_not_read_the_history(engine, admin_client):
+def test_the_search_for_a_resume_does_not_read_the_history(engine, admin_user):
     apply(
         {"name": "flow", "group": {"mode": "sequential", "members": ["step"]}},
         {"name": "step", "command": "true"},
@@ -64,8 +65,8 @@ def test_the_search_for_a_resume_does_not_read_the_history(engine, admin_client)
 
     def measure(copies):
         multiply(run("ok"), copies)
-        page = steps_of(lambda: admin_client.get(f"/executions/{failed.pk}/"))
-        return page + steps_of(lambda: acknowledging.meant_by(failed))
+        buttons = steps_of(lambda: offers_for(admin_user, [Subject.of(failed)]))
+        return buttons + steps_of(lambda: acknowledging.meant_by(failed))
 
     short = measure(10)
     assert measure(5000) < short + 5000
