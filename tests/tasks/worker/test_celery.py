@@ -59,6 +59,19 @@ def test_a_message_holds_ids_only_and_a_flushed_or_doubled_one_runs_once(site, b
     assert (site.folder / "ran").read_text() == "x\n"
 
 
+def test_a_hold_keeps_back_what_is_in_the_broker_already(site, broker):
+    site.apply({"name": "once", "command": f"echo x >> {site.folder}/ran"})
+    execution = site.run("once")
+    wait_for(lambda: broker.lindex("dueline", 0))
+    site.command("hold", "once")
+    celery = start_celery(site)
+    wait_for(lambda: "succeeded in" in celery.output)
+    assert site.execution(execution)["status"] == "queued"
+    site.command("release", "once")
+    assert site.ended(execution)["status"] == "ok"
+    assert (site.folder / "ran").read_text() == "x\n"
+
+
 def test_a_killed_celery_workers_execution_is_lost(site, broker):
     site.apply({"name": "stubborn", "command": stubborn(site)})
     celery = start_celery(site)
