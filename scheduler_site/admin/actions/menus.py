@@ -34,7 +34,7 @@ def of_task(request: HttpRequest, pk: int) -> HttpResponse:
 def _menu(request: HttpRequest, subject: Subject) -> HttpResponse:
     user, (task, date, execution) = request.user, subject
     wait = wait_details([execution]).get(execution.pk) if execution else None
-    blocker = blocker_of(user, wait)
+    blocker = blocker_of(user, subject, wait)
     latest = None if date else _latest(task)
     buttons = offers_for(user, filter(None, [subject, blocker, latest]))
     title = str(execution or task)

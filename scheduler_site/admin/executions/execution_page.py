@@ -53,7 +53,8 @@ def execution_page(request: HttpRequest, pk: int) -> HttpResponse:
     culprit = _culprit(execution, user)
     entries = timeline(execution, ATTEMPTS_SHOWN)
     wait = wait_details([execution]).get(pk)
-    subject, blocker = Subject.of(execution), blocker_of(user, wait)
+    subject = Subject.of(execution)
+    blocker = blocker_of(user, subject, wait)
     buttons = offers_for(user, filter(None, [subject, blocker]), rights)
     compared = {}
     if execution.status in FAILURES and not task.is_group and execution.phase != Phase.WAIT:

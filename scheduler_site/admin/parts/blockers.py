@@ -11,9 +11,12 @@ from tasks.models.attention import task_and_date_of
 from tasks.models.project import Actor
 
 
-def blocker_of(user: Actor, wait: Detail | None) -> Subject | None:
+def blocker_of(user: Actor, waiter: Subject, wait: Detail | None) -> Subject | None:
     """The task and date at the root of a wait, if there is one and the user may view it."""
     if not wait or not (place := task_and_date_of(wait.cause or "")):
+        return None
+    # A hold or an approval is its own root.
+    if place == (waiter.task.pk, waiter.date):
         return None
     task = Task.objects.visible_to(user).filter(pk=place[0]).first()
     return subject_on(task, place[1]) if task else None

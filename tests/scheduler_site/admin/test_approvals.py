@@ -110,6 +110,12 @@ def test_those_who_may_approve_are_told_once_with_a_link(bank, settings):
     assert "Awaits approval" in words(browser_of(bank.signer).get("/inbox/"))
 
 
+def test_it_is_not_said_to_hold_itself_up(bank, launched):
+    text = words(browser_of(bank.clerk).get(f"/executions/{launched.pk}/"))
+    assert "Waits for approval" in text
+    assert "held up by" not in text
+
+
 def test_it_is_said_if_nobody_can_approve(bank):
     bank.edit(approval={"by": ["deputy"]})
     launched = controls.launch(bank.pay, "deputy")
