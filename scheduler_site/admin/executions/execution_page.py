@@ -24,7 +24,7 @@ from scheduler_site.admin.parts.offers import Subject, offers_for
 from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.templatetags.screens import message
-from tasks.engine.queries import gives_up_at, timeline, wait_details
+from tasks.engine.queries import gives_up_at, resumed_as, timeline, wait_details
 from tasks.models import Execution, Permission, Status
 from tasks.models.approval import APPROVAL
 from tasks.models.project import Actor
@@ -125,17 +125,9 @@ def _relatives(execution: Execution, user: Actor) -> dict[str, Any]:
     visible = Execution.objects.visible_to(user).light().select_related("task")
     root = visible.filter(pk=execution.root_id).first() if execution.root_id else execution
     found: dict[str, Any] = {"parent": visible.filter(pk=execution.parent_id or 0).first()}
-    if root and _may_have_been_resumed(root):
-        later = root.task.executions.filter(pk__gt=root.pk, resumed_from_id=root.pk)
-        found["resumed_as"] = later.values_list("pk", flat=True).first()
+    if root and not root.is_live:
+        found["resumed_as"] = resumed_as([root]).get(root.pk)
     return found
-
-
-def _may_have_been_resumed(root: Execution) -> bool:
-    """Spares an ordinary success the search through its task's later history."""
-    if root.is_live:
-        return False
-    return not root.has_succeeded or Execution.objects.filter(root=root).exists()
 
 
 def _culprit(execution: Execution, user: Actor) -> Execution | None:
