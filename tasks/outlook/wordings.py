@@ -14,6 +14,10 @@ IF_PUT_RIGHT = Wording(
     "risk_if_put_right",
     _("If that is put right now, it is expected to end at {end}. Its deadline is {time}."),
 )
+ENDS_NARROWLY = Wording(
+    "risk_ends_narrowly",
+    _("It is expected to end at {end}, which leaves almost no time before its deadline, {time}."),
+)
 NEVER_ENDS = Wording("risk_never_ends", _("It is not expected to succeed by its deadline, {time}."))
 CRITICAL_PATH = Wording("risk_path", _("The critical path is {chain}."))
 END_OF_PATH = Wording("risk_end_of_path", _("The critical path ends with {chain}."))

@@ -11,7 +11,7 @@ from tasks.outlook import wordings
 from tasks.outlook.causes import Causes
 from tasks.outlook.phrases import about, time_of_day
 from tasks.outlook.prediction import DeadlineOutlook
-from tasks.outlook.risk.doubt import is_beyond_doubt
+from tasks.outlook.risk.doubt import Doubt, is_suspect
 from tasks.outlook.simulator import predict
 
 #: Of a longer critical path, a report names the end.
@@ -26,18 +26,18 @@ def foresee(now: datetime) -> list[Foreseen]:
     if not (dates := _dates_to_watch(now)):
         return []
     prediction = predict(now, dates=sorted(dates))
-    at_risk = [each for each in prediction.deadlines if each.at_risk and each.at > now]
-    if not at_risk:
+    suspects = [each for each in prediction.deadlines if is_suspect(each, prediction)]
+    if not suspects:
         return []
     causes = Causes(prediction, Task.with_deleted.defer("config", "config_secrets").in_bulk())
-    # A risk that was raised stays for as long as a miss is predicted, so that it does not flicker.
+    doubt = Doubt(prediction, sorted(dates), causes.estimates)
     raised = set(Risk.objects.filter(is_open=True).values_list("task", "date"))
     found = [
         _foreseen(each, causes)
-        for each in sorted(at_risk, key=lambda each: (each.at, each.task_id))
+        for each in sorted(suspects, key=lambda each: (each.at, each.task_id))
         if each.task_id in causes.tasks
         and each.date <= causes.tasks[each.task_id].business_days.date_of(now)
-        and ((each.task_id, each.date) in raised or is_beyond_doubt(each, causes.estimates, now))
+        and doubt.calls_for_warning(each, (each.task_id, each.date) in raised)
     ]
     return sorted(found, key=lambda each: each.cause != cause_of(each.task_id, each.date))
 
@@ -62,6 +62,8 @@ def _foreseen(deadline: DeadlineOutlook, causes: Causes) -> Foreseen:
         end = time_of_day(deadline.expected_end, zone)
         if deadline.failed:
             sentences = [why, wordings.IF_PUT_RIGHT(end=end, time=time)]
+        elif not deadline.at_risk:
+            sentences = [wordings.ENDS_NARROWLY(end=end, time=time), why]
         else:
             sentences = [
                 wordings.ENDS_LATE(end=end, length=about(deadline.margin or 0), time=time),

@@ -18,8 +18,9 @@ REAL_SECONDS = 180
 #: Enough to start a worker and to ask for the prediction.
 LEAD = 20
 
-#: One batch for each: its deadline is this long after its typical end.
-MARGINS = [minutes * MINUTE for minutes in (15, 30, 45, 60)]
+#: By the seed of a batch: its deadline is this long after its typical end. The watch's rules were
+#: chosen on the seeds 0 to 3. Whoever changes them should report from fresh seeds again.
+MARGINS = {100: 15 * MINUTE, 101: 30 * MINUTE, 102: 45 * MINUTE, 103: 60 * MINUTE}
 #: Each batch's nights. A delay breaks the deadline, is absorbed, or does not come.
 NIGHTS = ["broken", "calm", "broken", "absorbed"] * 3
 #: A worker looks each 20 s, which would make this part take several times as long.
@@ -67,7 +68,7 @@ def _get_to_know(dueline, batch, first):
 def measure_warnings(bench):
     """No real clock is read, so every run would give the same figures."""
     if bench.wants("dueline"):
-        nights = [each for seed in range(len(MARGINS)) for each in _watched_nights(bench, seed)]
+        nights = [each for seed in MARGINS for each in _watched_nights(bench, seed)]
         for name, value in tally(nights).items():
             bench.figures.record(name, "dueline", [value])
 
