@@ -57,7 +57,8 @@ class Gates:
 
     def after_launches(self, launched: Sequence[Job]) -> list[Job]:
         concerned = [each for job in launched for each in self._concerned(job, is_launch=True)]
-        return (self.admit(concerned) if concerned else []) + self.admit(launched)
+        # Together, since the new jobs compete for what a waiter gives back on their launch.
+        return self.admit([*concerned, *launched])
 
     def after_endings(self, ended: Sequence[Job]) -> list[Job]:
         for job in ended:

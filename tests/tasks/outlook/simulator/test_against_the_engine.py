@@ -14,7 +14,7 @@ from tests.tasks.outlook.simulator.hand_ticked import HandTicked
 from tests.tasks.outlook.simulator.nights import DATES, START, RandomNight
 
 #: `SIMULATOR_SEEDS=0-300` tries more nights.
-SPANS = [span.split("-") for span in os.environ.get("SIMULATOR_SEEDS", "0-5,43,59").split(",")]
+SPANS = [span.split("-") for span in os.environ.get("SIMULATOR_SEEDS", "0-5,43,59,428").split(",")]
 SEEDS = [seed for span in SPANS for seed in range(int(span[0]), int(span[-1]) + 1)]
 END = START + timedelta(hours=23)
 #: The engine is not told what a person would do, so these predictions cannot be held to it.
