@@ -214,6 +214,10 @@ def ok_means_that_it_ran(ledger):
     for run in ledger.changed:
         if run.row.status in SUCCESSES:
             last = run.claims[-1]
+            if last.outcome == "skipped":
+                # Work that was not needed still runs its dependencies, and warns if one fails.
+                assert run.row.status == "warning" and run.has_failed, run
+                continue
             assert last.outcome in SUCCESSES, run
             if last.carried_status:
                 same = [r for r in ledger.runs.values() if r.line == run.line and r is not run]
