@@ -216,7 +216,8 @@ def ok_means_that_it_ran(ledger):
             last = run.claims[-1]
             if last.outcome == "skipped":
                 # Work that was not needed still runs its dependencies, and warns if one fails.
-                assert run.row.status == "warning" and run.has_failed, run
+                assert run.row.status == "warning", run
+                assert run.has_failed, run
                 continue
             assert last.outcome in SUCCESSES, run
             if last.carried_status:
