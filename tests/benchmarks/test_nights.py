@@ -1,8 +1,10 @@
+import math
+
 import pytest
 
-from tests.benchmarks.batches import HOUR, MINUTE, Batch
+from tests.benchmarks.batches import HOUR, MINUTE, Batch, Step
 from tests.benchmarks.inside import dueline_nights
-from tests.benchmarks.jobs import PERIOD
+from tests.benchmarks.jobs import PERIOD, SLOTS
 from tests.benchmarks.parts.foresight import Night, tally
 from tests.support.clock import at
 
@@ -33,3 +35,13 @@ def test_of_two_small_nights_only_the_delayed_one_is_warned_of(db):
     assert calm == (pytest.approx(HOUR), None)
     assert late[0] == pytest.approx(2 * HOUR)
     assert 30 * MINUTE < late[1] < 90 * MINUTE
+
+
+def test_a_night_that_loses_a_task_for_want_of_a_slot_never_ends(db):
+    batch, due = Batch(SLOTS + 1, 0, HOUR), at("2027-01-04 03:00").timestamp()
+    batch.steps = [Step(step.name, [], None) for step in batch.steps]
+    batch.usual = [2 * HOUR] * len(batch.steps)
+    dueline_nights.store(batch, due, is_expected=True)
+    dueline_nights.set_deadlines({-1: due + 5 * HOUR})
+
+    assert dueline_nights.play(due, batch.usual, 40 * MINUTE) == (math.inf, 0)

@@ -153,20 +153,25 @@ def _hand_ticked(due, night):
 def play(due, night, look_every=None):
     """Returns when it ended, and when `at_risk` was raised or None, in seconds from `due`.
 
-    With `look_every`, the worker's watch on deadlines is called so many seconds apart.
+    With `look_every`, the worker's upkeep and its watch on deadlines are called so many seconds
+    apart. A night in which a task is skipped for want of a slot never ends.
     """
     warned = None
     with _hand_ticked(due, night) as worker:
         watch, second = RiskWatch(_InThisProcess(), lambda: True), 0
         raised = Risk.objects.filter(date=business_date(due))
-        while look_every and not worker.is_done and warned is None:
+        while look_every and not worker.is_done:
             worker.run_until(second)
-            watch.check()
-            if risk := raised.first():
-                warned = risk.raised_at.timestamp() - due
+            if warned is None:
+                watch.check()
+                if risk := raised.first():
+                    warned = risk.raised_at.timestamp() - due
             second += look_every
         worker.run_until(math.inf)
-    done = Execution.objects.filter(due_at=_moment(due), status="ok").count()
+    executions = Execution.objects.filter(due_at=_moment(due))
+    if executions.filter(reason="no_slot").exists():
+        return math.inf, warned
+    done = executions.filter(status="ok").count()
     assert done == len(night), f"only {done} of {len(night)} succeeded"
     return worker.last_end, warned
 
