@@ -127,7 +127,9 @@ def pool_sizes() -> dict[int, int]:
 
 
 def current_shares() -> Shares:
-    return Shares(pool_sizes(), map(Claim._make, _holders()))
+    # PostgreSQL returns rows in any order, and pages should name the same holder each time.
+    holders = sorted(map(Claim._make, _holders()), key=lambda claim: claim.pk)
+    return Shares(pool_sizes(), holders)
 
 
 def heads_of_lines(left_out: Collection[int] = ()) -> list[Claim]:
