@@ -13,6 +13,7 @@ from calendars.zones import format_moment
 from tasks.details import Detail, Wording
 from tasks.engine.days.decisions import Decisions
 from tasks.engine.queue.gate import Gate, TimedGate, note_held_up
+from tasks.engine.queue.gates.skip import SkippedDates
 from tasks.models import Execution, Hold, Task
 from tasks.models.attention import cause_of
 
@@ -36,6 +37,7 @@ class Holds(Gate):
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
         self._decisions = Decisions((row.task, row.business_date) for row in waiters)
+        self._skips = SkippedDates(list(filter(SkippedDates.applies_to, waiters)), now)
 
     def blocker(self, waiter: Execution) -> Detail | None:
         hold = self._decisions.hold(waiter.task_id, waiter.business_date)
@@ -45,8 +47,8 @@ class Holds(Gate):
 
     def _will_be_skipped(self, waiter: Execution) -> bool:
         """A skipped date runs nothing that a hold would have to keep back."""
-        skip = self._decisions.skip(waiter.task_id, waiter.business_date)
-        return skip is not None and waiter.item is None and not waiter.admitted
+        is_asked = SkippedDates.applies_to(waiter) and not waiter.admitted
+        return is_asked and self._skips.blocker(waiter) is not None
 
     def store(self, waiters: Sequence[Execution]) -> None:
         note_held_up([row for row in waiters if row.blocked_by == HOLD])

@@ -11,7 +11,7 @@ from tasks.engine.controls.skipping import skip_date, unskip_date
 from tasks.engine.lifecycle import transitions
 from tasks.engine.queue import drafts
 from tasks.errors import Refused
-from tasks.models import Attention, Deadline, Execution, Task
+from tasks.models import Attention, DateSkip, Deadline, Execution, Task
 from tests.support.engine import Engine
 from tests.support.factories import make_task
 
@@ -251,3 +251,16 @@ def test_a_date_that_is_running_or_done_is_refused(night):
     with pytest.raises(Refused, match="load is done for 2027-01-04"):
         skip_date(task, MONDAY, "ana")
     assert not task.dateskips.exists()
+
+
+def test_a_held_resume_on_a_skipped_date_takes_no_lock(night):
+    load = make_task("load", schedules=NIGHTLY, locks=["disk"], blocking=[make_task("mail")])
+    night.at("2027-01-04 01:00")
+    night.end("load")
+    night.end("mail", "error")
+    DateSkip.objects.create(task=load, date=MONDAY, by="ana", at=timezone.now())
+    Task.objects.filter(pk=load.pk).update(last_skipped_date=MONDAY)
+    hold(load, None, "ana")
+    controls.resume(night.last("load"), "ana")
+    resumed = night.last("load")
+    assert (resumed.blocked_by, resumed.admitted) == ("hold", False)
