@@ -47,7 +47,7 @@ class Driver:
         Pool.objects.create(name=POOL, size=POOL_SIZE)
         approvers = Group.objects.create(name=APPROVERS)
         self.people = {
-            name: person(name, *EDITS, group=approvers) for name in ("ann", "bob", "cyd")
+            name: person(name, *EDITS, group=approvers) for name in ("ann", "bob", "cyd", "dee")
         }
 
     def close(self):

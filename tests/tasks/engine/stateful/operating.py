@@ -97,7 +97,9 @@ class OperatedScheduler(Scheduler):
 
     def skip_date(self, name, day):
         started = self.ledger.with_status("running", "waiting")
-        with self.act_on_task(operations.skip, name, day, by="bob") as done:
+        # Someone who launches nothing, since what is launched after its launcher's own skip asks
+        # for approval instead of being skipped.
+        with self.act_on_task(operations.skip, name, day, by="dee") as done:
             if done:
                 self.decisions.skips[name, day] = started
         self.then_see_what_starts()
