@@ -181,6 +181,8 @@ class Execution(models.Model):
 
     #: True for an object that was rebuilt from a `PrunedLaunch`, and has no row.
     is_pruned = False
+    #: Set by the claim, on the objects that it returns: the new attempt's `handle`.
+    handle = ""
 
     objects = ExecutionQuerySet.as_manager()
 

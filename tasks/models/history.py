@@ -20,8 +20,15 @@ class Attempt(models.Model):
     #: Its owner. Empty in the row that a worker of version 0.1.0 inserts before a retry.
     worker_id = models.BigIntegerField(null=True)
     worker_name = models.CharField(max_length=200, blank=True)
-    #: The marker in the environment of its processes, by which any worker can find them.
+    #: The token of its work, and the marker in the environment of its processes. It begins with the
+    #: token of the worker that claimed it, whose keeper has local work.
     handle = models.TextField(null=True)  # noqa: DJ001
+    #: For work on a server, stored before the start: where the work is, and the encrypted values
+    #: that an adopter goes on with. A keeper holds both for local work. The result empties them.
+    whereabouts = models.JSONField(null=True)
+    memo = models.TextField(null=True)  # noqa: DJ001
+    #: Where in its work's own output `output_offset` is. It is stored with the chunks.
+    bookmark = models.JSONField(null=True)
     started_at = models.DateTimeField(null=True)
     #: When it times out. Empty if it has no timeout.
     deadline_at = models.DateTimeField(null=True)

@@ -28,10 +28,6 @@ MAX_RESULT = 10 * 1024 * 1024
 _NOT_RETRIED = "Its work was done, so it is not retried."
 
 
-def marker_of(worker_token: str, execution_id: int, attempt: int) -> str:
-    return f"{worker_token}-{execution_id}-{attempt}"
-
-
 def first_phase(execution: ClaimedAttempt, spec: RunSpec) -> Phase:
     """An ending in any phase but `ONLY_IF` tells the lifecycle that `only_if` was met."""
     if execution.carried_over and execution.carried_over[0] == Status.SKIPPED:

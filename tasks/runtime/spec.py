@@ -130,6 +130,8 @@ class ClaimedAttempt:
     is_needed: bool
     #: Its pre-conditions are not checked.
     is_forced: bool = False
+    #: The token of its work, which the claim has committed as `Attempt.handle`.
+    handle: str = ""
 
     @classmethod
     def of(cls, execution: Execution) -> ClaimedAttempt:
@@ -147,4 +149,5 @@ class ClaimedAttempt:
             execution.taken_outputs or {},
             bool(execution.is_needed),
             bool(execution.is_forced),
+            execution.handle,
         )

@@ -14,11 +14,10 @@ from tasks import liveness
 from tasks.db.lock import engine_transaction, is_postgresql
 from tasks.db.prepared import prepared
 from tasks.engine.controls import attempts
-from tasks.models import Execution, Status, Watch, Worker
+from tasks.models import Attempt, Execution, Status, Watch, Worker
 from tasks.models.status import Phase
 from tasks.models.worker import LEASE
 from tasks.runtime.results import Result
-from tasks.runtime.runner import marker_of
 from tasks.worker.released import ReleasedWorkers
 
 logger = logging.getLogger(__name__)
@@ -79,7 +78,10 @@ def _clean_up_after(worker: Worker) -> None:
         admitted=True, worker_id=worker.pk, status__in=[Status.RUNNING, Status.LOST]
     )
     held = holding.values_list("pk", "attempt")
-    if markers := [marker_of(worker.token, *attempt) for attempt in held]:
+    # Version 0.1.0 stores no handle, and marks its processes in this way.
+    markers = [f"{worker.token}-{pk}-{number}" for pk, number in held]
+    handles = Attempt.objects.filter(execution__in=holding, worker_id=worker.pk)
+    if markers := [*markers, *filter(None, handles.values_list("handle", flat=True))]:
         end_processes([], markers)
     with engine_transaction():
         now = timezone.now()

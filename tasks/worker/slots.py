@@ -13,7 +13,7 @@ from tasks.engine.controls import attempts
 from tasks.models import Execution, Status
 from tasks.runtime.guardian import Guardian
 from tasks.runtime.results import Result
-from tasks.runtime.runner import Run, first_phase, marker_of
+from tasks.runtime.runner import Run, first_phase
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
 from tasks.worker.registration import Registration
 from tasks.worker.writer import Writer
@@ -86,9 +86,8 @@ class Slots:
         while True:
             run = self._inbox.get()
             execution = run.execution
-            marker = marker_of(self._registration.worker.token, execution.pk, execution.attempt)
             logger.debug("Starting execution %d of %s.", execution.pk, run.task.name)
-            with self._guardian.guard(marker, run.task.repeatable) as guard:
+            with self._guardian.guard(execution.handle, run.task.repeatable) as guard:
                 result = run.perform(guard)
             connections.close_all()
             with self._lock:

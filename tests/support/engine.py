@@ -11,7 +11,7 @@ from tasks.engine.planning import expiry, planner
 from tasks.engine.queue import claims
 from tasks.runtime.guardian import Guardian
 from tasks.runtime.results import Result
-from tasks.runtime.runner import Run, marker_of
+from tasks.runtime.runner import Run
 from tasks.worker.registration import Registration
 from tasks.worker.writer import Writer
 
@@ -46,9 +46,8 @@ class Engine:
             return
         ((attempt, spec),) = prepared
         run = Run(attempt, spec, self.worker.pk, lambda: True)
-        marker = marker_of(self.worker.token, execution.pk, execution.attempt)
         writer = Writer()
-        with self.guardian.guard(marker, False) as guard:
+        with self.guardian.guard(attempt.handle, False) as guard:
             writer.end(run, run.perform(guard))
         writer.write()
 

@@ -1,5 +1,6 @@
 """The claim: queued becomes running, and its attempt a row, committed before anything starts."""
 
+import secrets
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
@@ -34,13 +35,13 @@ _START = """
         blocked_by = NULL, blocked_since = NULL,
         revision = (SELECT revision FROM tasks_task WHERE id = task_id)
 """
-#: The handle is what `tasks.runtime.runner.marker_of` gives.
+#: `_claim` makes the same handle, to save reading it back.
 _INSERT_ATTEMPTS = """
     INSERT INTO tasks_attempt (
         execution_id, number, worker_id, worker_name, started_at,
         status, phase, detail, output_offset, handle, deadline_at)
     SELECT id, attempt, worker_id, worker_name, attempt_started_at,
-        'running', '', '', 0, %(token)s || '-' || id || '-' || attempt, {deadline}
+        'running', '', '', 0, %(token)s || '-' || id, {deadline}
 """
 #: In seconds; NULL if there is none.
 _TIMEOUT = """NULLIF(COALESCE(
@@ -116,10 +117,15 @@ def _claim(
     reader = _reader(connection.vendor)
     columns = ", ".join(column.target.column for column in reader.columns)
     choose = _CHOOSE.format(claimable=_claimable(), which=which)
-    owner = {"worker": worker.pk, "name": worker.name, "token": worker.token}
+    # The token is new for each claim, since a claim that is taken back leaves its number free.
+    token = f"{worker.token}-{secrets.token_hex(6)}"
+    owner = {"worker": worker.pk, "name": worker.name, "token": token}
     values = values | _values(now) | owner | {"most": most}
     claimed = (_on_postgresql if is_postgresql() else _on_sqlite)(choose, columns, values)
-    return sorted(reader.read(claimed), key=lambda execution: (execution.rank, execution.pk))
+    executions = reader.read(claimed)
+    for execution in executions:
+        execution.handle = f"{token}-{execution.pk}"
+    return sorted(executions, key=lambda execution: (execution.rank, execution.pk))
 
 
 def _on_postgresql(choose: str, columns: str, values: dict[str, Any]) -> list[Any]:

@@ -11,7 +11,6 @@ from tasks.engine import controls
 from tasks.engine.controls import attempts, pruning
 from tasks.engine.queries import attempts_of, timeline
 from tasks.models import Attempt, Execution, ExecutionEvent, SystemSettings
-from tasks.runtime.runner import marker_of
 from tests.support.factories import make_task
 
 
@@ -23,12 +22,13 @@ def lines(execution):
 @pytest.mark.parametrize(("timeout", "seconds"), [(90, 90), (None, 600), (0, None)])
 def test_the_claim_makes_the_attempt_a_row(engine, clock, timeout, seconds):
     SystemSettings.objects.update(timeout=600)
-    execution = controls.launch(make_task("load", timeout=timeout), "operator")
-    engine.claim()
+    controls.launch(make_task("load", timeout=timeout), "operator")
+    (claimed,) = engine.claim()
     attempt, now = Attempt.objects.get(), timezone.now()
     assert (attempt.number, attempt.status, attempt.started_at) == (1, "running", now)
     assert (attempt.worker_id, attempt.output_offset) == (engine.worker.pk, 0)
-    assert attempt.handle == marker_of(engine.worker.token, execution.pk, 1)
+    assert attempt.handle == claimed.handle
+    assert attempt.handle.startswith(f"{engine.worker.token}-")
     assert attempt.deadline_at == (seconds and now + timedelta(seconds=seconds))
 
 
