@@ -7,18 +7,21 @@ PostgreSQL would plan it for each, so it gets all rows at once, as a JSON array 
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+from itertools import compress
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.db import connections, models
-from django.db.backends.utils import CursorWrapper
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from servers.fields import EncryptedDictField, EncryptedTextField
+from tasks.db import statements
 from tasks.db.lock import is_postgresql
 
 Row = TypeVar("Row")
 Field = models.Field[Any, Any]
+Cells = tuple[Any, ...]
 #: Well under the number of variables that either database takes in one statement.
 BATCH = 500
 
@@ -75,40 +78,54 @@ def delete(model: type[models.Model], ids: Iterable[int]) -> None:
 
 
 class _Statement:
+    """`sql` has a `{}` for each field. A column that is NULL in every row is not sent."""
+
     def __init__(self, sql: str, fields: Sequence[Field]) -> None:
-        self._sql = sql
+        self._sql, self._fields = sql, fields
         self._cells_of = attrgetter(*(field.attname for field in fields))
-        self._adapted = [pair for pair in enumerate(fields) if isinstance(pair[1], _NEEDS_ADAPTING)]
+        self._adapters = [(at, f) for at, f in enumerate(fields) if isinstance(f, _NEEDS_ADAPTING)]
+        self._sql_for = lru_cache(64)(self._with_marks)
 
     def execute(self, rows: Sequence[models.Model]) -> None:
-        connection = connections["default"]
-        table = [list(self._cells_of(row)) for row in rows]
-        for index, field in self._adapted:
-            previous = adapted = None
-            adapt: Callable[[Any], Any] = partial(field.get_db_prep_save, connection=connection)
-            if isinstance(field, models.DateTimeField):
-                # The same as the field does, without its checks for text and for plain dates.
-                adapt = connection.ops.adapt_datetimefield_value
-            for cells in table:
-                # In a burst, most rows have the same times and the same empty lists.
-                value = cells[index]
-                if value is not previous and (value or value != previous):
-                    previous, adapted = value, adapt(value)
-                cells[index] = adapted
-        with connection.cursor() as cursor:
-            if _FROM_JSON in self._sql:
-                for some in batches(table):
-                    self._send(cursor, some)
-            else:
-                cursor.executemany(self._sql, table)
-
-    def _send(self, cursor: CursorWrapper, table: list[list[Any]]) -> None:
-        text = json.dumps(table, ensure_ascii=False, default=_as_text)
-        if len(text) > _LONGEST_JSON and (half := len(table) // 2):
-            self._send(cursor, table[:half])
-            self._send(cursor, table[half:])
+        connection, nulls = connections["default"], (None,) * len(rows)
+        columns = list(zip(*map(self._cells_of, rows), strict=True))
+        for at, field in self._adapters:
+            if columns[at] != nulls:
+                columns[at] = _adapted(columns[at], field, connection)
+        are_sent = tuple([column != nulls for column in columns])
+        table = list(zip(*compress(columns, are_sent), strict=True))
+        if _FROM_JSON in self._sql:
+            for some in batches(table):
+                _send_as_json(self._sql_for(are_sent), some)
         else:
-            cursor.execute(self._sql, {"rows": text, "ids": [cells[-1] for cells in table]})
+            statements.run_for_each(self._sql_for(are_sent), table)
+
+    def _with_marks(self, are_sent: tuple[bool, ...]) -> str:
+        marks = iter(_marks(list(compress(self._fields, are_sent)), _FROM_JSON in self._sql))
+        return self._sql.format(*(next(marks) if is_sent else "NULL" for is_sent in are_sent))
+
+
+def _adapted(column: Cells, field: Field, connection: BaseDatabaseWrapper) -> Cells:
+    adapt: Callable[[Any], Any] = partial(field.get_db_prep_save, connection=connection)
+    if isinstance(field, models.DateTimeField):
+        # The same as the field does, without its checks for text and for plain dates.
+        adapt = connection.ops.adapt_datetimefield_value
+    cells, previous, adapted = [], None, None
+    for value in column:
+        # In a burst, most rows have the same times and the same empty lists.
+        if value is not previous and (value or value != previous):
+            previous, adapted = value, adapt(value)
+        cells.append(adapted)
+    return tuple(cells)
+
+
+def _send_as_json(sql: str, table: list[Cells]) -> None:
+    text = json.dumps(table, ensure_ascii=False, default=_as_text)
+    if len(text) > _LONGEST_JSON and (half := len(table) // 2):
+        _send_as_json(sql, table[:half])
+        _send_as_json(sql, table[half:])
+    else:
+        statements.run(sql, {"rows": text, "ids": [cells[-1] for cells in table]})
 
 
 def _as_text(cell: Any) -> str:
@@ -127,7 +144,7 @@ def _inserting(
     meta = model._meta
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
     columns = ", ".join(f'"{field.column}"' for field in fields)
-    cells = ", ".join(_marks(fields, from_json))
+    cells = ", ".join(["{}"] * len(fields))
     source = f"SELECT {cells} {_FROM_JSON}" if from_json else f"VALUES ({cells})"
     if key:
         column_of = {field.name: f'"{field.column}"' for field in fields}
@@ -145,8 +162,7 @@ def _updating(model: type[models.Model], from_json: bool, *names: str) -> _State
     meta = model._meta
     by_name = {field.name: field for field in meta.concrete_fields}
     fields = [*(by_name[name] for name in names), meta.pk]
-    marks = _marks(fields, from_json)
-    *changes, same_id = (f'"{f.column}" = {mark}' for f, mark in zip(fields, marks, strict=True))
+    *changes, same_id = (f'"{field.column}" = {{}}' for field in fields)
     # The ids are also passed as an array, so that PostgreSQL knows how few rows it must find.
     which = f"{_FROM_JSON} WHERE {meta.pk.column} = ANY(%(ids)s) AND" if from_json else "WHERE"
     return _Statement(f"UPDATE {meta.db_table} SET {', '.join(changes)} {which} {same_id}", fields)

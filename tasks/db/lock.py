@@ -11,13 +11,16 @@ before the transaction, and inside it only check that what the work was based on
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 
 from tasks.db import lock_times
+
+#: `engine_transaction`, or something that adds to it.
+Transaction = Callable[[], AbstractContextManager[None]]
 
 _ADVISORY_LOCK = 0x4475656C696E65
 #: PostgreSQL ends the session of a holder that froze, so that the other workers go on.

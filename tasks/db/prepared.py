@@ -14,26 +14,30 @@ import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from functools import wraps
 from typing import Any, NoReturn, ParamSpec, TypeVar, get_type_hints
 
 from django.core.exceptions import EmptyResultSet
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import JSONField, Model, QuerySet
+from django.db.models import BooleanField, DateTimeField, JSONField, Model, QuerySet
 from django.db.models.base import ModelState
 from django.db.models.expressions import RawSQL
 from django.db.models.query import FlatValuesListIterable, ModelIterable, ValuesListIterable
 
+from tasks.db import statements
+
 Arguments = ParamSpec("Arguments")
 Row = TypeVar("Row")
+Cells = tuple[Any, ...]
 
 #: Every prepared function that has been imported. A test compares each with its plain queryset.
-REGISTRY: list[Callable[..., list[Any]]] = []
+REGISTRY: dict[Callable[..., list[Any]], "_Compiled"] = {}
 
 _ARRAYS = {Collection[int]: "bigint[]", Collection[str]: "text[]", Collection[date]: "date[]"}
 _KINDS = (int, str, bool, datetime, *_ARRAYS)
+_as_json = json.JSONEncoder(default=str, check_circular=False).encode
 #: How a date or a time begins once Django has made text of it for SQLite.
 _TIME_AS_TEXT = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d")
 
@@ -48,26 +52,26 @@ def prepared(build: Callable[Arguments, QuerySet[Any, Row]]) -> Callable[Argumen
     The function gets stand-ins for its arguments, so it may only hand them to lookups. They are
     given by position, and are never None. A `Collection` is for `__in`, and may be of any length.
     """
-    name = f"{build.__module__}.{build.__qualname__}"
-    declared = _arguments_of(build, name)
-    queries: dict[str, _Query] = {}
+    compiled = _Compiled(build)
 
     @wraps(build)
     def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> list[Row]:
-        # The ORM would turn None into IS NULL, which is another statement.
-        if keywords or len(arguments) != len(declared) or None in arguments:
-            names = ", ".join(each.name for each in declared)
-            raise CannotPrepare(f"{name} takes exactly ({names}), by position, and never None.")
-        connection = connections["default"]
-        if connection.vendor not in queries:
-            try:
-                queries[connection.vendor] = _Query(build, declared, connection)
-            except CannotPrepare as error:
-                raise CannotPrepare(f"{name} cannot be prepared: {error}") from error
-        return queries[connection.vendor].rows(arguments, connection)
+        reader, stored = compiled.fetch(arguments, keywords)
+        return reader.read(stored)
 
-    REGISTRY.append(run)
+    REGISTRY[run] = compiled
     return run
+
+
+def by_cells(
+    query: Callable[..., list[Row]], known: dict[Cells, Row], *arguments: object
+) -> dict[Cells, Row]:
+    """A prepared query's rows, in order, each under its cells as the database gave them.
+
+    A row with exactly the cells of one in `known` is taken out of that, and is not built again.
+    """
+    reader, stored = REGISTRY[query].fetch(arguments, {})
+    return {cells: known.pop(cells, None) or reader.read([cells])[0] for cells in stored}
 
 
 def queryset_of(
@@ -76,6 +80,32 @@ def queryset_of(
     """The function that a prepared query was made from, for use inside another query."""
     build: Callable[Arguments, QuerySet[Any, Row]] = inspect.unwrap(query)
     return build
+
+
+class _Compiled:
+    """A prepared function, compiled for each kind of database at its first call there."""
+
+    def __init__(self, build: Callable[..., QuerySet[Any, Any]]) -> None:
+        self._build, self._name = build, f"{build.__module__}.{build.__qualname__}"
+        self._declared = _arguments_of(build, self._name)
+        self._queries: dict[str, _Query] = {}
+
+    def fetch(
+        self, arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> tuple["Reader", list[Cells]]:
+        name, declared = self._name, self._declared
+        # The ORM would turn None into IS NULL, which is another statement.
+        if keywords or len(arguments) != len(declared) or None in arguments:
+            names = ", ".join(each.name for each in declared)
+            raise CannotPrepare(f"{name} takes exactly ({names}), by position, and never None.")
+        connection = connections["default"]
+        if connection.vendor not in self._queries:
+            try:
+                self._queries[connection.vendor] = _Query(self._build, declared, connection)
+            except CannotPrepare as error:
+                raise CannotPrepare(f"{name} cannot be prepared: {error}") from error
+        query = self._queries[connection.vendor]
+        return query.reader, query.fetch(arguments, connection)
 
 
 def _arguments_of(build: Callable[..., object], name: str) -> list["_Argument"]:
@@ -112,9 +142,7 @@ class _Argument:
         if self.kind is datetime:
             return connection.ops.adapt_datetimefield_value(value)
         if self.kind in _ARRAYS:
-            return (
-                json.dumps([*value], default=str) if connection.vendor == "sqlite" else list(value)
-            )
+            return _as_json([*value]) if connection.vendor == "sqlite" else list(value)
         return value
 
 
@@ -180,31 +208,26 @@ class _Query:
         declared: list[_Argument],
         connection: BaseDatabaseWrapper,
     ) -> None:
-        self._reader = _compile(build, declared, connection)
-        sql, parameters = self._reader.statement
+        self.reader = _compile(build, declared, connection)
+        sql, parameters = self.reader.statement
         if any(map(_is_time, parameters)):
             raise CannotPrepare("a time in it would be frozen. Make it an argument, or use Now().")
         # By `repr`, since psycopg's wrappers of JSON values are never equal.
-        if repr(_compile(build, declared, connection).statement) != repr(self._reader.statement):
+        if repr(_compile(build, declared, connection).statement) != repr(self.reader.statement):
             raise CannotPrepare("a value in it changes, and would be frozen. Make it an argument.")
         if unused := [each.name for each in declared if each not in parameters]:
             raise CannotPrepare(f"`{unused[0]}` does not reach the statement.")
         # An array instead of a subquery, which PostgreSQL would apply only after its joins if its
         # statistics were stale.
-        sql = sql.replace(" IN (%s::", " = ANY(%s::")
-        self._parameters = {f"p{index}": each for index, each in enumerate(parameters)}
-        # The parameters are named, since Django rewrites
-        # `%s` for SQLite with a slow search of the whole text.
-        self._sql = sql.replace("%%", "%%%%") % tuple(f"%({name})s" for name in self._parameters)
+        self._sql = sql.replace(" IN (%s::", " = ANY(%s::")
+        self._parameters = parameters
 
-    def rows(self, arguments: tuple[Any, ...], connection: BaseDatabaseWrapper) -> list[Any]:
-        values = {
-            name: each.value(arguments, connection) if isinstance(each, _Argument) else each
-            for name, each in self._parameters.items()
-        }
-        with connection.cursor() as cursor:
-            cursor.execute(self._sql, values)
-            return self._reader.read(cursor.fetchall())
+    def fetch(self, arguments: tuple[Any, ...], connection: BaseDatabaseWrapper) -> list[Cells]:
+        values = [
+            each.value(arguments, connection) if isinstance(each, _Argument) else each
+            for each in self._parameters
+        ]
+        return statements.run(self._sql, values)
 
 
 class Reader:
@@ -213,13 +236,13 @@ class Reader:
     def __init__(self, queryset: QuerySet[Any, Any]) -> None:
         _require_readable(queryset)
         self._shape = queryset._iterable_class
-        compiler = self._compiler = queryset.query.get_compiler("default")
+        compiler = queryset.query.get_compiler("default")
         self.statement = compiler.as_sql()
         if compiler.has_extra_select:
             raise CannotPrepare("with distinct(), it may only be ordered by what it selects.")
         self.columns = [column for column, _, _ in compiler.select]
         self._converters = [
-            (at, _with_empty_json_at_once(convert, column), column)
+            (at, _quickest(convert, column, compiler.connection))
             for at, (converters, column) in compiler.get_converters(self.columns).items()
             for convert in converters
         ]
@@ -227,21 +250,32 @@ class Reader:
             self._build = _builder(compiler.klass_info, self.columns)
 
     def read(self, stored: Iterable[Sequence[Any]]) -> list[Any]:
-        rows, connection = [list(row) for row in stored], self._compiler.connection
+        rows = [list(row) for row in stored]
         for row in rows:
-            for at, convert, column in self._converters:
+            for at, convert in self._converters:
                 if row[at] is not None:
-                    row[at] = convert(row[at], column, connection)
+                    row[at] = convert(row[at])
         if self._shape is ModelIterable:
             return [self._build(row) for row in rows]
         return [row[0] if self._shape is FlatValuesListIterable else tuple(row) for row in rows]
 
 
-def _with_empty_json_at_once(convert: Callable[..., Any], column: Any) -> Callable[..., Any]:
-    """Most JSON cells are empty, and parsing them would be a third of the time to read a row."""
-    if type(column.output_field) is not JSONField or column.output_field.decoder:
-        return convert
-    return lambda text, *more: [] if text == "[]" else {} if text == "{}" else convert(text, *more)
+def _quickest(
+    convert: Callable[..., Any], column: Any, connection: BaseDatabaseWrapper
+) -> Callable[[Any], Any]:
+    """Django's converter of a cell, with short cuts for the commonest cells of wide rows."""
+
+    def in_full(cell: Any) -> Any:
+        return convert(cell, column, connection)
+
+    kind, is_sqlites = type(column.output_field), getattr(convert, "__self__", 0) is connection.ops
+    if kind is JSONField and not column.output_field.decoder:
+        return lambda text: [] if text == "[]" else {} if text == "{}" else in_full(text)
+    if kind is BooleanField and is_sqlites:
+        return bool
+    if kind is DateTimeField and is_sqlites:
+        return lambda cell: cell.replace(tzinfo=UTC) if type(cell) is datetime else in_full(cell)
+    return in_full
 
 
 def _require_readable(queryset: QuerySet[Any, Any]) -> None:

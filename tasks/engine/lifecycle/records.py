@@ -6,11 +6,11 @@ It also sends their signals.
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date, datetime
 
-from django.db import connection
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from tasks.db import bulk
+from tasks.db import bulk, statements
+from tasks.db.lock import is_postgresql
 from tasks.db.prepared import prepared
 from tasks.details import Detail
 from tasks.engine.lifecycle import late_causes, samples, vain_waits
@@ -171,16 +171,15 @@ def tally(counted: Iterable[tuple[Execution, int]]) -> None:
     if not sums:
         return
     table = Tally._meta.db_table
-    greatest = "MAX" if connection.vendor == "sqlite" else "GREATEST"
-    with connection.cursor() as cursor:
-        cursor.executemany(
-            f"""INSERT INTO {table} (task_id, day, status, count, seconds, longest_seconds)
-            VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT (task_id, day, status) DO UPDATE SET
-                count = {table}.count + excluded.count,
-                seconds = {table}.seconds + excluded.seconds,
-                longest_seconds = {greatest}({table}.longest_seconds, excluded.longest_seconds)""",
-            [(task, day.isoformat(), status, *row) for (task, day, status), row in sums.items()],
-        )
+    greatest = "GREATEST" if is_postgresql() else "MAX"
+    statements.run_for_each(
+        f"""INSERT INTO {table} (task_id, day, status, count, seconds, longest_seconds)
+        VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT (task_id, day, status) DO UPDATE SET
+            count = {table}.count + excluded.count,
+            seconds = {table}.seconds + excluded.seconds,
+            longest_seconds = {greatest}({table}.longest_seconds, excluded.longest_seconds)""",
+        [(task, day.isoformat(), status, *row) for (task, day, status), row in sums.items()],
+    )
 
 
 def _update_states_and_signal(ended: Sequence[Execution], now: datetime) -> None:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import datetime
 from functools import cache
 from typing import Any, cast
@@ -9,7 +10,8 @@ from typing import Any, cast
 from django.db import connection
 from django.db.models.expressions import RawSQL
 
-from tasks.db.lock import is_postgresql, side_transaction
+from tasks.db import statements
+from tasks.db.lock import holds_lock, is_postgresql, side_transaction
 from tasks.db.prepared import Reader
 from tasks.engine.queue.admission import closed_by_the_clock
 from tasks.engine.queue.routes import Route
@@ -53,9 +55,8 @@ _NEEDED = """task attempt rank due_at business_date file given secret_values res
 
 def open_routes(worker: Worker, now: datetime) -> list[str]:
     """The routes of claimable executions that are this worker's to take."""
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT DISTINCT route {_claimable()}", _values(now))
-        routes = [route for (route,) in cursor.fetchall()]
+    found = statements.run(f"SELECT DISTINCT route {_claimable()}", _values(now))
+    routes = [route for (route,) in found]
     live = live_workers() if any(routes) else []
     return [text for text in routes if not text or worker in Route.parse(text).takers(live, now)]
 
@@ -76,13 +77,10 @@ def claim_attempt(
 def next_in_line(most: int, routes: Sequence[str], now: datetime) -> list[tuple[int, int, int]]:
     """The id, task and attempts so far of what would be claimed next."""
     which, values = _on_routes(routes)
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"SELECT id, task_id, attempt {_claimable()} AND {which}"
-            " ORDER BY rank, id LIMIT %(most)s",
-            _values(now) | values | {"most": most},
-        )
-        return list(cursor.fetchall())
+    return statements.run(
+        f"SELECT id, task_id, attempt {_claimable()} AND {which} ORDER BY rank, id LIMIT %(most)s",
+        _values(now) | values | {"most": most},
+    )
 
 
 def _on_routes(routes: Sequence[str]) -> tuple[str, dict[str, Any]]:
@@ -90,17 +88,18 @@ def _on_routes(routes: Sequence[str]) -> tuple[str, dict[str, Any]]:
     return f"route IN ({', '.join(f'%({name})s' for name in values)})", values
 
 
+@cache
 def _claimable() -> str:
-    return _CLAIMABLE.format(gates_are_open=_gates_are_open(connection.vendor)[0])
+    return _CLAIMABLE.format(gates_are_open=_gates_are_open()[0])
 
 
 def _values(now: datetime) -> dict[str, Any]:
-    constants = _gates_are_open(connection.vendor)[1]
+    constants = _gates_are_open()[1]
     return constants | {"now": connection.ops.adapt_datetimefield_value(now)}
 
 
 @cache
-def _gates_are_open(_vendor: str) -> tuple[str, dict[str, Any]]:
+def _gates_are_open() -> tuple[str, dict[str, Any]]:
     """The timed gates' condition as SQL that takes `now`, and its other values by name."""
     stand_in = object()
     now = cast(datetime, RawSQL("%s", [stand_in]))
@@ -114,8 +113,7 @@ def _gates_are_open(_vendor: str) -> tuple[str, dict[str, Any]]:
 def _claim(
     worker: Worker, most: int, now: datetime, which: str, values: dict[str, Any]
 ) -> list[Execution]:
-    reader = _reader(connection.vendor)
-    columns = ", ".join(column.target.column for column in reader.columns)
+    reader, columns = _reader()
     choose = _CHOOSE.format(claimable=_claimable(), which=which)
     # The token is new for each claim, since a claim that is taken back leaves its number free.
     token = f"{worker.token}-{secrets.token_hex(6)}"
@@ -130,34 +128,32 @@ def _claim(
 
 def _on_postgresql(choose: str, columns: str, values: dict[str, Any]) -> list[Any]:
     deadline = f"attempt_started_at + {_TIMEOUT} * interval '1 second'"
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"""WITH chosen AS MATERIALIZED ({choose} FOR UPDATE SKIP LOCKED),
-                started AS ({_START} WHERE id IN (SELECT id FROM chosen) RETURNING *),
-                attempts AS ({_INSERT_ATTEMPTS.format(deadline=deadline)} FROM started)
-            SELECT {columns} FROM started""",
-            values,
-        )
-        return list(cursor.fetchall())
+    return statements.run(
+        f"""WITH chosen AS MATERIALIZED ({choose} FOR UPDATE SKIP LOCKED),
+            started AS ({_START} WHERE id IN (SELECT id FROM chosen) RETURNING *),
+            attempts AS ({_INSERT_ATTEMPTS.format(deadline=deadline)} FROM started)
+        SELECT {columns} FROM started""",
+        values,
+    )
 
 
 def _on_sqlite(choose: str, columns: str, values: dict[str, Any]) -> list[Any]:
     """SQLite cannot write two tables in one statement, so this takes a transaction."""
     deadline = f"datetime(attempt_started_at, {_TIMEOUT} || ' seconds')"
-    with side_transaction(), connection.cursor() as cursor:
-        cursor.execute(choose, values)
-        if not (ids := [pk for (pk,) in cursor.fetchall()]):
+    with nullcontext() if holds_lock() else side_transaction():
+        if not (ids := [pk for (pk,) in statements.run(choose, values)]):
             return []
         # Pass the ids as one value, so that the SQL stays the same and is not compiled again.
         values = values | {"ids": str(ids)}
         chosen = "WHERE id IN (SELECT value FROM json_each(%(ids)s))"
-        cursor.execute(f"{_START} {chosen}", values)
+        statements.run(f"{_START} {chosen}", values)
         insert = _INSERT_ATTEMPTS.format(deadline=deadline)
-        cursor.execute(f"{insert} FROM tasks_execution {chosen}", values)
-        cursor.execute(f"SELECT {columns} FROM tasks_execution {chosen}", values)
-        return list(cursor.fetchall())
+        statements.run(f"{insert} FROM tasks_execution {chosen}", values)
+        return statements.run(f"SELECT {columns} FROM tasks_execution {chosen}", values)
 
 
 @cache
-def _reader(_vendor: str) -> Reader:
-    return Reader(Execution.objects.only(*_NEEDED.split()))
+def _reader() -> tuple[Reader, str]:
+    """What makes executions of a claim's rows, and the columns that it expects."""
+    reader = Reader(Execution.objects.only(*_NEEDED.split()))
+    return reader, ", ".join(column.target.column for column in reader.columns)

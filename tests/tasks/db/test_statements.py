@@ -1,0 +1,42 @@
+from contextlib import nullcontext
+
+import pytest
+from django.db import IntegrityError, connection, transaction
+from django.db.transaction import TransactionManagementError
+from django.test.utils import CaptureQueriesContext
+
+from tasks.db import statements
+from tasks.models import Project
+
+
+@pytest.fixture(autouse=True, params=["unobserved", "logged"])
+def _either_way(request, db):
+    with CaptureQueriesContext(connection) if request.param == "logged" else nullcontext():
+        yield
+
+
+def test_marks_are_djangos():
+    assert statements.run("SELECT %s, '%%s', '5%%'", ["%s"]) == [("%s", "%s", "5%")]
+    assert statements.run("SELECT %(a)s, %(b_1)s, %(a)s", {"a": 1, "b_1": 2}) == [(1, 2, 1)]
+
+
+def test_a_write_gives_no_rows():
+    rename = "UPDATE tasks_project SET name = %s WHERE name = %s"
+    assert statements.run(rename, ["a", "default"]) == []
+    statements.run_for_each(rename, [["b", "a"], ["c", "b"]])
+    assert Project.objects.get().name == "c"
+
+
+@pytest.mark.parametrize(
+    ("run", "values"), [(statements.run, [None]), (statements.run_for_each, [[None]])]
+)
+def test_errors_are_djangos(run, values):
+    with pytest.raises(IntegrityError), transaction.atomic():
+        run("UPDATE tasks_project SET name = %s", values)
+
+
+def test_a_broken_transaction_takes_no_statement():
+    with transaction.atomic():
+        transaction.set_rollback(True)
+        with pytest.raises(TransactionManagementError):
+            statements.run("SELECT 1", [])
