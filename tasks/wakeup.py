@@ -4,7 +4,8 @@ import logging
 import socket
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from django.db import connection, transaction
 
@@ -19,9 +20,32 @@ _CHANNEL = "dueline"
 alarm = threading.Event()
 
 
+class _ThisThread(threading.local):
+    alarm = alarm
+
+
+_this_thread = _ThisThread()
+
+
+@contextmanager
+def diverted() -> Iterator[threading.Event]:
+    """For a thread that looks at the queue itself: its wake-ups set this event instead of `alarm`.
+
+    They set it at once, before the commit. Other processes are woken as always.
+    """
+    _this_thread.alarm = threading.Event()
+    try:
+        yield _this_thread.alarm
+    finally:
+        _this_thread.alarm = alarm
+
+
 def wake_workers() -> None:
     """Wake the workers once the transaction commits."""
-    transaction.on_commit(alarm.set)
+    if _this_thread.alarm is alarm:
+        transaction.on_commit(alarm.set)
+    else:
+        _this_thread.alarm.set()
     if is_postgresql():
         with connection.cursor() as cursor:
             cursor.execute(f"NOTIFY {_CHANNEL}")

@@ -1,16 +1,24 @@
 """Claims admitted executions for a worker's free slots."""
 
+import logging
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
 
+from django.db import transaction
 from django.utils import timezone
 
+from tasks import wakeup
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls import attempts, edits, preparation
 from tasks.models import Execution, Worker
 from tasks.runtime.spec import RunSpec
-from tasks.wakeup import wake_workers
 from tasks.worker.slots import Slots
 from tasks.worker.writer import Writer
+
+logger = logging.getLogger(__name__)
 
 #: While the queue is long, routes and run specs are read ahead, and trusted for so many seconds.
 FRESH_FOR = 1.0
@@ -25,6 +33,8 @@ class Dispatcher:
         self._read_at = 0.0
         #: A pass failed, so the database may hold claims of this worker that it never started.
         self.is_unsure = False
+        #: Held from a claim until its attempts have their slots.
+        self.claiming = threading.Lock()
 
     def dispatch(self) -> None:
         self.take_back_claims()
@@ -35,8 +45,7 @@ class Dispatcher:
         now = timezone.now()
         is_fresh = was_busy and time.monotonic() - self._read_at < FRESH_FOR
         if not is_fresh:
-            self._routes, self._specs = attempts.open_routes(self._worker, now), {}
-            self._read_at = time.monotonic()
+            self._read_routes(now)
         claimed = []
         if self._routes:
             self.is_unsure = True
@@ -49,13 +58,42 @@ class Dispatcher:
                 # The routes were cached, so read them again: work may be waiting on a new one.
                 self.dispatch()
 
+    @contextmanager
+    def claiming_transaction(self, may_claim: Callable[[], bool]) -> Iterator[None]:
+        """An engine transaction that ends by claiming what it has queued, such as the next step.
+
+        That saves a commit and a hand-over to the dispatcher's thread. Whatever cannot be claimed
+        or started here is left to that thread, and the transaction's own work is stored even so.
+        """
+        with ExitStack() as until_started:
+            claimed, free = None, 0
+            with engine_transaction():
+                with wakeup.diverted() as has_queued:
+                    yield
+                if not has_queued.is_set():
+                    return
+                until_started.callback(lambda: self._wake_for_the_rest(claimed, free))
+                # Never wait: the holder may be waiting for the engine's lock.
+                if self.claiming.acquire(blocking=False):
+                    until_started.callback(self.claiming.release)
+                    if may_claim() and not self.is_unsure and (free := self._slots.free) > 0:
+                        claimed = self._claim_before_commit(free)
+            if claimed is not None:
+                try:
+                    self._start(claimed, read_ahead=len(claimed) == free)
+                    self.is_unsure = False
+                except Exception:
+                    logger.warning(
+                        "Claimed work was not started, and is taken back.", exc_info=True
+                    )
+
     def dispatch_attempt(self, execution_id: int, attempt: int) -> bool:
         """Start an attempt that was offered to this worker. False if it could not be claimed."""
         was_unsure, self.is_unsure = self.is_unsure, True
         claimed = attempts.claim_attempt(self._worker, execution_id, attempt, timezone.now())
         if claimed:
             # Wake the Celery sender, so that it offers the next queued execution.
-            wake_workers()
+            wakeup.wake_workers()
             self._specs = {}
             self._start(claimed, read_ahead=False)
         self.is_unsure = was_unsure
@@ -65,6 +103,27 @@ class Dispatcher:
         if self.is_unsure:
             attempts.take_back(self._worker.pk, self._writer.held())
             self.is_unsure = False
+
+    def _read_routes(self, now: datetime) -> None:
+        self._routes, self._specs = attempts.open_routes(self._worker, now), {}
+        self._read_at = time.monotonic()
+
+    def _claim_before_commit(self, most: int) -> list[Execution] | None:
+        """None if it failed. The dispatcher's own pass then meets the error, and reports it."""
+        self.is_unsure, now = True, timezone.now()
+        try:
+            with transaction.atomic():
+                self._read_routes(now)
+                return attempts.claim(self._worker, most, self._routes, now) if self._routes else []
+        except Exception:
+            # Without its savepoint, the transaction would be rolled back in silence.
+            if transaction.get_rollback():
+                raise
+            return None
+
+    def _wake_for_the_rest(self, claimed: list[Execution] | None, free: int) -> None:
+        if claimed is None or len(claimed) == free or self.is_unsure or self._writer.busy:
+            wakeup.alarm.set()
 
     def _start(self, claimed: list[Execution], read_ahead: bool) -> None:
         if not all(map(self._has_spec, claimed)):

@@ -1,16 +1,17 @@
 """The worker: puts the engine's parts together, keeps them going, and drains them at the end."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
 from django.db import Error, connection
 from django.utils import timezone
 
 from tasks import wakeup
 from tasks.actions.maintains import pool
+from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits, ticks
 from tasks.models import Worker
 from tasks.models.worker import HEARTBEAT
@@ -20,6 +21,7 @@ from tasks.worker.celery.sender import Sender
 from tasks.worker.dispatcher import Dispatcher
 from tasks.worker.duties import Duties
 from tasks.worker.file_checks import FileChecks
+from tasks.worker.planning import plan_on_time
 from tasks.worker.registration import Registration
 from tasks.worker.slots import ABANDON_AFTER, Slots
 from tasks.worker.writer import Writer
@@ -48,7 +50,12 @@ class WorkerProcess:
         self._dispatch = (Sender(self.worker, send) if send else self._dispatcher).dispatch
         self._file_checks = FileChecks(self.worker)
         self._deadlocks = ticks.DeadlockWatch()
-        self._claiming = threading.Lock()
+        self._claiming = self._dispatcher.claiming
+        self._writer.transaction = (
+            engine_transaction
+            if send
+            else partial(self._dispatcher.claiming_transaction, lambda: not self.stop_requests)
+        )
         self._planned_at = 0.0
         #: How many times the worker has been asked to stop. Signal handlers increment this.
         self.stop_requests = 0
@@ -87,7 +94,10 @@ class WorkerProcess:
                 " unless you run `dueline rewind`.",
                 planned_until.isoformat(timespec="seconds"),
             )
-        self._plan()
+        # This pass claims nothing, since the worker has no lease yet.
+        if not self.stop_requests:
+            ticks.plan()
+        self._planned_at = time.monotonic()
         self._beat()
         pool.warm()
         self._writer.start()
@@ -101,9 +111,9 @@ class WorkerProcess:
     def _plan(self) -> datetime | None:
         if self.stop_requests:
             return None
-        earliest = ticks.plan()
+        again_at = plan_on_time(self._writer.transaction, lambda: bool(self.stop_requests))
         self._planned_at = time.monotonic()
-        return earliest
+        return again_at
 
     def _serve_wakeups(self) -> datetime | None:
         """Dispatch at each wake-up for 10 s: a pass through APScheduler would delay each launch."""

@@ -12,7 +12,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 
-from tasks.db.lock import drop_connection, is_outage, side_transaction
+from tasks.db.lock import (
+    Transaction,
+    drop_connection,
+    engine_transaction,
+    is_outage,
+    side_transaction,
+)
 from tasks.engine.controls import attempts
 from tasks.masking import storable
 from tasks.models import Execution, OutputChunk, Status
@@ -36,6 +42,8 @@ class Writer:
         #: Set by the dispatcher while more is queued than there are slots. Results then collect for
         #: up to `INTERVAL`, so that starting work comes first.
         self.busy = False
+        #: What results are stored in. A worker's own also claims the steps that follow them.
+        self.transaction: Transaction = engine_transaction
         self._lock = threading.Lock()
         self._running: set[Run] = set()
         #: Start times of runs whose inputs are not in the database yet. A short run's inputs are
@@ -131,7 +139,8 @@ class Writer:
         A batch that fails is stored one by one. A result that fails is stored without what the work
         returned, or else parked.
         """
-        if not (error := self._try(partial(attempts.finish, list(results.values())))):
+        finish = partial(attempts.finish, list(results.values()), self.transaction)
+        if not (error := self._try(finish)):
             return {}
         if len(results) > 1:
             unstored: dict[Run, Exception] = {}

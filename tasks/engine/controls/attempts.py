@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db import connection
 from django.utils import timezone
 
-from tasks.db.lock import engine_transaction, is_postgresql
+from tasks.db.lock import Transaction, engine_transaction, is_postgresql
 from tasks.engine.controls import edits
 from tasks.engine.lifecycle import propagation, transitions
 from tasks.engine.lifecycle.parking import park
@@ -29,8 +29,8 @@ __all__ = [
 ]
 
 
-def finish(results: Sequence[Result]) -> None:
-    with engine_transaction():
+def finish(results: Sequence[Result], transaction: Transaction = engine_transaction) -> None:
+    with transaction():
         transitions.finish(results, timezone.now())
 
 

@@ -38,10 +38,13 @@ def classify_for(task: Task, timetable: Timetable, after: datetime, now: datetim
     if task.launch == Task.Launch.FILE:
         # One check of the folder finds whatever the missed checks would have.
         policy = Task.Missed.LATEST
-    start_within = timetable.default_start_within
-    if task.start_within is not None:
-        start_within = timedelta(seconds=task.start_within)
-    return classify(timetable, after, now, policy, start_within)
+    return classify(timetable, after, now, policy, start_within_of(task, timetable))
+
+
+def start_within_of(task: Task, timetable: Timetable) -> timedelta:
+    if task.start_within is None:
+        return timetable.default_start_within
+    return timedelta(seconds=task.start_within)
 
 
 def classify(

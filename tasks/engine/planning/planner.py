@@ -18,11 +18,12 @@ from calendars.days import Days
 from calendars.timetable import DueTime
 from calendars.zones import format_moment
 from tasks.db import bulk
-from tasks.db.lock import engine_transaction
-from tasks.db.prepared import prepared
+from tasks.db.lock import Transaction, engine_transaction
+from tasks.db.prepared import by_cells, prepared
 from tasks.engine.days.decisions import is_skipped
 from tasks.engine.lifecycle import delays, propagation, transitions
 from tasks.engine.planning import deadlines, skips
+from tasks.engine.planning.foresight import Foresight
 from tasks.engine.planning.launched import not_launched_yet
 from tasks.engine.planning.missed import PassedTimes, Span, classify_for
 from tasks.engine.queue import drafts
@@ -34,6 +35,8 @@ logger = logging.getLogger(__name__)
 BATCH = 250
 #: After long downtime a batch is cut short, so that others get their turn at the engine's lock.
 BATCH_SECONDS = 0.25
+#: This bounds the memory of drafts that are made ahead. Further schedules are planned when due.
+MOST_FORESEEN = 1500
 _DEFERRED_TASK_FIELDS = [
     "description",
     "created_at",
@@ -45,14 +48,24 @@ _DEFERRED_TASK_FIELDS = [
 _PROGRESS = ["planned_until", "next_due_at", "anchor", "problem"]
 
 
-def plan() -> datetime | None:
+def plan(
+    foresight: Foresight | None = None, transaction: Transaction = engine_transaction
+) -> datetime | None:
     """Plan all that is due. Returns when to look again, if anything is coming."""
+    foresight = foresight or Foresight()
     while (earliest := min(_earliest(), default=None)) and earliest <= timezone.now():
-        with engine_transaction():
+        with transaction():
             if any(_standby()):
                 return None
-            _plan_batch(timezone.now())
+            _plan_batch(foresight, timezone.now())
     return earliest
+
+
+def foresee(due_at: datetime) -> Foresight:
+    """Do ahead of the next due time what `plan` would do at it. Nothing is written."""
+    foresight = Foresight(by_cells(_coming_schedules, {}, due_at))
+    foresight.draft_runs(due_at)
+    return foresight
 
 
 @prepared
@@ -71,14 +84,24 @@ def _due_schedules(now: datetime) -> QuerySet[Schedule]:
     """The due schedules of the tasks that have waited longest. No task is split across batches."""
     due = Schedule.objects.filter(next_due_at__lte=now)
     task_ids = due.order_by("next_due_at").values("task")[:BATCH]
-    schedules = due.filter(task__in=task_ids).select_related("task")
-    return schedules.defer(*(f"task__{name}" for name in _DEFERRED_TASK_FIELDS))
+    return _with_tasks(due.filter(task__in=task_ids))
 
 
-def _plan_batch(now: datetime) -> None:
+@prepared
+def _coming_schedules(due_at: datetime) -> QuerySet[Schedule]:
+    due = Schedule.objects.filter(next_due_at__lte=due_at).order_by("next_due_at")
+    return _with_tasks(due)[:MOST_FORESEEN]
+
+
+def _with_tasks(schedules: QuerySet[Schedule]) -> QuerySet[Schedule]:
+    unused = (f"task__{name}" for name in _DEFERRED_TASK_FIELDS)
+    return schedules.select_related("task").defer(*unused)
+
+
+def _plan_batch(foresight: Foresight, now: datetime) -> None:
     tasks: dict[int, Task] = {}
     for_task = defaultdict(list)
-    for schedule in _due_schedules(now):
+    for schedule in by_cells(_due_schedules, foresight.schedules, now).values():
         schedule.task = tasks.setdefault(schedule.task_id, schedule.task)
         for_task[schedule.task].append(schedule)
     days = days_by_calendar(for_task)
@@ -88,7 +111,10 @@ def _plan_batch(now: datetime) -> None:
     stop_at = time.monotonic() + BATCH_SECONDS
     for task, its_schedules in for_task.items():
         schedules += its_schedules
-        planned, passed = _plan_task(task, its_schedules, days.get(task.calendar_id), now)
+        if foreseen := foresight.take(its_schedules, days.get(task.calendar_id), now):
+            planned, passed = [foreseen], [foreseen.due_at]
+        else:
+            planned, passed = _plan_task(task, its_schedules, days.get(task.calendar_id), now)
         new += planned
         if passed:
             first_passed[task] = min(passed)
@@ -193,16 +219,8 @@ def _drafts(
             # A run that is on time but follows catch-ups counts as a catch-up too, so that it
             # queues behind them.
             on_time = passed_times.is_on_time and len(passed_times.runs) == 1
-            yield from drafts.runs(
-                task,
-                f"due:{schedule.pk}:{(due.moved_from or due.at).timestamp()}",
-                due.at,
-                now,
-                trigger=Trigger.SCHEDULE if on_time else Trigger.CATCH_UP,
-                schedule_id=schedule.pk,
-                moved_from=due.moved_from,
-                given=schedule.parameters,
-            )
+            trigger = Trigger.SCHEDULE if on_time else Trigger.CATCH_UP
+            yield from drafts.scheduled(schedule, due, trigger, now)
 
 
 def _missed_detail(missed: Span, task: Task) -> str:

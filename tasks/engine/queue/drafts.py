@@ -3,11 +3,12 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from calendars.timetable import DueTime
 from tasks.db.new_rows import new_row
 from tasks.details import Detail
 from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers
-from tasks.models import Execution, Reason, Status, Task
+from tasks.models import Execution, Reason, Schedule, Status, Task, Trigger
 
 _RANKS: dict[str, int] = {Task.Priority.HIGH: 0, Task.Priority.NORMAL: 1, Task.Priority.LOW: 2}
 
@@ -53,6 +54,19 @@ def runs(
         )
         for target in sorted(targets)
     ]
+
+
+def scheduled(schedule: Schedule, due: DueTime, trigger: Trigger, now: datetime) -> list[Execution]:
+    return runs(
+        schedule.task,
+        f"due:{schedule.pk}:{(due.moved_from or due.at).timestamp()}",
+        due.at,
+        now,
+        trigger=trigger,
+        schedule_id=schedule.pk,
+        moved_from=due.moved_from,
+        given=schedule.parameters,
+    )
 
 
 def skip(
