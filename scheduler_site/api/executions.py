@@ -69,7 +69,7 @@ class ExecutionOut(Schema):
         description="What holds it back: `hold`, `waits`, `approval`, `overlap`, `locks`, `pools` "
         "or `maintenance`."
     )
-    waits_for: str | None = Field(description="While it is queued: why, in a sentence.")
+    waits_for: str | None = Field(description="While it is queued or out of touch: why.")
     outputs: dict[str, str] | None = Field(
         description="Null without the right to view output, and in lists if they are long."
     )

@@ -19,7 +19,7 @@ from scheduler_site.installation import home
 from scheduler_site.installation.private_files import keys_lock, replacing
 from tasks.db.lock import is_postgresql
 from tasks.errors import Refused
-from tasks.models import Approval, SystemSettings
+from tasks.models import Approval, Attempt, SystemSettings
 
 DAILY_BACKUPS_KEPT = 7
 
@@ -83,6 +83,7 @@ def restore(source: Path, standby: bool = False) -> None:
             with closing(sqlite3.connect(temporary)) as copy, copy:
                 copy.execute("DROP TABLE IF EXISTS sqlar")
                 _void_approvals(copy)
+                _give_up_running_work(copy)
                 if standby:
                     copy.execute(f"UPDATE {_SYSTEM_TABLE} SET standby = TRUE")
     except (OSError, sqlite3.Error) as error:
@@ -93,6 +94,16 @@ def _void_approvals(database: sqlite3.Connection) -> None:
     """The old home may have used them since the backup, so what has not started must ask again."""
     if (table := Approval._meta.db_table) in _tables(database):
         database.execute(f"UPDATE {table} SET fingerprint = ''")
+
+
+def _give_up_running_work(database: sqlite3.Connection) -> None:
+    """The old home may have run it since the backup, or still follow it. Neither is done twice."""
+    table = Attempt._meta.db_table
+    if "place" in {name for _, name, *_ in database.execute(f"PRAGMA table_info({table})")}:
+        database.execute(
+            f"UPDATE {table} SET place = ?, memo = NULL WHERE finished_at IS NULL",
+            [Attempt.Place.WORKER.value],
+        )
 
 
 def _home_files() -> Iterator[Path]:

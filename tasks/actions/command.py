@@ -3,15 +3,17 @@
 import re
 import shlex
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from dueline import Action, Command, Context, Failure, Outcome
+from dueline import Command, Context, Failure, Outcome
 from dueline.action import Settings
 from dueline.host import OutputFile
+from servers.work import Work
+from tasks.actions.outliving import OutlivingAction
 from tasks.actions.output_lines import read_outputs
 
 DEFAULT_SHELL = "/bin/sh"
@@ -97,12 +99,13 @@ class CommandForm(ProcessForm, _CommandTextForm):
     """Django lists the fields of the last base class first, so `command` comes first."""
 
 
-class ProcessAction(Action):
+class ProcessAction(OutlivingAction):
     """A type whose work is one process, judged by its exit code."""
 
     inline_fields: ClassVar[tuple[str, ...]] = tuple(ProcessForm.base_fields)
     server_types = ("ssh",)
     result_may_be_rows = False
+    settings_to_rejoin = ("warning_codes",)
 
     def run_process(self, argv: Sequence[str], settings: Settings, context: Context) -> Outcome:
         file = OutputFile() if context.output_names else None
@@ -115,12 +118,21 @@ class ProcessAction(Action):
                 file,
             )
         )
-        if file:
-            read_outputs(file, context)
-        if code == 0:
-            return Outcome(exit_code=0)
-        warns = code in (settings.get("warning_codes") or ())
-        return Outcome("warning" if warns else "error", f"Exit code {code}.", code)
+        return _outcome(code, file, settings, context)
+
+    def rejoin(self, settings: Settings, context: Context) -> Outcome:
+        file = OutputFile() if context.output_names else None
+        code = cast(Work, context.host).attach(context.output, context.interrupted, file)
+        return _outcome(code, file, settings, context)
+
+
+def _outcome(code: int, file: OutputFile | None, settings: Settings, context: Context) -> Outcome:
+    if file:
+        read_outputs(file, context)
+    if code == 0:
+        return Outcome(exit_code=0)
+    warns = code in (settings.get("warning_codes") or ())
+    return Outcome("warning" if warns else "error", f"Exit code {code}.", code)
 
 
 def shell_argv(shell: str | None, text: str) -> list[str]:

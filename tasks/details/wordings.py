@@ -59,6 +59,11 @@ ADMITTED = Wording("admitted", _("Nothing holds it back any more."))
 LAUNCHED_ANEW = Wording(
     "launched_anew", _("Its workflow goes on, since execution {execution} was set to OK.")
 )
+ADOPTED = Wording("adopted", _("Its worker had gone, and {worker} took its work over."))
+REQUEUED = Wording(
+    "requeued",
+    _("It was queued again, since {worker} was cut off before the work began. No retry was spent."),
+)
 PLACE_GIVEN_UP = Wording("place_given_up", _("It gave up its place and its locks."))
 ATTEMPT_CORRECTED = Wording(
     "attempt_corrected", _("Attempt {number} was lost until its result arrived now, late.")

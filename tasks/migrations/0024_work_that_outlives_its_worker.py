@@ -1,5 +1,7 @@
 from django.db import migrations, models
 
+import servers.fields
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -9,17 +11,32 @@ class Migration(migrations.Migration):
     operations = [
         migrations.AddField(
             model_name="attempt",
-            name="whereabouts",
-            field=models.JSONField(null=True),
+            name="place",
+            field=models.CharField(
+                choices=[("server", "Server"), ("worker", "Worker"), ("keeper", "Keeper")],
+                max_length=10,
+                null=True,
+            ),
         ),
         migrations.AddField(
             model_name="attempt",
             name="memo",
-            field=models.TextField(null=True),
+            field=servers.fields.EncryptedTextField(null=True),
+        ),
+        migrations.AddField(
+            model_name="attempt",
+            name="adopted_at",
+            field=models.DateTimeField(null=True),
         ),
         migrations.AddField(
             model_name="attempt",
             name="bookmark",
             field=models.JSONField(null=True),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(
+                condition=models.Q(("place", "keeper")), fields=["worker_id"], name="result_awaited"
+            ),
         ),
     ]

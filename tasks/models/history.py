@@ -2,6 +2,7 @@
 
 from django.db import models
 
+from servers.fields import EncryptedTextField
 from tasks.details import Detail, Sentence, storage
 from tasks.models.execution import Execution
 from tasks.models.status import Phase, Status
@@ -13,20 +14,32 @@ class Attempt(models.Model):
     A worker of version 0.1.0 does neither, so read attempts through `queries.attempts_of`.
     """
 
+    class Place(models.TextChoices):
+        """Where the work is. The first two are committed before it starts."""
+
+        SERVER = "server"
+        #: It ends with its worker, although work of its kind usually does not.
+        WORKER = "worker"
+        #: The attempt was lost with its host, whose keeper may yet have the result.
+        KEEPER = "keeper"
+
     execution = models.ForeignKey(
         Execution, models.CASCADE, related_name="attempts", db_index=False
     )
     number = models.PositiveIntegerField()
     #: Its owner. Empty in the row that a worker of version 0.1.0 inserts before a retry.
     worker_id = models.BigIntegerField(null=True)
+    #: Of the worker that claimed it, even after an adoption.
     worker_name = models.CharField(max_length=200, blank=True)
     #: The token of its work, and the marker in the environment of its processes. It begins with the
     #: token of the worker that claimed it, whose keeper has local work.
     handle = models.TextField(null=True)  # noqa: DJ001
-    #: For work on a server, stored before the start: where the work is, and the encrypted values
-    #: that an adopter goes on with. A keeper holds both for local work. The result empties them.
-    whereabouts = models.JSONField(null=True)
-    memo = models.TextField(null=True)  # noqa: DJ001
+    #: Empty for work in a keeper, which notes the start itself, and once the attempt has a result.
+    place = models.CharField(max_length=10, choices=Place, null=True)  # noqa: DJ001
+    #: For work on a server: what it began with. See tasks/runtime/memo.py.
+    memo = EncryptedTextField(null=True)
+    #: When its present owner took it over from a worker that was gone.
+    adopted_at = models.DateTimeField(null=True)
     #: Where in its work's own output `output_offset` is. It is stored with the chunks.
     bookmark = models.JSONField(null=True)
     started_at = models.DateTimeField(null=True)
@@ -38,6 +51,7 @@ class Attempt(models.Model):
     #: `running` until it ends. A group's attempt ends with its members.
     status = models.CharField(max_length=10, choices=Status)
     phase = models.CharField(max_length=15, choices=Phase, blank=True)
+    #: While it runs: why its server is out of reach, if it is.
     detail = models.TextField(blank=True)
     detail_codes = models.JSONField(null=True)
     exit_code = models.IntegerField(null=True)
@@ -49,6 +63,11 @@ class Attempt(models.Model):
             # With the owner, so that version 0.1.0 can insert its row beside that of the claim.
             models.UniqueConstraint(
                 fields=["execution", "number", "worker_id"], name="one_attempt_a_claim"
+            )
+        ]
+        indexes = [
+            models.Index(
+                fields=["worker_id"], condition=models.Q(place="keeper"), name="result_awaited"
             )
         ]
 

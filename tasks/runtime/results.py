@@ -36,7 +36,11 @@ class Result:
     inputs: AttemptInputs | None = None
     #: For `lost`: its processes may still be running.
     may_be_running: bool = False
-    #: False if the work succeeded and only storing it failed, so that a retry does not repeat it.
+    #: For `lost`: its work has not begun and never will, so it can simply be queued again.
+    never_started: bool = False
+    #: Given, the result counts only for this very claim. See `adoption.sift`.
+    handle: str = ""
+    #: False if a further attempt could do the work twice, as when only storing a success failed.
     may_retry: bool = True
     #: `detail` for readers who may not view commands; None if it quotes no setting of the task.
     detail_without_settings: str | None = None

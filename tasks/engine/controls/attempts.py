@@ -7,12 +7,12 @@ from django.db import connection
 from django.utils import timezone
 
 from tasks.db.lock import Transaction, engine_transaction, is_postgresql
-from tasks.engine.controls import edits
+from tasks.engine.controls import adoption, edits
 from tasks.engine.lifecycle import propagation, transitions
 from tasks.engine.lifecycle.parking import park
 from tasks.engine.queue.claims import claim, claim_attempt, next_in_line, open_routes
 from tasks.engine.specs import load as load_specs
-from tasks.models import Status
+from tasks.models import Attempt, Status
 from tasks.runtime.results import Result
 
 __all__ = [
@@ -31,7 +31,7 @@ __all__ = [
 
 def finish(results: Sequence[Result], transaction: Transaction = engine_transaction) -> None:
     with transaction():
-        transitions.finish(results, timezone.now())
+        transitions.finish(adoption.sift(results), timezone.now())
 
 
 def note_output_offsets(offsets: Mapping[tuple[int, int], int]) -> None:
@@ -64,7 +64,8 @@ def take_back(worker_id: int, started: Collection[tuple[int, int]]) -> None:
 
 
 def release_lost_here(worker_id: int, now: datetime) -> None:
-    """Free the turns and locks of a dead worker's local executions, whose processes have ended."""
+    """Free the turns and locks of a dead worker's local executions, unless a keeper has them."""
     with engine_transaction():
         lost = propagation.locked().filter(admitted=True, worker_id=worker_id, status=Status.LOST)
-        transitions.release_lost(list(lost.filter(server_id=None)), now)
+        kept = Attempt.objects.filter(place=Attempt.Place.KEEPER).values("execution")
+        transitions.release_lost(list(lost.filter(server_id=None).exclude(pk__in=kept)), now)

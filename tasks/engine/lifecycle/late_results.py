@@ -6,8 +6,14 @@ from tasks.details import Detail, storage, wordings
 from tasks.engine.days import record
 from tasks.engine.lifecycle import outcomes, records, workflow
 from tasks.engine.queue import journal
-from tasks.models import Execution, Status
+from tasks.models import Attempt, Execution, Status
 from tasks.runtime.results import Result
+
+
+def stop_awaiting(execution: Execution, result: Result) -> bool:
+    """True if the result is what a keeper had of a lost attempt. Its spool is not needed now."""
+    rows = execution.attempts.filter(number=result.attempt, worker_id=result.worker_id)
+    return bool(rows.filter(place=Attempt.Place.KEEPER).update(place=None))
 
 
 def correct_earlier_attempt(execution: Execution, result: Result, now: datetime) -> None:

@@ -158,7 +158,7 @@ def _lose(execution: Execution, result: Result) -> None:
     task, at = execution.task, result.finished_at
     journal.end_attempt(execution, Status.LOST, at)
     repeats = task.repeatable and task.active and execution.lost_attempts < MAX_REPEATS
-    if repeats and not execution.stopped_by:
+    if repeats and result.may_retry and not execution.stopped_by:
         execution.lost_attempts += 1
         _try_again(execution, at, _repeat_delay(execution) * result.may_be_running)
         return

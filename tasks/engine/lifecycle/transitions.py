@@ -18,7 +18,7 @@ from tasks.engine.lifecycle import (
 from tasks.engine.lifecycle.propagation import locked, save_and_propagate
 from tasks.engine.queue import drafts, journal
 from tasks.engine.queue.admission import Admission, Skip
-from tasks.models import Execution, Reason, Status, Task
+from tasks.models import Attempt, Execution, Reason, Status, Task
 from tasks.models.status import SUCCESSES, Phase
 from tasks.runtime.results import Result
 
@@ -44,7 +44,7 @@ def finish(results: Sequence[Result], now: datetime) -> None:
             outcomes.copy_result(execution, result)
             outcomes.after_attempt(execution, result)
             changed.append(execution)
-        elif result.status != Status.LOST:
+        else:
             _take_late_result(execution, result, now)
     of_attempt = [*outcomes.OUTCOME_FIELDS, *outcomes.INPUT_FIELDS, "is_needed"]
     save_and_propagate(changed, now, also=of_attempt)
@@ -128,7 +128,12 @@ def release_lost(executions: Sequence[Execution], now: datetime) -> None:
 def requeue(worker_id: int, started: Collection[tuple[int, int]], now: datetime) -> list[Execution]:
     """Take back the worker's claims that it has not started, and return their executions."""
     owned = locked().filter(finished_at=None, status=Status.RUNNING, worker_id=worker_id)
-    taken_back = [row for row in owned if (row.pk, row.attempt) not in started]
+    # The worker may not be following these yet, but another has started them.
+    adopted = Attempt.objects.filter(execution__in=[row.pk for row in owned]).exclude(
+        adopted_at=None
+    )
+    begun = {*started, *adopted.values_list("execution", "number")}
+    taken_back = [row for row in owned if (row.pk, row.attempt) not in begun]
     unclaim(taken_back, now)
     return taken_back
 
@@ -174,6 +179,12 @@ def _stop(executions: Iterable[Execution], by: str, why: Detail, now: datetime) 
 
 
 def _take_late_result(execution: Execution, result: Result, now: datetime) -> None:
+    was_awaited = late_results.stop_awaiting(execution, result)
+    if result.status == Status.LOST:
+        is_over = was_awaited and not result.may_be_running and execution.attempt == result.attempt
+        if is_over and execution.status == Status.LOST:
+            release_lost([execution], now)
+        return
     # What has been set to OK stays so, since other work has gone on from there.
     is_settled = execution.status != Status.LOST or execution.set_ok_by
     if is_settled or execution.attempt != result.attempt:

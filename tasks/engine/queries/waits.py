@@ -1,4 +1,4 @@
-"""In a sentence: what a queued execution waits for."""
+"""In a sentence: what a queued execution waits for, and why a running one is out of touch."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -13,22 +13,43 @@ from tasks.engine.queue.causes import with_root_causes
 from tasks.engine.queue.gates.hold import HOLD
 from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers
-from tasks.models import Execution, Status, SystemSettings, Worker
+from tasks.models import Attempt, Execution, Status, SystemSettings, Worker
 from tasks.models.project import Actor
 from tasks.readers import worded_for
 
 
 def waits_for(executions: Iterable[Execution], reader: Actor = None) -> dict[int, str]:
-    """What each queued execution waits for, by its id. Without a reader, nothing is hidden."""
+    """By id, for each that is queued or out of touch. Without a reader, nothing is hidden."""
     details = wait_details(executions)
     return dict(zip(details, worded_for(reader, list(details.values())), strict=True))
 
 
 def wait_details(executions: Iterable[Execution]) -> dict[int, Detail]:
-    queued = [execution for execution in executions if execution.status == Status.QUEUED]
+    rows = list(executions)
+    queued = [execution for execution in rows if execution.status == Status.QUEUED]
+    running = [execution for execution in rows if execution.status == Status.RUNNING]
+    live = live_workers() if queued or running else []
+    return _of_queued(queued, live) | _out_of_touch(running, live)
+
+
+def _out_of_touch(running: list[Execution], live: list[Worker]) -> dict[int, Detail]:
+    here = {worker.pk for worker in live}
+    away = _(
+        "Out of touch: its worker, %s, is away. It keeps its place and its locks"
+        " until a worker finds out what has become of it."
+    )
+    told = {row.pk: away % row.worker_name for row in running if row.worker_id not in here}
+    if on_servers := [row.pk for row in running if row.server_id and row.pk not in told]:
+        cut_off = Attempt.objects.filter(execution__in=on_servers, finished_at=None)
+        for pk, cause in cut_off.exclude(detail="").values_list("execution", "detail"):
+            told[pk] = _("Out of touch with its server, where it may still be running: %s") % cause
+    return {pk: Detail.of(sentence) for pk, sentence in told.items()}
+
+
+def _of_queued(queued: list[Execution], live: list[Worker]) -> dict[int, Detail]:
     if not queued:
         return {}
-    now, live, standby = timezone.now(), live_workers(), SystemSettings.load().standby
+    now, standby = timezone.now(), SystemSettings.load().standby
     blockers = with_root_causes(queued, now)
     blockers |= admission.blockers([row for row in queued if row.pk not in blockers], now)
 

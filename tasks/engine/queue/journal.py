@@ -15,6 +15,8 @@ _ATTEMPT_KEY = ("execution", "number", "worker_id")
 _ATTEMPT_ENDING = (
     *("status", "phase", "detail", "detail_codes"),
     *("exit_code", "output_offset", "finished_at"),
+    # These two are emptied.
+    *("place", "memo"),
 )
 
 
