@@ -108,8 +108,7 @@ class _Statement:
 def _adapted(column: Cells, field: Field, connection: BaseDatabaseWrapper) -> Cells:
     adapt: Callable[[Any], Any] = partial(field.get_db_prep_save, connection=connection)
     if isinstance(field, models.DateTimeField):
-        # The same as the field does, without its checks for text and for plain dates.
-        adapt = connection.ops.adapt_datetimefield_value
+        adapt = statements.adapt_moment
     cells, previous, adapted = [], None, None
     for value in column:
         # In a burst, most rows have the same times and the same empty lists.

@@ -140,7 +140,7 @@ class _Argument:
     def value(self, arguments: tuple[Any, ...], connection: BaseDatabaseWrapper) -> Any:
         value = arguments[self.position]
         if self.kind is datetime:
-            return connection.ops.adapt_datetimefield_value(value)
+            return statements.adapt_moment(value)
         if self.kind in _ARRAYS:
             return _as_json([*value]) if connection.vendor == "sqlite" else list(value)
         return value

@@ -7,11 +7,14 @@ unless queries are being logged or wrapped. Marks, errors and transactions are D
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
+
+from tasks.db.lock import is_postgresql
 
 _MARK = re.compile(r"%(?:\((\w+)\)s|s|%)")
 
@@ -35,6 +38,13 @@ def run_for_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
     else:
         with connection.cursor() as cursor:
             cursor.executemany(sql, rows)
+
+
+def adapt_moment(moment: datetime | None) -> object:
+    """A time as the database takes it. Django's checks take five times as long as the conversion."""
+    if moment is not None and moment.tzinfo is UTC and not is_postgresql():
+        return moment.isoformat(" ").removesuffix("+00:00")
+    return connections["default"].ops.adapt_datetimefield_value(moment)
 
 
 def _may_use_driver(connection: BaseDatabaseWrapper) -> bool:

@@ -10,6 +10,7 @@ from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from tasks.db.lock import engine_transaction, side_transaction
+from tasks.db.prepared import prepared
 from tasks.details import Detail, wordings
 from tasks.engine.controls import edits
 from tasks.engine.lifecycle import propagation, transitions
@@ -96,12 +97,16 @@ def sift(results: Sequence[Result]) -> Sequence[Result]:
     """
     if not (marked := [each for each in results if each.handle]):
         return results
-    rows = Attempt.objects.filter(execution__in=[each.execution_id for each in marked])
-    handles = {"", *rows.values_list("handle", flat=True)}
+    handles = {"", *_handles_of([each.execution_id for each in marked])}
     results = [each for each in results if each.handle in handles]
     unstarted = {each.execution_id: each for each in results if each.never_started}
     queued = _queue_again(unstarted) if unstarted else ()
     return [each for each in results if not (each.never_started and each.execution_id in queued)]
+
+
+@prepared
+def _handles_of(execution_ids: Collection[int]) -> QuerySet[Attempt, str]:
+    return Attempt.objects.filter(execution__in=execution_ids).values_list("handle", flat=True)
 
 
 def _queue_again(unstarted: Mapping[int, Result]) -> set[int]:

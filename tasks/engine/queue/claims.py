@@ -7,7 +7,6 @@ from datetime import datetime
 from functools import cache
 from typing import Any, cast
 
-from django.db import connection
 from django.db.models.expressions import RawSQL
 
 from tasks.db import statements
@@ -95,7 +94,7 @@ def _claimable() -> str:
 
 def _values(now: datetime) -> dict[str, Any]:
     constants = _gates_are_open()[1]
-    return constants | {"now": connection.ops.adapt_datetimefield_value(now)}
+    return constants | {"now": statements.adapt_moment(now)}
 
 
 @cache

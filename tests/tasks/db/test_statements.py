@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from datetime import datetime
 
 import pytest
 from django.db import IntegrityError, connection, transaction
@@ -18,6 +19,14 @@ def _either_way(request, db):
 def test_marks_are_djangos():
     assert statements.run("SELECT %s, '%%s', '5%%'", ["%s"]) == [("%s", "%s", "5%")]
     assert statements.run("SELECT %(a)s, %(b_1)s, %(a)s", {"a": 1, "b_1": 2}) == [(1, 2, 1)]
+
+
+@pytest.mark.parametrize(
+    "text", ["2027-01-04T06:00Z", "2027-01-04T06:00:00.5Z", "2027-01-04T06:00+05:30", None]
+)
+def test_a_time_is_adapted_as_django_does(text):
+    moment = text and datetime.fromisoformat(text)
+    assert statements.adapt_moment(moment) == connection.ops.adapt_datetimefield_value(moment)
 
 
 def test_a_write_gives_no_rows():
