@@ -41,7 +41,7 @@ def run_for_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
 
 
 def adapt_moment(moment: datetime | None) -> object:
-    """A time as the database takes it. Django's checks take five times as long as the conversion."""
+    """A time as the database takes it. Django's checks take longer than the conversion does."""
     if moment is not None and moment.tzinfo is UTC and not is_postgresql():
         return moment.isoformat(" ").removesuffix("+00:00")
     return connections["default"].ops.adapt_datetimefield_value(moment)
