@@ -143,10 +143,17 @@ class MaintainProcess:
             code = self._process.wait(_GRACE_SECONDS)
         except subprocess.TimeoutExpired:
             self.end()
-            return pack_answer(Outcome("error", "The maintain cut its process off from Dueline."))
-        how = f"exited with code {code}" if code >= 0 else f"died: {signal.strsignal(-code)}"
-        detail = f"The maintain's process {how}."
-        return pack_answer(Outcome("error", detail, code if code >= 0 else 128 - code))
+            return answer_for_dead_child(None)
+        return answer_for_dead_child(code)
+
+
+def answer_for_dead_child(code: int | None) -> Message:
+    """Stands in for the answer of a child that exited with this code, or had to be ended."""
+    if code is None:
+        return pack_answer(Outcome("error", "The maintain cut its process off from Dueline."))
+    how = f"exited with code {code}" if code >= 0 else f"died: {signal.strsignal(-code)}"
+    detail = f"The maintain's process {how}."
+    return pack_answer(Outcome("error", detail, code if code >= 0 else 128 - code))
 
 
 def _rest(pipe: int, stream: Stream) -> Generator[Piece, None, bool]:

@@ -13,7 +13,7 @@ from reports.models import Message
 from tasks.db.lock import turn_to_write
 
 if TYPE_CHECKING:
-    from tasks.runtime.guardian import Guardian
+    from tasks.runtime.keeper.client import Keeper
 
 
 class Undeliverable(Failure):
@@ -28,7 +28,7 @@ class ClaimLost(Exception):
 class Delivery:
     message: Message
     letter: Letter
-    guardian: "Guardian"
+    keeper: "Keeper"
     #: Sentences about who was left out, kept with a message that was sent.
     notes: list[str] = field(default_factory=list)
 

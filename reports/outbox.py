@@ -32,7 +32,7 @@ from tasks.db.prepared import prepared
 from tasks.masking import storable
 
 if TYPE_CHECKING:
-    from tasks.runtime.guardian import Guardian
+    from tasks.runtime.keeper.client import Keeper
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ MAX_ERROR = 2000
 class _Courier(threading.Thread):
     """A thread that sends one destination's due messages, oldest first, until none is left."""
 
-    def __init__(self, type: str, destination: str, guardian: "Guardian") -> None:
+    def __init__(self, type: str, destination: str, guardian: "Keeper") -> None:
         super().__init__(name="courier", daemon=True)
         self.route = (type, destination)
         self.message: Message | None = None
@@ -74,7 +74,7 @@ _couriers: list[_Courier] = []
 _couriers_lock = threading.Lock()
 
 
-def deliver_due(guardian: "Guardian") -> None:
+def deliver_due(guardian: "Keeper") -> None:
     """Start sending what is due, and return at once. Call it every second: it renews leases."""
     with _couriers_lock:
         _couriers[:] = [courier for courier in _couriers if courier.is_alive()]
@@ -90,7 +90,7 @@ def deliver_due(guardian: "Guardian") -> None:
                 _couriers[-1].start()
 
 
-def finish(guardian: "Guardian", seconds: float) -> None:
+def finish(guardian: "Keeper", seconds: float) -> None:
     """Send what is due and wait for it, at most this long. For a worker that is about to end."""
     deadline = time.monotonic() + seconds
     deliver_due(guardian)
@@ -178,7 +178,7 @@ def _renew_leases() -> None:
             courier.leased_at = time.monotonic()
 
 
-def _deliver(message: Message, guardian: "Guardian") -> None:
+def _deliver(message: Message, guardian: "Keeper") -> None:
     try:
         changes = _try(message, guardian)
         record(message, claim="", **changes)
@@ -190,7 +190,7 @@ def _deliver(message: Message, guardian: "Guardian") -> None:
         retention.drop_old_without_execution(message.task_id)
 
 
-def _try(message: Message, guardian: "Guardian") -> dict[str, Any]:
+def _try(message: Message, guardian: "Keeper") -> dict[str, Any]:
     """Send the message once, and return the changes to store in its row."""
     try:
         if message.tries > len(BACKOFF) + 1:

@@ -8,6 +8,7 @@ from typing import Literal
 from django.db.models import Max, QuerySet
 
 from tasks.models import Execution, OutputChunk
+from tasks.runtime.chunks import Chunk
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def text(execution: Execution, attempt: int | None = None) -> str:
     return read(execution, attempt).text
 
 
-def pieces_of(chunks: Iterable[OutputChunk], position: int = 0) -> Iterator[Piece]:
+def pieces_of(chunks: Iterable[OutputChunk | Chunk], position: int = 0) -> Iterator[Piece]:
     for chunk in chunks:
         if chunk.start > position:
             yield Piece("gap", f"\n[... {chunk.start - position:,} bytes were not kept ...]\n")

@@ -15,6 +15,7 @@ from tasks import plugins
 from tasks.actions.maintain import MaintainAction
 from tasks.models import SystemSettings, Task
 from tasks.models.approval import APPROVAL
+from tasks.runtime.keeper.local import LocalHost
 
 TIMEOUT = 300
 
@@ -31,9 +32,10 @@ def send(delivery: Delivery) -> None:
     _refuse_if_guarded(delivery.message)
     give_up = time.monotonic() + TIMEOUT
     context = replace(_context(delivery), interrupted=lambda: time.monotonic() > give_up)
-    with delivery.guardian.guard(uuid.uuid4().hex, repeatable=True) as guard:
+    with delivery.keeper.guard(uuid.uuid4().hex, repeatable=True) as guard:
         outcome = MaintainAction().run(
-            {"name": delivery.message.maintain}, replace(context, guard=guard)
+            {"name": delivery.message.maintain},
+            replace(context, guard=guard, host=LocalHost(guard)),
         )
     if context.interrupted():
         raise Failure(f"The maintain did not end within {TIMEOUT} s.")

@@ -1,60 +1,17 @@
-"""An attempt's output on its way to the database: decoded, masked and bounded."""
+"""An attempt's output on its way to the database: decoded, masked and bounded.
 
-import codecs
+What the worker writes itself is held here. What local work prints lies in its keeper's spool, and
+is read from there only as it is stored.
+"""
+
 import threading
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from typing import Any
 
 from dueline.output import Stream
-from tasks.masking import Masker, storable
-from tasks.models import OutputChunk
 from tasks.output import pieces_of
-
-#: This many bytes are kept of the output's start, and as many of its end.
-KEPT_BYTES = 5 * 1024 * 1024
-CHUNK_BYTES = 64 * 1024
-
-
-@dataclass
-class _OpenChunk:
-    start: int
-    parts: list[str] = field(default_factory=list)
-    length: int = 0
-    switches: list[int] = field(default_factory=list)
-
-    def add(self, text: str, stream: Stream) -> None:
-        if (stream == "stderr") != len(self.switches) % 2:
-            self.switches.append(self.length)
-        self.parts.append(text)
-        self.length += len(text)
-
-
-class _HeadAndTail:
-    """The first and the last chunks of the output. Those between them are dropped."""
-
-    def __init__(self) -> None:
-        self.head: deque[OutputChunk] = deque()
-        self.tail: deque[OutputChunk] = deque()
-
-    def add(self, chunk: OutputChunk) -> None:
-        (self.head if chunk.start < KEPT_BYTES else self.tail).append(chunk)
-        while self.tail and self.tail[0].end <= chunk.end - KEPT_BYTES:
-            self.tail.popleft()
-
-
-class _Search:
-    """Finds texts in streams that arrive in pieces, each stream by itself."""
-
-    def __init__(self) -> None:
-        self.is_found: dict[str, bool] = {}
-        self._endings: dict[Stream, str] = {}
-
-    def feed(self, piece: str, stream: Stream) -> None:
-        if missing := [text for text, is_found in self.is_found.items() if not is_found]:
-            window = self._endings.get(stream, "") + piece
-            self.is_found.update((text, text in window) for text in missing)
-            self._endings[stream] = window[-max(map(len, missing)) :]
+from tasks.runtime.chunks import CHUNK_BYTES, Chunk, Chunker, HeadAndTail
+from tasks.runtime.keeper.spooled import SpooledOutput
 
 
 class Capture:
@@ -70,89 +27,100 @@ class Capture:
         read_back: bool,
     ) -> None:
         self.execution_id, self.attempt = execution_id, attempt
-        self.size = 0
-        self._secrets = list(secrets)
-        self._readers: dict[Stream, Callable[[bytes, bool], str]] = {}
-        self._search = _Search()
-        self._lengths: dict[Stream, int] = defaultdict(int)
-        self._open = _OpenChunk(0)
-        self._unstored = _HeadAndTail() if stored else None
-        self._kept = _HeadAndTail() if read_back else None
+        self._chunker = Chunker(secrets, self._add)
+        self._is_stored = stored
+        self._unstored = HeadAndTail()
+        self._kept = HeadAndTail() if read_back else None
+        self._spooled: SpooledOutput | None = None
+        #: Chunks that begin before this offset come before the spooled ones.
+        self._spooled_from = 0
         self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        return self._chunker.size
+
+    @property
+    def may_have_unstored(self) -> bool:
+        is_spooled = self._spooled is not None and self._spooled.may_have_more
+        return self._is_stored and bool(
+            self._unstored or self._chunker.has_open_chunk or is_spooled
+        )
 
     def write(self, data: bytes | str, stream: Stream = "stdout") -> None:
         encoded = data.encode(errors="replace") if isinstance(data, str) else data
         for start in range(0, len(encoded), CHUNK_BYTES):
             with self._lock:
-                if stream not in self._readers:
-                    self._readers[stream] = self._new_reader(stream)
-                piece = encoded[start : start + CHUNK_BYTES]
-                self._add(self._readers[stream](piece, False), stream)
+                self._chunker.write(encoded[start : start + CHUNK_BYTES], stream)
 
     def flush(self) -> None:
         """Release text that was held back because it might be part of a character or secret."""
         with self._lock:
-            for stream, read in self._readers.items():
-                self._add(read(b"", True), stream)
+            self._chunker.flush()
 
     def text(self, stream: Stream | None = None) -> str:
         with self._lock:
-            self._seal()
-            kept = self._kept or self._unstored or _HeadAndTail()
-            chunks = [*kept.head, *kept.tail]
+            self._chunker.seal()
+            chunks = list(self._kept or self._unstored)
+            if self._spooled:
+                chunks = sorted([*chunks, *self._spooled.kept()])
         return "".join(p.text for p in pieces_of(chunks) if stream in (None, p.stream))
 
     def watch_for(self, texts: Iterable[str]) -> None:
-        self._search.is_found.update(dict.fromkeys(texts, False))
+        self._chunker.is_found.update(dict.fromkeys(texts, False))
 
     def has_seen(self, text: str) -> bool:
         """Whether a text given to `watch_for` has appeared, even in output that was dropped."""
-        return self._search.is_found.get(text, False)
+        return self._chunker.is_found.get(text, False)
 
     def length(self, stream: Stream) -> int:
         """In characters, with those that are not kept."""
-        return self._lengths[stream]
+        return self._chunker.lengths[stream]
 
-    def take(self, most: int) -> list[OutputChunk]:
-        """The oldest chunks that are not stored yet, until they hold `most` bytes."""
-        taken = []
+    def resume(self, offset: int) -> None:
+        """Go on after the output that another worker has stored."""
         with self._lock:
-            self._seal()
-            while most > 0 and self._unstored and (self._unstored.head or self._unstored.tail):
-                taken.append((self._unstored.head or self._unstored.tail).popleft())
-                most -= taken[-1].end - taken[-1].start
+            self._chunker.skip_to(offset)
+
+    def follow(self, spooled: SpooledOutput) -> dict[str, Any]:
+        """Let a keeper's output come next. Returns what the keeper must know to produce it."""
+        with self._lock:
+            self._chunker.seal()
+            self._spooled, self._spooled_from = spooled, self.size
+        return {
+            "offset": self.size,
+            "secrets": self._chunker.secrets,
+            "sought": list(self._chunker.is_found),
+            "is_output_wanted": self._is_stored or self._kept is not None,
+        }
+
+    def end_following(self, facts: dict[str, Any] | None) -> None:
+        """Go on after the keeper's output. Its facts are missing if the keeper was killed."""
+        assert self._spooled
+        with self._lock:
+            self._chunker.skip_to(self._spooled.end(facts))
+            if facts:
+                self._chunker.lengths.update(facts["lengths"])
+                self._chunker.is_found.update(dict.fromkeys(facts["found"], True))
+
+    def take(self, most: int) -> list[Chunk]:
+        """The oldest chunks that are not stored yet, until they hold `most` bytes."""
+        taken: list[Chunk] = []
+        with self._lock:
+            self._chunker.seal()
+            while most > 0 and self._is_stored and (more := self._take_next(most)):
+                taken += more
+                most -= sum(chunk.end - chunk.start for chunk in more)
         return taken
 
-    def _new_reader(self, stream: Stream) -> Callable[[bytes, bool], str]:
-        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        masker = Masker(self._secrets)
+    def _take_next(self, most: int) -> list[Chunk]:
+        is_own_first = self._unstored and self._unstored.oldest.start < self._spooled_from
+        if self._spooled and not is_own_first and (chunks := self._spooled.take(most)):
+            return chunks
+        return [self._unstored.pop_oldest()] if self._unstored else []
 
-        def read(data: bytes, final: bool) -> str:
-            text = storable(decoder.decode(data, final))
-            # Search before masking, which could hide a word that is also part of a secret.
-            self._search.feed(text, stream)
-            return masker.feed(text, final)
-
-        return read
-
-    def _add(self, text: str, stream: Stream) -> None:
-        if text:
-            self._open.add(text, stream)
-            self._lengths[stream] += len(text)
-            self.size += len(text.encode())
-            if self.size - self._open.start >= CHUNK_BYTES:
-                self._seal()
-
-    def _seal(self) -> None:
-        if self._open.parts:
-            chunk = OutputChunk(
-                execution_id=self.execution_id,
-                attempt=self.attempt,
-                start=self._open.start,
-                end=self.size,
-                text="".join(self._open.parts),
-                switches=self._open.switches,
-            )
-            for chunks in filter(None, (self._unstored, self._kept)):
-                chunks.add(chunk)
-            self._open = _OpenChunk(self.size)
+    def _add(self, chunk: Chunk) -> None:
+        if self._is_stored:
+            self._unstored.add(chunk)
+        if self._kept is not None:
+            self._kept.add(chunk)

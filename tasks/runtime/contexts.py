@@ -4,11 +4,12 @@ from collections.abc import Callable
 from datetime import datetime
 
 from dueline import Context, Failure
-from dueline.host import Guard, Host, Server
+from dueline.host import Host, Server
 from dueline.output import Output
 from dueline.signatures import as_text
-from servers.local import LocalHost
 from tasks import placeholders
+from tasks.runtime.keeper.client import AttemptGuard
+from tasks.runtime.keeper.local import LocalHost
 from tasks.runtime.resolution import Values
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
 
@@ -20,7 +21,7 @@ def context_for(
     values: Values,
     output: Output,
     interrupted: Callable[[], bool],
-    guard: Guard,
+    guard: AttemptGuard,
 ) -> Context:
     task = spec.task
     if spec.server and spec.server.refusal:
@@ -53,7 +54,7 @@ def context_for(
     )
 
 
-def _host(server: Server | None, guard: Guard, repeatable: bool) -> Host:
+def _host(server: Server | None, guard: AttemptGuard, repeatable: bool) -> Host:
     if server and server.type == "ssh":
         # paramiko is a fifth of a worker's memory, so it is loaded only when it is needed.
         from servers.ssh import SshHost

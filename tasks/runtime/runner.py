@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from dueline import Action, ConnectionLost, Context, Failure, Outcome
-from dueline.host import Guard
 from tasks import plugins
 from tasks.masking import mask, storable
 from tasks.models import Status
@@ -19,6 +18,7 @@ from tasks.models.status import SUCCESSES, Phase
 from tasks.runtime import checks, outputs
 from tasks.runtime.capture import Capture
 from tasks.runtime.contexts import context_for
+from tasks.runtime.keeper.client import AttemptGuard
 from tasks.runtime.resolution import resolve
 from tasks.runtime.results import AttemptInputs, Result
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
@@ -45,7 +45,7 @@ class Run:
         has_lease: Callable[[], bool],
     ) -> None:
         self.execution, self.task = execution, spec.task
-        self._spec, self._worker_id, self._has_lease = spec, worker_id, has_lease
+        self._spec, self.worker_id, self._has_lease = spec, worker_id, has_lease
         self._due_at = execution.due_at.astimezone(ZoneInfo(self.task.time_zone))
         self._values = resolve(spec, execution, self._due_at)
         self._secrets = [
@@ -105,7 +105,7 @@ class Run:
         """True for the first caller only: the attempt's thread, or the one that abandons it."""
         return self._reported.acquire(blocking=False)
 
-    def perform(self, guard: Guard) -> Result:
+    def perform(self, guard: AttemptGuard) -> Result:
         try:
             return self._perform(guard)
         except Failure as failure:
@@ -124,7 +124,7 @@ class Run:
         result = self._result(Status.ERROR, "")
         return replace(result, detail=f"{result.detail} Its code did not return, and was left.")
 
-    def _perform(self, guard: Guard) -> Result:
+    def _perform(self, guard: AttemptGuard) -> Result:
         if self._spec.refusal:
             self._may_retry = False
             raise Failure(self._spec.refusal)
@@ -220,7 +220,7 @@ class Run:
 
     def _result(self, status: str, detail: str, outcome: Outcome | None = None) -> Result:
         outcome = outcome or Outcome()
-        # The guardian may have killed the command before the run saw that the lease had expired.
+        # The keeper may have killed the command before the run saw that the lease had expired.
         if status == Status.ERROR and self.task.repeatable and not self._has_lease():
             self.interrupted()
         if self._interruption:
@@ -236,7 +236,7 @@ class Run:
         return Result(
             self.execution.pk,
             self.execution.attempt,
-            self._worker_id,
+            self.worker_id,
             status,
             timezone.now(),
             phase=self._phase if has_phase else "",

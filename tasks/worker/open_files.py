@@ -1,4 +1,4 @@
-"""Makes room for a worker's pipes and sockets under the limit on open files."""
+"""Makes room for the pipes and sockets of a worker and its keeper under the limit on open files."""
 
 import logging
 import resource
@@ -6,10 +6,10 @@ from contextlib import suppress
 
 logger = logging.getLogger(__name__)
 
-#: Open files for each slot while its command starts: both ends of three streams and of Python's own
-#: pipe.
+#: Open files for each slot in the keeper, which inherits the limit. A maintain takes the most: both
+#: ends of two streams, and three for its process.
 _PER_SLOT = 8
-#: For the database, the guardian, file checks and reports.
+#: For the database, the keeper, file checks and reports.
 _RESERVE = 128
 
 

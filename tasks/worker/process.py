@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
+from django.conf import settings
 from django.db import Error, connection
 from django.utils import timezone
 
@@ -15,7 +16,7 @@ from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits, ticks
 from tasks.models import Worker
 from tasks.models.worker import HEARTBEAT
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.spools import new_keeper
 from tasks.worker import recovery
 from tasks.worker.celery.sender import Sender
 from tasks.worker.dispatcher import Dispatcher
@@ -37,15 +38,15 @@ class WorkerProcess:
 
     def __init__(self, name: str, slots: int, send: Callable[[int, int], object] | None) -> None:
         executor = Worker.Executor.CELERY if send else Worker.Executor.LOCAL
-        self.guardian = Guardian()
-        self.registration = Registration(name, slots, executor, self.guardian, wakeup.listen())
+        self.keeper = new_keeper(settings.DUELINE_HOME)
+        self.registration = Registration(name, slots, executor, self.keeper, wakeup.listen())
         self.worker = self.registration.worker
         self._troubles = self.registration.troubles
         self.duties = Duties(self._troubles)
         #: Each is called when the wall clock has gone back.
         self.on_clock_change: list[Callable[[], None]] = [self.duties.run_all_now]
         self._writer = Writer(self._troubles)
-        self._slots = Slots(self.registration, self.guardian, self._writer)
+        self._slots = Slots(self.registration, self.keeper, self._writer)
         self._dispatcher = Dispatcher(self.worker, self._slots, self._writer)
         self._dispatch = (Sender(self.worker, send) if send else self._dispatcher).dispatch
         self._file_checks = FileChecks(self.worker)
@@ -78,8 +79,7 @@ class WorkerProcess:
         self.duties.stop()
 
     def close(self) -> None:
-        pool.close()
-        self.guardian.close()
+        self.keeper.close(is_settled=self.worker.state == Worker.State.STOPPED)
         logger.info("The worker %s has stopped.", self.worker.name)
 
     def _start(self) -> None:
@@ -99,7 +99,8 @@ class WorkerProcess:
             ticks.plan()
         self._planned_at = time.monotonic()
         self._beat()
-        pool.warm()
+        if pool.is_needed():
+            self.keeper.warm(pool.recipe())
         self._writer.start()
         self.duties.add("planner", self._plan, every=1)
         self.duties.add("dispatcher", self._serve_wakeups, every=1)

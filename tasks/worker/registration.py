@@ -3,7 +3,6 @@
 import os
 import socket
 import time
-import uuid
 from collections.abc import Callable
 
 from django.db.models import Case, F, Value, When
@@ -14,7 +13,7 @@ from tasks.db import lock_times
 from tasks.db.lock import is_postgresql, turn_to_write
 from tasks.models import Worker
 from tasks.models.worker import HEARTBEAT, LEASE
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.client import Keeper
 from tasks.worker.troubles import Troubles
 
 #: `repeatable` work is ended this long after the last heartbeat: early enough for TERM and KILL
@@ -24,12 +23,18 @@ OWN_LEASE = (LEASE - 2 * HEARTBEAT).total_seconds()
 
 class Registration:
     def __init__(
-        self, name: str, slots: int, executor: str, guardian: Guardian, address: str = ""
+        self,
+        name: str,
+        slots: int,
+        executor: str,
+        keeper: Keeper,
+        address: str = "",
+        token: str = "",
     ) -> None:
-        token = uuid.uuid4().hex
+        token = token or keeper.spool.name
         #: Failures of the worker's duties. Each heartbeat stores which duties keep failing.
         self.troubles = Troubles()
-        self._guardian = guardian
+        self._keeper = keeper
         self._lock_file = liveness.hold(token, address)
         self._has_lease = is_postgresql()
         self._connected_since = self._beat_at = time.monotonic()
@@ -43,7 +48,7 @@ class Registration:
             executor=executor,
         )
         self.worker.refresh_from_db()
-        self._renew_guardian()
+        self._renew_keeper()
 
     def beat(self, has_planned: bool = False) -> None:
         """Store a heartbeat. This also revives a worker that the others had declared dead."""
@@ -65,7 +70,7 @@ class Registration:
         if silence > OWN_LEASE:
             self._lapses += 1
         self._beat_at = began
-        self._renew_guardian()
+        self._renew_keeper()
 
     @property
     def may_judge_others(self) -> bool:
@@ -92,6 +97,6 @@ class Registration:
         liveness.lock_file(self.worker.token).unlink(missing_ok=True)
         self._lock_file.close()
 
-    def _renew_guardian(self) -> None:
+    def _renew_keeper(self) -> None:
         if self._has_lease:
-            self._guardian.renew_lease(self._beat_at + OWN_LEASE - time.monotonic())
+            self._keeper.renew_lease(self._beat_at + OWN_LEASE - time.monotonic())

@@ -11,7 +11,7 @@ from servers.intervals import GRACE_SECONDS
 from tasks import wakeup
 from tasks.engine.controls import attempts
 from tasks.models import Execution, Status
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.client import Keeper
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run, first_phase
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
@@ -25,8 +25,8 @@ ABANDON_AFTER = max(30, GRACE_SECONDS + 25)
 
 
 class Slots:
-    def __init__(self, registration: Registration, guardian: Guardian, writer: Writer) -> None:
-        self._registration, self._guardian, self._writer = registration, guardian, writer
+    def __init__(self, registration: Registration, keeper: Keeper, writer: Writer) -> None:
+        self._registration, self._keeper, self._writer = registration, keeper, writer
         self._lock = threading.Lock()
         self._runs: set[Run] = set()
         self._idle_threads = 0
@@ -87,7 +87,7 @@ class Slots:
             run = self._inbox.get()
             execution = run.execution
             logger.debug("Starting execution %d of %s.", execution.pk, run.task.name)
-            with self._guardian.guard(execution.handle, run.task.repeatable) as guard:
+            with self._keeper.guard(execution.handle, run.task.repeatable) as guard:
                 result = run.perform(guard)
             connections.close_all()
             with self._lock:

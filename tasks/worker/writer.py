@@ -19,11 +19,11 @@ from tasks.db.lock import (
     is_outage,
     side_transaction,
 )
-from tasks.engine.controls import attempts
+from tasks.engine.controls import adoption, attempts
 from tasks.masking import storable
 from tasks.models import Execution, OutputChunk, Status
 from tasks.models.status import Phase
-from tasks.runtime.capture import KEPT_BYTES
+from tasks.runtime.chunks import KEPT_BYTES, Chunk
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run
 from tasks.worker.troubles import Troubles
@@ -84,14 +84,19 @@ class Writer:
             return {(run.execution.pk, run.execution.attempt) for run in runs}
 
     def write(self) -> None:
+        """Store the results that are there, and some of the output of what still runs."""
+        while self._write_round():
+            pass
+
+    def _write_round(self) -> bool:
+        """Returns whether a result still waits for its output. It holds up no other result."""
         with self._lock:
             running, ended = list(self._running), dict(self._ended)
             old = time.monotonic() - INTERVAL / 2
             inputs_pending = [run for run, since in self._inputs_pending.items() if since < old]
         # Store all output before the result, so that whoever sees a result can read all of it.
-        while self._write_output(list(ended)):
-            pass
-        runs = list(ended)
+        self._write_output(list(ended))
+        runs = [run for run in ended if not run.capture.may_have_unstored]
         errors: list[Exception] = []
         for start in range(0, len(runs), RESULTS_PER_TRANSACTION):
             batch = runs[start : start + RESULTS_PER_TRANSACTION]
@@ -112,6 +117,7 @@ class Writer:
             self._write_output(running)
         if errors:
             raise errors[0]
+        return len(runs) < len(ended)
 
     def _work(self) -> None:
         while True:
@@ -124,14 +130,12 @@ class Writer:
                 if not self._running and not self._ended:
                     self._has_work.clear()
 
-    def _write_output(self, runs: Sequence[Run]) -> bool:
-        """Store a transaction's worth of output, in equal shares. Returns whether there was any."""
-        captures = [run.capture for run in runs if run.capture.size]
-        share = BYTES_PER_TRANSACTION // max(len(captures), 1)
-        chunks = [chunk for capture in captures for chunk in capture.take(max(share, 1))]
-        if chunks:
+    def _write_output(self, runs: Sequence[Run]) -> None:
+        """Store a transaction's worth of output, in equal shares."""
+        runs = [run for run in runs if run.capture.may_have_unstored]
+        share = max(BYTES_PER_TRANSACTION // max(len(runs), 1), 1)
+        if chunks := {run: taken for run in runs if (taken := run.capture.take(share))}:
             self._retry_while_database_down(partial(_write_chunks, chunks))
-        return bool(chunks)
 
     def _write_results(self, results: dict[Run, Result]) -> dict[Run, Exception]:
         """Store the results. Returns the runs whose results could not be stored in any form.
@@ -216,12 +220,19 @@ def _write_inputs(runs: list[Run]) -> None:
                 Execution.objects.filter(**mine).update(**asdict(run.inputs))
 
 
-def _write_chunks(chunks: list[OutputChunk]) -> None:
+def _write_chunks(taken: dict[Run, list[Chunk]]) -> None:
     with side_transaction():
-        # A lost execution can have been pruned by the time its worker is back.
-        stored = Execution.objects.filter(pk__in={chunk.execution_id for chunk in chunks})
-        known = set(stored.values_list("pk", flat=True))
-        chunks = [chunk for chunk in chunks if chunk.execution_id in known]
+        # By the time its worker is back, an attempt can have been adopted, or lost and pruned.
+        worker_id = next(iter(taken)).worker_id
+        owned = adoption.still_owned(worker_id, [run.execution for run in taken])
+        chunks = [
+            OutputChunk(
+                execution_id=run.execution.pk, attempt=run.execution.attempt, **chunk._asdict()
+            )
+            for run in taken
+            if run.execution.handle in owned
+            for chunk in taken[run]
+        ]
         OutputChunk.objects.bulk_create(chunks, ignore_conflicts=True)
         ends = {(chunk.execution_id, chunk.attempt): chunk.end for chunk in chunks}
         attempts.note_output_offsets(ends)

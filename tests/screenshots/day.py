@@ -33,11 +33,11 @@ def web_app():
 def fill(clock):
     from scheduler_site.definitions.apply import apply_document
     from tasks.models import Worker
-    from tasks.runtime.guardian import Guardian
+    from tasks.runtime.keeper.client import Keeper
     from tests.screenshots import batch
     from tests.support.engine import Engine
 
-    guardian = Guardian()
+    guardian = Keeper()
     engine = Engine(guardian, "batch-1")
     apply_document({"version": 1, "projects": batch.PROJECTS, "tasks": batch.TASKS}, None)
     batch.play(engine, clock, NOW, batch.SLOW)

@@ -13,7 +13,7 @@ from scheduler_site.demo import load_examples
 from tasks.engine import controls
 from tasks.engine.controls import pruning
 from tasks.models import Execution, Schedule, Task
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.client import Keeper
 from tests.support.engine import Engine
 
 BACKUP = r"""for table in customers orders order_lines invoices payments stock; do
@@ -34,7 +34,7 @@ USUAL_SECONDS = {"backup-database": 45, "sync-catalogue": 200, "rotate-logs": 40
 
 def fill():
     now = timezone.now()
-    guardian = Guardian()
+    guardian = Keeper()
     engine = Engine(guardian, "batch-1")
     with time_machine.travel(now - timedelta(days=7), tick=False) as clock:
         load_examples()

@@ -1,5 +1,7 @@
 """The engine, ticked by hand in the test's own thread."""
 
+import uuid
+
 import pytest
 from django.utils import timezone
 
@@ -9,7 +11,7 @@ from tasks.engine.controls import preparation
 from tasks.engine.lifecycle import transitions
 from tasks.engine.planning import expiry, planner
 from tasks.engine.queue import claims
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.client import Keeper
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run
 from tasks.worker.registration import Registration
@@ -22,7 +24,7 @@ class Engine:
 
     def __init__(self, guardian, name="tests"):
         self.guardian = guardian
-        self.registration = Registration(name, 20, "local", guardian)
+        self.registration = Registration(name, 20, "local", guardian, token=uuid.uuid4().hex)
         self.worker = self.registration.worker
         # No heartbeat renews the lease here, and the guardian is shared with later tests.
         guardian.renew_lease(86_400)
@@ -59,7 +61,7 @@ class Engine:
 
 @pytest.fixture(scope="session")
 def shared_guardian():
-    guardian = Guardian()
+    guardian = Keeper()
     yield guardian
     guardian.close()
 

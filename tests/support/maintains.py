@@ -1,17 +1,19 @@
 """A home's maintains, run for real in their child processes."""
 
+import uuid
 from textwrap import dedent
 
 import pytest
 
 from dueline import Context, Failure, Outcome
+from tasks.runtime.keeper.local import LocalHost
 
 HEADER = "import os, subprocess, sys, time\nfrom dueline import Context, maintain\n"
 
 
 class Maintains:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, keeper):
+        self.folder, self.keeper = folder, keeper
         self.context = None
 
     def write(self, code, file="jobs.py"):
@@ -26,11 +28,13 @@ class Maintains:
         """The outcome, with a Failure as the `error` that the engine makes of it."""
         from tasks.actions.maintain import MaintainAction
 
-        self.context = Context(parameters=parameters or {}, **{"project": "default"} | fields)
-        try:
-            return MaintainAction().run({"name": name}, self.context)
-        except Failure as failure:
-            return Outcome("error", str(failure))
+        with self.keeper.guard(uuid.uuid4().hex, False) as guard:
+            fields = {"project": "default", "host": LocalHost(guard), "guard": guard} | fields
+            self.context = Context(parameters=parameters or {}, **fields)
+            try:
+                return MaintainAction().run({"name": name}, self.context)
+            except Failure as failure:
+                return Outcome("error", str(failure))
 
     @property
     def output(self):
@@ -38,15 +42,11 @@ class Maintains:
 
 
 @pytest.fixture
-def maintains(db, settings, tmp_path_factory):
-    from tasks.actions.maintains import pool
-
+def maintains(db, settings, tmp_path_factory, shared_guardian):
     # One home for all, so that tests which write no file share their child processes.
     settings.DUELINE_HOME = tmp_path_factory.getbasetemp() / "home-of-maintains"
     folder = settings.DUELINE_HOME / "maintains"
     folder.mkdir(parents=True, exist_ok=True)
-    yield Maintains(folder)
-    if files := list(folder.glob("*.py")):
-        pool.close()
-    for file in files:
+    yield Maintains(folder, shared_guardian)
+    for file in folder.glob("*.py"):
         file.unlink()

@@ -76,7 +76,7 @@ class Command(DuelineCommand):
         if options["until_stdin_closes"]:
             threading.Thread(target=stop_with_parent, daemon=True).start()
         system_jobs = SystemJobs(process.worker)
-        process.duties.add("outbox", lambda: outbox.deliver_due(process.guardian), every=1)
+        process.duties.add("outbox", lambda: outbox.deliver_due(process.keeper), every=1)
         beat = HEARTBEAT.total_seconds()
         process.duties.add("lease on system jobs", system_jobs.keep_going, every=beat)
         risk_watch = RiskWatch(Simulating(), lambda: system_jobs.are_running_here)
@@ -87,7 +87,7 @@ class Command(DuelineCommand):
         gc.freeze()
         process.run()
         with suppress(Error):
-            outbox.finish(process.guardian, seconds=10)
+            outbox.finish(process.keeper, seconds=10)
         process.close()
         # Everything is stored, so exit at once. A normal exit would wait for any duty that is stuck
         # on the database.

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from dueline import Context
@@ -46,21 +47,22 @@ def scans(retry: bool) -> list[Scan]:
     if not retry and known.keys() >= wanted.keys():
         # Answer without the lock, which another thread may hold for a slow scan.
         return [known[source] for source in wanted]
-    with _lock:
+    with _lock, closing(pool.OwnProcess()) as process:
         if fingerprint not in _scans:
             _scans.clear()
         known = _scans.setdefault(fingerprint, {})
         for source, place in wanted.items():
             scan = known.get(source)
             if not scan or (retry and scan.problem and time.monotonic() - scan.at > RETRY_SECONDS):
-                known[source] = _scan(source, place)
+                known[source] = _scan(source, place, process)
         return [known[source] for source in wanted]
 
 
-def _scan(source: str, place: str) -> Scan:
+def _scan(source: str, place: str, process: pool.OwnProcess) -> Scan:
     deadline = time.monotonic() + IMPORT_SECONDS
     context = Context(output=_Discarded(), interrupted=lambda: time.monotonic() > deadline)
-    outcome = pool.call("tasks.actions.maintains.loading:describe", {"source": source}, context)
+    describe = "tasks.actions.maintains.loading:describe"
+    outcome = pool.call(describe, {"source": source}, context, caller=process)
     if outcome.status != "ok":
         cause = f"It takes over {IMPORT_SECONDS} s." if context.interrupted() else outcome.detail
         return Scan(problem=f"{place} does not import. {cause}")

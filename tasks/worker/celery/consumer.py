@@ -3,10 +3,11 @@
 import threading
 import time
 
-from tasks.actions.maintains import pool
+from django.conf import settings
+
 from tasks.models import Worker
 from tasks.models.worker import HEARTBEAT
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.spools import new_keeper
 from tasks.worker.dispatcher import Dispatcher
 from tasks.worker.duties import Duties
 from tasks.worker.registration import Registration
@@ -18,11 +19,11 @@ class Consumer:
     """Claims, heartbeats and reports like any worker, so its death makes its executions `lost`."""
 
     def __init__(self, name: str) -> None:
-        self._guardian = Guardian()
-        self._registration = Registration(name, 1, Worker.Executor.CELERY_WORKER, self._guardian)
+        self._keeper = new_keeper(settings.DUELINE_HOME)
+        self._registration = Registration(name, 1, Worker.Executor.CELERY_WORKER, self._keeper)
         self._troubles = self._registration.troubles
         self._writer = Writer(self._troubles)
-        self._slots = Slots(self._registration, self._guardian, self._writer)
+        self._slots = Slots(self._registration, self._keeper, self._writer)
         self._dispatcher = Dispatcher(self._registration.worker, self._slots, self._writer)
         self._claiming = threading.Lock()
         self._writer.start()
@@ -45,8 +46,7 @@ class Consumer:
 
     def close(self) -> None:
         self._duties.stop()
-        pool.close()
-        self._guardian.close()
+        self._keeper.close()
         # Deregister only if no result is unstored and no claim is in doubt. Otherwise recovery must
         # find this worker dead, not stopped.
         if not self._writer.held() and not self._dispatcher.is_unsure:

@@ -17,7 +17,7 @@ from tasks.models import Execution, Pool, Project, Risk, Schedule, SystemSetting
 from tasks.outlook.risk.foresight import foresee
 from tasks.outlook.risk.watch import RiskWatch
 from tasks.outlook.simulator import predict
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.client import Keeper
 from tests.benchmarks.batches import HOUR, POOLS
 from tests.benchmarks.inside.dueline_timings import REQUESTS, page, seconds_for
 from tests.benchmarks.jobs import PERIOD, SLOTS
@@ -142,7 +142,7 @@ class _Worker:
 
 @contextmanager
 def _hand_ticked(due, night):
-    with closing(Guardian()) as guardian, time_machine.travel(due - HOUR, tick=False) as clock:
+    with closing(Keeper()) as guardian, time_machine.travel(due - HOUR, tick=False) as clock:
         engine = Engine(guardian)
         engine.worker.slots = SLOTS
         engine.worker.save(update_fields=["slots"])

@@ -7,7 +7,7 @@ import pytest
 from dueline import Action, Command, Condition, Failure, Outcome
 from servers.models import Server
 from tasks import plugins
-from tasks.actions.maintains import catalog, pool
+from tasks.actions.maintains import catalog
 from tasks.details.old_text import without_settings
 from tasks.engine import controls
 from tasks.models import Project
@@ -103,7 +103,6 @@ def test_a_maintain_that_its_process_does_not_find(result_of, maintains, tmp_pat
         open("{tmp_path}/seen", "w").close()
     """)
     assert "hush" in catalog.python_names()
-    pool.close()
     assert_hidden(result_of("maintain", {"name": "hush"}), "no public maintain named (hidden).")
 
 

@@ -5,7 +5,8 @@ from servers.models import Server
 from tasks import output, plugins
 from tasks.engine import controls
 from tasks.models import Execution, OutputChunk, Project, Property
-from tasks.runtime.capture import CHUNK_BYTES, KEPT_BYTES, Capture
+from tasks.runtime.capture import Capture
+from tasks.runtime.chunks import CHUNK_BYTES, KEPT_BYTES
 from tests.support.clock import at
 from tests.support.factories import make_task
 
@@ -159,9 +160,8 @@ def test_a_retry_does_not_swap_an_inherited_secret_for_the_default(run):
         ),
     ],
 )
-def test_a_condition_does_not_overlook_output_that_is_not_kept(run, monkeypatch, condition, detail):
-    monkeypatch.setattr("tasks.runtime.capture.KEPT_BYTES", CHUNK_BYTES)
-    blanks = "head -c 400000 /dev/zero | tr '\\0' ' '"
+def test_a_condition_does_not_overlook_output_that_is_not_kept(run, condition, detail):
+    blanks = f"head -c {KEPT_BYTES + 400_000} /dev/zero | tr '\\0' ' '"
     execution = run(f"echo [; {blanks}; echo ERROR; {blanks}; echo ]", postconditions=[condition])
     assert "ERROR" not in output.text(execution)
     assert (execution.status, execution.detail) == ("error" if detail else "ok", detail)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from unittest.mock import Mock
 
 import pytest
 from django.db import IntegrityError, connection
@@ -10,7 +11,8 @@ from tasks import output
 from tasks.engine import controls, specs
 from tasks.engine.controls import attempts
 from tasks.engine.lifecycle import parking
-from tasks.models import Execution, OutputChunk, Worker
+from tasks.models import Execution, Worker
+from tasks.runtime.chunks import Chunk
 from tasks.runtime.runner import Run
 from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker import recovery
@@ -141,8 +143,9 @@ def test_output_and_the_loss_of_its_attempt_do_not_deadlock(transactional_db, en
         wait_for(is_anyone_blocked)
 
     monkeypatch.setattr(attempts, "note_output_offsets", note_while_another_worker_declares_it_lost)
+    run = Mock(execution=ClaimedAttempt.of(claimed), worker_id=engine.worker.pk)
     with ThreadPoolExecutor(1) as thread:
-        _write_chunks([OutputChunk(execution=claimed, attempt=1, start=0, end=2, text="hi")])
+        _write_chunks({run: [Chunk(0, 2, "hi", [])]})
     assert losses[0].result().status == "lost"
 
 

@@ -1,13 +1,16 @@
 import json
 import os
 import threading
+from contextlib import closing
 from datetime import date
 
 import psutil
 
 from dueline.output import MemoryOutput
 from tasks.actions.maintains import pool
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.calls import MAX_IDLE
+from tasks.runtime.keeper.client import Keeper
+from tasks.runtime.keeper.local import LocalHost
 from tests.support.parts import wait_for
 
 PID = "@maintain(public=True)\ndef pid(): return os.getpid()\n"
@@ -69,7 +72,7 @@ def test_neither_it_nor_its_subprocesses_have_duelines_settings(maintains, monke
     maintains.write("@maintain(public=True)\ndef env(): subprocess.run('env')")
     maintains.run("env")
     assert "PATH=" in maintains.output
-    assert "DUELINE_" not in maintains.output
+    assert "DUELINE_" not in maintains.output.replace("DUELINE_ATTEMPT=", "")
 
 
 FAILURES = {
@@ -116,14 +119,8 @@ def test_an_interruption_ends_it_and_all_that_it_started(maintains):
             finally:
                 print("cleaned up")
     """)
-    output, guardian = MemoryOutput(), Guardian()
-    try:
-        with guardian.guard(f"test-{os.getpid()}", False) as guard:
-            outcome = maintains.run(
-                "hang", output=output, guard=guard, interrupted=lambda: "ready" in output.text()
-            )
-    finally:
-        guardian.close()
+    output = MemoryOutput()
+    outcome = maintains.run("hang", output=output, interrupted=lambda: "ready" in output.text())
     assert outcome.status == "error"
     assert all(map(is_gone, output.text().split()[:2]))
     assert output.text().endswith("cleaned up\n")
@@ -141,20 +138,23 @@ def test_a_background_child_is_left_alone_and_its_parent_is_not_used_again(maint
     psutil.Process(background).kill()
 
 
-def test_calls_run_side_by_side_and_few_processes_stay(maintains, monkeypatch, tmp_path):
-    monkeypatch.setattr(pool, "MAX_IDLE", 1)
+def test_calls_run_side_by_side_and_few_processes_stay(maintains, tmp_path):
     maintains.write(f"""
         @maintain(public=True)
         def meet():
             open("{tmp_path}/%d" % os.getpid(), "w").close()
-            while len(os.listdir("{tmp_path}")) < 3:
+            while len(os.listdir("{tmp_path}")) <= {MAX_IDLE}:
                 time.sleep(0.01)
     """)
     module = "dueline_maintains.jobs"
     arguments = {"source": module, "module": module, "name": "meet"}
-    for _ in range(3):
-        call = ("dueline.maintains:run_maintain", arguments, pool.Context())
-        threading.Thread(target=pool.call, args=call, daemon=True).start()
-    wait_for(lambda: sum(is_gone(path.name) for path in tmp_path.iterdir()) == 2)
-    pool.close()
-    assert [is_gone(path.name) for path in tmp_path.iterdir()] == [True] * 3
+    with closing(Keeper()) as keeper, keeper.guard("meeting", False) as guard:
+        for _ in range(MAX_IDLE + 1):
+            call = (
+                "dueline.maintains:run_maintain",
+                arguments,
+                pool.Context(host=LocalHost(guard)),
+            )
+            threading.Thread(target=pool.call, args=call, daemon=True).start()
+        wait_for(lambda: sum(is_gone(path.name) for path in tmp_path.iterdir()) == 1)
+    wait_for(lambda: all(is_gone(path.name) for path in tmp_path.iterdir()))

@@ -1,0 +1,324 @@
+"""The keeper process: runs a worker's local processes, and keeps its attempts' work after it.
+
+It stays small: no Django, and psutil only once something must end. Its worker sends it lines of
+JSON over a socket. Other workers read its spool, and write to the named pipe there.
+"""
+
+import json
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from tasks.runtime.keeper import folder
+from tasks.runtime.keeper.calls import CallJob, Children
+from tasks.runtime.keeper.jobs import CommandJob, Job, NotStarted, end_in_thread
+from tasks.runtime.keeper.journal import KILLED, Facts, Journal
+from tasks.runtime.keeper.loop import READ_BYTES, Lines, Loop, Sender
+from tasks.runtime.keeper.sinks import Recording, Relay
+
+#: How often timeouts and leases are checked and new output is spooled, while there is any work.
+TICK_SECONDS = 0.1
+#: How often guarded `repeatable` attempts are ended anew while the lease is expired.
+_EXPIRED_SECONDS = 1.0
+
+
+class _Guarded:
+    """An attempt that has processes besides its work. They must not outlive the worker."""
+
+    def __init__(self, repeatable: bool) -> None:
+        self.repeatable = repeatable
+        self.groups: set[int] = set()
+
+
+class KeeperProcess:
+    def __init__(self, spool: Path, worker: socket.socket, lock: int, worker_pid: int) -> None:
+        self._spool, self._worker, self._lock, self._worker_pid = spool, worker, lock, worker_pid
+        self._loop = Loop()
+        self._journal = Journal(spool)
+        self._children = Children(self._loop)
+        self._jobs: dict[str, Job] = {}
+        self._guarded: dict[str, _Guarded] = {}
+        #: The tokens whose output has a folder.
+        self._with_files: set[str] = set()
+        self._lease_ends = float("inf")
+        self._control = -1
+        self._has_worker = True
+        self._may_remove_spool = self._is_home_gone = False
+        self._ender: threading.Thread | None = None
+        self._next_tick = self._next_ending = self._next_write = 0.0
+        self._requests = Lines()
+        self._replies = Sender(self._loop, os.dup(worker.fileno()))
+        worker.setblocking(False)
+        self._loop.on_readable(worker.fileno(), self._on_worker)
+
+    def take_over(self) -> None:
+        """Account for what a killed keeper left. Its worker ends the processes."""
+        self._journal.take_over()
+        for token, entry in list(self._journal.entries.items()):
+            self._with_files.add(token)
+            if "start" in entry and "end" not in entry:
+                self._journal.note(token, {"end": {"at": time.time(), "unknown": KILLED}})
+        for leftover in self._spool.glob("*.outputs"):
+            folder.remove(leftover)
+
+    def run(self) -> None:
+        self._write_journal()
+        self._tell("", "ready")
+        self._replies.send()
+        while self._has_worker:
+            self._turn()
+        self._end_what_needs_the_worker()
+        while self._jobs or self._owes_the_journal():
+            self._turn()
+        self._leave_spool()
+        # Only background children of finished commands are left, so a TERM may end the keeper.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        while self._loop.drained:
+            self._loop.turn(None)
+
+    def _turn(self) -> None:
+        is_busy = self._jobs or self._guarded or self._journal.is_behind or not self._has_worker
+        self._loop.turn(max(self._next_tick - time.monotonic(), 0) if is_busy else None)
+        now = time.monotonic()
+        if now >= self._next_tick:
+            self._next_tick = now + TICK_SECONDS
+            self._tick(now)
+        # The journal comes first, so that it is never behind what the worker knows.
+        if self._journal.is_behind and now >= self._next_write:
+            self._write_journal()
+        self._replies.send()
+
+    def _tick(self, now: float) -> None:
+        self._loop.reap()
+        for job in list(self._jobs.values()):
+            if why := self._why_overdue(job, now):
+                job.interrupt(why, [job.marker])
+            if isinstance(job.sink, Recording):
+                job.sink.tick()
+            job.advance()
+        if now > max(self._lease_ends, self._next_ending) and not self._is_ending:
+            self._next_ending = now + _EXPIRED_SECONDS
+            self._end_guarded([name for name, each in self._guarded.items() if each.repeatable])
+
+    def _why_overdue(self, job: Job, now: float) -> str | None:
+        if now >= job.deadline:
+            return "timeout"
+        return "lost" if job.repeatable and now > (job.lease_ends or self._lease_ends) else None
+
+    def _on_worker(self) -> None:
+        try:
+            data, pipes, _, _ = socket.recv_fds(self._worker, 4 * READ_BYTES, 16)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            data, pipes = b"", []
+        for pipe in pipes:
+            os.set_inheritable(pipe, False)
+            self._loop.drain(pipe)
+        if not data:
+            self._has_worker = False
+            self._loop.ignore(self._worker.fileno())
+        for line in self._requests.feed(data):
+            if line:
+                self._obey_worker(json.loads(line))
+
+    def _obey_worker(self, message: list[Any]) -> None:  # noqa: C901
+        match message:
+            case ["start", name, request]:
+                self._start(name, request)
+            case ["forget", tokens]:
+                for token in tokens:
+                    # An adopter may still be reading it.
+                    if not self._journal.entries.get(token, {}).get("taken"):
+                        self._forget(token)
+            case ["stop", name]:
+                self._stop(name)
+            case ["abandon", name]:
+                self._stop_relaying(name)
+                self._stop(name)
+            case ["more", name] if (job := self._jobs.get(name)) and isinstance(job.sink, Relay):
+                job.sink.under_way -= 1
+                job.resume()
+            case ["open", marker, repeatable]:
+                self._guarded.setdefault(marker, _Guarded(repeatable))
+            case ["watch", marker, group] if marker in self._guarded:
+                self._guarded[marker].groups.add(group)
+            case ["close", marker]:
+                self._guarded.pop(marker, None)
+            case ["lease", ends]:
+                self._lease_ends = ends
+            case ["warm", recipe]:
+                with suppress(OSError):
+                    self._children.put_back(self._children.take(recipe))
+            case ["settled"]:
+                self._may_remove_spool = True
+
+    def _on_control(self, lines: Lines) -> None:
+        """Later releases write here too, so what is not understood is passed over."""
+        with suppress(BlockingIOError):
+            for line in lines.feed(os.read(self._control, READ_BYTES)):
+                with suppress(ValueError):
+                    self._obey_adopter(json.loads(line))
+
+    def _obey_adopter(self, message: object) -> None:
+        match message:
+            case ["take", str(token)] if token:
+                if not self._journal.entries.get(token, {}).get("taken"):
+                    self._journal.note(token, {"taken": True})
+            case ["stop", str(token)]:
+                self._stop(token)
+            case ["lease", str(token), float(ends)] if token in self._jobs:
+                self._jobs[token].lease_ends = ends
+            case ["forget", str(token)]:
+                self._forget(token)
+
+    def _start(self, name: str, request: Facts) -> None:
+        tell = partial(self._tell, name)
+        terms = request.get("terms")
+        if "start" in self._journal.entries.get(name, {}):
+            tell("ended", {"at": time.time(), "not_started": ["token", "its token is used up"]})
+            return
+        if name in self._journal.entries or os.getppid() != self._worker_pid:
+            tell("refused")
+            return
+        if time.monotonic() > self._lease_ends:
+            tell("lapsed")
+            return
+        if terms and (cause := self._note_start(name, terms, "call" in request)):
+            tell("ended", {"at": time.time(), "not_started": ["spool", cause]})
+            return
+        sink = Recording(self._spool, name, terms, tell) if terms else Relay(tell)
+        common = self._loop, request, sink, partial(self._on_end, name)
+        job = CallJob(self._children, *common) if "call" in request else CommandJob(*common)
+        self._jobs[name] = job
+        try:
+            job.start(request)
+        except NotStarted as error:
+            self._on_end(name, {"at": time.time(), "not_started": error.args})
+            return
+        if terms:
+            self._journal.note(name, {"pid": job.pid})
+        else:
+            tell("started", job.pid)
+
+    def _note_start(self, token: str, terms: Facts, is_call: bool) -> str:
+        start = {"at": time.time(), "memo": terms["memo"], "offset": terms["offset"]}
+        self._journal.note(token, {"start": start | {"is_call": is_call}})
+        if cause := self._write_journal():
+            self._journal.withdraw(token)
+        return cause
+
+    def _on_end(self, name: str, ending: Facts) -> None:
+        job = self._jobs.pop(name)
+        if isinstance(job.sink, Recording):
+            ending["output"] = job.sink.close()
+            if ending["output"]["has_files"]:
+                self._with_files.add(name)
+            self._journal.note(name, {"end": job.sink.without_secrets(ending)})
+        elif job.marker in self._guarded and job.pid and "code" in ending:
+            # Its background children belong to the attempt for as long as that lasts.
+            self._guarded[job.marker].groups.add(job.pid)
+        self._tell(name, "ended", ending)
+
+    def _stop(self, name: str) -> None:
+        self._loop.reap()
+        if job := self._jobs.get(name):
+            # A worker asks for a stop at the timeout too, and its clock is a moment ahead.
+            why = self._why_overdue(job, time.monotonic() + TICK_SECONDS / 2)
+            job.interrupt(why or "stopped", [job.marker])
+
+    def _stop_relaying(self, name: str) -> None:
+        if (job := self._jobs.get(name)) and isinstance(job.sink, Relay):
+            job.sink.let_go()
+            job.resume()
+
+    def _forget(self, token: str) -> None:
+        if token not in self._jobs:
+            self._journal.forget(token)
+            if token in self._with_files:
+                self._with_files.remove(token)
+                folder.remove(self._spool / token)
+
+    def _tell(self, name: str, *message: object) -> None:
+        self._replies.unsent += json.dumps([name, *message]).encode() + b"\n"
+
+    def _write_journal(self) -> str:
+        """Returns the cause of a failure. The journal is then written again later."""
+        try:
+            if self._journal.needs_new_file():
+                self._mend_folder()
+            self._journal.write()
+        except OSError as error:
+            self._is_home_gone = isinstance(error, FileNotFoundError | NotADirectoryError)
+            self._next_write = time.monotonic() + 5 * TICK_SECONDS
+            return str(error.strerror)
+        self._next_write = 0
+        return ""
+
+    def _mend_folder(self) -> None:
+        if not folder.is_at(self._lock, self._spool):
+            lock, self._lock = self._lock, folder.hold(self._spool)
+            os.close(lock)
+        if not folder.is_at(self._control, self._spool / "control"):
+            control, self._control = self._control, folder.open_control(self._spool)
+            if control >= 0:
+                self._loop.close(control)
+            self._loop.on_readable(self._control, partial(self._on_control, Lines()))
+
+    def _owes_the_journal(self) -> bool:
+        """On a full disk the keeper stays, since nothing else knows how its work ended."""
+        return self._journal.is_behind and bool(self._journal.entries) and not self._is_home_gone
+
+    @property
+    def _is_ending(self) -> bool:
+        return self._ender is not None and self._ender.is_alive()
+
+    def _end_guarded(self, markers: list[str]) -> None:
+        if markers:
+            groups = [group for marker in markers for group in self._guarded[marker].groups]
+            self._ender = end_in_thread(groups, self._without_work(markers))
+
+    def _without_work(self, markers: list[str]) -> list[str]:
+        """An attempt's work carries its marker too, and so do the children that it has left."""
+        return [each for each in markers if "start" not in self._journal.entries.get(each, {})]
+
+    def _end_what_needs_the_worker(self) -> None:
+        self._journal.seal()
+        self._write_journal()
+        self._children.close()
+        relayed = {name: job for name, job in self._jobs.items() if isinstance(job.sink, Relay)}
+        if len(relayed) < len(self._jobs):
+            # An upgrade may replace these files before a timeout needs them.
+            with suppress(ImportError):
+                import_module("servers.process_table")
+        for name, job in relayed.items():
+            self._stop_relaying(name)
+            job.interrupt("stopped", self._without_work([job.marker]))
+        if self._guarded:
+            # A process that was forked as the worker died shows its marker only after its exec.
+            time.sleep(TICK_SECONDS / 2)
+            while self._is_ending:
+                self._turn()
+            self._end_guarded(list(self._guarded))
+            self._guarded.clear()
+        while self._is_ending or relayed.keys() & self._jobs.keys():
+            self._turn()
+        if self._may_remove_spool and not self._journal.entries:
+            folder.remove(self._spool)
+        self._replies.close()
+        self._worker.close()
+        # Close the worker's stderr, or its reader would wait for all the work to end.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+    def _leave_spool(self) -> None:
+        self._children.close()
+        if self._control >= 0:
+            self._loop.close(self._control)
+        os.close(self._lock)
