@@ -26,6 +26,8 @@ class Server:
     encoding: str = "utf-8"
     url: str = ""
     token: str = field(default="", repr=False)
+    #: Whether an SSH command or script outlives its connection.
+    detach: bool = True
 
 
 @dataclass

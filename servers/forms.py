@@ -22,6 +22,7 @@ FIELDS_BY_TYPE = {
         "passphrase",
         "host_key",
         "encoding",
+        "detach",
     ),
     "ftp": ("host", "port", "user", "password", "encoding"),
     "ftps": ("host", "port", "user", "password", "certificate", "encoding"),
@@ -31,6 +32,7 @@ FIELDS_BY_TYPE = {
 DEFAULT_PORTS = {"ssh": 22, "ftp": 21, "ftps": 21, "app": 0}
 SMTP_PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _REQUIRED = {"ssh": ("host", "user"), "smtp": ("host", "sender"), "app": ("url", "token")}
+_UNUSED_VALUES = {"port": 0, "detach": True}
 _TYPED_FIELDS = {name for names in FIELDS_BY_TYPE.values() for name in names}
 
 
@@ -71,11 +73,16 @@ class ServerForm(forms.ModelForm[Server]):
                 "certificate",
                 "sender",
                 "encoding",
+                "detach",
             ),
         )
         help_texts = {
             "host_key": _("Accept only this key. Left blank, the first one seen is pinned."),
             "certificate": _("In PEM form, if the system does not know the server's authority."),
+            "detach": _(
+                "A command runs on if its connection or its worker goes. Its output waits on the "
+                "server, unmasked, until it is stored."
+            ),
             "sender": _("The From address of reports."),
         }
 
@@ -97,7 +104,7 @@ class ServerForm(forms.ModelForm[Server]):
             return data
         own = FIELDS_BY_TYPE[data["type"]]
         for name in _TYPED_FIELDS.difference(own):
-            data[name] = 0 if name == "port" else ""
+            data[name] = _UNUSED_VALUES.get(name, "")
             self.errors.pop(name, None)
         self._fill_defaults(data)
         for name in own:

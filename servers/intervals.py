@@ -25,3 +25,7 @@ GRACE_VARIABLE = "DUELINE_GRACE"
 GRACE_SECONDS = _seconds(GRACE_VARIABLE, default=5, least=1)
 #: A worker that is silent for this long is taken for dead. All processes must agree on it.
 LEASE_SECONDS = _seconds("DUELINE_LEASE", default=30, least=3)
+#: How often `interrupted` is checked while a command prints nothing.
+CHECK_SECONDS = 0.2
+#: How long output is still taken from children, such as a `tee`, once the command has ended.
+LINGER_SECONDS = 0.5

@@ -36,6 +36,7 @@ class Server(models.Model):
     passphrase = EncryptedTextField(_("passphrase"), blank=True)
     #: The only host key that is accepted. Without it, the first one seen is pinned.
     host_key = models.TextField(_("host key"), blank=True)
+    detach = models.BooleanField(_("detach commands"), default=True, db_default=True)
     security = models.CharField(_("security"), max_length=10, choices=Security, blank=True)
     #: A PEM certificate to trust for TLS, for a server whose authority the system does not know.
     certificate = models.TextField(_("trusted certificate"), blank=True)

@@ -41,6 +41,12 @@ def local_file(command: Command, target: OutputFile) -> Iterator[Command]:
             target.problem = f"{error.strerror}."
 
 
+def read_command(path: str) -> str:
+    """Shell that prints little more than the limit of a file. `path` is a word of the shell."""
+    blocks = MAX_OUTPUT_FILE_BYTES // _BLOCK_BYTES + 1
+    return f"[ -f {path} ] && dd if={path} bs={_BLOCK_BYTES} count={blocks}"
+
+
 class RemoteFile:
     """The pieces of POSIX shell that make, read and remove one file on a server."""
 
@@ -63,7 +69,5 @@ class RemoteFile:
     @property
     def take(self) -> Command:
         """Prints the file, and removes it."""
-        blocks = MAX_OUTPUT_FILE_BYTES // _BLOCK_BYTES + 1
-        path = f"{self._folder}/outputs"
-        read = f"[ -f {path} ] && dd if={path} bs={_BLOCK_BYTES} count={blocks}"
+        read = read_command(f"{self._folder}/outputs")
         return Command(["sh", "-c", f"{read}; code=$?; {self.remove}exit $code"])

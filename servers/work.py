@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     from dueline.host import Command, OutputFile
-    from dueline.output import Output
+    from dueline.output import Output, Stream
 
 #: Why a place ended the work. Each is the status that the attempt gets: `lost` is for `repeatable`
 #: work whose worker's lease ran out.
@@ -47,6 +47,20 @@ class Ending:
     at: float
     #: None if the work ended by itself, even if a timeout or a Stop came afterwards.
     interruption: Interruption | None = None
+
+
+@runtime_checkable
+class Resumable(Protocol):
+    """An `Output` that is stored as it comes. Offsets count the raw bytes of one stream of work."""
+
+    def resume_at(self, stream: Stream) -> int:
+        """The offset of the next byte to be written. The work asks once, before it writes."""
+
+    def needed_from(self, stream: Stream) -> int:
+        """No worker will ask again for what lies before this offset."""
+
+    def break_off(self, stream: Stream) -> None:
+        """The rest is missing, so what may be the first half of a secret must never be shown."""
 
 
 class Work(Protocol):

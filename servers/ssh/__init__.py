@@ -10,8 +10,12 @@ from dueline.output import MemoryOutput, Output
 from servers import network
 from servers.output_files import RemoteFile
 
+_LAST_REMOVALS_SECONDS = 3.0
+
 
 class SshHost:
+    """Runs commands that end with their connection. For those that outlive it, see `work`."""
+
     def __init__(self, server: Server, leased: bool = False) -> None:
         """With `leased`, the server ends a command when it stops hearing from this worker."""
         self._server = server
@@ -58,5 +62,7 @@ class SshHost:
 
 
 def close_connections() -> None:
+    if forgetting := sys.modules.get("servers.ssh.forgetting"):
+        forgetting.finish(_LAST_REMOVALS_SECONDS)
     if pool := sys.modules.get("servers.ssh.pool"):
         pool.close_all()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from dueline import Failure
-from servers.local import CHECK_SECONDS
+from servers.intervals import CHECK_SECONDS
 
 Value = TypeVar("Value")
 Interrupted = Callable[[], bool]

@@ -1,4 +1,4 @@
-"""What every host promises, on this one and over SSH under three shells."""
+"""What every host promises, on this one and over SSH under three shells, detached or not."""
 
 import os
 import signal
@@ -8,12 +8,10 @@ import psutil
 import pytest
 
 from dueline import Command, Failure
-from tests.support.hosts import is_alive, pids_in
+from tests.support.hosts import EVERY_HOST, is_alive, pids_in
 from tests.support.parts import wait_for
 
-pytestmark = pytest.mark.parametrize(
-    "host_context", ["local", "dash", "bash", "busybox"], indirect=True
-)
+pytestmark = pytest.mark.parametrize("host_context", EVERY_HOST, indirect=True)
 
 
 def shell(context, text, *arguments, **options):

@@ -8,10 +8,10 @@ from dueline import Command, Failure
 from dueline.host import OutputFile
 from servers.output_files import MAX_OUTPUT_FILE_BYTES
 from servers.ssh import SshHost
+from tests.support.hosts import EVERY_HOST
+from tests.support.parts import wait_for
 
-EVERYWHERE = pytest.mark.parametrize(
-    "host_context", ["local", "dash", "bash", "busybox"], indirect=True
-)
+EVERYWHERE = pytest.mark.parametrize("host_context", EVERY_HOST, indirect=True)
 
 
 def run(context, text, **environment):
@@ -28,7 +28,8 @@ def test_the_file_is_private_read_whole_and_removed(host_context):
     code, file, path = run(host_context, script, TMPDIR="/nowhere")
     assert (code, file) == (3, OutputFile(b"a=\xff\r\n"))
     assert sorted(host_context.output.text("stderr").split()) == ["-rw-------", "drwx------"]
-    assert not list(path.parents[1].glob(f"{path.parent.name}*"))
+    folders = path.parents[1].glob
+    wait_for(lambda: all(left.suffix == ".marker" for left in folders(f"{path.parent.name}*")))
 
 
 def test_the_file_is_removed_after_a_stop_though_the_command_still_writes(host_context):

@@ -9,7 +9,12 @@ import pytest
 from dueline import Context
 from servers.local import LocalHost
 from servers.ssh import SshHost
+from servers.ssh.work import RemoteWork
+from servers.work import Terms
 from tasks.runtime.guardian import Guardian
+
+SHELLS = ("dash", "bash", "busybox")
+EVERY_HOST = ["local", *SHELLS, *(f"detached {shell}" for shell in SHELLS)]
 
 
 def is_alive(pid):
@@ -30,12 +35,29 @@ def shared_guardian():
     guardian.close()
 
 
+class Detaching:
+    """Runs each command as an attempt's work."""
+
+    def __init__(self, server):
+        self._server = server
+
+    def run(self, command, output, interrupted):
+        work = RemoteWork(self._server, Terms(uuid.uuid4().hex, seconds_left=3600))
+        try:
+            return work.run(command, output, interrupted)
+        finally:
+            work.forget()
+
+
 @pytest.fixture(params=["local", "ssh"])
 def host_context(request):
     """A Context for each place. Indirectly, a shell's name asks for an sshd with that `sh`."""
     if request.param == "local":
         with request.getfixturevalue("shared_guardian").guard(uuid.uuid4().hex, False) as guard:
             yield Context(host=LocalHost(guard), guard=guard)
+    elif request.param.startswith("detached "):
+        server = request.getfixturevalue("sshd_with_shell")(request.param.split()[1]).server()
+        yield Context(host=Detaching(server), server=server)
     else:
         server = (
             request.getfixturevalue("sshd")

@@ -1,6 +1,7 @@
 """Times what Dueline does within one process: pages, checks of a folder, commands over SSH."""
 
 import time
+import uuid
 from functools import cache, partial
 from statistics import median
 
@@ -10,7 +11,9 @@ from django.test import Client
 
 from dueline import Command
 from dueline.output import MemoryOutput
-from servers.ssh import SshHost, close_connections
+from servers.ssh import close_connections
+from servers.ssh.work import RemoteWork
+from servers.work import Terms
 from tasks.engine.watches import file_checks
 from tasks.models import Task, Watch
 from tests.support.factories import make_task
@@ -54,14 +57,21 @@ def two_checks(folder, files):
 
 
 def ssh_commands(server, jobs, reuse):
-    """One after the other. The first connection is timed too."""
+    """One after the other. The first connection and the removal of the folders are timed too."""
+
+    works = []
 
     def run_all():
         for job in jobs:
             if not reuse:
                 close_connections()
             command = Command(["sh", "-c", job.command])
-            assert SshHost(server).run(command, MemoryOutput(), lambda: False) == 0
+            work = RemoteWork(server, Terms(uuid.uuid4().hex, seconds_left=3 * 3600))
+            assert work.run(command, MemoryOutput(), lambda: False) == 0
+            works.append(work)
+        for work in works:
+            work.forget()
+        close_connections()
 
     close_connections()
     return seconds_for(run_all)
