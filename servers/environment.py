@@ -1,4 +1,4 @@
-"""What a child process inherits. The guardian imports this: no Django here."""
+"""What a child process inherits. The keeper imports this: no Django here."""
 
 import os
 

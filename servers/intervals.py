@@ -1,7 +1,7 @@
 """The two intervals that can be set, and from which the worker's other timings follow.
 
 They are read from the environment, which by then holds `dueline.env`, and not from Django's
-settings, because the guardian process needs them and does not load Django.
+settings, because the keeper process needs them and does not load Django.
 """
 
 import os

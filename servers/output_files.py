@@ -1,44 +1,18 @@
-"""The file `$DUELINE_OUTPUT`, on the worker's host and in a server's shell.
+"""The file `$DUELINE_OUTPUT`, in a server's shell. On the worker's host the keeper makes it.
 
 It lies in a private folder of its own. Once that is removed, a process that outlives the command
 cannot make the file anew.
 """
 
-import os
 import secrets
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
 
-from dueline import Command, Failure
-from dueline.host import OutputFile
+from dueline import Command
 
 VARIABLE = "DUELINE_OUTPUT"
 #: Above the limit of the values, since each line repeats a name.
 MAX_OUTPUT_FILE_BYTES = 4 * 1024 * 1024
 _PREFIX = "dueline-output-"
 _BLOCK_BYTES = 4096
-
-
-@contextmanager
-def local_file(command: Command, target: OutputFile) -> Iterator[Command]:
-    """Yield the command with its file. After the block, the file is read and removed."""
-    try:
-        folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
-        path = Path(folder.name, "outputs")
-        path.touch(mode=0o600)
-    except OSError as error:
-        raise Failure(f"Cannot make the file for its outputs: {error.strerror}.") from None
-    with folder:
-        yield replace(command, environment={**command.environment, VARIABLE: str(path)})
-        try:
-            # Without blocking, in case the command has put a pipe in the file's place.
-            with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-                target.content = file.read(MAX_OUTPUT_FILE_BYTES + 1) or b""
-        except OSError as error:
-            target.problem = f"{error.strerror}."
 
 
 def read_command(path: str) -> str:

@@ -1,4 +1,4 @@
-"""Ending an attempt's local processes. The guardian imports this: no Django here."""
+"""Ending an attempt's local processes. The keeper imports this: no Django here."""
 
 from __future__ import annotations
 

@@ -7,11 +7,11 @@ import psutil
 import pytest
 
 from dueline import Context
-from servers.local import LocalHost
 from servers.ssh import SshHost
 from servers.ssh.work import RemoteWork
 from servers.work import Terms
-from tasks.runtime.guardian import Guardian
+from tasks.runtime.keeper.client import Keeper
+from tasks.runtime.keeper.local import LocalHost
 
 SHELLS = ("dash", "bash", "busybox")
 EVERY_HOST = ["local", *SHELLS, *(f"detached {shell}" for shell in SHELLS)]
@@ -30,7 +30,7 @@ def pids_in(path):
 
 @pytest.fixture(scope="session")
 def shared_guardian():
-    guardian = Guardian()
+    guardian = Keeper()
     yield guardian
     guardian.close()
 

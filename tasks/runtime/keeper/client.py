@@ -48,11 +48,13 @@ class AttemptGuard:
         self.keeper, self.token, self.repeatable = keeper, token, repeatable
         self.groups: list[int] = []
 
-    @cached_property
-    def marker(self) -> str:
+    def _open(self) -> str:
         self.keeper.guarded[self.token] = self
         self.keeper.tell("open", self.token, self.repeatable)
         return self.token
+
+    #: Whoever reads this may start a process with it.
+    marker: str = cached_property(_open)  # type: ignore[assignment]
 
     def watch(self, process_group: int) -> None:
         self.groups.append(process_group)

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from servers.environment import MARKER_VARIABLE, child_environment
-from servers.local import LINGER_SECONDS
+from servers.intervals import LINGER_SECONDS
 from servers.processes import end_processes
 from tasks.runtime.keeper import folder
 from tasks.runtime.keeper.journal import Facts

@@ -17,7 +17,7 @@ from dueline.host import OutputFile
 from dueline.messages import Message
 from dueline.output import Output
 from dueline.process import answer_for_dead_child
-from servers.local import CHECK_SECONDS
+from servers.intervals import CHECK_SECONDS
 from servers.output_files import MAX_OUTPUT_FILE_BYTES, VARIABLE
 from servers.processes import end_processes
 from servers.work import LetGo, NeverStarted

@@ -8,7 +8,7 @@ from typing import Any
 from dueline.host import OutputFile
 from dueline.messages import Message
 from dueline.output import Output
-from servers.local import CHECK_SECONDS
+from servers.intervals import CHECK_SECONDS
 from servers.work import Ending, LetGo, Terms
 from tasks.runtime.capture import Capture
 from tasks.runtime.keeper import folder
