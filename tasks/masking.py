@@ -91,6 +91,11 @@ class Masker:
         self._longest = max(map(len, self._spellings), default=0)
         self._held = ""
 
+    @property
+    def held(self) -> str:
+        """The end of what was fed, which more text could complete into a secret."""
+        return self._held
+
     def feed(self, text: str, final: bool = False) -> str:
         if not self._spellings:
             return text

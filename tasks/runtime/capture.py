@@ -1,7 +1,8 @@
 """An attempt's output on its way to the database: decoded, masked and bounded.
 
 What the worker writes itself is held here. What local work prints lies in its keeper's spool, and
-is read from there only as it is stored.
+is read from there only as it is stored. What work on a server prints passes through here, and each
+chunk of it gets a bookmark, from which another worker can go on.
 """
 
 import threading
@@ -10,7 +11,8 @@ from typing import Any
 
 from dueline.output import Stream
 from tasks.output import pieces_of
-from tasks.runtime.chunks import CHUNK_BYTES, Chunk, Chunker, HeadAndTail
+from tasks.runtime.bookmarks import Bookmark, RawPosition
+from tasks.runtime.chunks import CHUNK_BYTES, KEPT_BYTES, Chunk, Chunker, HeadAndTail
 from tasks.runtime.keeper.spooled import SpooledOutput
 
 
@@ -34,6 +36,10 @@ class Capture:
         self._spooled: SpooledOutput | None = None
         #: Chunks that begin before this offset come before the spooled ones.
         self._spooled_from = 0
+        self._earlier: Bookmark | None = None
+        self._raw: RawPosition | None = None
+        #: By the end of their chunk.
+        self._bookmarks: dict[int, Bookmark] = {}
         self._lock = threading.Lock()
 
     @property
@@ -43,15 +49,17 @@ class Capture:
     @property
     def may_have_unstored(self) -> bool:
         is_spooled = self._spooled is not None and self._spooled.may_have_more
-        return self._is_stored and bool(
-            self._unstored or self._chunker.has_open_chunk or is_spooled
-        )
+        if not self._is_stored:
+            # The server keeps it for as long as all of it would be kept here, so that an adopter's
+            # post-conditions can read it whole. Past that, a bookmark is stored without chunks.
+            return self._raw is not None and self._raw.since_bookmark > 2 * KEPT_BYTES
+        return bool(self._unstored or self._chunker.has_open_chunk or is_spooled)
 
     def write(self, data: bytes | str, stream: Stream = "stdout") -> None:
         encoded = data.encode(errors="replace") if isinstance(data, str) else data
         for start in range(0, len(encoded), CHUNK_BYTES):
             with self._lock:
-                self._chunker.write(encoded[start : start + CHUNK_BYTES], stream)
+                (self._raw or self._chunker).write(encoded[start : start + CHUNK_BYTES], stream)
 
     def flush(self) -> None:
         """Release text that was held back because it might be part of a character or secret."""
@@ -67,7 +75,8 @@ class Capture:
         return "".join(p.text for p in pieces_of(chunks) if stream in (None, p.stream))
 
     def watch_for(self, texts: Iterable[str]) -> None:
-        self._chunker.is_found.update(dict.fromkeys(texts, False))
+        for text in texts:
+            self._chunker.is_found.setdefault(text, False)
 
     def has_seen(self, text: str) -> bool:
         """Whether a text given to `watch_for` has appeared, even in output that was dropped."""
@@ -77,10 +86,51 @@ class Capture:
         """In characters, with those that are not kept."""
         return self._chunker.lengths[stream]
 
-    def resume(self, offset: int) -> None:
-        """Go on after the output that another worker has stored."""
+    def resume(
+        self, offset: int, bookmark: Bookmark | None = None, stored: Iterable[Chunk] = ()
+    ) -> None:
+        """Go on after what another worker has stored. `stored` is read only if it is needed."""
         with self._lock:
-            self._chunker.skip_to(offset)
+            self._chunker.skip_to(max(offset, bookmark["size"] if bookmark else 0))
+            if bookmark:
+                self._earlier = bookmark
+                self._chunker.lengths.update(bookmark["lengths"])
+                self._chunker.is_found.update(dict.fromkeys(bookmark["found"], True))
+                if self._kept is not None:
+                    for chunk in stored:
+                        self._kept.add(chunk)
+
+    def resume_at(self, stream: Stream) -> int:
+        """With the next two, this is `servers.work.Resumable`. The work's bytes come next."""
+        with self._lock:
+            if self._raw is None:
+                self._chunker.flush()
+                self._chunker.seal()
+                self._raw = RawPosition(self._chunker, self._earlier)
+        return self.needed_from(stream)
+
+    def needed_from(self, stream: Stream) -> int:
+        return self._raw.needed_from(stream) if self._raw else 0
+
+    def break_off(self, stream: Stream) -> None:
+        with self._lock:
+            if self._raw:
+                self._raw.break_off(stream)
+
+    def take_bookmark(self, taken: list[Chunk]) -> Bookmark | None:
+        """The bookmark to store with the chunks that `take` has just given, if any."""
+        with self._lock:
+            if not taken:
+                return self._raw.bookmark() if self._raw and not self._is_stored else None
+            end = taken[-1].end
+            bookmark = self._bookmarks.get(end)
+            self._bookmarks = {at: later for at, later in self._bookmarks.items() if at > end}
+        return bookmark
+
+    def note_stored(self, bookmark: Bookmark) -> None:
+        """Let the server drop the output before this bookmark."""
+        if self._raw:
+            self._raw.stored = bookmark
 
     def follow(self, spooled: SpooledOutput) -> dict[str, Any]:
         """Let a keeper's output come next. Returns what the keeper must know to produce it."""
@@ -124,3 +174,5 @@ class Capture:
             self._unstored.add(chunk)
         if self._kept is not None:
             self._kept.add(chunk)
+        if self._raw and self._is_stored:
+            self._bookmarks[chunk.end] = self._raw.bookmark()

@@ -67,7 +67,7 @@ class Chunker:
         #: The texts to search for, and whether each has appeared.
         self.is_found: dict[str, bool] = {}
         self._emit = emit
-        self._readers: dict[Stream, Callable[[bytes, bool], str]] = {}
+        self._readers: dict[Stream, tuple[codecs.IncrementalDecoder, Masker]] = {}
         self._endings: dict[Stream, str] = {}
         self._parts: list[str] = []
         self._switches: list[int] = []
@@ -79,14 +79,15 @@ class Chunker:
 
     def write(self, data: bytes, stream: Stream) -> None:
         if stream not in self._readers:
-            self._readers[stream] = self._new_reader(stream)
+            decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+            self._readers[stream] = decoder, Masker(self.secrets)
         for start in range(0, len(data), CHUNK_BYTES):
-            self._add(self._readers[stream](data[start : start + CHUNK_BYTES], False), stream)
+            self._read(data[start : start + CHUNK_BYTES], stream)
 
     def flush(self) -> None:
         """Release text that was held back because it might be part of a character or secret."""
-        for stream, read in self._readers.items():
-            self._add(read(b"", True), stream)
+        for stream in self._readers:
+            self._read(b"", stream, final=True)
 
     def seal(self) -> None:
         if self._parts:
@@ -100,20 +101,26 @@ class Chunker:
         self.seal()
         self.size = self._open_start = max(size, self.size)
 
-    def _new_reader(self, stream: Stream) -> Callable[[bytes, bool], str]:
-        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        masker = Masker(self.secrets)
+    def held_bytes(self, stream: Stream) -> int:
+        """How many of the last bytes that were written have not become text yet."""
+        if stream not in self._readers:
+            return 0
+        decoder, masker = self._readers[stream]
+        return len(decoder.getstate()[0]) + len(masker.held.encode())
 
-        def read(data: bytes, final: bool) -> str:
-            # PostgreSQL cannot store a NUL.
-            text = decoder.decode(data, final).replace("\0", "\ufffd")
-            # Search before masking, which could hide a word that is also part of a secret.
-            self._search(text, stream)
-            return masker.feed(text, final)
+    def drop_held(self, stream: Stream) -> None:
+        """The stream was cut short, so what is held may well be half of a secret."""
+        self._readers.pop(stream, None)
 
-        return read
+    def _read(self, data: bytes, stream: Stream, final: bool = False) -> None:
+        decoder, masker = self._readers[stream]
+        # PostgreSQL cannot store a NUL.
+        text = decoder.decode(data, final).replace("\0", "\ufffd")
+        # Search before masking, which could hide a word that is also part of a secret.
+        self.search(text, stream)
+        self._add(masker.feed(text, final), stream)
 
-    def _search(self, piece: str, stream: Stream) -> None:
+    def search(self, piece: str, stream: Stream) -> None:
         """Each stream is searched by itself, across the joins of its pieces."""
         if missing := [text for text, is_found in self.is_found.items() if not is_found]:
             window = self._endings.get(stream, "") + piece

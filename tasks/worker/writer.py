@@ -23,6 +23,7 @@ from tasks.engine.controls import adoption, attempts
 from tasks.masking import storable
 from tasks.models import Execution, OutputChunk, Status
 from tasks.models.status import Phase
+from tasks.runtime.bookmarks import Bookmark
 from tasks.runtime.chunks import KEPT_BYTES, Chunk
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run
@@ -134,8 +135,10 @@ class Writer:
         """Store a transaction's worth of output, in equal shares."""
         runs = [run for run in runs if run.capture.may_have_unstored]
         share = max(BYTES_PER_TRANSACTION // max(len(runs), 1), 1)
-        if chunks := {run: taken for run in runs if (taken := run.capture.take(share))}:
-            self._retry_while_database_down(partial(_write_chunks, chunks))
+        chunks = {run: run.capture.take(share) for run in runs}
+        bookmarks = {run: at for run in runs if (at := run.capture.take_bookmark(chunks[run]))}
+        if bookmarks or any(chunks.values()):
+            self._retry_while_database_down(partial(_write_chunks, chunks, bookmarks))
 
     def _write_results(self, results: dict[Run, Result]) -> dict[Run, Exception]:
         """Store the results. Returns the runs whose results could not be stored in any form.
@@ -220,10 +223,11 @@ def _write_inputs(runs: list[Run]) -> None:
                 Execution.objects.filter(**mine).update(**asdict(run.inputs))
 
 
-def _write_chunks(taken: dict[Run, list[Chunk]]) -> None:
+def _write_chunks(taken: dict[Run, list[Chunk]], bookmarks: dict[Run, Bookmark]) -> None:
     with side_transaction():
         # By the time its worker is back, an attempt can have been adopted, or lost and pruned.
         worker_id = next(iter(taken)).worker_id
+        attempts.note_bookmarks(worker_id, [(run.execution, bookmarks.get(run)) for run in taken])
         owned = adoption.still_owned(worker_id, [run.execution for run in taken])
         chunks = [
             OutputChunk(
@@ -244,3 +248,6 @@ def _write_chunks(taken: dict[Run, list[Chunk]]) -> None:
                     start__gte=KEPT_BYTES,
                     end__lte=end - KEPT_BYTES,
                 ).delete()
+    for run, bookmark in bookmarks.items():
+        if run.execution.handle in owned:
+            run.capture.note_stored(bookmark)

@@ -145,7 +145,7 @@ def test_output_and_the_loss_of_its_attempt_do_not_deadlock(transactional_db, en
     monkeypatch.setattr(attempts, "note_output_offsets", note_while_another_worker_declares_it_lost)
     run = Mock(execution=ClaimedAttempt.of(claimed), worker_id=engine.worker.pk)
     with ThreadPoolExecutor(1) as thread:
-        _write_chunks({run: [Chunk(0, 2, "hi", [])]})
+        _write_chunks({run: [Chunk(0, 2, "hi", [])]}, {})
     assert losses[0].result().status == "lost"
 
 
