@@ -43,6 +43,8 @@ class Writer:
         #: Set by the dispatcher while more is queued than there are slots. Results then collect for
         #: up to `INTERVAL`, so that starting work comes first.
         self.busy = False
+        #: How many results wait for their output to be stored.
+        self.backlog = 0
         #: What results are stored in. A worker's own also claims the steps that follow them.
         self.transaction: Transaction = engine_transaction
         self._lock = threading.Lock()
@@ -96,8 +98,9 @@ class Writer:
             old = time.monotonic() - INTERVAL / 2
             inputs_pending = [run for run, since in self._inputs_pending.items() if since < old]
         # Store all output before the result, so that whoever sees a result can read all of it.
-        self._write_output(list(ended))
-        runs = [run for run in ended if not run.capture.may_have_unstored]
+        waiting = {run for run in self._write_output(list(ended)) if run.capture.may_have_unstored}
+        self.backlog = len(waiting)
+        runs = [run for run in ended if run not in waiting]
         errors: list[Exception] = []
         for start in range(0, len(runs), RESULTS_PER_TRANSACTION):
             batch = runs[start : start + RESULTS_PER_TRANSACTION]
@@ -118,7 +121,7 @@ class Writer:
             self._write_output(running)
         if errors:
             raise errors[0]
-        return len(runs) < len(ended)
+        return bool(waiting)
 
     def _work(self) -> None:
         while True:
@@ -131,14 +134,15 @@ class Writer:
                 if not self._running and not self._ended:
                     self._has_work.clear()
 
-    def _write_output(self, runs: Sequence[Run]) -> None:
-        """Store a transaction's worth of output, in equal shares."""
+    def _write_output(self, runs: Sequence[Run]) -> list[Run]:
+        """Store a transaction's worth of output, in equal shares. Returns the runs that had any."""
         runs = [run for run in runs if run.capture.may_have_unstored]
         share = max(BYTES_PER_TRANSACTION // max(len(runs), 1), 1)
         chunks = {run: run.capture.take(share) for run in runs}
         bookmarks = {run: at for run in runs if (at := run.capture.take_bookmark(chunks[run]))}
         if bookmarks or any(chunks.values()):
             self._retry_while_database_down(partial(_write_chunks, chunks, bookmarks))
+        return [run for run in runs if chunks[run]]
 
     def _write_results(self, results: dict[Run, Result]) -> dict[Run, Exception]:
         """Store the results. Returns the runs whose results could not be stored in any form.

@@ -93,5 +93,5 @@ def remove(path: Path) -> None:
 
     # Rename it first, or a process that still appends to a file could keep it from emptying.
     with suppress(OSError):
-        path = path.rename(path.with_name(f"{path.name}.old"))
+        path = path.rename(path.with_name(f"{path.name.removesuffix('.old')}.old"))
     shutil.rmtree(path, ignore_errors=True)

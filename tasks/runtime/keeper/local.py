@@ -17,7 +17,7 @@ from dueline.host import OutputFile
 from dueline.messages import Message
 from dueline.output import Output
 from dueline.process import answer_for_dead_child
-from servers.intervals import CHECK_SECONDS
+from servers.intervals import CHECK_SECONDS, GRACE_SECONDS
 from servers.output_files import MAX_OUTPUT_FILE_BYTES, VARIABLE
 from servers.processes import end_processes
 from servers.work import LetGo, NeverStarted
@@ -107,7 +107,7 @@ class FollowedJob:
         raise LetGo
 
     def _follow(self, interrupted: Callable[[], bool]) -> list[Any]:
-        is_stopping = False
+        act_at: float | None = None
         try:
             while True:
                 with suppress(Empty):
@@ -115,9 +115,13 @@ class FollowedJob:
                     if reply[0] in LAST_REPLIES:
                         return reply
                     self._on_progress(reply)
-                if not is_stopping and interrupted():
-                    is_stopping = True
+                if act_at is None and interrupted():
+                    act_at = time.monotonic() + GRACE_SECONDS + 1
                     self._keeper.tell("stop", self._name)
+                elif act_at is not None and time.monotonic() > act_at:
+                    # The keeper may be frozen, or waiting for its disk.
+                    act_at = float("inf")
+                    end_processes([], [self._guard.token])
         except BaseException:
             self._keeper.tell("abandon", self._name)
             raise

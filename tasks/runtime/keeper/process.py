@@ -47,6 +47,7 @@ class KeeperProcess:
         self._guarded: dict[str, _Guarded] = {}
         #: The tokens whose output has a folder.
         self._with_files: set[str] = set()
+        self._unwanted: set[str] = set()
         self._lease_ends = float("inf")
         self._control = -1
         self._has_worker = True
@@ -222,6 +223,8 @@ class KeeperProcess:
             if ending["output"]["has_files"]:
                 self._with_files.add(name)
             self._journal.note(name, {"end": job.sink.without_secrets(ending)})
+            if name in self._unwanted:
+                self._forget(name)
         elif job.marker in self._guarded and job.pid and "code" in ending:
             # Its background children belong to the attempt for as long as that lasts.
             self._guarded[job.marker].groups.add(job.pid)
@@ -240,11 +243,15 @@ class KeeperProcess:
             job.resume()
 
     def _forget(self, token: str) -> None:
-        if token not in self._jobs:
-            self._journal.forget(token)
-            if token in self._with_files:
-                self._with_files.remove(token)
-                folder.remove(self._spool / token)
+        if token in self._jobs:
+            # Its worker has given up waiting for it.
+            self._unwanted.add(token)
+            return
+        self._unwanted.discard(token)
+        self._journal.forget(token)
+        if token in self._with_files:
+            self._with_files.remove(token)
+            folder.remove(self._spool / token)
 
     def _tell(self, name: str, *message: object) -> None:
         self._replies.unsent += json.dumps([name, *message]).encode() + b"\n"

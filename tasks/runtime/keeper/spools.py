@@ -22,6 +22,9 @@ ANSWER_SECONDS = 5
 _SAME_START_SECONDS = 5
 _VANISHED = f"{KILLED}, or its host restarted"
 
+#: Keepers that have just failed to answer. They are not waited for again with each further token.
+_silent_until: dict[Path, float] = {}
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -79,7 +82,8 @@ class Spool:
 def look(spools: Path, token: str, claimed_at: float) -> Sighting:
     """What became of the token's work. It cannot start after this, so ask only about the dead's."""
     spool = Spool.of(spools, token)
-    give_up = time.monotonic() + ANSWER_SECONDS
+    is_known_silent = time.monotonic() < _silent_until.get(spool.path, 0)
+    give_up = time.monotonic() + (0 if is_known_silent else ANSWER_SECONDS)
     while True:
         has_keeper = folder.tell_keeper(spool.path, ["take", token])
         with folder.if_abandoned(spool.path) as is_abandoned:
@@ -94,8 +98,11 @@ def look(spools: Path, token: str, claimed_at: float) -> Sighting:
         time.sleep(0.02)
     if is_final:
         cause = fault or "its spool no longer holds it"
+    elif is_abandoned:
+        cause = fault or _VANISHED
     else:
-        cause = fault or (_VANISHED if is_abandoned else "its keeper does not answer")
+        cause = fault or "its keeper does not answer"
+        _silent_until[spool.path] = time.monotonic() + ANSWER_SECONDS
     end_work(token, entry)
     return Sighting("unknown", cause=unknown_because(cause))
 
@@ -123,7 +130,7 @@ def end_work(token: str, entry: Facts) -> None:
 def tidy(spools: Path, wanted_tokens: Callable[[], Collection[str]]) -> None:
     """Remove the spools that have no worker, no keeper, and none of the wanted tokens."""
     wanted: set[str] | None = None
-    for path in spools.glob("*"):
+    for path in filter(Path.is_dir, spools.glob("*")):
         with folder.if_abandoned(path) as is_abandoned:
             if not is_abandoned:
                 continue

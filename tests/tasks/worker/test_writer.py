@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 from django.db import IntegrityError, connection
+from django.utils import timezone
 
 from tasks import output
 from tasks.engine import controls, specs
@@ -13,6 +14,8 @@ from tasks.engine.controls import attempts
 from tasks.engine.lifecycle import parking
 from tasks.models import Execution, Worker
 from tasks.runtime.chunks import Chunk
+from tasks.runtime.keeper.spooled import SpooledOutput
+from tasks.runtime.results import Result
 from tasks.runtime.runner import Run
 from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker import recovery
@@ -169,3 +172,36 @@ def test_no_success_is_stored_without_its_outputs(engine, monkeypatch, unstorabl
     controls.launch(task, "operator")
     engine.run_all()
     assert Execution.objects.values_list("status", "outputs", "attempt").get() == (*ending, 1)
+
+
+def claimed_run(engine, name):
+    controls.launch(make_task(name), "operator")
+    (claimed,) = engine.claim()
+    spec = specs.load([claimed.task_id])[claimed.task_id]
+    return Run(ClaimedAttempt.of(claimed), spec, engine.worker.pk, lambda: True)
+
+
+def ok(run):
+    return Result(run.execution.pk, 1, run.worker_id, "ok", timezone.now())
+
+
+def test_a_result_waits_for_its_own_output_and_for_no_other(engine):
+    chatty, quiet, writer = claimed_run(engine, "chatty"), claimed_run(engine, "quiet"), Writer()
+    chatty.capture.write("x" * 3_000_000)
+    quiet.capture.write("done")
+    for run in (chatty, quiet):
+        writer.end(run, ok(run))
+    assert writer._write_round()
+    assert (writer.held(), writer.backlog) == ({(chatty.execution.pk, 1)}, 1)
+    writer.write()
+    stored = [(row.status, len(output.text(row))) for row in Execution.objects.order_by("pk")]
+    assert (stored, writer.backlog) == ([("ok", 3_000_000), ("ok", 4)], 0)
+
+
+def test_a_result_does_not_wait_for_a_keeper_that_never_tells_the_end(engine, tmp_path):
+    run, writer, spooled = claimed_run(engine, "load"), Writer(), SpooledOutput(tmp_path, "t", 0)
+    spooled.has_files = True
+    run.capture.follow(spooled)
+    writer.end(run, ok(run))
+    assert not writer._write_round()
+    assert Execution.objects.get().status == "ok"

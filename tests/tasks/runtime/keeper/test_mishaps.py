@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from dueline import ConnectionLost, Failure
-from tasks.runtime.keeper import spools
+from tasks.runtime.keeper import local, spools
 from tests.support.hosts import is_alive
 from tests.support.parts import wait_for
 from tests.tasks.runtime.keeper.conftest import PAUSE
@@ -76,6 +76,22 @@ def test_a_frozen_keeper_holds_up_no_heartbeat_and_proves_nothing(home, monkeypa
     attempt.keeper.renew_lease(300)
     os.kill(attempt.keeper.pid, signal.SIGCONT)
     assert large.result() == 0
+
+
+def test_a_stop_holds_with_a_frozen_keeper_which_then_leaves_nothing(home, monkeypatch):
+    monkeypatch.setattr(local, "GRACE_SECONDS", -1)
+    attempt = home.attempt().start(f"echo so far; {PAUSE}")
+    (pid,) = home.paused()
+    wait_for(attempt.stored)
+    os.kill(attempt.keeper.pid, signal.SIGSTOP)
+    attempt.is_stopped = True
+    wait_for(lambda: not is_alive(pid))
+    attempt.work.forget()
+    wait_for(lambda: not attempt.keeper._forgotten)
+    os.kill(attempt.keeper.pid, signal.SIGCONT)
+    assert attempt.result() == 143
+    attempt.keeper.close()
+    assert not list(home.spools.iterdir())
 
 
 @needs_prlimit
