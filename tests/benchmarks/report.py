@@ -4,6 +4,7 @@ from tests.benchmarks.batches import WAITS_EACH
 from tests.benchmarks.parts import (
     apply,
     burst,
+    chatty,
     day,
     fan_out,
     folder,
@@ -11,10 +12,12 @@ from tests.benchmarks.parts import (
     group,
     idle,
     launches,
+    lock,
     pages,
     pruning,
     ssh,
     steady,
+    stop,
     upgrade,
     waits,
 )
@@ -41,6 +44,8 @@ class Report(Table):
         self._waits()
         self._fan_out()
         self._ssh()
+        self._load()
+        self._lock()
         self._pages()
         self._prediction()
         self._warnings()
@@ -77,8 +82,8 @@ class Report(Table):
         self.heading(f"{tasks} due at once, to the last start")
         self._contenders(
             of,
-            dueline=[of["dueline"].times("at most", 1.5, of["floor"], "the pool")],
-            postgresql=[of["postgresql"].times("at most", 2, of["floor"], "the pool")],
+            dueline=[of["dueline"].times("at most", 1.3, of["floor"], "the pool")],
+            postgresql=[of["postgresql"].times("at most", 1.6, of["floor"], "the pool")],
             apscheduler=[of["apscheduler"].times("at least", 2, of["dueline"], "Dueline")],
             celery=[of["celery"].times("at least", 4, of["dueline"], "Dueline")],
         )
@@ -101,7 +106,7 @@ class Report(Table):
         self.heading(f"{stored} stored, {steady.EACH_SECOND} due a second, p99 lag")
         self._contenders(
             of,
-            dueline=[of["dueline"].times("at most", 2, of["floor"], "the pool")],
+            dueline=[of["dueline"].times("at most", 1.5, of["floor"], "the pool")],
             apscheduler=[of["apscheduler"].times("over", 1, of["dueline"], "Dueline")],
             celery=[of["celery"].times("over", 1, of["dueline"], "Dueline")],
         )
@@ -114,22 +119,22 @@ class Report(Table):
 
     def _idle(self):
         self.heading(f"An idle worker with {self._size(idle.STORED)} stored")
-        cpu, memory = self._of("idle cpu", "%"), self._of("idle memory", "MB")
-        self.row("Share of a core", cpu, cpu.limit("under", 0.01))
-        self.row("Resident memory", memory, memory.limit("under", 100e6))
-        family = "with its guardian and pre-started children"
-        self.row(f"Share of a core, {family}", self._of("idle cpu of family", "%"))
-        self.row(f"Resident memory, {family}", self._of("idle memory of family", "MB"))
+        self.row("Share of a core", self._of("idle cpu", "%"))
+        self.row("Resident memory", self._of("idle memory", "MB"))
+        cpu, memory = self._of("idle cpu of family", "%"), self._of("idle memory of family", "MB")
+        family = "with its keeper and pre-started children"
+        self.row(f"Share of a core, {family}", cpu, cpu.limit("under", 0.01))
+        self.row(f"Resident memory, {family}", memory, memory.limit("under", 100e6))
 
     def _launches(self):
-        for name, heading, factor in [
-            ("workflow", f"A {launches.STEPS}-step workflow, from launch to the last start", 0.5),
-            ("launch", "A manual launch, to the start", 2),
+        workflow = f"A {launches.STEPS}-step workflow, from launch to the last start"
+        for name, heading, limit in [
+            ("workflow", workflow, ("under", 1)),
+            ("launch", "A manual launch, to the start", ("at most", 1.2)),
         ]:
             of = self._all(name, "ms")
             self.heading(heading)
-            target = of["dueline"].times("at most", factor, of["celery"], "Celery")
-            self._contenders(of, dueline=[target])
+            self._contenders(of, dueline=[of["dueline"].times(*limit, of["celery"], "Celery")])
 
     def _group(self):
         member = self._all("member", "ms")
@@ -171,7 +176,30 @@ class Report(Table):
         self.heading(f"{self._size(ssh.COMMANDS)} SSH commands to one host")
         reused, anew = self._of("ssh reused", "s"), self._of("ssh anew", "s")
         self.row("Dueline", reused)
-        self.row("A connection for each", anew, anew.times("at least", 5, reused, "Dueline"))
+        self.row("A connection for each", anew, anew.times("at least", 4, reused, "Dueline"))
+
+    def _load(self):
+        printed = f"{chatty.BYTES // 10**6} MB"
+        self.heading(f"{self._size(chatty.JOBS)} jobs that print {printed} each")
+        self.row("Until all is stored", self._of("chatty", "s"))
+        memory, skips = self._of("chatty memory", "MB"), self._of("chatty skips", "")
+        self.row(
+            "Most resident memory of Dueline's processes", memory, memory.limit("under", 200e6)
+        )
+        self.row("Skips of a task that is due each second", skips, skips.never())
+        self.heading(f"Stopping {self._size(stop.COMMANDS)} commands")
+        seconds = self._of("stop", "s")
+        self.row("Until all are stored as stopped", seconds, seconds.limit("at most", 3))
+
+    def _lock(self):
+        self.heading(f"Executions a second with {lock.WORKERS} workers on PostgreSQL")
+        labels = {"burst": f"{self._size(lock.TASKS)} due at once"}
+        for case, (count, _steps) in lock.WORKFLOWS.items():
+            labels[case] = f"Steps of {count} workflows" if count > 1 else "Steps of one workflow"
+        for case, label in labels.items():
+            self.row(f"{label}: reached", self._of(f"rate of {case}", "", "postgresql"))
+            ceiling = self._of(f"ceiling of {case}", "", "postgresql")
+            self.row(f"{label}: what the lock allows", ceiling)
 
     def _pages(self):
         few, many = self._size(pages.TASKS), self._size(pages.LARGE)

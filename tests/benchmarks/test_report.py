@@ -12,9 +12,9 @@ def rows(series):
 
 
 def test_a_target_is_judged_by_the_medians():
-    table = rows({"burst": {"floor": [1, 2, 9], "dueline": [3, 2.5, 30], "celery": [11, 11, 11]}})
-    assert ["Dueline", "3 s (2.5 to 30)", "At most 1.5x the pool", "1.50x, met"] in table
-    assert ["Celery", "11 s", "At least 4x Dueline", "3.67x, **missed**"] in table
+    table = rows({"burst": {"floor": [1, 2, 9], "dueline": [2.6, 2, 30], "celery": [9, 9, 9]}})
+    assert ["Dueline", "2.6 s (2 to 30)", "At most 1.3x the pool", "1.30x, met"] in table
+    assert ["Celery", "9 s", "At least 4x Dueline", "3.46x, **missed**"] in table
 
 
 def test_one_run_that_loses_a_task_misses_the_target():
@@ -24,13 +24,14 @@ def test_one_run_that_loses_a_task_misses_the_target():
 
 def test_a_target_is_not_met_without_the_figure_that_it_compares_with():
     table = rows({"launch": {"dueline": [0.004]}})
-    assert ["Dueline", "4 ms", "At most 2x Celery", "not measured"] in table
+    assert ["Dueline", "4 ms", "At most 1.2x Celery", "not measured"] in table
 
 
 def test_a_limit_is_judged_in_the_unit_of_the_figure():
-    table = rows({"idle memory": {"dueline": [100e6]}, "idle cpu": {"dueline": [0.009]}})
-    assert ["Resident memory", "100 MB", "Under 100 MB", "**missed**"] in table
-    assert ["Share of a core", "0.9%", "Under 1%", "met"] in table
+    memory, cpu = {"dueline": [100e6]}, {"dueline": [0.009]}
+    table = [row[1:] for row in rows({"idle memory of family": memory, "idle cpu of family": cpu})]
+    assert ["100 MB", "Under 100 MB", "**missed**"] in table
+    assert ["0.9%", "Under 1%", "met"] in table
 
 
 def test_figures_measured_later_join_the_saved_ones(tmp_path):

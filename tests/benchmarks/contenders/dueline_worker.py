@@ -33,8 +33,8 @@ class Dueline(Installation):
     def seconds_to_start(self, jobs):
         return 3.5 + jobs / 900
 
-    def start(self):
-        self.worker = self.site.worker("--slots", SLOTS)
+    def start(self, slots=SLOTS):
+        self.worker = self.site.worker("--slots", slots)
 
     def confirm(self, count):
         wait_for(lambda: self.call("successes") == count)

@@ -1,6 +1,7 @@
 """Stores and launches Dueline's tasks."""
 
 import time
+from collections import Counter
 from datetime import UTC, datetime
 from functools import cache
 
@@ -16,7 +17,7 @@ from tasks.engine.controls import edits
 from tasks.engine.lifecycle import transitions
 from tasks.engine.planning import planner
 from tasks.engine.queue import drafts
-from tasks.models import Execution, Project, Schedule, Task, Wait
+from tasks.models import Execution, Project, Schedule, Task, Wait, Worker
 from tests.benchmarks.jobs import PERIOD
 from tests.support.factories import make_task
 
@@ -51,6 +52,16 @@ def store_chains(chains):
         steps = [make_task(job.name, job.command) for job in jobs]
         is_group = len(steps) > 1
         _chains.append(make_task(f"from-{jobs[0].name}", members=steps) if is_group else steps[0])
+
+
+@transaction.atomic
+def store_parallel(jobs):
+    members = [make_task(job.name, job.command) for job in jobs]
+    _chains.append(make_task("parallel", members=members, config={"mode": "parallel"}))
+
+
+def store_ticker():
+    make_task("ticker", "true", schedules=[{"every": "1s"}])
 
 
 @transaction.atomic
@@ -118,6 +129,42 @@ def launch(number):
     began = time.time()
     operations.launch(None, _chains[number])
     return began
+
+
+def warm_up(workers, steps):
+    for name in workers:
+        members = [make_task(f"{name}-{step}", workers=[name]) for step in range(steps)]
+        operations.launch(None, make_task(name, members=members))
+
+
+def stop(number):
+    began = time.time()
+    operations.stop(None, _chains[number].executions.get())
+    return began
+
+
+def has_ended(number):
+    return not _chains[number].executions.live().exists()
+
+
+def members():
+    """How many ended with each status and size of output."""
+    return Counter(Execution.objects.exclude(parent=None).values_list("status", "output_bytes"))
+
+
+def skips():
+    """The due times that were skipped since the first launch by hand."""
+    since = Execution.objects.filter(trigger="manual").earliest("pk").created_at
+    skipped = Execution.objects.filter(status="skipped", last_due_at__gte=since)
+    return sum(skipped.values_list("skip_count", flat=True))
+
+
+def seconds_held(since):
+    """The workers' sum, in a list. The list is empty until each has reported after `since`."""
+    workers = Worker.objects.all()
+    if any(worker.heartbeat_at.timestamp() < since for worker in workers):
+        return []
+    return [sum(worker.lock_times["hold"]["sum"] for worker in workers)]
 
 
 def launch_first():
