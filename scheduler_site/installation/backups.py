@@ -97,13 +97,14 @@ def _void_approvals(database: sqlite3.Connection) -> None:
 
 
 def _give_up_running_work(database: sqlite3.Connection) -> None:
-    """The old home may have run it since the backup, or still follow it. Neither is done twice."""
+    """The old home may have run it since the backup, or still follow it.
+
+    Without its handle, the restored home can neither adopt the work, end it, nor queue it again.
+    """
     table = Attempt._meta.db_table
-    if "place" in {name for _, name, *_ in database.execute(f"PRAGMA table_info({table})")}:
-        database.execute(
-            f"UPDATE {table} SET place = ?, memo = NULL WHERE finished_at IS NULL",
-            [Attempt.Place.WORKER.value],
-        )
+    columns = {name for _, name, *_ in database.execute(f"PRAGMA table_info({table})")}
+    for column in columns & {"handle", "place", "memo"}:
+        database.execute(f"UPDATE {table} SET {column} = NULL WHERE finished_at IS NULL")
 
 
 def _home_files() -> Iterator[Path]:

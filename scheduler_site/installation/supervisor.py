@@ -14,7 +14,8 @@ LONGEST_PAUSE = 30
 
 
 class Supervisor:
-    def __init__(self) -> None:
+    def __init__(self, on_stop: str) -> None:
+        self._arguments = ["worker", "--until-stdin-closes", "--on-stop", on_stop]
         self._process: subprocess.Popen[bytes] | None = None
         self._pause = 1
         self._started_at = self._restart_at = 0.0
@@ -33,10 +34,10 @@ class Supervisor:
         if not self._process and now >= self._restart_at:
             self._started_at = now
             # The worker gets its own session, so that Ctrl-C reaches it only once, through
-            # `ask_to_stop`. Its stdin closes if this process is killed, and it then drains by
+            # `ask_to_stop`. Its stdin closes if this process is killed, and it then stops by
             # itself.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "scheduler_site", "worker", "--until-stdin-closes"],
+                [sys.executable, "-P", "-m", "scheduler_site", *self._arguments],
                 stdin=subprocess.PIPE,
                 env=starting_environment(),
                 start_new_session=True,

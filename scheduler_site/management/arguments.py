@@ -81,3 +81,12 @@ def execution_numbered(number: int) -> Execution:
     if execution := Execution.objects.select_related("task").filter(pk=number).first():
         return execution
     raise CommandError(f"There is no execution {number}. It may have been pruned.")
+
+
+def add_on_stop(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--on-stop",
+        choices=["drain", "leave"],
+        default="drain",
+        help="at TERM, wait for what runs (drain), or leave it running for the next worker",
+    )

@@ -1,16 +1,19 @@
 """The `maintain` task type: a named operation in Python or SQL, here or in an application."""
 
 from dataclasses import replace
+from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from dueline import Action, Context, Failure, Outcome, Server
+from dueline import Context, Failure, Outcome, Server
 from dueline.action import HIDDEN, Settings
+from dueline.messages import unpack_answer
 from servers.borrowing import borrowed_connection
 from tasks import access
 from tasks.actions.maintains import catalog, datasources, pool, statements
+from tasks.actions.outliving import OutlivingAction
 from tasks.models import Project, SqlMaintain
 
 #: Added to the settings of an approved attempt: the statements that were approved, if any.
@@ -21,7 +24,7 @@ class MaintainForm(forms.Form):
     name = forms.CharField(label=_("Maintain"), max_length=200)
 
 
-class MaintainAction(Action):
+class MaintainAction(OutlivingAction):
     label = _("Maintain")
     description = _("A named operation: a Python function, or SQL statements kept in Dueline.")
     form = MaintainForm
@@ -29,6 +32,7 @@ class MaintainAction(Action):
     maintain_name_field = "name"
     # Administrators write the code, and grant it by name.
     needs_host_grant = False
+    outlives_on_server = False
 
     def run(self, settings: Settings, context: Context) -> Outcome:
         name = settings["name"]
@@ -50,6 +54,12 @@ class MaintainAction(Action):
         else:
             alias = datasources.resolve(alias)
             outcome = _run_here(name, catalog.find(name, stored), project, alias, context)
+        _hide_unknown_name(outcome.detail, context)
+        return outcome
+
+    def rejoin(self, settings: Settings, context: Context) -> Outcome:
+        work: Any = context.host
+        outcome = unpack_answer(work.attach_call(context.output, context.interrupted), context)
         _hide_unknown_name(outcome.detail, context)
         return outcome
 

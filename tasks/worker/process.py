@@ -1,6 +1,7 @@
 """The worker: puts the engine's parts together, keeps them going, and drains them at the end."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -10,6 +11,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.utils import timezone
 
+from servers.ssh import close_connections
 from tasks import wakeup
 from tasks.actions.maintains import pool
 from tasks.db.lock import engine_transaction
@@ -17,7 +19,10 @@ from tasks.engine.controls import edits, ticks
 from tasks.models import Worker
 from tasks.models.worker import HEARTBEAT
 from tasks.runtime.keeper.spools import new_keeper
+from tasks.runtime.runner import Run
 from tasks.worker import recovery
+from tasks.worker.adopter import Adopter
+from tasks.worker.books import WorkerBooks
 from tasks.worker.celery.sender import Sender
 from tasks.worker.dispatcher import Dispatcher
 from tasks.worker.duties import Duties
@@ -46,7 +51,13 @@ class WorkerProcess:
         #: Each is called when the wall clock has gone back.
         self.on_clock_change: list[Callable[[], None]] = [self.duties.run_all_now]
         self._writer = Writer(self._troubles)
-        self._slots = Slots(self.registration, self.keeper, self._writer)
+        self._slots = Slots(
+            self.registration,
+            self.keeper,
+            self._writer,
+            WorkerBooks(self.worker, recovery.released),
+        )
+        self._adopter = Adopter(self.worker, self._slots, self._writer)
         self._dispatcher = Dispatcher(self.worker, self._slots, self._writer)
         self._dispatch = (Sender(self.worker, send) if send else self._dispatcher).dispatch
         self._file_checks = FileChecks(self.worker)
@@ -57,11 +68,15 @@ class WorkerProcess:
             if send
             else partial(self._dispatcher.claiming_transaction, lambda: not self.stop_requests)
         )
+        self._adopting = threading.Lock()
+        #: True once it has stopped with every result stored, so that no adopter needs its spool.
+        self._is_settled = False
         self._planned_at = 0.0
         #: How many times the worker has been asked to stop. Signal handlers increment this.
         self.stop_requests = 0
 
-    def run(self) -> None:
+    def run(self, leaves: bool = False) -> None:
+        """With `leaves`, it does not wait at the end for work that can outlive it."""
         self._start()
         # This thread next needs a connection when it drains, and the database may have restarted by
         # then.
@@ -75,17 +90,20 @@ class WorkerProcess:
                 logger.warning("The clock went back by %.0f s.", before - offset)
                 for adjust in self.on_clock_change:
                     adjust()
-        self._drain()
+        self._drain(leaves)
         self.duties.stop()
 
     def close(self) -> None:
-        self.keeper.close(is_settled=self.worker.state == Worker.State.STOPPED)
+        self.keeper.close(self._is_settled)
+        close_connections()
         logger.info("The worker %s has stopped.", self.worker.name)
 
     def _start(self) -> None:
         # Recover and sweep before planning, so that no due time is skipped as overlapping a dead
         # worker's execution, and nothing starts that has waited too long.
-        recovery.recover(by_heartbeat=False)
+        recovery.recover(by_heartbeat=False, adopter=self._adopter)
+        self._writer.start()
+        self._adopter.catch_up(lambda: bool(self.stop_requests))
         with self._troubles.contain("sweep"):
             ticks.sweep()
         if planned_until := edits.clock_went_back():
@@ -101,7 +119,6 @@ class WorkerProcess:
         self._beat()
         if pool.is_needed():
             self.keeper.warm(pool.recipe())
-        self._writer.start()
         self.duties.add("planner", self._plan, every=1)
         self.duties.add("dispatcher", self._serve_wakeups, every=1)
         self.duties.add("heartbeat", self._beat, every=HEARTBEAT.total_seconds())
@@ -151,26 +168,42 @@ class WorkerProcess:
             ticks.finish_parked()
         with self._troubles.contain("search for deadlocks"):
             self._deadlocks.check()
-        recovery.recover(self.registration.may_judge_others)
+        with self._adopting:
+            adopter = None if self.stop_requests else self._adopter
+            recovery.recover(self.registration.may_judge_others, adopter)
 
-    def _drain(self) -> None:
+    def _drain(self, leaves: bool) -> None:
         wakeup.alarm.set()
-        with self._claiming:
+        with self._claiming, self._adopting:
             self._writer.hurry()
         self.worker.state = Worker.State.DRAINING
         self._record_stopping(self.registration.beat)
-        if count := len(self._slots.runs()):
+
+        def awaited() -> list[Run]:
+            return [run for run in self._slots.runs() if not (leaves and run.placement.outlives)]
+
+        if count := len(awaited()):
             logger.info("Waiting for %d running executions. A second signal stops them.", count)
-        give_up_at = float("inf")
-        while self._writer.held() or self._dispatcher.is_unsure:
+        give_up_at, left = float("inf"), 0
+        while True:
+            # Work is left only at the very end, since until then this worker is still its owner.
+            if leaves and not awaited():
+                left += sum(map(self._slots.leave, self._slots.runs()))
+            if not self._writer.held() and not self._dispatcher.is_unsure:
+                break
             if self.stop_requests > 1:
                 give_up_at = min(give_up_at, time.monotonic() + FINAL_WAIT_SECONDS)
-                for run in self._slots.runs():
+                for run in awaited():
                     run.stop()
             if time.monotonic() > give_up_at:
-                logger.error("Some results could not be stored. Their executions will be lost.")
+                logger.error(
+                    "Some results could not be stored. The next worker will look for them."
+                )
                 return
             time.sleep(0.05)
+        if left:
+            logger.info("Leaving %d running executions to the next worker.", left)
+        self._is_settled = not left
         self._record_stopping(self.registration.leave)
 
     def _record_stopping(self, record: Callable[[], None]) -> None:

@@ -15,6 +15,11 @@ class ReleasedWorkers:
         #: False at first, since one may have come and gone before this process started.
         self._is_settled = False
 
+    @property
+    def is_any_alive(self) -> bool:
+        """As of the last call of `follow`."""
+        return self._takeover is not None
+
     def follow(self, workers: Iterable[Worker]) -> None:
         """`workers` includes all that are alive. Once no released one is, this makes no query."""
         if any(liveness.is_released(each) and each.state in Worker.ALIVE for each in workers):

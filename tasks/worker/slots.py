@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from servers.intervals import GRACE_SECONDS
 from tasks import wakeup
-from tasks.engine.controls import attempts
+from tasks.engine.controls import adoption, attempts
 from tasks.models import Execution, Status
 from tasks.runtime.keeper.client import Keeper
+from tasks.runtime.places import Books, Progress
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run, first_phase
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
@@ -25,10 +26,16 @@ ABANDON_AFTER = max(30, GRACE_SECONDS + 25)
 
 
 class Slots:
-    def __init__(self, registration: Registration, keeper: Keeper, writer: Writer) -> None:
+    def __init__(
+        self, registration: Registration, keeper: Keeper, writer: Writer, books: Books | None = None
+    ) -> None:
+        """Without `books`, no work outlives the worker."""
+        self._books = books
         self._registration, self._keeper, self._writer = registration, keeper, writer
         self._lock = threading.Lock()
         self._runs: set[Run] = set()
+        #: What the database was last told about each run whose server is out of reach.
+        self._out_of_reach: dict[Run, str] = {}
         self._idle_threads = 0
         self._inbox: SimpleQueue[Run] = SimpleQueue()
 
@@ -43,7 +50,7 @@ class Slots:
     def start(self, execution: ClaimedAttempt, spec: RunSpec) -> None:
         worker_id = self._registration.worker.pk
         try:
-            run = Run(execution, spec, worker_id, self._registration.lease())
+            run = self.new_run(execution, spec)
         except Exception as error:
             # End the attempt: put back in the queue, it would fail again and block the others.
             logger.exception("Execution %d could not be prepared.", execution.pk)
@@ -59,6 +66,15 @@ class Slots:
             )
             attempts.finish([result])
             return
+        self.add(run)
+
+    def new_run(
+        self, execution: ClaimedAttempt, spec: RunSpec, earlier: Progress | None = None
+    ) -> Run:
+        worker_id, has_lease = self._registration.worker.pk, self._registration.lease()
+        return Run(execution, spec, worker_id, has_lease, self._books, earlier)
+
+    def add(self, run: Run) -> None:
         with self._lock:
             if self._idle_threads:
                 self._idle_threads -= 1
@@ -76,11 +92,41 @@ class Slots:
         for run in runs:
             if run.seconds_overdue > ABANDON_AFTER:
                 self._end(run, run.abandon())
+        self._let_go_of_adopted([run for run in runs if run.placement.is_detached])
         rows = Execution.objects.filter(pk__in=[run.execution.pk for run in runs])
         wanted = set(rows.filter(stopped_by="").values_list("pk", "attempt"))
         for run in runs:
             if (run.execution.pk, run.execution.attempt) not in wanted:
                 run.stop()
+        self._tell_of_servers(runs)
+
+    def leave(self, run: Run) -> bool:
+        """Follow the run no further, and report nothing of it. False if it has just ended."""
+        if not run.first_to_report():
+            return False
+        if run.placement.work:
+            run.placement.work.let_go()
+        self._writer.drop(run)
+        with self._lock:
+            self._runs.discard(run)
+        return True
+
+    def _let_go_of_adopted(self, detached: list[Run]) -> None:
+        """Others adopt a worker's work on servers if they take that worker for dead."""
+        if not detached:
+            return
+        worker_id = self._registration.worker.pk
+        owned = adoption.still_owned(worker_id, [run.execution for run in detached])
+        for run in detached:
+            if run.execution.handle not in owned and self.leave(run):
+                logger.warning("Execution %d has been taken over.", run.execution.pk)
+
+    def _tell_of_servers(self, runs: list[Run]) -> None:
+        causes = {run: cause for run in runs if (cause := run.out_of_reach)}
+        for run in runs:
+            if (cause := causes.get(run, "")) != self._out_of_reach.get(run, ""):
+                adoption.note_out_of_reach(run.execution, self._registration.worker.pk, cause)
+        self._out_of_reach = causes
 
     def _work(self) -> None:
         while True:

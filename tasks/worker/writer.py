@@ -74,6 +74,12 @@ class Writer:
         if not self.busy or run.task.is_group or result.phase == Phase.FOR_EACH:
             self._has_results.set()
 
+    def drop(self, run: Run) -> None:
+        """Store nothing more of a run that another worker is to follow."""
+        with self._lock:
+            self._running.discard(run)
+            self._inputs_pending.pop(run, None)
+
     def hurry(self) -> None:
         """Clear `busy`, and store the collected results without waiting for `INTERVAL`."""
         self.busy = False
@@ -106,6 +112,7 @@ class Writer:
             batch = runs[start : start + RESULTS_PER_TRANSACTION]
             unstored = self._write_results({run: ended[run] for run in batch})
             errors += unstored.values()
+            self._try(partial(_forget, [run for run in batch if run not in unstored]))
             with self._lock:
                 for run in batch:
                     if run not in unstored:
@@ -192,6 +199,15 @@ class Writer:
                     logger.warning("Results are held until the database takes them.")
                 self._troubles.note_failure("writer", error)
                 time.sleep(0.5)
+
+
+def _forget(stored: list[Run]) -> None:
+    """Have the work's place remove what it holds, unless an adopter is still to read that."""
+    shared = [run for run in stored if run.placement.is_shared]
+    owned = shared and adoption.still_owned(shared[0].worker_id, [run.execution for run in shared])
+    for run in stored:
+        if run.placement.work and (not run.placement.is_shared or run.execution.handle in owned):
+            run.placement.work.forget()
 
 
 def _park(result: Result) -> None:

@@ -24,7 +24,7 @@ def wait_until_gone(path):
     wait_for(lambda: not any(map(is_alive, pids_in(path))))
 
 
-def test_a_timeout_a_stop_and_a_killed_worker_leave_nothing_here_or_on_the_server(site, sshd):
+def test_a_timeout_and_a_stop_by_any_worker_leave_nothing_here_or_on_the_server(site, sshd):
     tasks = [
         stubborn_task(f"{end}-{place}", site.folder, timeout=timeout, **where)
         for end, timeout in [("timeout", "2s"), ("stopped", "1h"), ("killed", "1h")]
@@ -41,7 +41,11 @@ def test_a_timeout_a_stop_and_a_killed_worker_leave_nothing_here_or_on_the_serve
         wait_until_gone(site.folder / f"{end}-{place}")
 
     left = [site.folder / f"killed-{place}" for place in PLACES]
-    assert all(is_alive(pid) for path in left for pid in pids_in(path))
     worker.kill()
+    worker.wait()
+    site.worker(DUELINE_GRACE="1")
+    assert all(is_alive(pid) for path in left for pid in pids_in(path))
+    for place in PLACES:
+        site.command("stop", executions[f"killed-{place}"])
     for path in left:
         wait_until_gone(path)

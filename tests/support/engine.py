@@ -14,7 +14,9 @@ from tasks.engine.queue import claims
 from tasks.runtime.keeper.client import Keeper
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run
+from tasks.worker.books import WorkerBooks
 from tasks.worker.registration import Registration
+from tasks.worker.released import ReleasedWorkers
 from tasks.worker.writer import Writer
 
 
@@ -26,6 +28,7 @@ class Engine:
         self.guardian = guardian
         self.registration = Registration(name, 20, "local", guardian, token=uuid.uuid4().hex)
         self.worker = self.registration.worker
+        self.books = WorkerBooks(self.worker, ReleasedWorkers())
         # No heartbeat renews the lease here, and the guardian is shared with later tests.
         guardian.renew_lease(86_400)
 
@@ -47,7 +50,7 @@ class Engine:
         if not (prepared := preparation.prepare([execution], specs.load([execution.task_id]))):
             return
         ((attempt, spec),) = prepared
-        run = Run(attempt, spec, self.worker.pk, lambda: True)
+        run = Run(attempt, spec, self.worker.pk, lambda: True, self.books)
         writer = Writer()
         with self.guardian.guard(attempt.handle, False) as guard:
             writer.end(run, run.perform(guard))

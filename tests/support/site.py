@@ -8,9 +8,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import django
+import psutil
 import pytest
 import yaml
 
@@ -52,6 +54,18 @@ class Site:
             process.end()
             if self._echo:
                 print(process.args, process.output[-5000:], sep="\n")
+        # Work outlives a worker that a test has killed.
+        for keeper in self.keepers():
+            with suppress(psutil.NoSuchProcess):
+                for process in keeper.children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+
+    def keepers(self):
+        """The keeper processes of this home's workers, living or dead."""
+        spools = set(map(str, self.home.absolute().glob("spool/*")))
+        everyone = psutil.process_iter(["cmdline"]) if spools else ()
+        return [each for each in everyone if spools.intersection(each.info["cmdline"] or ())]
 
     def adopt(self):
         """Let this process, which must not have set Django up yet, use the site's database."""
@@ -73,19 +87,21 @@ class Site:
         assert exit_code in (None, code), "".join(printed)
         return subprocess.CompletedProcess(process.args, code, *printed)
 
-    def start(self, *arguments, program=None, **environment):
+    def start(self, *arguments, program=None, target=None, **environment):
+        """A `target` is called in a fork, in place of the program's `main`."""
         log = self.folder / f"process-{len(self.processes)}.log"
         log.write_text("")
         streams = [os.devnull, log, log]
         self.processes.append(
-            self._launch(program or self.program, arguments, environment, streams)
+            self._launch(program or self.program, arguments, environment, streams, target)
         )
         return self.processes[-1]
 
-    def _launch(self, program, arguments, environment, streams):
-        environment = self.environment | environment
-        kind = Fork if self._can_fork(program, environment) else Process
-        return kind([program, *map(str, arguments)], environment, streams)
+    def _launch(self, program, arguments, environment, streams, target=None):
+        environment, command = self.environment | environment, [program, *map(str, arguments)]
+        if target or self._can_fork(program, environment):
+            return Fork(command, environment, streams, target)
+        return Process(command, environment, streams)
 
     def _can_fork(self, program, environment):
         return self.forks and program == DUELINE and can_fork_with(environment)

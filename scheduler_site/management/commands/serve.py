@@ -17,6 +17,7 @@ from waitress.server import create_server
 from scheduler_site.installation import home
 from scheduler_site.installation.first_administrator import create_first_administrator
 from scheduler_site.installation.supervisor import Supervisor
+from scheduler_site.management.arguments import add_on_stop
 from scheduler_site.management.base import DuelineCommand
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -31,6 +32,7 @@ class Command(DuelineCommand):
         parser.add_argument("--demo", action="store_true", help="load harmless example tasks")
         parser.add_argument("--no-worker", action="store_true", help="start no worker")
         parser.add_argument("--api-only", action="store_true", help="serve no pages")
+        add_on_stop(parser)
 
     def prepare(self, options: dict[str, Any]) -> None:
         # Take the port first, so that a second `serve` fails before it upgrades the database under
@@ -57,10 +59,13 @@ class Command(DuelineCommand):
         server = create_server(get_wsgi_application(), sockets=[self._listener], **tuning)
         _load_pages()
         threading.Thread(target=server.run, name="web", daemon=True).start()
-        self._run_until_stopped(address, how_to_log_in, with_worker=not options["no_worker"])
+        supervisor = Supervisor(options["on_stop"])
+        self._run_until_stopped(supervisor, address, how_to_log_in, not options["no_worker"])
 
-    def _run_until_stopped(self, address: str, how_to_log_in: str, with_worker: bool) -> None:
-        supervisor, is_stopping = Supervisor(), False
+    def _run_until_stopped(
+        self, supervisor: Supervisor, address: str, how_to_log_in: str, with_worker: bool
+    ) -> None:
+        is_stopping = False
 
         def ask_to_stop(*_: object) -> None:
             nonlocal is_stopping

@@ -16,6 +16,7 @@ from django.db import Error
 
 from reports import outbox
 from scheduler_site.installation.system_jobs import SystemJobs
+from scheduler_site.management.arguments import add_on_stop
 from scheduler_site.management.base import DuelineCommand
 from tasks.models.worker import HEARTBEAT
 from tasks.outlook.risk.process import Simulating
@@ -58,6 +59,7 @@ class Command(DuelineCommand):
         )
         parser.add_argument("--slots", type=slot_count, default=20, help="executions at once (20)")
         parser.add_argument("--executor", choices=["local", "celery"], default="local")
+        add_on_stop(parser)
         parser.add_argument("--until-stdin-closes", action="store_true", help=SUPPRESS)
 
     def handle(self, *_: str, name: str, slots: int, executor: str, **options: Any) -> None:
@@ -85,7 +87,7 @@ class Command(DuelineCommand):
         # Everything loaded by now lives as long as the process. Freeze it, so that the garbage
         # collector does not scan it in every burst of work.
         gc.freeze()
-        process.run()
+        process.run(leaves=options["on_stop"] == "leave")
         with suppress(Error):
             outbox.finish(process.keeper, seconds=10)
         process.close()

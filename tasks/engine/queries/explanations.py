@@ -50,13 +50,16 @@ def _held_back(task: Task, moment: datetime, told: Detail) -> Detail | str:
     live = task.executions.filter(finished_at=None, item=None, created_at__lte=moment + _MINUTE)
     if (oldest := live.order_by("pk").first()) is None:
         return ""
-    steps = Execution.objects.live().filter(root=oldest.root_id or oldest.pk, admitted=False)
+    steps = Execution.objects.live().filter(root=oldest.root_id or oldest.pk).light()
     below = steps.filter(lineage__startswith=f"{oldest.lineage}{oldest.pk}/").order_by("pk")
-    waiter = oldest if oldest.status == Status.QUEUED else below.first()
-    if waiter is None or (why := wait_details([waiter])[waiter.pk]).sentences[0] in told.sentences:
+    # Of those that run, only one that is out of touch has anything to tell.
+    rows = [oldest, *below.filter(admitted=False)[:1], *below.filter(status=Status.RUNNING)[:1]]
+    details = wait_details(rows[:1] if oldest.status == Status.QUEUED else rows)
+    waiter = next((row for row in rows if row.pk in details), None)
+    if waiter is None or (why := details[waiter.pk]).sentences[0] in told.sentences:
         return ""
-    text = _("Execution %(id)d, for %(date)s, is queued.")
-    return Detail.of(text % {"id": waiter.pk, "date": waiter.date}, why)
+    text = _("Execution %(id)d, for %(date)s, is %(status)s.")
+    return Detail.of(text % {"id": waiter.pk, "date": waiter.date, "status": waiter.status}, why)
 
 
 def _why(task: Task, moment: datetime) -> Detail:

@@ -67,7 +67,7 @@ def test_each_type_ends_as_its_work_did(site, web, application):
     assert "hunter2" not in json.dumps(rows) + worker.output + site.command("export").stdout
 
 
-def test_a_maintain_does_not_outlive_a_killed_worker(site):
+def test_a_maintain_that_outlives_its_worker_can_still_be_stopped(site):
     (site.home / "maintains").mkdir(parents=True, exist_ok=True)
     (site.home / "maintains/jobs.py").write_text(JOBS)
     site.apply({"name": "hang", "maintain": "hang"})
@@ -75,6 +75,9 @@ def test_a_maintain_does_not_outlive_a_killed_worker(site):
     execution = site.run("hang")
     child = psutil.Process(int(wait_for(lambda: site.log(execution))))
     worker.kill()
-    wait_for(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+    worker.wait()
     site.worker()
-    assert site.ended(execution)["status"] == "lost"
+    assert child.status() != psutil.STATUS_ZOMBIE
+    site.command("stop", execution)
+    wait_for(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+    assert site.ended(execution)["status"] == "stopped"

@@ -60,16 +60,19 @@ def test_stop_from_another_process_ends_every_process(site):
     assert (site.ended(execution)["status"], sleepers(site)) == ("stopped", [])
 
 
-def test_a_killed_workers_execution_is_lost_and_the_next_due_time_runs(site):
+def test_once_a_killed_workers_execution_has_been_stopped_the_next_due_time_runs(site):
     site.apply({"name": "long", "command": stubborn(site), "schedules": [{"cron": "* * * * * *"}]})
     worker = site.worker()
     running = wait_for(lambda: [row for row in site.history() if row["status"] == "running"])
     wait_for(lambda: "started" in site.log(running[0]["id"]))
     worker.kill()
-    wait_for(lambda: not sleepers(site))
+    worker.wait()
+    orphans = set(sleepers(site))
     site.worker()
-    assert site.execution(running[0]["id"])["status"] == "lost"
-    wait_for(lambda: sleepers(site))
+    wait_for(lambda: "overlap" in [row["reason"] for row in site.history()])
+    site.command("stop", running[0]["id"])
+    assert site.ended(running[0]["id"])["status"] == "stopped"
+    assert (len(orphans), orphans & set(wait_for(lambda: sleepers(site)))) == (2, set())
 
 
 def test_term_waits_for_what_runs_while_a_new_worker_takes_the_rest(site):

@@ -174,7 +174,7 @@ def test_only_a_dead_workers_executions_are_lost(engine):
     other = Engine(engine.guardian, "other")
     mine = launch(make_task("mine"))
     engine.claim()
-    theirs = launch(make_task("theirs"))
+    theirs = launch(make_task("theirs", type="http"))
     other.claim()
     other.registration._lock_file.close()
     recovery.recover(by_heartbeat=False)
@@ -275,10 +275,11 @@ def test_a_deadline_is_late_even_if_nothing_was_launched(engine, clock, outcome,
     assert TaskState.objects.get(task=task).attention == attention
 
 
-def test_a_remote_execution_keeps_its_place_when_its_worker_dies(engine):
+def test_a_remote_execution_that_is_not_detached_keeps_its_place_when_its_worker_dies(engine):
     other = Engine(engine.guardian, "other")
     remote = launch(make_task("remote", server=Server.objects.create(name="db1")))
     other.claim()
+    remote.attempts.update(place="worker")
     other.registration._lock_file.close()
     recovery.recover(by_heartbeat=False)
     assert (now_is(remote).status, now_is(remote).admitted) == ("lost", True)

@@ -23,7 +23,7 @@ def test_a_claim_needs_nothing_that_sqlite_learnt_in_3_35(
 
 
 def test_a_claim_that_commits_after_its_worker_was_declared_dead_is_lost(engine):
-    execution = controls.launch(make_task("load"), "operator")
+    execution = controls.launch(make_task("load", type="http"), "operator")
     engine.claim()
     recovery.recover(by_heartbeat=False)
     assert Execution.objects.get().status == "running"

@@ -13,7 +13,17 @@ from tasks import liveness
 from tasks.engine import specs
 from tasks.engine.controls import attempts, preparation, ticks
 from tasks.errors import Refused
-from tasks.models import Attention, Execution, ExecutionEvent, Need, Pool, Standing, Task, Worker
+from tasks.models import (
+    Attempt,
+    Attention,
+    Execution,
+    ExecutionEvent,
+    Need,
+    Pool,
+    Standing,
+    Task,
+    Worker,
+)
 from tasks.runtime.results import Result
 from tasks.worker import recovery
 from tests.support.approvals import EDITS, person
@@ -170,7 +180,7 @@ class Driver:
         worker = self.workers[name]
         with self.move():
             Worker.objects.filter(pk=worker.pk).update(state=Worker.State.DEAD)
-            recovery.recover(by_heartbeat=False)
+            _recover_what_ends_with(worker)
             self._note_losses(worker)
         worker.engine.registration.beat()
 
@@ -182,7 +192,7 @@ class Driver:
             file = liveness.lock_file(worker.engine.worker.token)
             file.unlink()
             file.touch()
-            recovery.recover(by_heartbeat=False)
+            _recover_what_ends_with(worker)
             self._note_losses(worker)
             for claim in self.ledger.claims():
                 if claim.worker_id == worker.pk and not claim.task.on_server:
@@ -216,3 +226,9 @@ def _possible_status(claim, wanted):
         return claim.carried_status
     # A group's own attempt only checks its pre-conditions.
     return "ok" if claim.task.is_group and wanted not in ("skipped", "stopped") else wanted
+
+
+def _recover_what_ends_with(worker):
+    """Nothing really runs here, so no keeper or server could tell an adopter anything."""
+    Attempt.objects.filter(worker_id=worker.pk, finished_at=None).update(place="worker")
+    recovery.recover(by_heartbeat=False)

@@ -1,0 +1,146 @@
+"""What recovery makes of a dead worker's attempts, on the hand-ticked engine."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from servers.models import Server
+from tasks.engine import controls, queries
+from tasks.engine.controls import adoption, attempts
+from tasks.models import Attempt, Execution, OutputChunk, Task, Worker
+from tasks.runtime.results import Result
+from tasks.runtime.spec import ClaimedAttempt
+from tasks.worker import orphans, recovery
+from tests.support.engine import Engine
+from tests.support.factories import make_task
+
+
+@pytest.fixture
+def doomed(engine):
+    return Engine(engine.guardian, "doomed")
+
+
+@pytest.fixture
+def server(db):
+    return Server.objects.create(name="db1", type="ssh", host="db1.example.com", user="batch")
+
+
+def claimed_by(owner, task, place=None):
+    controls.launch(task, "operator")
+    (execution,) = owner.claim()
+    if place:
+        assert adoption.note_start(ClaimedAttempt.of(execution), owner.worker.pk, place, "{}", "")
+    return execution
+
+
+def die(owner):
+    owner.registration._lock_file.close()
+    recovery.recover(by_heartbeat=False)
+
+
+def now_is(execution):
+    return Execution.objects.get(pk=execution.pk)
+
+
+def test_what_never_began_is_queued_again_with_no_retry_spent_but_not_for_ever(engine, server):
+    execution = controls.launch(make_task("load", server=server), "operator")
+    seen = []
+    for number in range(4):
+        owner = Engine(engine.guardian, f"worker-{number}")
+        owner.claim()
+        OutputChunk.objects.create(execution=execution, attempt=1, start=0, end=1, text="x")
+        die(owner)
+        seen.append((now_is(execution).status, now_is(execution).attempt))
+    assert seen == [("queued", 0)] * 3 + [("lost", 1)]
+    assert "No retry was spent" in str(execution.events.first().coded_detail)
+
+
+def test_a_group_that_was_only_claimed_is_queued_again(doomed):
+    execution = claimed_by(doomed, make_task("night", type="group", config={}))
+    die(doomed)
+    assert now_is(execution).status == "queued"
+
+
+def test_one_that_never_began_follows_a_stop_or_a_deactivation(engine, doomed, server):
+    stopped = claimed_by(doomed, make_task("stopped", server=server))
+    inactive = claimed_by(doomed, make_task("inactive", server=server))
+    controls.stop(now_is(stopped), "operator")
+    controls.set_active([inactive.task], False)
+    die(doomed)
+    assert (now_is(stopped).status, engine.claim()) == ("stopped", [])
+    assert not now_is(inactive).is_live
+
+
+@pytest.mark.parametrize("doubt", ["http", "tied", "celery", "silent", "released"])
+def test_one_that_may_have_begun_is_never_queued_again(engine, doomed, server, doubt):
+    http = {"type": "http", "config": {"url": "http://example.com/"}}
+    task = make_task("load", **(http if doubt == "http" else {"server": server}))
+    execution = claimed_by(doomed, task, "worker" if doubt == "tied" else None)
+    if doubt == "celery":
+        Worker.objects.filter(name="doomed").update(executor="celery_worker")
+    if doubt == "released":
+        Attempt.objects.all().delete()
+    if doubt == "silent":
+        Worker.objects.filter(name="doomed").update(state="dead")
+        recovery.recover(by_heartbeat=False)
+        assert not adoption.note_start(
+            ClaimedAttempt.of(execution), doomed.worker.pk, "server", "", ""
+        )
+    else:
+        die(doomed)
+    assert now_is(execution).status == "lost"
+
+
+def test_an_edit_hides_what_kind_of_work_it_was(doomed, server):
+    execution = claimed_by(doomed, make_task("load", server=server))
+    assert orphans.kind_of_work(now_is(execution)) == orphans.Kind.ON_SERVER
+    Task.objects.update(revision=2)
+    assert orphans.kind_of_work(now_is(execution)) == orphans.Kind.UNKNOWN
+
+
+def test_only_one_worker_gets_it_and_the_old_owner_has_no_say(engine, doomed, server):
+    execution = claimed_by(doomed, make_task("load", server=server), "server")
+    rival = Engine(engine.guardian, "rival")
+    Worker.objects.filter(name="doomed").update(state="dead")
+    assert [orphans.settle(each.worker, False) for each in (engine, rival)] == [True, False]
+    # Neither the old owner's result, nor doubt about the adopter's own claims, moves it.
+    assert doomed.finish(execution, "error").status == "running"
+    attempts.take_back(engine.worker.pk, set())
+    assert engine.finish(execution).status == "ok"
+    assert list(Attempt.objects.values_list("worker_name", "place", "memo")) == [
+        ("doomed", None, "")
+    ]
+
+
+def test_the_result_of_a_claim_that_was_queued_again_does_not_end_the_next(engine, server):
+    first = claimed_by(engine, make_task("load", server=server), "server")
+    result = Result(first.pk, 1, engine.worker.pk, "lost", timezone.now(), handle=first.handle)
+    unstarted = replace(result, never_started=True)
+    attempts.finish([unstarted])
+    (second,) = engine.claim()
+    attempts.finish([unstarted, replace(result, status="error")])
+    assert (second.attempt, now_is(first).status) == (1, "running")
+
+
+def test_work_on_a_server_waits_for_a_worker_that_may_take_it(engine, doomed, server):
+    task = make_task("load", server=server, workers=["doomed"], timeout=60, repeatable=True)
+    execution = claimed_by(doomed, task, "server")
+    die(doomed)
+    Worker.objects.filter(name="doomed").update(heartbeat_at="2020-01-01T00:00Z")
+    assert not orphans.settle(engine.worker, True)
+    assert "Out of touch" in queries.waits_for([now_is(execution)])[execution.pk]
+    Attempt.objects.update(deadline_at=timezone.now() - timedelta(minutes=1))
+    orphans.settle(engine.worker, True)
+    assert "no other that may run the task" in Attempt.objects.get().detail
+    assert now_is(execution).status == "queued"
+
+
+def test_a_server_that_is_out_of_reach_is_named(engine, server):
+    execution = claimed_by(engine, make_task("load", server=server), "server")
+    attempt, worker_id = ClaimedAttempt.of(execution), engine.worker.pk
+    adoption.note_out_of_reach(attempt, worker_id, "db1 refused the connection.")
+    assert "db1 refused" in queries.waits_for([now_is(execution)])[execution.pk]
+    adoption.note_out_of_reach(attempt, worker_id, "")
+    assert queries.waits_for([now_is(execution)]) == {}
