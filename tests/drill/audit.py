@@ -16,19 +16,21 @@ class Audit:
 
     def wait_until_quiet(self, seconds=300):
         """What is still live or unsent after this is a finding."""
-        from tasks.models import Execution, Schedule
+        from tasks.models import Attempt, Execution, Schedule
 
         give_up = time.monotonic() + seconds
         while time.monotonic() < give_up and (
             Schedule.objects.exclude(next_due_at=None).exists()
             or Execution.objects.live().exists()
+            or Attempt.objects.filter(place="keeper").exists()
             or self._unreported()
         ):
             time.sleep(1)
 
     def findings(self, fleet):
-        from tasks.models import Execution
+        from tasks.models import Execution, ExecutionEvent
 
+        events = Counter(ExecutionEvent.objects.values_list("code", flat=True))
         rows = list(Execution.objects.light().select_related("task"))
         commands = [row for row in rows if not row.task.is_group]
         starts, ends = self._workload.noted("start"), self._workload.noted("end")
@@ -43,11 +45,20 @@ class Audit:
             "never due": list(accounts.keys() - due),
             "ran unrecorded": list(starts.keys() - started),
             "ok but did not run": list(ok - ends.keys()),
+            "lost with its worker": [
+                row.pk
+                for row in commands
+                if row.own_status == "lost"
+                and (row.task.name, row.due_at) in starts
+                and "keeper" not in row.detail
+            ],
+            "output with a gap or a repeat": self._wrong_output(commands),
             "never ended": [row.pk for row in rows if row.is_live],
             "workflows with a step missing": self._broken_workflows(rows),
             "not reported": list(self._unreported()),
             "reported twice": [pk for pk, count in self._mails().items() if count > 1],
             "processes left": self._processes(fleet.mark),
+            "spools left": fleet.spools(),
             "tracebacks": self._tracebacks(fleet.logs()),
         }
         outcomes = Counter()
@@ -58,6 +69,8 @@ class Audit:
             "due times": len(due),
             "commands started": sum(starts.values()),
             "outcomes of due times": dict(outcomes),
+            "adopted": events["adopted"],
+            "queued again before they began": events["requeued"],
             "corrected by a late result": sum("arrived, late" in row.detail for row in rows),
             "mails": len(self._mail.mails),
             "mails shown as in doubt": len(self._in_doubt()),
@@ -67,6 +80,15 @@ class Audit:
                 name: list(map(str, found[:3])) for name, found in violations.items() if found
             },
         }
+
+    def _wrong_output(self, commands):
+        from tasks.models import OutputChunk
+
+        printed = defaultdict(str)
+        for pk, text in OutputChunk.objects.order_by("start").values_list("execution", "text"):
+            printed[pk] += text
+        ok = [row.pk for row in commands if row.own_status == "ok"]
+        return [pk for pk in ok if printed[pk] != "start\nend\n"]
 
     def _tracebacks(self, logs):
         """Less the database's own errors: APScheduler prints one if an outage hits a system job."""
@@ -117,7 +139,7 @@ class Audit:
         return set(doubtful.values_list("execution", flat=True))
 
     def _processes(self, mark):
-        """Guardians get the time that they take to end what a worker left."""
+        """Keepers get the time that they take to end what a worker left."""
         give_up = time.monotonic() + 15
         while True:
             everyone = psutil.process_iter(["environ", "cmdline"])

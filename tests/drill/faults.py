@@ -7,7 +7,9 @@ import threading
 import time
 import uuid
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
+
+import psutil
 
 
 class Fleet:
@@ -32,12 +34,15 @@ class Fleet:
         for process in self._site.processes:
             process.end()
 
+    def spools(self):
+        return [path.name for path in self._site.home.glob("spool/*")]
+
     def logs(self):
         return "".join(process.output for process in self._site.processes)
 
     def suffer(self, count, seconds, chance):
         """Faults overlap, but each part has one at a time."""
-        common = [self.kill, self.freeze, self.restart]
+        common = [self.kill, self.freeze, self.restart, self.kill_keeper]
         kinds = common + ([self.restart_database, self.cut] if self._server else [self.lock])
         began, threads = time.monotonic(), []
         for index in range(count):
@@ -66,10 +71,16 @@ class Fleet:
         self._await(number)
 
     def restart(self, number, _):
-        """As an upgrade does: the new worker starts beside the draining one."""
+        """As an upgrade does. Half of the workers drain, and the others leave their work."""
         self._workers[number].terminate()
         self._workers[number] = self._start(number)
         self._await(number)
+
+    def kill_keeper(self, number, _):
+        for keeper in self._site.keepers():
+            with suppress(psutil.NoSuchProcess):
+                if keeper.ppid() == self._workers[number].pid:
+                    keeper.kill()
 
     def freeze(self, number, length):
         self._workers[number].send_signal(signal.SIGSTOP)
@@ -111,7 +122,8 @@ class Fleet:
             if self._without
             else ["-m", "scheduler_site"]
         )
-        arguments = [*program, "worker", "--name", f"worker-{number}"]
+        on_stop = "drain" if number % 2 else "leave"
+        arguments = [*program, "worker", "--name", f"worker-{number}", "--on-stop", on_stop]
         return self._site.start(*arguments, program=sys.executable, **environment)
 
     def _await(self, number):

@@ -31,7 +31,12 @@ def test_a_short_drill_holds(request):
 
 
 @pytest.mark.parametrize(
-    ("guard", "violation"), [("at-most-once", "started twice"), ("skip-records", "unaccounted for")]
+    ("guard", "violation"),
+    [
+        ("at-most-once", "started twice"),
+        pytest.param("adoption", "lost with its worker", marks=pytest.mark.thorough),
+        ("skip-records", "unaccounted for"),
+    ],
 )
 def test_the_drill_fails_when_a_guard_is_taken_out(guard, violation):
     arguments = ["--seconds", "5", "--tasks", "1", "--faults", "1", "--workers", "1"]

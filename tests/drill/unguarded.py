@@ -6,16 +6,16 @@ import sys
 import django
 
 
-def rerun_what_was_lost():
-    from tasks.engine.lifecycle import outcomes
+def doubt_every_start():
+    from tasks.runtime.keeper import spools
 
-    lose = outcomes._lose
+    spools.look = lambda *_: spools.Sighting("never started")
 
-    def lose_as_if_repeatable(execution, result):
-        execution.task.repeatable = True
-        lose(execution, result)
 
-    outcomes._lose = lose_as_if_repeatable
+def adopt_nothing():
+    from tasks.worker import orphans
+
+    orphans.kind_of_work = lambda _: orphans.Kind.IN_WORKER
 
 
 def forget_skips():
@@ -24,7 +24,11 @@ def forget_skips():
     merged_skips.merge = lambda new, now: ([row for row in new if row.is_live or row.parent_id], [])
 
 
-GUARDS = {"at-most-once": rerun_what_was_lost, "skip-records": forget_skips}
+GUARDS = {
+    "at-most-once": doubt_every_start,
+    "adoption": adopt_nothing,
+    "skip-records": forget_skips,
+}
 
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "scheduler_site.settings"

@@ -51,7 +51,7 @@ class Workload:
             "to": [ADDRESS],
             "title": "${executionId}",
         }
-        command = f"{note % 'start'}; {work}; {note % 'end'}"
+        command = f"{note % 'start'}; echo start; {work}; echo end; {note % 'end'}"
         return {"name": name, "command": command, "keep": 100_000, "reports": [report], **options}
 
     def _scheduled(self, name, work="true", **options):
