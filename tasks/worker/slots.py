@@ -41,7 +41,9 @@ class Slots:
 
     @property
     def free(self) -> int:
-        return self._registration.worker.slots - len(self._runs)
+        """A long line of unstored output takes slots too, which bounds the spool."""
+        slots = self._registration.worker.slots
+        return slots - len(self._runs) - max(self._writer.backlog - slots, 0)
 
     def runs(self) -> list[Run]:
         with self._lock:

@@ -67,3 +67,10 @@ def test_a_worker_raises_its_limit_on_open_files_and_takes_only_the_slots_that_f
     assert "Using 112 slots instead of 500" in worker.output
     execution = site.run("limit")
     assert (site.ended(execution)["status"], site.log(execution)) == ("ok", "1024\n")
+
+
+@pytest.mark.parametrize(("backlog", "free"), [(20, 20), (25, 15), (40, 0)])
+def test_only_a_long_line_of_unstored_output_takes_slots(engine, backlog, free):
+    writer = Writer()
+    writer.backlog = backlog
+    assert Slots(engine.registration, engine.guardian, writer).free == free
