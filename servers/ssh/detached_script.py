@@ -145,7 +145,7 @@ give_up() {{ taken || say cannot.$1; leave; }}
   [ -O {base} ] || exit
   mkdir "$DUELINE_RUN" || {{ [ -d "$DUELINE_RUN" ] && exit 9; exit 1; }}
   cd "$DUELINE_RUN" && mkfifo bell control out err && echo $$ >pid &&
-    true >out.0 && true >err.0 && true >outputs
+    true >out.0 && true >err.0{make_file}
 ) || {{ [ $? != 9 ] || {{ say taken; exit; }}; give_up folder; }}
 trap '' HUP
 command exec 9<>"$DUELINE_RUN/bell" 4<>"$DUELINE_RUN/control" 7<"$DUELINE_RUN/control" ||
@@ -249,6 +249,7 @@ class RunFolder:
             # Should the folder be lost, only /proc can show that a rerun would not overlap.
             findable=_FINDABLE if repeatable else "",
             timer=timer,
+            make_file=" && true >outputs" if file else "",
             export_file=file,
             block=_BLOCK_BYTES,
             reads=_READS_BETWEEN_CHECKS,

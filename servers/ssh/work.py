@@ -92,8 +92,11 @@ class RemoteWork:
         self._may_have_folder = False
         reason = _CANNOT_DETACH[obstacle].format(name=self._server.name)
         self._before_attached(f"{reason}, so the command ends if its connection or worker does.")
-        code = SshHost(self._server, self._terms.repeatable).run(command, output, interrupted)
-        self.ending = Ending(time.time(), self._wanted_end())
+        host = SshHost(self._server, self._terms.repeatable)
+        code = host.run(command, output, lambda: bool(self._wanted_end()))
+        self.ending = Ending(
+            time.time(), self._wanted_end() if self._interrupted_at < inf else None
+        )
         return code
 
     def attach(

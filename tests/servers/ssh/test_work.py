@@ -234,6 +234,15 @@ def test_an_adopter_finds_what_ended_unwatched_as_it_ended_and_when(box):
     assert box.works[-1].ending.at == pytest.approx(time.time() - 5000, abs=100)
 
 
+@EVERY_SHELL
+def test_each_adopter_gets_the_whole_output_though_a_background_child_holds_a_stream(box):
+    box.start_and_leave(f"sleep 300 2>&- & {WAIT}; seq 50000; echo last >&2; exit 2")
+    box.go()
+    for _ in range(2):
+        assert box.adopt(output := MemoryOutput()) == 2
+        assert (output.text("stdout"), output.text("stderr")) == (lines(50_000), "last\n")
+
+
 def test_an_adopter_takes_over_from_a_worker_that_froze(box):
     frozen = box.start(f"echo one; {WAIT}; echo two; until [ -e on ]; do sleep 0.05; done")
     wait_for(box.output.text)

@@ -4,7 +4,7 @@ import pytest
 
 from servers.models import Server
 from tests.servers.test_secret_inputs import ticked
-from tests.support.definitions import apply_text
+from tests.support.definitions import apply, apply_text, command, refusal
 from tests.support.screens import words
 from tests.support.sshd import make_key
 
@@ -61,3 +61,16 @@ def test_the_port_of_the_other_security_is_saved_with_a_note(admin_client, secur
     said = admin_client.post("/servers/add/", typed, follow=True).text
     assert f"usually goes with port {usual}, not {port}" in said
     assert Server.objects.get().port == port
+
+
+def test_detaching_is_on_unless_a_definition_or_the_page_turns_it_off(admin_client):
+    box = BOX | {"password": "x"}
+    apply(servers=[box])
+    assert Server.objects.get().as_data().detach
+    assert "detach" not in command("export")[0]
+    apply(servers=[box | {"detach": False}])
+    assert not Server.objects.get().as_data().detach
+    assert "detach: false" in command("export")[0]
+    admin_client.post(f"/servers/{Server.objects.get().pk}/", BOX | {"detach": "on"})
+    assert Server.objects.get().detach
+    assert "does not take this key" in refusal(apply, servers=[MAIL | {"detach": False}])
