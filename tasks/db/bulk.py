@@ -54,13 +54,15 @@ def upsert(
     key: tuple[str, ...],
     names: tuple[str, ...],
     unless_less: str = "",
+    merged: tuple[tuple[str, str], ...] = (),
 ) -> None:
     """Insert the rows. Where one with the same unique `key` is stored, set its `names` instead.
 
-    A row whose column `unless_less` is less than the stored one's changes nothing.
+    A row whose column `unless_less` is less than the stored one's changes nothing. `merged` has
+    further columns, each with the SQL that makes its value of `{stored}` and `{new}`.
     """
     if rows:
-        _inserting(type(rows[0]), is_postgresql(), key, names, unless_less).execute(rows)
+        _inserting(type(rows[0]), is_postgresql(), key, names, unless_less, merged).execute(rows)
 
 
 def update(rows: Sequence[models.Model], names: Iterable[str]) -> None:
@@ -139,6 +141,7 @@ def _inserting(
     key: tuple[str, ...] = (),
     names: tuple[str, ...] = (),
     unless_less: str = "",
+    merged: tuple[tuple[str, str], ...] = (),
 ) -> _Statement:
     meta = model._meta
     fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
@@ -147,9 +150,13 @@ def _inserting(
     source = f"SELECT {cells} {_FROM_JSON}" if from_json else f"VALUES ({cells})"
     if key:
         column_of = {field.name: f'"{field.column}"' for field in fields}
-        changes = ", ".join(f"{column_of[name]} = excluded.{column_of[name]}" for name in names)
+        changes = []
+        for name, value in [*((name, "{new}") for name in names), *merged]:
+            column = column_of[name]
+            stored, new = f"{meta.db_table}.{column}", f"excluded.{column}"
+            changes.append(f"{column} = {value.format(stored=stored, new=new)}")
         source += f" ON CONFLICT ({', '.join(column_of[name] for name in key)})"
-        source += f" DO UPDATE SET {changes}"
+        source += f" DO UPDATE SET {', '.join(changes)}"
         if unless_less:
             column = column_of[unless_less]
             source += f" WHERE excluded.{column} >= {meta.db_table}.{column}"
@@ -163,7 +170,11 @@ def _updating(model: type[models.Model], from_json: bool, *names: str) -> _State
     fields = [*(by_name[name] for name in names), meta.pk]
     *changes, same_id = (f'"{field.column}" = {{}}' for field in fields)
     # The ids are also passed as an array, so that PostgreSQL knows how few rows it must find.
-    which = f"{_FROM_JSON} WHERE {meta.pk.column} = ANY(%(ids)s) AND" if from_json else "WHERE"
+    which = (
+        f"{_FROM_JSON} WHERE {meta.pk.column} = ANY(%(ids)s::bigint[]) AND"
+        if from_json
+        else "WHERE"
+    )
     return _Statement(f"UPDATE {meta.db_table} SET {', '.join(changes)} {which} {same_id}", fields)
 
 

@@ -1,15 +1,19 @@
 """Runs ready-made SQL with little overhead.
 
 On SQLite, Django's cursor takes as long as a simple query does: it is made anew, wraps each call,
-and rewrites the statement's marks each time. So these functions hand the statement to the driver,
-unless queries are being logged or wrapped. Marks, errors and transactions are Django's either way.
+and rewrites the statement's marks each time. On PostgreSQL it sends the values inside the text, so
+the server must plan each statement anew, which takes longer than running it. So these functions go
+to the driver, unless queries are being logged or wrapped. Marks, errors and transactions are
+Django's either way.
 """
 
 import re
+import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -17,22 +21,30 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from tasks.db.lock import is_postgresql
 
 _MARK = re.compile(r"%(?:\((\w+)\)s|s|%)")
+#: PostgreSQL keeps a statement's plan until its tables are analysed. One that was made for a small
+#: table may scan all of it, so plans are dropped this often, in seconds.
+_PLANS_LAST = 2.0
+_plans_dropped_at: WeakKeyDictionary[object, float] = WeakKeyDictionary()
+
+Values = Sequence[Any] | Mapping[str, Any]
 
 
-def run(sql: str, values: Sequence[Any] | Mapping[str, Any]) -> list[tuple[Any, ...]]:
+def run(sql: str, values: Values) -> list[tuple[Any, ...]]:
     """Returns the statement's rows, if it gives any."""
     connection = connections["default"]
-    if _may_use_driver(connection):
-        with connection.wrap_database_errors:
-            return list(connection.connection.execute(_for_sqlite(sql), values))
-    with connection.cursor() as cursor:
-        cursor.execute(sql, values)
-        return list(cursor.fetchall()) if cursor.description else []
+    if not _may_use_driver(connection):
+        with connection.cursor() as cursor:
+            cursor.execute(sql, values)
+            return list(cursor.fetchall()) if cursor.description else []
+    with connection.wrap_database_errors:
+        if is_postgresql():
+            return _run_with_kept_plan(connection.connection, sql, values)
+        return list(connection.connection.execute(_for_sqlite(sql), values))
 
 
 def run_for_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
     connection = connections["default"]
-    if _may_use_driver(connection):
+    if _may_use_driver(connection) and not is_postgresql():
         with connection.wrap_database_errors:
             connection.connection.executemany(_for_sqlite(sql), rows)
     else:
@@ -48,12 +60,27 @@ def adapt_moment(moment: datetime | None) -> object:
 
 
 def _may_use_driver(connection: BaseDatabaseWrapper) -> bool:
-    if connection.vendor != "sqlite" or connection.connection is None:
+    if connection.connection is None:
         return False
     # Django's cursor is the one that refuses to go on in a broken transaction.
     return not (
         connection.needs_rollback or connection.execute_wrappers or connection.queries_logged
     )
+
+
+def _run_with_kept_plan(driver: Any, sql: str, values: Values) -> list[tuple[Any, ...]]:
+    # The driver is an extra.
+    from psycopg import Cursor
+
+    now = time.monotonic()
+    if now - _plans_dropped_at.setdefault(driver, now) > _PLANS_LAST:
+        _plans_dropped_at[driver] = now
+        driver.execute("DISCARD PLANS")
+    # Django turns prepared statements off. Its own cursors make none, whatever this says.
+    driver.prepare_threshold = 2
+    with Cursor(driver) as cursor:
+        cursor.execute(sql, values)
+        return cursor.fetchall() if cursor.rownumber is not None else []
 
 
 @lru_cache(512)

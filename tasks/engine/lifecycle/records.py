@@ -9,8 +9,8 @@ from datetime import date, datetime
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from tasks.db import bulk, statements
-from tasks.db.lock import is_postgresql
+from tasks.db import bulk
+from tasks.db.new_rows import new_row
 from tasks.db.prepared import prepared
 from tasks.details import Detail
 from tasks.engine.lifecycle import late_causes, samples, vain_waits
@@ -31,6 +31,11 @@ _STATE_FIELDS = [
     "needs_pruning",
     "samples",
 ]
+_TALLIED = (
+    ("count", "{stored} + {new}"),
+    ("seconds", "{stored} + {new}"),
+    ("longest_seconds", "CASE WHEN {new} > {stored} THEN {new} ELSE {stored} END"),
+)
 
 
 def note_endings(ended: Sequence[Execution], now: datetime) -> None:
@@ -168,18 +173,19 @@ def tally(counted: Iterable[tuple[Execution, int]]) -> None:
         count, total, longest = sums.get(key, (0, 0.0, 0.0))
         seconds = (execution.seconds or 0) * times
         sums[key] = (count + times, total + seconds, max(longest, seconds))
-    if not sums:
-        return
-    table = Tally._meta.db_table
-    greatest = "GREATEST" if is_postgresql() else "MAX"
-    statements.run_for_each(
-        f"""INSERT INTO {table} (task_id, day, status, count, seconds, longest_seconds)
-        VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT (task_id, day, status) DO UPDATE SET
-            count = {table}.count + excluded.count,
-            seconds = {table}.seconds + excluded.seconds,
-            longest_seconds = {greatest}({table}.longest_seconds, excluded.longest_seconds)""",
-        [(task, day.isoformat(), status, *row) for (task, day, status), row in sums.items()],
-    )
+    rows = [
+        new_row(
+            Tally,
+            task_id=task_id,
+            day=day,
+            status=status,
+            count=count,
+            seconds=total,
+            longest_seconds=longest,
+        )
+        for (task_id, day, status), (count, total, longest) in sums.items()
+    ]
+    bulk.upsert(rows, ("task", "day", "status"), (), merged=_TALLIED)
 
 
 def _update_states_and_signal(ended: Sequence[Execution], now: datetime) -> None:
