@@ -2,6 +2,7 @@
 
 import threading
 
+import pytest
 from django.db import connections
 from django.db.backends.signals import connection_created
 
