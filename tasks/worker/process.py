@@ -129,7 +129,7 @@ class WorkerProcess:
     def _plan(self) -> datetime | None:
         if self.stop_requests:
             return None
-        again_at = plan_on_time(self._writer.transaction, lambda: bool(self.stop_requests))
+        again_at = plan_on_time(self._writer, lambda: bool(self.stop_requests))
         self._planned_at = time.monotonic()
         return again_at
 

@@ -27,13 +27,15 @@ from tasks.runtime.bookmarks import Bookmark
 from tasks.runtime.chunks import KEPT_BYTES, Chunk
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run
+from tasks.worker.gathering import Gathering
 from tasks.worker.troubles import Troubles
 
 logger = logging.getLogger(__name__)
 
 BYTES_PER_TRANSACTION = 1024 * 1024
 RESULTS_PER_TRANSACTION = 250
-#: How far live output may trail, and how long results may gather while the queue is long.
+#: How far live output may trail, and how long results wait while the queue is long. In a burst,
+#: `Gathering` allows more.
 INTERVAL = 0.25
 
 
@@ -53,6 +55,7 @@ class Writer:
         #: stored with its result instead.
         self._inputs_pending: dict[Run, float] = {}
         self._ended: dict[Run, Result] = {}
+        self._gathering = Gathering()
         self._progress_written_at = 0.0
         self._has_work = threading.Event()
         self._has_results = threading.Event()
@@ -83,6 +86,12 @@ class Writer:
     def hurry(self) -> None:
         """Clear `busy`, and store the collected results without waiting for `INTERVAL`."""
         self.busy = False
+        if self._ended:
+            self._has_results.set()
+
+    def expect_due_time(self) -> None:
+        """Store what has gathered, since the planner is about to ask what still runs."""
+        self._gathering.expect_due_time(time.monotonic())
         if self._ended:
             self._has_results.set()
 
@@ -133,13 +142,21 @@ class Writer:
     def _work(self) -> None:
         while True:
             self._has_work.wait()
-            self._has_results.wait(INTERVAL)
+            is_hurried = self._has_results.wait(INTERVAL)
+            if self._gathering.goes_on(0 if is_hurried else self._safe_results(), time.monotonic()):
+                continue
             self._has_results.clear()
             with self._troubles.contain("writer"):
                 self.write()
             with self._lock:
                 if not self._running and not self._ended:
                     self._has_work.clear()
+
+    def _safe_results(self) -> int:
+        """How many results there are, or 0 if one of them would be lost with this worker."""
+        with self._lock:
+            are_safe = all(run.placement.outlives for run in self._ended)
+            return len(self._ended) if are_safe else 0
 
     def _write_output(self, runs: Sequence[Run]) -> list[Run]:
         """Store a transaction's worth of output, in equal shares. Returns the runs that had any."""
