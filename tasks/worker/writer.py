@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from tasks.db.lock import (
     Transaction,
@@ -33,6 +34,7 @@ from tasks.worker.troubles import Troubles
 logger = logging.getLogger(__name__)
 
 BYTES_PER_TRANSACTION = 1024 * 1024
+_LEAST_SHARE = BYTES_PER_TRANSACTION // 4
 RESULTS_PER_TRANSACTION = 250
 #: How far live output may trail, and how long results wait while the queue is long. In a burst,
 #: `Gathering` allows more.
@@ -57,6 +59,7 @@ class Writer:
         self._ended: dict[Run, Result] = {}
         self._gathering = Gathering()
         self._progress_written_at = 0.0
+        self._output_taken_at: WeakKeyDictionary[Run, float] = WeakKeyDictionary()
         self._has_work = threading.Event()
         self._has_results = threading.Event()
 
@@ -113,7 +116,7 @@ class Writer:
             old = time.monotonic() - INTERVAL / 2
             inputs_pending = [run for run, since in self._inputs_pending.items() if since < old]
         # Store all output before the result, so that whoever sees a result can read all of it.
-        waiting = {run for run in self._write_output(list(ended)) if run.capture.may_have_unstored}
+        waiting = self._write_output(list(ended))
         self.backlog = len(waiting)
         runs = [run for run in ended if run not in waiting]
         errors: list[Exception] = []
@@ -158,15 +161,23 @@ class Writer:
             are_safe = all(run.placement.outlives for run in self._ended)
             return len(self._ended) if are_safe else 0
 
-    def _write_output(self, runs: Sequence[Run]) -> list[Run]:
-        """Store a transaction's worth of output, in equal shares. Returns the runs that had any."""
+    def _write_output(self, runs: Sequence[Run]) -> set[Run]:
+        """Store a transaction's worth of output, in turns. Returns the runs that may have more."""
         runs = [run for run in runs if run.capture.may_have_unstored]
-        share = max(BYTES_PER_TRANSACTION // max(len(runs), 1), 1)
-        chunks = {run: run.capture.take(share) for run in runs}
-        bookmarks = {run: at for run in runs if (at := run.capture.take_bookmark(chunks[run]))}
+        runs.sort(key=lambda run: self._output_taken_at.get(run, 0))
+        share = max(BYTES_PER_TRANSACTION // max(len(runs), 1), _LEAST_SHARE)
+        chunks: dict[Run, list[Chunk]] = {}
+        room, now = BYTES_PER_TRANSACTION, time.monotonic()
+        for run in runs:
+            if room <= 0:
+                break
+            chunks[run], self._output_taken_at[run] = run.capture.take(share), now
+            room -= sum(len(chunk.text) for chunk in chunks[run])
+        bookmarks = {run: at for run in chunks if (at := run.capture.take_bookmark(chunks[run]))}
         if bookmarks or any(chunks.values()):
             self._retry_while_database_down(partial(_write_chunks, chunks, bookmarks))
-        return [run for run in runs if chunks[run]]
+        # A run that gave nothing is through, even if a frozen keeper has not told its end.
+        return {run for run in runs if chunks.get(run, True) and run.capture.may_have_unstored}
 
     def _write_results(self, results: dict[Run, Result]) -> dict[Run, Exception]:
         """Store the results. Returns the runs whose results could not be stored in any form.

@@ -19,7 +19,7 @@ from tasks.runtime.results import Result
 from tasks.runtime.runner import Run
 from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker import recovery
-from tasks.worker.writer import Writer, _write_chunks
+from tasks.worker.writer import BYTES_PER_TRANSACTION, Writer, _write_chunks
 from tests.support.factories import make_task
 from tests.support.parts import ON_POSTGRESQL, wait_for
 
@@ -186,16 +186,21 @@ def ok(run):
 
 
 def test_a_result_waits_for_its_own_output_and_for_no_other(engine):
-    chatty, quiet, writer = claimed_run(engine, "chatty"), claimed_run(engine, "quiet"), Writer()
-    chatty.capture.write("x" * 3_000_000)
-    quiet.capture.write("done")
-    for run in (chatty, quiet):
+    chatty, writer = [claimed_run(engine, f"chatty-{n}") for n in range(8)], Writer()
+    for run in chatty:
+        run.capture.write("x" * 700_000)
         writer.end(run, ok(run))
     assert writer._write_round()
-    assert (writer.held(), writer.backlog) == ({(chatty.execution.pk, 1)}, 1)
+    assert sum(len(output.text(row)) for row in Execution.objects.all()) == BYTES_PER_TRANSACTION
+    assert writer._write_round()
+    quiet = claimed_run(engine, "quiet")
+    quiet.capture.write("done")
+    writer.end(quiet, ok(quiet))
+    assert writer._write_round()
+    assert (writer.held(), writer.backlog) == ({(run.execution.pk, 1) for run in chatty}, 8)
     writer.write()
     stored = [(row.status, len(output.text(row))) for row in Execution.objects.order_by("pk")]
-    assert (stored, writer.backlog) == ([("ok", 3_000_000), ("ok", 4)], 0)
+    assert (stored, writer.backlog) == ([("ok", 700_000)] * 8 + [("ok", 4)], 0)
 
 
 def test_a_result_does_not_wait_for_a_keeper_that_never_tells_the_end(engine, tmp_path):
