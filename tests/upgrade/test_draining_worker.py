@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from tests.support.homes import python
+from tests.support.hosts import is_alive, pids_in
 from tests.support.parts import ON_POSTGRESQL, wait_for
 from tests.support.site import DUELINE, Site
 
@@ -92,3 +93,20 @@ def test_the_released_worker_drains_on_the_migrated_database_and_nothing_runs_tw
     assert ticks == [ticks[0] + timedelta(seconds=count) for count in range(len(ticks))]
     assert {row["status"] for row in history} <= {"ok", "skipped"}
     assert "Traceback" not in old.output + new.output
+
+
+def test_beside_a_released_worker_nothing_runs_on_that_it_would_call_lost(
+    released_program, tmp_path
+):
+    with Site(tmp_path, program=released_program) as site:
+        pids = tmp_path / "pids"
+        site.apply({"name": "long", "command": f"echo $$ > {pids}; sleep 300", "workers": ["new"]})
+        site.worker("--name", "old")
+        site.program = DUELINE
+        site.command("migrate")
+        new = site.worker("--name", "new")
+        long = site.run("long")
+        (pid,) = wait_for(lambda: pids_in(pids))
+        new.kill()
+        assert site.ended(long)["status"] == "lost"
+        wait_for(lambda: not is_alive(pid))

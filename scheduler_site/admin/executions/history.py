@@ -90,7 +90,7 @@ class Found:
     is_cut: bool = False
     #: By an execution's id, the attempt whose output holds the text that was searched for.
     attempts: dict[int, int] = field(default_factory=dict)
-    #: By a blocked execution's id, what it waits for.
+    #: By id: what a blocked execution waits for, or that a running one is out of touch.
     waits: dict[int, str] = field(default_factory=dict)
     #: The ids of the projects in which the user may act.
     launchable: set[int] = field(default_factory=set)
@@ -123,7 +123,8 @@ def search(user: Actor, chosen: dict[str, Any], size: int = PAGE_SIZE) -> Found:
     rows = Execution.objects.select_related("task").only(*_SHOWN)
     executions = list(rows.filter(pk__in=ids[:size]).order_by("-pk"))
     reword_for(user, executions)
-    waits = _waits(user, [execution.pk for execution in executions if execution.blocked_by])
+    held_up = [row.pk for row in executions if row.blocked_by or row.status == Status.RUNNING]
+    waits = _waits(user, held_up)
     launchable = set(projects_where(user, Permission.LAUNCH).values_list("pk", flat=True))
     if len(ids) > size and executions:
         return Found(
