@@ -4,11 +4,13 @@ The start is sent once, and nothing else here starts anything. While the server 
 command runs on, and the server holds it to its timeout.
 """
 
+import logging
 import secrets
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from math import inf
 from typing import TypeVar
 
@@ -25,6 +27,8 @@ from servers.ssh.inquest import Findings
 from servers.ssh.session import STREAMS
 from servers.ssh.waiting import NotStarted, never
 from servers.work import Ending, Interruption, LetGo, NeverStarted, Terms
+
+logger = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
@@ -84,11 +88,12 @@ class RemoteWork:
         obstacle = "setting"
         if self._server.detach:
             reading = Reading(output)
-            first = self._start(command, reading)
-            if "refused" in first.words:
-                raise NeverStarted
-            if not (obstacle := first.words.get("cannot", "")):
-                return self._follow_to_the_end(reading, command.output_file, first)
+            with self._outcome_at_stake(reading):
+                first = self._start(command, reading)
+                if "refused" in first.words:
+                    raise NeverStarted
+                if not (obstacle := first.words.get("cannot", "")):
+                    return self._follow_to_the_end(reading, command.output_file, first)
         self._may_have_folder = False
         reason = _CANNOT_DETACH[obstacle].format(name=self._server.name)
         self._before_attached(f"{reason}, so the command ends if its connection or worker does.")
@@ -103,7 +108,8 @@ class RemoteWork:
         self, output: Output, interrupted: Callable[[], bool], output_file: OutputFile | None
     ) -> int:
         self._interrupted, self._may_have_folder = interrupted, True
-        return self._follow_to_the_end(Reading(output), output_file, None)
+        with self._outcome_at_stake(reading := Reading(output)):
+            return self._follow_to_the_end(reading, output_file, None)
 
     def let_go(self) -> None:
         self._let_go.set()
@@ -111,6 +117,22 @@ class RemoteWork:
     def forget(self) -> None:
         if self._may_have_folder and not self._let_go.is_set():
             forgetting.forget(self._server, self._folder.name)
+
+    @contextmanager
+    def _outcome_at_stake(self, reading: Reading) -> Iterator[None]:
+        """Once the command may be running, no fault here is an `error`, which would be retried."""
+        try:
+            yield
+        except Exception as error:
+            if not self._may_have_folder:
+                raise
+            for stream in STREAMS:
+                reading.break_off(stream)
+            if isinstance(error, ConnectionLost | LetGo | NeverStarted):
+                raise
+            logger.exception("A command on %s could not be followed.", self._server.name)
+            cause = type(error).__name__
+            raise ConnectionLost(f"The command could not be followed: {cause}.") from None
 
     def _start(self, command: Command, reading: Reading) -> Follower:
         def is_called_off() -> bool:
@@ -144,18 +166,13 @@ class RemoteWork:
     def _follow_to_the_end(
         self, reading: Reading, file: OutputFile | None, follower: Follower | None
     ) -> int:
-        try:
-            if not (follower and follower.has_told_all):
-                follower = self._keep_trying(lambda: self._attach_once(reading))
-            if not follower.has_told_all and self._keep_trying(self._inquire).is_followable:
-                # The start arrived between the two looks.
-                follower = self._keep_trying(lambda: self._attach_once(reading))
-            if not follower.has_told_all or (follower.code is None and not follower.interruption):
-                raise self._keep_trying(self._account_for_loss)
-        except ConnectionLost:
-            for stream in STREAMS:
-                reading.break_off(stream)
-            raise
+        if not (follower and follower.has_told_all):
+            follower = self._keep_trying(lambda: self._attach_once(reading))
+        if not follower.has_told_all and self._keep_trying(self._inquire).is_followable:
+            # The start arrived between the two looks.
+            follower = self._keep_trying(lambda: self._attach_once(reading))
+        if not follower.has_told_all or (follower.code is None and not follower.interruption):
+            raise self._keep_trying(self._account_for_loss)
         self.ending = Ending(time.time() - follower.seconds_since_end, follower.interruption)
         if reading.broken_off:
             self.output_problem = (

@@ -236,8 +236,17 @@ class Run:
                 f" which is none of ok, warning and error. {outcome.detail}"
             )
             outcome = replace(outcome, status="error", detail=detail.strip())
+        if output_problem := getattr(self.placement.work, "output_problem", ""):
+            status = "error" if outcome.status == "error" else "warning"
+            outcome = replace(
+                outcome, status=status, detail=f"{outcome.detail} {output_problem}".strip()
+            )
         if outcome.status == "error" or self._interruption:
             return self._result(outcome.status, outcome.detail, outcome)
+        if output_problem and self.task.postconditions:
+            self._may_retry = False
+            detail = f"{outcome.detail} Its post-conditions cannot be trusted. {_NOT_RETRIED}"
+            return self._result(Status.ERROR, detail, outcome)
         self.capture.flush()
         self._phase = Phase.POSTCONDITION
         if unmet := self._first_unmet(context):

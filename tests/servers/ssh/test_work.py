@@ -404,6 +404,14 @@ def test_a_killed_shell_is_never_a_success_and_leaves_nothing(box, monkeypatch):
     wait_for(lambda: not box.folder.exists() and not box.processes())
 
 
+def test_a_fault_of_the_workers_own_is_lost_and_forgetting_ends_the_command(box):
+    box.output.write = lambda *_: 1 / 0
+    with pytest.raises(ConnectionLost, match="could not be followed: ZeroDivisionError"):
+        box.start("echo on; sleep 300").result(60)
+    box.works[0].forget()
+    wait_for(lambda: not is_alive(*box.pids))
+
+
 def test_a_command_outlives_a_restart_of_sshd(make_box, tmp_path):
     with Sshd(tmp_path / "sshd") as sshd:
         box = make_box(sshd)

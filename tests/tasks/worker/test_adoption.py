@@ -44,8 +44,11 @@ class Job:
         wait_for(lambda: "before" in self._site.log(execution))
         return execution
 
-    def end(self):
+    def go(self):
         self._go.touch()
+
+    def end(self):
+        self.go()
         wait_for(lambda: not self.is_running)
 
 
