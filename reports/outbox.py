@@ -50,12 +50,12 @@ MAX_ERROR = 2000
 class _Courier(threading.Thread):
     """A thread that sends one destination's due messages, oldest first, until none is left."""
 
-    def __init__(self, type: str, destination: str, guardian: "Keeper") -> None:
+    def __init__(self, type: str, destination: str, keeper: "Keeper") -> None:
         super().__init__(name="courier", daemon=True)
         self.route = (type, destination)
         self.message: Message | None = None
         self.claimed_at = self.leased_at = 0.0
-        self._guardian = guardian
+        self._keeper = keeper
 
     def run(self) -> None:
         type, destination = self.route
@@ -63,7 +63,7 @@ class _Courier(threading.Thread):
             while message := _claim(_due().filter(type=type, destination=destination)):
                 self.claimed_at = self.leased_at = time.monotonic()
                 self.message = message
-                _deliver(message, self._guardian)
+                _deliver(message, self._keeper)
         except (OperationalError, InterfaceError) as error:
             logger.warning("A report waits for the database: %s", str(error).partition("\n")[0])
         finally:
@@ -74,7 +74,7 @@ _couriers: list[_Courier] = []
 _couriers_lock = threading.Lock()
 
 
-def deliver_due(guardian: "Keeper") -> None:
+def deliver_due(keeper: "Keeper") -> None:
     """Start sending what is due, and return at once. Call it every second: it renews leases."""
     with _couriers_lock:
         _couriers[:] = [courier for courier in _couriers if courier.is_alive()]
@@ -86,18 +86,18 @@ def deliver_due(guardian: "Keeper") -> None:
             # Most of the threads are reserved for destinations that have no thread yet.
             limit = MAX_COURIERS // 4 if on_route else MAX_COURIERS
             if on_route < COURIERS_PER_DESTINATION and len(_couriers) < limit:
-                _couriers.append(_Courier(*route, guardian))
+                _couriers.append(_Courier(*route, keeper))
                 _couriers[-1].start()
 
 
-def finish(guardian: "Keeper", seconds: float) -> None:
+def finish(keeper: "Keeper", seconds: float) -> None:
     """Send what is due and wait for it, at most this long. For a worker that is about to end."""
     deadline = time.monotonic() + seconds
-    deliver_due(guardian)
+    deliver_due(keeper)
     while _couriers and time.monotonic() < deadline:
         for courier in list(_couriers)[:1]:
             courier.join(min(1, deadline - time.monotonic()))
-        deliver_due(guardian)
+        deliver_due(keeper)
 
 
 def retry(messages: Iterable[Message]) -> int:
@@ -178,9 +178,9 @@ def _renew_leases() -> None:
             courier.leased_at = time.monotonic()
 
 
-def _deliver(message: Message, guardian: "Keeper") -> None:
+def _deliver(message: Message, keeper: "Keeper") -> None:
     try:
-        changes = _try(message, guardian)
+        changes = _try(message, keeper)
         record(message, claim="", **changes)
     except ClaimLost:
         return
@@ -190,12 +190,12 @@ def _deliver(message: Message, guardian: "Keeper") -> None:
         retention.drop_old_without_execution(message.task_id)
 
 
-def _try(message: Message, guardian: "Keeper") -> dict[str, Any]:
+def _try(message: Message, keeper: "Keeper") -> dict[str, Any]:
     """Send the message once, and return the changes to store in its row."""
     try:
         if message.tries > len(BACKOFF) + 1:
             raise Undeliverable("Its worker ended during the last try.")
-        delivery = Delivery(message, Letter(message), guardian)
+        delivery = Delivery(message, Letter(message), keeper)
         import_module(f"reports.channels.{message.type}").send(delivery)
     except (ClaimLost, OperationalError, InterfaceError):
         raise

@@ -76,6 +76,8 @@ class Writer:
         with self._lock:
             self._running.discard(run)
             self._inputs_pending.pop(run, None)
+            # Its last lines go first, since its result waits for them.
+            self._output_taken_at.pop(run, None)
             self._ended[run] = result
         if not self.busy or run.task.is_group or result.phase == Phase.FOR_EACH:
             self._has_results.set()

@@ -51,7 +51,7 @@ def notify(web_url, service="json"):
     task = Task.objects.filter(name="load").first() or task_with()
     replace_reports({task: [rule]})
     announce(execution := execution_of(task))
-    outbox._deliver(outbox._claim(execution.outbox.all()), guardian=None)
+    outbox._deliver(outbox._claim(execution.outbox.all()), keeper=None)
     return execution.outbox.get()
 
 
@@ -64,17 +64,17 @@ def member(name, role):
 
 
 @pytest.fixture
-def deliver(transactional_db, shared_guardian):
+def deliver(transactional_db, shared_keeper):
     """Sends everything that is pending, whatever its backoff, and gives the newest message."""
 
     def deliver():
         Message.objects.filter(claim="").update(next_try_at=Now())
-        outbox.finish(shared_guardian, 120)
+        outbox.finish(shared_keeper, 120)
         return Message.objects.order_by("pk").last()
 
     yield deliver
     Message.objects.all().delete()
-    outbox.finish(shared_guardian, 120)
+    outbox.finish(shared_keeper, 120)
 
 
 @pytest.fixture

@@ -17,9 +17,9 @@ from tests.reports.conftest import EMAIL, announce, execution_of, member, task_w
 from tests.support.parts import wait_for
 
 
-def test_an_idle_pass_is_one_query(db, shared_guardian, django_assert_num_queries):
+def test_an_idle_pass_is_one_query(db, shared_keeper, django_assert_num_queries):
     with django_assert_num_queries(1):
-        outbox.deliver_due(shared_guardian)
+        outbox.deliver_due(shared_keeper)
 
 
 def test_five_failures_among_fifty_successes_are_five_mails_each_about_its_own_run(mail, deliver):
@@ -51,30 +51,30 @@ def test_workers_that_race_claim_each_message_once(mail):
     assert sorted(claimed) == sorted(Message.objects.values_list("pk", flat=True))
 
 
-def test_a_silent_server_holds_up_no_other_message(mail, new_mail_server, shared_guardian):
+def test_a_silent_server_holds_up_no_other_message(mail, new_mail_server, shared_keeper):
     other = new_mail_server()
     Server.objects.create(name="other", **other.definition)
     mail.speaks.clear()
     stuck = task_with(EMAIL)
     announce(*(execution_of(stuck) for _ in range(outbox.MAX_COURIERS + 1)))
     for _ in range(outbox.MAX_COURIERS):
-        outbox.deliver_due(shared_guardian)
+        outbox.deliver_due(shared_keeper)
     wait_for(lambda: mail.is_stalling)
     announce(execution_of(task_with(EMAIL | {"server": "other"}, name="other")))
-    outbox.deliver_due(shared_guardian)
+    outbox.deliver_due(shared_keeper)
     wait_for(lambda: other.mails)
     assert not mail.mails
 
 
-def test_a_try_that_drags_on_keeps_its_lease_and_shows(mail, deliver, shared_guardian):
+def test_a_try_that_drags_on_keeps_its_lease_and_shows(mail, deliver, shared_keeper):
     mail.speaks.clear()
     announce(execution_of(task_with(EMAIL)))
-    outbox.deliver_due(shared_guardian)
+    outbox.deliver_due(shared_keeper)
     wait_for(lambda: mail.is_stalling)
     Message.objects.update(next_try_at=Now())
     outbox._couriers[0].leased_at -= 30
     outbox._couriers[0].claimed_at -= outbox.STALLED_AFTER
-    outbox.deliver_due(shared_guardian)
+    outbox.deliver_due(shared_keeper)
     assert not outbox._due()
     assert Message.objects.undelivered()
     assert outbox.retry(Message.objects.all()) == 0
@@ -83,14 +83,14 @@ def test_a_try_that_drags_on_keeps_its_lease_and_shows(mail, deliver, shared_gua
 
 
 def test_a_message_passes_from_a_frozen_worker_to_another_and_is_sent_once(
-    mail, deliver, shared_guardian
+    mail, deliver, shared_keeper
 ):
     announce(execution_of(task_with(EMAIL)))
     frozen = outbox._claim(outbox._due())
     assert deliver().state == "pending"
     Message.objects.update(next_try_at=Now() - timedelta(seconds=1))
     assert deliver().state == "sent"
-    outbox._deliver(frozen, shared_guardian)
+    outbox._deliver(frozen, shared_keeper)
     assert len(mail.mails) == 1
 
 
@@ -175,6 +175,6 @@ def test_a_mail_that_is_given_up_is_not_sent_and_one_under_way_is_left(mail, del
     announce(execution_of(task), execution_of(task))
     under_way = outbox._claim(outbox._due())
     assert outbox.give_up(Message.objects.all()) == 1
-    outbox._deliver(under_way, guardian=None)
+    outbox._deliver(under_way, keeper=None)
     assert deliver().state == "acknowledged"
     assert len(mail.mails) == 1

@@ -37,8 +37,8 @@ def fill(clock):
     from tests.screenshots import batch
     from tests.support.engine import Engine
 
-    guardian = Keeper()
-    engine = Engine(guardian, "batch-1")
+    keeper = Keeper()
+    engine = Engine(keeper, "batch-1")
     apply_document({"version": 1, "projects": batch.PROJECTS, "tasks": batch.TASKS}, None)
     batch.play(engine, clock, NOW, batch.SLOW)
     # Heartbeats go by the database's clock, which does not stand still.
@@ -64,7 +64,7 @@ def main():
                     shoot(browser, address, pictures, **options)
                 if not folder:
                     shoot(browser, address, {IMAGES / "day.png": PATHS["day"]})
-            engine.guardian.close()
+            engine.keeper.close()
 
 
 if __name__ == "__main__":

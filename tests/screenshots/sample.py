@@ -34,8 +34,8 @@ USUAL_SECONDS = {"backup-database": 45, "sync-catalogue": 200, "rotate-logs": 40
 
 def fill():
     now = timezone.now()
-    guardian = Keeper()
-    engine = Engine(guardian, "batch-1")
+    keeper = Keeper()
+    engine = Engine(keeper, "batch-1")
     with time_machine.travel(now - timedelta(days=7), tick=False) as clock:
         load_examples()
         apply_document({"version": 1, "tasks": TASKS, "servers": SERVERS}, None)
@@ -43,7 +43,7 @@ def fill():
         controls.set_active(frequent, False)
         _live_until(now, engine, clock)
     engine.registration.leave()
-    guardian.close()
+    keeper.close()
     pruning.prune()
     Execution.objects.exclude(started_at=None).update(run_as="admin")
     Execution.objects.filter(task__name="shop-reconcile-till").update(

@@ -53,7 +53,7 @@ def bank(night, tmp_path):
     def deliver():
         """Send the outbox in this thread, which alone sees the test's transaction."""
         while message := outbox._claim(Message.objects.filter(state="pending", tries=0)):
-            outbox._deliver(message, night.engine.guardian)
+            outbox._deliver(message, night.engine.keeper)
 
     bank.paid, bank.deliver = paid, deliver
     bank.edit = lambda user=None, **keys: save(definition | keys, user)

@@ -24,13 +24,13 @@ class Engine:
     plan = staticmethod(planner.plan)
     sweep = staticmethod(expiry.sweep)
 
-    def __init__(self, guardian, name="tests"):
-        self.guardian = guardian
-        self.registration = Registration(name, 20, "local", guardian, token=uuid.uuid4().hex)
+    def __init__(self, keeper, name="tests"):
+        self.keeper = keeper
+        self.registration = Registration(name, 20, "local", keeper, token=uuid.uuid4().hex)
         self.worker = self.registration.worker
         self.books = WorkerBooks(self.worker, ReleasedWorkers())
-        # No heartbeat renews the lease here, and the guardian is shared with later tests.
-        guardian.renew_lease(86_400)
+        # No heartbeat renews the lease here, and the keeper is shared with later tests.
+        keeper.renew_lease(86_400)
 
     def claim(self, most=1000):
         now = timezone.now()
@@ -52,7 +52,7 @@ class Engine:
         ((attempt, spec),) = prepared
         run = Run(attempt, spec, self.worker.pk, lambda: True, self.books)
         writer = Writer()
-        with self.guardian.guard(attempt.handle, False) as guard:
+        with self.keeper.guard(attempt.handle, False) as guard:
             writer.end(run, run.perform(guard))
         writer.write()
 
@@ -63,12 +63,12 @@ class Engine:
 
 
 @pytest.fixture(scope="session")
-def shared_guardian():
-    guardian = Keeper()
-    yield guardian
-    guardian.close()
+def shared_keeper():
+    keeper = Keeper()
+    yield keeper
+    keeper.close()
 
 
 @pytest.fixture
-def engine(db, shared_guardian):
-    return Engine(shared_guardian)
+def engine(db, shared_keeper):
+    return Engine(shared_keeper)

@@ -29,10 +29,10 @@ def pids_in(path):
 
 
 @pytest.fixture(scope="session")
-def shared_guardian():
-    guardian = Keeper()
-    yield guardian
-    guardian.close()
+def shared_keeper():
+    keeper = Keeper()
+    yield keeper
+    keeper.close()
 
 
 class Detaching:
@@ -53,7 +53,7 @@ class Detaching:
 def host_context(request):
     """A Context for each place. Indirectly, a shell's name asks for an sshd with that `sh`."""
     if request.param == "local":
-        with request.getfixturevalue("shared_guardian").guard(uuid.uuid4().hex, False) as guard:
+        with request.getfixturevalue("shared_keeper").guard(uuid.uuid4().hex, False) as guard:
             yield Context(host=LocalHost(guard), guard=guard)
     elif request.param.startswith("detached "):
         server = request.getfixturevalue("sshd_with_shell")(request.param.split()[1]).server()

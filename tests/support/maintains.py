@@ -42,11 +42,11 @@ class Maintains:
 
 
 @pytest.fixture
-def maintains(db, settings, tmp_path_factory, shared_guardian):
+def maintains(db, settings, tmp_path_factory, shared_keeper):
     # One home for all, so that tests which write no file share their child processes.
     settings.DUELINE_HOME = tmp_path_factory.getbasetemp() / "home-of-maintains"
     folder = settings.DUELINE_HOME / "maintains"
     folder.mkdir(parents=True, exist_ok=True)
-    yield Maintains(folder, shared_guardian)
+    yield Maintains(folder, shared_keeper)
     for file in folder.glob("*.py"):
         file.unlink()

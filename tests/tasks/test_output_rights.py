@@ -109,7 +109,7 @@ def test_a_value_that_a_step_inherits_is_hidden_too(
 def test_an_inherited_value_is_in_no_search_and_no_report(client_with, heir):
     found = client_with("operator").get("/history/?parameter=total=7001x").context["found"]
     assert found.executions == []
-    outbox._deliver(outbox._claim(heir.outbox.all()), guardian=None)
+    outbox._deliver(outbox._claim(heir.outbox.all()), keeper=None)
     assert InboxItem.objects.get().title == "At (hidden)"
 
 

@@ -142,8 +142,8 @@ class _Worker:
 
 @contextmanager
 def _hand_ticked(due, night):
-    with closing(Keeper()) as guardian, time_machine.travel(due - HOUR, tick=False) as clock:
-        engine = Engine(guardian)
+    with closing(Keeper()) as keeper, time_machine.travel(due - HOUR, tick=False) as clock:
+        engine = Engine(keeper)
         engine.worker.slots = SLOTS
         engine.worker.save(update_fields=["slots"])
         yield _Worker(engine, clock, due, night)

@@ -31,7 +31,7 @@ def run_and_tell(engine, users, kind, settings):
     replace_reports({task: [{"type": "broadcast", "when": ["error"], "users": names}]})
     controls.launch(task, "operator")
     engine.run_all()
-    outbox._deliver(outbox._claim(outbox._due()), guardian=None)
+    outbox._deliver(outbox._claim(outbox._due()), keeper=None)
     return task
 
 

@@ -65,7 +65,7 @@ def test_the_metrics_tell_lag_queue_outcomes_and_outbox_of_what_the_user_may_vie
 def test_time_at_the_lock_comes_from_each_workers_heartbeat_and_from_the_web_process(
     api, engine, monkeypatch
 ):
-    silent = Engine(engine.guardian, "has stored no figures, like an older release")
+    silent = Engine(engine.keeper, "has stored no figures, like an older release")
     with monkeypatch.context() as in_the_worker:
         for name, seconds in (("waits", [1, 2]), ("holds", [8, 4])):
             in_the_worker.setattr(lock_times, name, durations := lock_times.Durations())

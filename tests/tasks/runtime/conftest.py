@@ -24,7 +24,7 @@ def attempt(engine):
             Execution.objects.filter(pk=row.pk).update(**{name: value})
         ((values, spec),) = preparation.prepare([execution], specs.load([task.pk]))
         run = Run(values, spec, engine.worker.pk, lambda: True)
-        with engine.guardian.guard(f"attempt-{row.pk}", False) as guard:
+        with engine.keeper.guard(f"attempt-{row.pk}", False) as guard:
             return run.perform(guard), run.capture.text()
 
     return attempt

@@ -46,7 +46,7 @@ def test_a_process_without_django_reads_the_values(claim):
 
 def test_a_command_runs_from_a_copy_without_a_query(claim, engine, django_assert_num_queries):
     attempt, spec = pickle.loads(pickle.dumps(claim()))
-    with django_assert_num_queries(0), engine.guardian.guard("copy", False) as guard:
+    with django_assert_num_queries(0), engine.keeper.guard("copy", False) as guard:
         run = Run(attempt, spec, engine.worker.pk, lambda: True)
         result = run.perform(guard)
     assert (result.status, run.capture.text()) == ("ok", "north ********\n")

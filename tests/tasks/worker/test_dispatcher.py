@@ -17,7 +17,7 @@ from tests.support.parts import wait_for
 def dispatch(engine):
     """One pass, and then the storing of what it started. Gives each task's status and attempts."""
     writer = Writer()
-    slots = Slots(engine.registration, engine.guardian, writer)
+    slots = Slots(engine.registration, engine.keeper, writer)
     dispatcher = Dispatcher(engine.worker, slots, writer)
 
     def dispatch():

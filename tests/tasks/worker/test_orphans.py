@@ -19,7 +19,7 @@ from tests.support.factories import make_task
 
 @pytest.fixture
 def doomed(engine):
-    return Engine(engine.guardian, "doomed")
+    return Engine(engine.keeper, "doomed")
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_what_never_began_is_queued_again_with_no_retry_spent_but_not_for_ever(e
     execution = controls.launch(make_task("load", server=server), "operator")
     seen = []
     for number in range(4):
-        owner = Engine(engine.guardian, f"worker-{number}")
+        owner = Engine(engine.keeper, f"worker-{number}")
         owner.claim()
         OutputChunk.objects.create(execution=execution, attempt=1, start=0, end=1, text="x")
         die(owner)
@@ -102,7 +102,7 @@ def test_an_edit_hides_what_kind_of_work_it_was(doomed, server):
 
 def test_only_one_worker_gets_it_and_the_old_owner_has_no_say(engine, doomed, server):
     execution = claimed_by(doomed, make_task("load", server=server), "server")
-    rival = Engine(engine.guardian, "rival")
+    rival = Engine(engine.keeper, "rival")
     Worker.objects.filter(name="doomed").update(state="dead")
     assert [orphans.settle(each.worker, False) for each in (engine, rival)] == [True, False]
     # Neither the old owner's result, nor doubt about the adopter's own claims, moves it.

@@ -47,7 +47,7 @@ def test_attempts_share_a_few_connections_and_hold_none_while_they_work(
 
     monkeypatch.setattr(pool, "call", work)
     writer = Writer()
-    slots = Slots(engine.registration, engine.guardian, writer)
+    slots = Slots(engine.registration, engine.keeper, writer)
     spec = specs.load([task.pk])[task.pk]
     connection_created.connect(count)
     for execution in engine.claim():
@@ -74,4 +74,4 @@ def test_a_worker_raises_its_limit_on_open_files_and_takes_only_the_slots_that_f
 def test_only_a_long_line_of_unstored_output_takes_slots(engine, backlog, free):
     writer = Writer()
     writer.backlog = backlog
-    assert Slots(engine.registration, engine.guardian, writer).free == free
+    assert Slots(engine.registration, engine.keeper, writer).free == free

@@ -111,7 +111,7 @@ def test_a_session_that_a_failover_left_read_only_is_replaced(transactional_db, 
         bool,
     )
     writer = Writer()
-    with engine.guardian.guard("read-only", False) as guard:
+    with engine.keeper.guard("read-only", False) as guard:
         writer.end(run, run.perform(guard))
 
     def write_in_a_read_only_session():

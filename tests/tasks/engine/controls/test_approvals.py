@@ -248,7 +248,7 @@ def test_changed_sql_voids_it_even_at_the_last_moment(bank, night):
     approve(bank.signer, launched)
     ((attempt, spec),) = preparation.prepare(night.engine.claim(), specs.load([task.pk]))
     SqlMaintain.objects.update(sql="SELECT 3")
-    with night.engine.guardian.guard("settle", False) as guard:
+    with night.engine.keeper.guard("settle", False) as guard:
         result = Run(attempt, spec, night.engine.worker.pk, lambda: True).perform(guard)
     assert result.detail == "Its SQL has changed since it was approved. Nothing was run."
 

@@ -82,7 +82,7 @@ def test_a_failure_is_put_right_and_a_handler_is_not_needed_afterwards(night, re
 
 
 def test_only_the_workers_on_which_it_failed_are_skipped(night, engine):
-    west = Engine(engine.guardian, "west")
+    west = Engine(engine.keeper, "west")
     load = make_task("load", schedules=NIGHTLY, run_on="every")
     make_task("mail", schedules=NIGHTLY, waits_for=[load])
     night.at("2027-01-04 01:00")

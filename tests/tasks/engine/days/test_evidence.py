@@ -115,8 +115,8 @@ def test_what_was_pruned_before_the_upgrade_is_unknown(night, prune):
     assert survey() == ([], 0, 2)
 
 
-def test_only_the_worker_that_failed_runs_it_again(night, shared_guardian):
-    other = Engine(shared_guardian, "other")
+def test_only_the_worker_that_failed_runs_it_again(night, shared_keeper):
+    other = Engine(shared_keeper, "other")
     task = make_task("load", schedules=NIGHTLY, run_on="every")
     night.clock.set("2027-01-04 02:00")
     night.engine.plan()

@@ -124,7 +124,7 @@ def work_on(engines, failing=""):
 
 @pytest.mark.parametrize("is_step", [False, True])
 def test_resume_leaves_out_the_workers_on_which_a_task_has_succeeded(engine, is_step):
-    engines = [engine, Engine(engine.guardian, "other")]
+    engines = [engine, Engine(engine.keeper, "other")]
     task = make_task("clean", run_on="every")
     controls.launch(make_task("night", members=[task]) if is_step else task, "operator")
     assert work_on(engines, failing="other") == ["other", "tests"]
@@ -137,7 +137,7 @@ def test_resume_leaves_out_the_workers_on_which_a_task_has_succeeded(engine, is_
 
 @pytest.mark.parametrize("is_step", [False, True])
 def test_work_on_other_workers_does_not_count_for_one_that_is_away(engine, is_step):
-    engines = [engine, Engine(engine.guardian, "other")]
+    engines = [engine, Engine(engine.keeper, "other")]
     task = make_task("clean", run_on="every")
     controls.launch(make_task("night", members=[task]) if is_step else task, "operator")
     work_on(engines, failing="other")

@@ -171,7 +171,7 @@ def test_a_repeatable_one_is_run_again_three_times_at_most(engine):
 
 
 def test_only_a_dead_workers_executions_are_lost(engine):
-    other = Engine(engine.guardian, "other")
+    other = Engine(engine.keeper, "other")
     mine = launch(make_task("mine"))
     engine.claim()
     theirs = launch(make_task("theirs", type="http"))
@@ -218,15 +218,15 @@ def test_standby_starts_nothing_new_but_lets_workflows_finish(engine):
 def test_the_best_live_worker_takes_a_task_and_takes_it_back(engine):
     task = make_task("pinned", workers=["first", "second"], overlap="allow")
     assert "No live worker may run it" in waiting_for(launch(task))
-    second = Engine(engine.guardian, "second")
+    second = Engine(engine.keeper, "second")
     assert (len(engine.claim()), len(second.claim())) == (0, 1)
-    first = Engine(engine.guardian, "first")
+    first = Engine(engine.keeper, "first")
     launch(task)
     assert (len(second.claim()), len(first.claim())) == (0, 1)
 
 
 def test_run_on_every_gives_each_worker_its_own_execution(engine):
-    other = Engine(engine.guardian, "other")
+    other = Engine(engine.keeper, "other")
     task = make_task("everywhere", run_on="every")
     assert launch(task, request_key="a") == launch(task, request_key="a")
     targets = [[now_is(row).target for row in worker.claim()] for worker in (engine, other)]
@@ -276,7 +276,7 @@ def test_a_deadline_is_late_even_if_nothing_was_launched(engine, clock, outcome,
 
 
 def test_a_remote_execution_that_is_not_detached_keeps_its_place_when_its_worker_dies(engine):
-    other = Engine(engine.guardian, "other")
+    other = Engine(engine.keeper, "other")
     remote = launch(make_task("remote", server=Server.objects.create(name="db1")))
     other.claim()
     remote.attempts.update(place="worker")
@@ -313,7 +313,7 @@ def test_the_steps_that_a_late_result_did_not_launch_can_be_resumed(engine):
 
 @pytest.mark.real_clock
 def test_what_is_queued_for_a_worker_that_has_left_is_given_up(engine):
-    gone = Engine(engine.guardian, "gone")
+    gone = Engine(engine.keeper, "gone")
     launch(make_task("everywhere", run_on="every"))
     long_ago = timezone.now() - timedelta(hours=2)
     Worker.objects.filter(pk=gone.worker.pk).update(heartbeat_at=long_ago)

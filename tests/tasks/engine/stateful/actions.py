@@ -53,14 +53,14 @@ def rule_for_one_of(candidates, **strategies):
 
 
 class Scheduler(RuleBasedStateMachine):
-    def __init__(self, clock, guardian):
+    def __init__(self, clock, keeper):
         super().__init__()
         clock.set(datetime.fromtimestamp(FIRST_MOMENT, UTC))
         # Hypothesis runs many examples in one test, and each must find the database empty.
         self.cleanup = ExitStack()
         self.cleanup.enter_context(transaction.atomic())
         self.cleanup.callback(transaction.set_rollback, True)
-        self.driver = Driver(clock, guardian)
+        self.driver = Driver(clock, keeper)
         self.cleanup.callback(self.driver.close)
         self.ledger = self.driver.ledger
 

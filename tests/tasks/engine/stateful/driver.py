@@ -50,10 +50,10 @@ class PretendWorker:
 
 
 class Driver:
-    def __init__(self, clock, guardian):
-        self.clock, self.guardian, self.ledger = clock, guardian, Ledger()
+    def __init__(self, clock, keeper):
+        self.clock, self.keeper, self.ledger = clock, keeper, Ledger()
         self.server = Server.objects.create(name=SERVER, type="ssh", host="db1.invalid")
-        self.workers = {name: PretendWorker(Engine(guardian, name)) for name in ("east", "west")}
+        self.workers = {name: PretendWorker(Engine(keeper, name)) for name in ("east", "west")}
         Pool.objects.create(name=POOL, size=POOL_SIZE)
         approvers = Group.objects.create(name=APPROVERS)
         self.people = {
@@ -198,7 +198,7 @@ class Driver:
                 if claim.worker_id == worker.pk and not claim.task.on_server:
                     claim.may_run_until = None
         worker.engine.registration.leave()
-        self.workers[name] = PretendWorker(Engine(self.guardian, name))
+        self.workers[name] = PretendWorker(Engine(self.keeper, name))
 
     def _note_losses(self, worker):
         for claim in [*worker.in_hand, *worker.unheard]:

@@ -28,13 +28,13 @@ back = st.integers(0, 2)
 
 
 class Payments(RuleBasedStateMachine):
-    def __init__(self, clock, guardian, started):
+    def __init__(self, clock, keeper, started):
         super().__init__()
         clock.set(datetime(2027, 1, 4, tzinfo=UTC))
         self.cleanup = ExitStack()
         self.cleanup.enter_context(transaction.atomic())
         self.cleanup.callback(transaction.set_rollback, True)
-        self.clock, self.engine, self.started = clock, Engine(guardian), started
+        self.clock, self.engine, self.started = clock, Engine(keeper), started
         self.cleanup.callback(self.engine.registration.leave)
         treasury = Group.objects.create(name="treasury")
         self.users = {name: person(name, *EDITS, group=treasury) for name in ("ann", "bob", "eve")}
@@ -129,10 +129,10 @@ class Payments(RuleBasedStateMachine):
         assert not blocked.exclude(pk__in=Approval.objects.awaited().values("pk")).exists()
 
 
-def test_only_what_a_second_person_approved_starts(db, clock, shared_guardian):
+def test_only_what_a_second_person_approved_starts(db, clock, shared_keeper):
     started = []
     run_state_machine_as_test(
-        seed(1)(lambda: Payments(clock, shared_guardian, started)),
+        seed(1)(lambda: Payments(clock, shared_keeper, started)),
         settings=settings(
             max_examples=10, stateful_step_count=25, suppress_health_check=list(HealthCheck)
         ),

@@ -11,13 +11,13 @@ from tests.tasks.engine.stateful.operating import OperatedScheduler
     ("examples", "steps"), [(4, 40), pytest.param(15, 60, marks=pytest.mark.thorough)]
 )
 def test_the_guarantees_hold_whatever_happens(
-    db, clock, shared_guardian, monkeypatch, pytestconfig, examples, steps
+    db, clock, shared_keeper, monkeypatch, pytestconfig, examples, steps
 ):
     monkeypatch.setattr(pruning, "PAUSE", 0)
 
     @seed(pytestconfig.getoption("hypothesis_seed") or steps)
     def scheduler():
-        return OperatedScheduler(clock, shared_guardian)
+        return OperatedScheduler(clock, shared_keeper)
 
     limits = settings(
         # A move takes about three times as long on PostgreSQL.

@@ -137,7 +137,7 @@ def test_a_folder_is_listed_outside_the_lock_and_a_stop_meanwhile_wins(
 
 @pytest.mark.parametrize("fate", ["dead", "slow"])
 def test_one_worker_checks_at_a_time_until_it_is_dead_or_too_slow(engine, clock, tmp_path, fate):
-    other = Engine(engine.guardian, "other")
+    other = Engine(engine.keeper, "other")
     load = waiter(tmp_path / "a.csv")
     (first,) = file_checks.claim_due(engine.worker, ())
     assert not check_due(other)
@@ -155,7 +155,7 @@ def test_one_worker_checks_at_a_time_until_it_is_dead_or_too_slow(engine, clock,
 
 
 def test_only_a_worker_that_may_run_the_task_looks_for_its_file(engine, clock, tmp_path):
-    other = Engine(engine.guardian, "other")
+    other = Engine(engine.keeper, "other")
     (tmp_path / "a.csv").touch()
     anywhere = waiter(tmp_path / "a.csv", "anywhere")
     there = waiter(tmp_path / "a.csv", "there", workers=["other"])

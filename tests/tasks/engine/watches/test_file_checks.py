@@ -92,7 +92,7 @@ def test_files_that_do_not_fit_the_queue_wait_for_room(engine, look, tmp_path, m
 def test_two_workers_never_launch_one_file_twice(engine, clock, watch, tmp_path):
     Watch.objects.update(settle=0)
     (tmp_path / "data.csv").touch()
-    other = Engine(engine.guardian, "other")
+    other = Engine(engine.keeper, "other")
     engine.plan()
     (slow,) = file_checks.claim_due(engine.worker, {})
     assert file_checks.claim_due(other.worker, {}) == []
@@ -125,7 +125,7 @@ def test_a_comparison_is_dropped_if_another_worker_has_checked_since(
 ):
     def take_over():
         clock.advance(minutes=11)
-        (due,) = file_checks.claim_due(Engine(engine.guardian, "other").worker, {})
+        (due,) = file_checks.claim_due(Engine(engine.keeper, "other").worker, {})
         file_checks.check(due)
 
     Watch.objects.update(settle=0)
