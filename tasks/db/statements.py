@@ -25,8 +25,18 @@ _MARK = re.compile(r"%(?:\((\w+)\)s|s|%)")
 #: table may scan all of it, so plans are dropped this often, in seconds.
 _PLANS_LAST = 2.0
 _plans_dropped_at: WeakKeyDictionary[object, float] = WeakKeyDictionary()
+_keeps_plans = False
 
 Values = Sequence[Any] | Mapping[str, Any]
+
+
+def keep_plans() -> None:
+    """Have PostgreSQL keep this process's plans. Not every pooler allows that.
+
+    A worker may, since it needs a session of its own for notifications anyway.
+    """
+    global _keeps_plans
+    _keeps_plans = True
 
 
 def run(sql: str, values: Values) -> list[tuple[Any, ...]]:
@@ -54,13 +64,15 @@ def run_for_each(sql: str, rows: Sequence[Sequence[Any]]) -> None:
 
 def adapt_moment(moment: datetime | None) -> object:
     """A time as the database takes it. Django's checks take longer than the conversion does."""
-    if moment is not None and moment.tzinfo is UTC and not is_postgresql():
+    if moment is None:
+        return None
+    if moment.tzinfo is UTC and not is_postgresql():
         return moment.isoformat(" ").removesuffix("+00:00")
     return connections["default"].ops.adapt_datetimefield_value(moment)
 
 
 def _may_use_driver(connection: BaseDatabaseWrapper) -> bool:
-    if connection.connection is None:
+    if connection.connection is None or (is_postgresql() and not _keeps_plans):
         return False
     # Django's cursor is the one that refuses to go on in a broken transaction.
     return not (

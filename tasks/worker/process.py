@@ -14,6 +14,7 @@ from django.utils import timezone
 from servers.ssh import close_connections
 from tasks import wakeup
 from tasks.actions.maintains import pool
+from tasks.db import statements
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits, ticks
 from tasks.models import Worker
@@ -42,6 +43,7 @@ class WorkerProcess:
     """A worker. With `send`, it offers attempts to Celery's workers instead of running them."""
 
     def __init__(self, name: str, slots: int, send: Callable[[int, int], object] | None) -> None:
+        statements.keep_plans()
         executor = Worker.Executor.CELERY if send else Worker.Executor.LOCAL
         self.keeper = new_keeper(settings.DUELINE_HOME)
         self.registration = Registration(name, slots, executor, self.keeper, wakeup.listen())

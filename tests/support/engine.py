@@ -5,6 +5,7 @@ import uuid
 import pytest
 from django.utils import timezone
 
+from tasks.db import statements
 from tasks.db.lock import engine_transaction
 from tasks.engine import specs
 from tasks.engine.controls import preparation
@@ -18,6 +19,9 @@ from tasks.worker.books import WorkerBooks
 from tasks.worker.registration import Registration
 from tasks.worker.released import ReleasedWorkers
 from tasks.worker.writer import Writer
+
+# As in a worker. The processes that tests start cover the other way.
+statements.keep_plans()
 
 
 class Engine:
