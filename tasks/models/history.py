@@ -37,7 +37,7 @@ class Attempt(models.Model):
     #: Empty for work in a keeper, which notes the start itself, and once the attempt has a result.
     place = models.CharField(max_length=10, choices=Place, null=True)  # noqa: DJ001
     #: For work on a server: what it began with. See tasks/runtime/memo.py.
-    memo = EncryptedTextField(null=True)
+    memo = EncryptedTextField(null=True)  # type: ignore[misc]
     #: When its present owner took it over from a worker that was gone.
     adopted_at = models.DateTimeField(null=True)
     #: Where in its work's own output `output_offset` is. It is stored with the chunks.

@@ -31,11 +31,12 @@ def has_spool(token: str) -> bool:
 class Books(Protocol):
     """What the worker does with the database for work that is to outlive it."""
 
-    #: Why no work may outlive this worker for now; empty if it may.
-    obstacle: str
+    @property
+    def obstacle(self) -> str:
+        """Why no work may outlive this worker for now; empty if it may."""
 
     def note_start(
-        self, attempt: ClaimedAttempt, place: str, memo: str, remark: str
+        self, attempt: ClaimedAttempt, place: str | None, memo: str, remark: str
     ) -> bool | None:
         """False if the attempt is no longer this worker's, and None if the database is away."""
 
@@ -61,9 +62,15 @@ class Placement:
     """One attempt's. Without `books`, as under Celery, its work ends with its worker."""
 
     def __init__(
-        self, attempt: ClaimedAttempt, spec: RunSpec, books: Books | None, earlier: Progress | None
+        self,
+        attempt: ClaimedAttempt,
+        spec: RunSpec,
+        books: Books | None,
+        earlier: Progress | None,
+        has_lease: Callable[[], bool],
     ) -> None:
         self._attempt, self._spec, self._books, self._earlier = attempt, spec, books, earlier
+        self._has_lease = has_lease
         self._claimed_at = time.monotonic() - (earlier.age if earlier else 0)
         self.work: Work | None = None
         #: Its work would go on without this worker.
@@ -105,6 +112,9 @@ class Placement:
             tie(books.obstacle)
             return None
         if spec.server is None:
+            if is_new and not self._has_lease():
+                # Others may have called it lost meanwhile, and someone may have run it again.
+                self._note(books, interrupted, None, "", "")
             self.work = LocalWork(guard, terms, memo.sealed(attempt, spec, kept) if is_new else "")
             self.outlives = True
             return self.work
@@ -123,7 +133,12 @@ class Placement:
         return self.work
 
     def _note(
-        self, books: Books, interrupted: Callable[[], bool], place: str, text: str, remark: str
+        self,
+        books: Books,
+        interrupted: Callable[[], bool],
+        place: str | None,
+        text: str,
+        remark: str,
     ) -> None:
         self.outlives = False
         while (is_noted := books.note_start(self._attempt, place, text, remark)) is None:

@@ -66,7 +66,7 @@ class Run:
         ]
         self._action = plugins.actions().get(self.task.type)
         self._earlier = earlier
-        self.placement = Placement(execution, spec, books, earlier)
+        self.placement = Placement(execution, spec, books, earlier, has_lease)
         self._phase = Phase.EXECUTE if earlier else first_phase(execution, spec)
         self._may_retry = True
         fan_out = self.task.fan_out
@@ -140,7 +140,7 @@ class Run:
         try:
             return self._perform(guard)
         except NeverStarted:
-            result = self._lost("It was cut off before its work began, again and again.")
+            result = self._lost("Its work never began, since the start was cut off.")
             return replace(result, never_started=True, handle=self.execution.handle)
         except LetGo:
             return self._lost("Its worker stopped following it.", may_be_running=True)
@@ -237,9 +237,10 @@ class Run:
             )
             outcome = replace(outcome, status="error", detail=detail.strip())
         if output_problem := getattr(self.placement.work, "output_problem", ""):
-            status = "error" if outcome.status == "error" else "warning"
             outcome = replace(
-                outcome, status=status, detail=f"{outcome.detail} {output_problem}".strip()
+                outcome,
+                status="error" if outcome.status == "error" else "warning",
+                detail=f"{outcome.detail} {output_problem}".strip(),
             )
         if outcome.status == "error" or self._interruption:
             return self._result(outcome.status, outcome.detail, outcome)
@@ -284,7 +285,7 @@ class Run:
         self.placement.ended_at = time.monotonic()
         # Post-conditions get the time that was left when the work ended.
         self._deadline += max(time.time() - ending.at, 0)
-        if ending.interruption != Status.STOPPED:
+        if ending.interruption != "stopped":
             self._interruption = ending.interruption
         else:
             # Whatever interrupts a worker, it asks the place to stop the work.

@@ -69,7 +69,7 @@ class Adopter:
     def tidy(self) -> None:
         """Remove the spools of workers that are gone, once the database wants nothing of them."""
         folder = spools.spools_folder(settings.DUELINE_HOME)
-        spools.tidy(folder, lambda: set(_unsettled().values_list("handle", flat=True)))
+        spools.tidy(folder, lambda: {row.handle or "" for row in _unsettled().only("handle")})
 
     def _find(self, attempt: Attempt) -> Run | Result:
         began_with, may_have_ended = attempt.memo, True

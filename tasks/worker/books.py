@@ -26,7 +26,7 @@ class WorkerBooks:
         return _BESIDE_RELEASED if self._released.is_any_alive else ""
 
     def note_start(
-        self, attempt: ClaimedAttempt, place: str, memo: str, remark: str
+        self, attempt: ClaimedAttempt, place: str | None, memo: str, remark: str
     ) -> bool | None:
         try:
             with borrowed_connection():

@@ -1,6 +1,6 @@
 """Decides about each attempt whose worker is gone: adopted, queued again, lost, or left for now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import cached_property
@@ -74,7 +74,7 @@ class Orphan:
     def may_be_in_keeper(self) -> bool:
         return self.kind in (Kind.LOCAL, Kind.UNKNOWN)
 
-    def lost(self, now: datetime, why: str = "", *, may_be_running: bool, **more: Any) -> Result:
+    def lost(self, now: datetime, why: str = "", *, may_be_running: bool) -> Result:
         row = self.execution
         how = "is gone"
         if self.worker and self.worker.state == Worker.State.DEAD:
@@ -89,7 +89,6 @@ class Orphan:
             Phase.EXECUTE,
             f"Its worker, {row.worker_name}, {how}{why}, so the outcome is unknown.",
             may_be_running=may_be_running,
-            **more,
         )
 
 
@@ -140,8 +139,8 @@ class _Verdicts:
         elif attempt and orphan.may_be_in_keeper:
             self._judge_in_keeper(orphan, attempt, has_exited)
         elif attempt and orphan.kind != Kind.IN_WORKER and has_exited:
-            unstarted = {"never_started": True, "handle": attempt.handle}
-            self.results.append(orphan.lost(self._now, may_be_running=False, **unstarted))
+            lost = orphan.lost(self._now, may_be_running=False)
+            self.results.append(replace(lost, never_started=True, handle=attempt.handle or ""))
         else:
             # A process on a server may still be running, whatever became of the worker.
             may_be_running = not has_exited or row.server_id is not None

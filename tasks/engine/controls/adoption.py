@@ -23,7 +23,9 @@ from tasks.runtime.spec import ClaimedAttempt
 from tasks.wakeup import wake_workers
 
 
-def note_start(attempt: ClaimedAttempt, worker_id: int, place: str, memo: str, remark: str) -> bool:
+def note_start(
+    attempt: ClaimedAttempt, worker_id: int, place: str | None, memo: str, remark: str
+) -> bool:
     """Commit where the work is about to start. False if the attempt is no longer this worker's.
 
     Recovery reads the note with the same execution locked. So work without a note has not begun,
@@ -105,7 +107,7 @@ def sift(results: Sequence[Result]) -> Sequence[Result]:
 
 
 @prepared
-def _handles_of(execution_ids: Collection[int]) -> QuerySet[Attempt, str]:
+def _handles_of(execution_ids: Collection[int]) -> QuerySet[Attempt, str | None]:
     return Attempt.objects.filter(execution__in=execution_ids).values_list("handle", flat=True)
 
 

@@ -16,6 +16,14 @@ def stop_awaiting(execution: Execution, result: Result) -> bool:
     return bool(rows.filter(place=Attempt.Place.KEEPER).update(place=None))
 
 
+def explain_loss(execution: Execution, result: Result) -> None:
+    """It stays lost, but its keeper has told why, or that its work never began."""
+    execution.coded_detail = outcomes.detail_of(result, execution.task_id)
+    told = {"detail": execution.detail, "detail_codes": execution.detail_codes}
+    execution.save(update_fields=list(told))
+    execution.attempts.filter(number=result.attempt).update(**told)
+
+
 def correct_earlier_attempt(execution: Execution, result: Result, now: datetime) -> None:
     """Correct only the lost attempt's row: the execution has moved on, and stays as it is."""
     text, codes = storage.encode(outcomes.detail_of(result, execution.task_id))

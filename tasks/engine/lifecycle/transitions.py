@@ -183,6 +183,7 @@ def _take_late_result(execution: Execution, result: Result, now: datetime) -> No
     if result.status == Status.LOST:
         is_over = was_awaited and not result.may_be_running and execution.attempt == result.attempt
         if is_over and execution.status == Status.LOST:
+            late_results.explain_loss(execution, result)
             release_lost([execution], now)
         return
     # What has been set to OK stays so, since other work has gone on from there.

@@ -378,3 +378,18 @@ def test_a_frozen_worker_that_wakes_leaves_alone_what_was_adopted(site, job, oth
     row = site.ended(execution)
     assert (row["status"], row["worker"], job.starts) == ("ok", "adopter", 1)
     assert site.log(execution) == "before\nbetween\nafter\n"
+
+
+@only_on_postgresql
+def test_a_frozen_worker_that_wakes_does_not_start_what_was_called_lost(site, job, other_host):
+    site.apply(job.task())
+    frozen = start_faulty(site, "tasks.runtime.runner:Run._work", number=signal.SIGSTOP)
+    frozen.wait_for("is ready")
+    execution = site.run("job")
+    wait_for(lambda: site.execution(execution)["status"] == "running")
+    other_host.worker()
+    assert site.ended(execution)["status"] == "lost"
+    frozen.send_signal(signal.SIGCONT)
+    row = wait_for(lambda: (row := site.execution(execution))["status"] != "lost" and row)
+    assert (row["status"], job.starts) == ("error", 0)
+    assert row["detail"].startswith("It was not started")

@@ -144,3 +144,14 @@ def test_a_server_that_is_out_of_reach_is_named(engine, server):
     assert "db1 refused" in queries.waits_for([now_is(execution)])[execution.pk]
     adoption.note_out_of_reach(attempt, worker_id, "")
     assert queries.waits_for([now_is(execution)]) == {}
+
+
+def test_a_lost_one_keeps_its_place_until_its_keeper_has_said_that_it_is_over(doomed):
+    execution = claimed_by(doomed, make_task("load"))
+    Worker.objects.filter(name="doomed").update(state="dead", heartbeat_at="2020-01-01T00:00Z")
+    orphans.settle(None, by_heartbeat=True)
+    die(doomed)
+    assert (now_is(execution).status, now_is(execution).admitted) == ("lost", True)
+    ended = doomed.finish(execution, "lost", detail="Its keeper was killed.")
+    assert (ended.status, ended.admitted, ended.detail) == ("lost", False, "Its keeper was killed.")
+    assert Attempt.objects.get().place is None
