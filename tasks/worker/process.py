@@ -75,7 +75,7 @@ class WorkerProcess:
         self._is_settled = False
         self._planned_at = 0.0
         #: How many times the worker has been asked to stop. Signal handlers increment this.
-        self.stop_requests = 0
+        self.stop_requests: int = 0
 
     def run(self, leaves: bool = False) -> None:
         """With `leaves`, it does not wait at the end for work that can outlive it."""
