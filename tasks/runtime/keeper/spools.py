@@ -17,7 +17,7 @@ from tasks.runtime.keeper.journal import KILLED, Facts, JournalReader
 from tasks.runtime.keeper.local import unknown_because
 
 #: How long a keeper that lives may take to say whether it has started some work.
-ANSWER_SECONDS = 5
+PATIENCE_SECONDS = 5
 #: A process that began this close to a noted start is the one that was started.
 _SAME_START_SECONDS = 5
 _VANISHED = f"{KILLED}, or its host restarted"
@@ -83,7 +83,7 @@ def look(spools: Path, token: str, claimed_at: float) -> Sighting:
     """What became of the token's work. It cannot start after this, so ask only about the dead's."""
     spool = Spool.of(spools, token)
     is_known_silent = time.monotonic() < _silent_until.get(spool.path, 0)
-    give_up = time.monotonic() + (0 if is_known_silent else ANSWER_SECONDS)
+    give_up = time.monotonic() + (0 if is_known_silent else PATIENCE_SECONDS)
     while True:
         has_keeper = folder.tell_keeper(spool.path, ["take", token])
         with folder.if_abandoned(spool.path) as is_abandoned:
@@ -102,7 +102,7 @@ def look(spools: Path, token: str, claimed_at: float) -> Sighting:
         cause = fault or _VANISHED
     else:
         cause = fault or "its keeper does not answer"
-        _silent_until[spool.path] = time.monotonic() + ANSWER_SECONDS
+        _silent_until[spool.path] = time.monotonic() + PATIENCE_SECONDS
     end_work(token, entry)
     return Sighting("unknown", cause=unknown_because(cause))
 

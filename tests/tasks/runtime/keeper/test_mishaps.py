@@ -68,7 +68,7 @@ def test_a_frozen_keeper_holds_up_no_heartbeat_and_proves_nothing(home, monkeypa
     attempt = home.attempt().start(PAUSE)
     home.paused()
     os.kill(attempt.keeper.pid, signal.SIGSTOP)
-    monkeypatch.setattr(spools, "ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr(spools, "PATIENCE_SECONDS", 0.1)
     assert "its keeper does not answer" in home.attempt(attempt.keeper).look().cause
     assert attempt.look().state == "running"
     large = home.attempt(attempt.keeper).start("true", **{f"v{n}": "x" * 99_999 for n in range(9)})
