@@ -102,7 +102,9 @@ class Connection:
         if not agreed.wait(network.ANSWER_SECONDS):
             raise TimeoutError
         if not transport.is_active():
-            raise transport.get_exception() or EOFError
+            error = transport.get_exception() or EOFError()
+            # paramiko wraps a broken greeting in a message that hides the cause.
+            raise error.__context__ if isinstance(error.__context__, OSError | EOFError) else error
         return transport
 
     def _keep_alive(self, transport: paramiko.Transport) -> None:

@@ -27,6 +27,9 @@ def log_in(transport: paramiko.Transport, server: Server) -> None:
             wanted = _try(lambda: transport.auth_publickey(server.user, key))
     if transport.is_authenticated():
         return
+    if not transport.is_active():
+        # paramiko reports this as it does a wrong key or password.
+        raise Failure(f"The connection to {server.name} was closed as {server.user} logged in.")
     refusal = f"{server.name} refused the login of {server.user} with the {' and '.join(tried)}."
     if wanted:
         refusal += f" It asks for: {', '.join(wanted)}."

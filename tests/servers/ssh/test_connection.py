@@ -13,7 +13,8 @@ from servers.models import PinnedHostKey, Server
 from servers.probe import check_connection
 from servers.ssh import SshHost
 from servers.ssh.connection import Connection
-from tests.support.parts import free_port
+from tests.support.parts import free_port, wait_for
+from tests.support.relay import Relay
 from tests.support.sshd import Sshd, make_key, make_rsa_key
 
 
@@ -93,6 +94,24 @@ def test_an_account_without_a_shell_passes_the_probe_but_runs_nothing(tmp_path):
 def test_a_closed_port_is_named(sshd):
     with pytest.raises(Failure, match="connection refused"):
         run(sshd.server(port=free_port()))
+
+
+def test_a_port_that_hangs_up_is_named_in_plain_words(sshd):
+    with Relay(sshd.port) as relay:
+        relay.cut()
+        with pytest.raises(Failure, match=r"failed: [a-z ]+\.$"):
+            run(sshd.server(port=relay.port))
+
+
+def test_a_cut_during_the_login_is_not_called_a_refusal(sshd, monkeypatch):
+    def cut_instead(transport, *_):
+        relay.cut()
+        wait_for(lambda: not transport.is_active())
+        raise paramiko.AuthenticationException
+
+    monkeypatch.setattr(paramiko.Transport, "auth_publickey", cut_instead)
+    with Relay(sshd.port) as relay, pytest.raises(Failure, match="was closed as"):
+        run(sshd.server(port=relay.port))
 
 
 def test_a_port_that_sends_no_banner_is_given_up(sshd, monkeypatch):
