@@ -105,7 +105,7 @@ def test_the_lease_ends_with_the_command_and_spares_its_background_child(
     wait_for((tmp_path / "lived").exists)
 
 
-def test_a_repeatable_command_is_gone_before_its_rerun_is_due(
+def test_an_attached_repeatable_command_is_gone_before_its_rerun_is_due(
     engine, clock, sshd, tmp_path, short_lease
 ):
     pids = tmp_path / "pids"
@@ -120,7 +120,7 @@ def test_a_repeatable_command_is_gone_before_its_rerun_is_due(
             relay.cut()
 
     with Relay(sshd.port) as relay, ThreadPoolExecutor(1) as thread:
-        apply(task | {"server": "box"}, servers=[sshd.definition(port=relay.port)])
+        apply(task | {"server": "box"}, servers=[sshd.definition(port=relay.port, detach=False)])
         controls.launch(Task.objects.get(), "admin")
         silence = thread.submit(fall_silent_until_it_is_gone)
         engine.run_all()
