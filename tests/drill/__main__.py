@@ -74,6 +74,7 @@ def drill(arguments, folder, stack):
     time.sleep(max(workload.end.timestamp() + 2 - time.time(), 0))
     audit = Audit(workload, mail)
     audit.wait_until_quiet()
+    fleet.wait_until_tidy()
     fleet.stop()
     return audit.findings(fleet) | {
         "faults": dict(fleet.faults),

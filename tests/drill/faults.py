@@ -37,6 +37,12 @@ class Fleet:
     def spools(self):
         return [path.name for path in self._site.home.glob("spool/*")]
 
+    def wait_until_tidy(self, seconds=30):
+        """Live workers remove the spools of the others only some seconds after their last use."""
+        give_up = time.monotonic() + seconds
+        while len(self.spools()) > len(self._workers) and time.monotonic() < give_up:
+            time.sleep(0.5)
+
     def logs(self):
         return "".join(process.output for process in self._site.processes)
 

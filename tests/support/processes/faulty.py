@@ -1,6 +1,7 @@
 """`dueline` that sends itself a signal at a chosen call, where no outside timing could hit it."""
 
 import os
+import signal
 from pkgutil import resolve_name
 
 import django
@@ -18,7 +19,8 @@ def signal_at(function, number, after):
     def hit(*arguments, **options):
         setattr(holder, name, original)
         answer = original(*arguments, **options) if after else None
-        os.kill(os.getpid(), number)
+        # To this very thread, which would otherwise run on for a moment.
+        signal.raise_signal(number)
         return answer if after else original(*arguments, **options)
 
     setattr(holder, name, hit)
