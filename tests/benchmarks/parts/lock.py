@@ -57,7 +57,7 @@ def _burst(new_fleet, count):
         assert time.time() < due, "the tasks were not stored in time"
         assert journal.wait_for(count), "a task was lost"
         fleet.confirm(count)
-        return _figures("burst", fleet, count, due, fleet.seconds_held() - held_before)
+        return _figures("burst", fleet, count, due, held_before)
 
 
 def _workflows(new_fleet, case, count, steps):
@@ -71,11 +71,13 @@ def _workflows(new_fleet, case, count, steps):
         began = min(map(fleet.launch, range(count)))
         assert journal.wait_for(count * steps), "a step was lost"
         fleet.confirm(count * steps)
-        return _figures(case, fleet, count * steps, began, fleet.seconds_held() - held_before)
+        return _figures(case, fleet, count * steps, began, held_before)
 
 
-def _figures(case, fleet, executions, began, seconds_held):
+def _figures(case, fleet, executions, began, held_before):
+    """Call this once all results are stored, which can be well after their jobs have ended."""
+    seconds = time.time() - began
     return {
-        f"rate of {case}": executions / (fleet.call("last_end") - began),
-        f"ceiling of {case}": executions / seconds_held,
+        f"rate of {case}": executions / seconds,
+        f"ceiling of {case}": executions / (fleet.seconds_held() - held_before),
     }
