@@ -15,6 +15,8 @@ from servers.ssh.waiting import Interrupted, never, within
 #: How often the server is asked for a sign of life, and how long it may take to give one.
 KEEPALIVE_SECONDS = 15.0
 SILENCE_SECONDS = 45.0
+#: How much a channel may hold unread. With paramiko's 2 MiB, 50 busy ones would take 100 MiB.
+_WINDOW_BYTES = 512 * 1024
 
 ERRORS = (paramiko.SSHException, OSError, EOFError)
 
@@ -67,7 +69,7 @@ class Connection:
     ) -> paramiko.Channel:
         def start() -> paramiko.Channel:
             assert self._transport
-            channel = self._transport.open_session(timeout=network.ANSWER_SECONDS)
+            channel = self._transport.open_session(_WINDOW_BYTES, timeout=network.ANSWER_SECONDS)
             request(channel)
             return channel
 

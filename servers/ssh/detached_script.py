@@ -4,7 +4,8 @@ sshd gives each session a process group and no terminal, so a command is detache
 of it depends on the channel. All else goes through `~/.dueline-runs/v1`, whose layout a later
 release must be able to read:
 
-    since             When this folder was made. A missing marker proves nothing before that.
+    since             When this folder was made, and after a dot by which process. A missing marker
+                      proves nothing before that.
     NAME.marker       An empty file if the command was started, a folder if its start is refused.
                       Whoever makes it first has decided. It outlives NAME.
     NAME/out.OFFSET   The output in segments, each named for the offset of its first byte.
@@ -41,11 +42,25 @@ ABANDONED_DAYS = 30
 #: The names of the streams in the folder and in the follower's words.
 FILES: dict[Stream, str] = {"stdout": "out", "stderr": "err"}
 
-_BASE = '"$HOME"/.dueline-runs/v1'
-_BLOCK_BYTES = 32 * 1024
-_READS_BETWEEN_CHECKS = 16
+_TOP = '"$HOME"/.dueline-runs'
+_BASE = f"{_TOP}/v1"
+#: What a pipe holds on Linux.
+_BLOCK_BYTES = 64 * 1024
+_READS_BETWEEN_CHECKS = 8
+#: A pump whose reads give less than this on average rests between them.
+_SHORT_READ_BYTES = 16 * 1024
+_READS_WITHOUT_REST = 16
 #: More than the largest pipe holds. What background children print after that is discarded.
 _READS_AFTER_EXIT = 100
+
+# In a home such as /tmp, another user can have prepared either folder, or a link in its place.
+# Modes are spelt out, because a default ACL overrides the umask.
+_OWNING = f"""top_is_ours() {{ [ -O {_TOP} ] && {{ [ ! -L {_TOP} ] || [ -O "$HOME" ]; }}; }}
+is_ours() {{ top_is_ours && [ -O {_BASE} ] && [ ! -L {_BASE} ]; }}
+make_base() {{
+  [ -e {_TOP} ] || mkdir -m 700 {_TOP}
+  top_is_ours && {{ [ -e {_BASE} ] || mkdir -m 700 {_BASE}; is_ours; }}
+}}"""
 
 # `true` makes the empty files, because a failed redirection of `:` would end the shell.
 # `span` finds the segment that holds an offset (`at`), and the one after it (`next`).
@@ -101,34 +116,36 @@ serve() {{
 
 # `dd` is the one POSIX tool that copies whatever a single read gives, and says if that was nothing.
 # A pump that cannot go on discards the rest, since the command must not die of SIGPIPE.
-# It rests after a short read, so that a chatty command does not cost a process for each line.
+# It rests between short reads, so that a chatty command does not cost a process for each line.
 # The last segment is never closed once the command has ended: the marks of `flush` go there, and
 # offsets do not count them.
 # Nothing starts until the worker answers `ready` with `go`, and the timeout counts from earlier.
 # So a start that is held up on its way cannot run after the worker has given it up.
 # The command runs in the foreground, because a background job cannot be given back INT and QUIT.
 _START = """DUELINE_RUN={run}
+{owning}
 {following}
 note() {{ if true >"$DUELINE_RUN/is.$1"; then echo >&9; else echo $1 >&9; fi; }}
 pump() {{
   exec <"$DUELINE_RUN/$1"
-  name=$1 how=cut base=0 reads=0 left={reads_after_exit}
+  name=$1 how=cut base=0 size=0 reads=0 bulk= left={reads_after_exit}
   trap 'note $how-$name; exec cat 9>&- 6>&-' EXIT
   export LC_ALL=C; cd "$DUELINE_RUN" && command exec 6>>$name.0 || exit
   while got=$(dd bs={block} count=1 2>&1 >&6) || exit; do
     case $got in 0+0*) trap - EXIT; note whole-$name; exit;; esac
     [ -s rung ] || {{ echo >rung; echo >&9; }}
     reads=$((reads + 1))
-    case $got in 0+1*) [ $reads -lt {reads} ] || sleep 0.01;; esac
+    case $got in 0+1*) [ $reads -lt {unrested} ] || [ "$bulk" ] || sleep 0.01;; esac
     if [ -e ended ]; then
-      [ $((left -= 1)) -gt 0 ] || {{ how=whole; exit; }}
+      bulk=; [ $((left -= 1)) -gt 0 ] || {{ how=whole; exit; }}
     elif [ $((reads % {reads})) = 0 ]; then
-      size=$(wc -c <$name.$base) || exit
+      before=$size; size=$(wc -c <$name.$base) || exit
+      bulk=; [ $(($size - $before)) -lt {bulk} ] || bulk=1
       [ $size -ge {segment} ] || continue
       while set -- $name.[0-9]*; [ $# -ge {segments} ] && [ ! -e ended ]; do
         sleep 0.2 || sleep 1
       done
-      base=$((base + $size)); command exec 6>>$name.$base || exit
+      base=$((base + $size)) size=0; command exec 6>>$name.$base || exit
     fi
   done
 }}
@@ -136,14 +153,14 @@ taken() {{
   if [ -d "$DUELINE_RUN.marker" ]; then say refused
   else [ -e "$DUELINE_RUN.marker" ] && say taken; fi
 }}
-leave() {{ rm -rf "$DUELINE_RUN"; kill -KILL $DUELINE_WATCHDOG $DUELINE_TIMER; exit; }}
+leave() {{ is_ours && rm -rf "$DUELINE_RUN"; kill -KILL $DUELINE_WATCHDOG $DUELINE_TIMER; exit; }}
 give_up() {{ taken || say cannot.$1; leave; }}
 ! taken || exit
 {findable}(
   umask 077; case $HOME in /*) ;; *) exit 1;; esac
-  [ -s {base}/since ] || {{ mkdir -p {base} && date +%s >{base}/since; }}
-  [ -O {base} ] || exit
-  mkdir "$DUELINE_RUN" || {{ [ -d "$DUELINE_RUN" ] && exit 9; exit 1; }}
+  make_base || exit 1
+  [ -s {base}/since ] || {{ chmod 700 {base} && date +%s.$$ >>{base}/since; }}
+  mkdir -m 700 "$DUELINE_RUN" || {{ [ -d "$DUELINE_RUN" ] && exit 9; exit 1; }}
   cd "$DUELINE_RUN" && mkfifo bell control out err && echo $$ >pid &&
     true >out.0 && true >err.0{make_file}
 ) || {{ [ $? != 9 ] || {{ say taken; exit; }}; give_up folder; }}
@@ -157,7 +174,7 @@ command exec 9<>"$DUELINE_RUN/bell" 4<>"$DUELINE_RUN/control" 7<"$DUELINE_RUN/co
 ) &
 DUELINE_WATCHDOG=$!
 exec 4>&- 7<&-
-trap leave PIPE; say ready
+trap leave PIPE; read -r DUELINE_LINE <{base}/since; say ready.$DUELINE_LINE
 read -r DUELINE_LINE <&3 && [ "$DUELINE_LINE$DUELINE_ENDING" = go ] || leave
 set -C; true >"$DUELINE_RUN.marker" || give_up folder; set +C
 true >"$DUELINE_RUN/started"; trap - PIPE
@@ -183,8 +200,9 @@ _FOLLOWABLE = "[ -p {run}/bell ] && {{ [ -f {run}.marker ] || [ -e {run}/started
 _ATTACH = """{{
 exec 5>&2 2>/dev/null
 {say}
+{owning}
 {following}
-{followable} && cd {run} || {{ tell missing; exit; }}
+is_ours && {followable} && cd {run} || {{ tell missing; exit; }}
 echo $$ >follower; echo 1<>bell
 for file in ended is.timeout is.stopped; do
   [ ! -e $file ] || {{ say now.$(date +%s) then.$(date -r $file +%s); break; }}
@@ -196,11 +214,15 @@ exit
 
 _INQUEST = """exec 2>/dev/null; umask 077
 {ending}
-[ -e {run}/started ] || {{ mkdir -p {base}; mkdir {run}.marker; }}
-[ ! -d {run}.marker ] || {{ echo refused; rm -rf {run}; }}
-[ ! -f {run}.marker ] && [ ! -e {run}/started ] || echo started
-! {{ {followable}; }} || echo followable
-echo since $(cat {base}/since); echo now $(date +%s); echo uptime $(cat /proc/uptime)
+{owning}
+if make_base; then
+  [ -e {run}/started ] || mkdir {run}.marker
+  [ ! -d {run}.marker ] || {{ echo refused; rm -rf {run}; }}
+  [ ! -f {run}.marker ] && [ ! -e {run}/started ] || echo started
+  ! {{ {followable}; }} || echo followable
+  echo since $(cat {base}/since)
+elif [ -e {base} ]; then echo foreign; fi
+echo now $(date +%s); echo uptime $(cat /proc/uptime)
 [ -z "$(marked)" ] || echo running
 """
 
@@ -212,15 +234,18 @@ end KILL; exit 0
 """
 
 # A process that still writes there can keep a folder from emptying at the first try.
-_FORGET = """cd {base} 2>/dev/null || exit 0
+_FORGET = """{owning}
+is_ours && cd {base} 2>/dev/null || exit 0
 for name in {names}; do
   [ -e $name/ended ] || [ ! -p $name/control ] || echo stopped 1<>$name/control
 done
 rm -rf {names} || rm -rf {names}
 """
 
-_TIDY = """find . ! -name . -prune -name '*.marker' -type f -mtime +{marker_days} -exec rm -f {{}} +
-for name in $(find . ! -name . -prune -type d -mtime +{abandoned_days}); do
+# The shell splits what `find` prints, so a name with other characters could stand for another file.
+_TIDY = """chmod 700 .
+find . ! -name . -prune -name '*.marker' -type f -mtime +{marker_days} -exec rm -f {{}} +
+for name in $(find . ! -name . -prune ! -name '*[!a-z0-9.]*' -type d -mtime +{abandoned_days}); do
   read -r pid <$name/pid && [ ! -e $name/ended ] && kill -0 $pid || rm -rf $name
 done 2>/dev/null
 """
@@ -245,6 +270,7 @@ class RunFolder:
         body = _START.format(
             base=_BASE,
             run=self._run,
+            owning=_OWNING,
             following=self._following,
             # Should the folder be lost, only /proc can show that a rerun would not overlap.
             findable=_FINDABLE if repeatable else "",
@@ -253,6 +279,8 @@ class RunFolder:
             export_file=file,
             block=_BLOCK_BYTES,
             reads=_READS_BETWEEN_CHECKS,
+            unrested=_READS_WITHOUT_REST,
+            bulk=_READS_BETWEEN_CHECKS * _SHORT_READ_BYTES,
             reads_after_exit=_READS_AFTER_EXIT,
             segment=SEGMENT_BYTES,
             segments=MAX_UNSTORED_BYTES // SEGMENT_BYTES,
@@ -263,6 +291,7 @@ class RunFolder:
         """Sends each stream from the start of the segment that holds its offset."""
         return _ATTACH.format(
             say=say_function(token),
+            owning=_OWNING,
             following=self._following,
             followable=self._followable,
             run=self._run,
@@ -273,10 +302,14 @@ class RunFolder:
     @property
     def inquest(self) -> Command:
         """Refuses a start that has not come yet, and prints a line for each fact that it finds."""
-        ending = ending_functions(self.name)
-        return _shell(
-            _INQUEST.format(ending=ending, base=_BASE, run=self._run, followable=self._followable)
+        text = _INQUEST.format(
+            ending=ending_functions(self.name),
+            owning=_OWNING,
+            base=_BASE,
+            run=self._run,
+            followable=self._followable,
         )
+        return _shell(text)
 
     @property
     def end(self) -> Command:
@@ -285,12 +318,12 @@ class RunFolder:
 
     @property
     def outputs(self) -> Command:
-        return _shell(read_command(f"{self._run}/outputs"))
+        return _shell(f"{_OWNING}\nis_ours && " + read_command(f"{self._run}/outputs"))
 
 
 def forget(names: Iterable[str], tidy: bool) -> Command:
     """Removes these folders, and ends what still runs in one. `tidy` adds all that is too old."""
-    text = _FORGET.format(base=_BASE, names=" ".join(names))
+    text = _FORGET.format(owning=_OWNING, base=_BASE, names=" ".join(names))
     if tidy:
         # `-mtime +N` means at least N + 1 days.
         text += _TIDY.format(marker_days=MARKER_DAYS - 1, abandoned_days=ABANDONED_DAYS - 1)

@@ -82,6 +82,10 @@ class Follower:
         return "from" in self.words
 
     @property
+    def has_found_it_running(self) -> bool:
+        return self.is_following and "now" not in self.words
+
+    @property
     def code(self) -> int | None:
         code = self.words.get("exit", "")
         return int(code) if code.isdecimal() else None

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from dueline import Server
@@ -25,10 +26,12 @@ _out_of_reach: set[Server] = set()
 _tidied_at: dict[Server, float] = {}
 
 
-def forget(server: Server, name: str) -> None:
+def forget(server: Server, name: str, current_server: Callable[[], Server]) -> None:
+    """`current_server` gives today's login, and raises if the server may not be contacted."""
     with _changed:
         if server not in _waiting:
-            threading.Thread(target=_remove_all, args=[server], name="forget", daemon=True).start()
+            arguments = (server, current_server)
+            threading.Thread(target=_remove_all, args=arguments, name="forget", daemon=True).start()
         _waiting.setdefault(server, []).append(name)
 
 
@@ -41,10 +44,10 @@ def finish(seconds: float) -> None:
         )
 
 
-def _remove_all(server: Server) -> None:
+def _remove_all(server: Server, current_server: Callable[[], Server]) -> None:
     pauses = iter(_RETRY_SECONDS)
     while names := _next_names(server):
-        is_removed = _remove(server, names)
+        is_removed = _remove(server, current_server, names)
         pause = GATHER_SECONDS if is_removed else next(pauses, 0)
         with _changed:
             if is_removed or not pause:
@@ -66,14 +69,14 @@ def _next_names(server: Server) -> list[str]:
         return names
 
 
-def _remove(server: Server, names: list[str]) -> bool:
+def _remove(server: Server, current_server: Callable[[], Server], names: list[str]) -> bool:
     now = time.monotonic()
     tidy = now >= _tidied_at.get(server, -TIDY_SECONDS) + TIDY_SECONDS
     command = detached_script.forget(names, tidy)
     give_up = now + 3 * network.ANSWER_SECONDS
     # A new connection also reads the pinned key from the database, which may be down.
     with suppress(Exception):
-        SshHost(server).run(command, MemoryOutput(), lambda: time.monotonic() > give_up)
+        SshHost(current_server()).run(command, MemoryOutput(), lambda: time.monotonic() > give_up)
         if tidy:
             _tidied_at[server] = now
         return True

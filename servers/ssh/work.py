@@ -39,7 +39,7 @@ MAX_UNDELIVERED_SECONDS = 3600.0
 _FIRST_PAUSE_SECONDS = 0.1
 
 _CANNOT_DETACH = {
-    "folder": "{name} could not make a folder in ~/.dueline-runs",
+    "folder": "{name} could not make a folder of its own in ~/.dueline-runs",
     "find": "{name} has no /proc, which a repeatable command needs",
     "setting": "{name} is set not to detach commands",
 }
@@ -62,7 +62,7 @@ class RemoteWork:
 
         `before_attached` is told why, before a command starts that ends with its connection. Such a
         start leaves no marker, so it must see to it that nobody attaches. `current_server` is asked
-        after a try has failed, since the login may have been changed.
+        before each later contact, since the login may have changed or the server be inactive.
         """
         self.ending: Ending | None = None
         #: Why the server is out of reach, while it is.
@@ -70,11 +70,14 @@ class RemoteWork:
         #: Why the output is not whole, if so.
         self.output_problem = ""
         self._server, self._terms = server, terms
-        self._before_attached, self._current_server = before_attached, current_server
+        self._before_attached = before_attached
+        self._current_server = current_server or (lambda: server)
         self._folder = RunFolder(terms.token)
         now = time.monotonic()
         self._claimed_at = now - age
         self._deadline = inf if terms.seconds_left is None else now + terms.seconds_left
+        #: The server's timer may have begun this much after the worker's, as after a slow login.
+        self._timer_lag = 0.0
         self._interrupted: Callable[[], bool] = never
         self._interrupted_at = inf
         self._reached_at = now
@@ -82,6 +85,13 @@ class RemoteWork:
         self._let_go = threading.Event()
         self._may_have_folder = False
         self._has_started = False
+        self._was_found_running = False
+        self._since_at_start = ""
+
+    @property
+    def will_take_long(self) -> bool:
+        """Whether it is known that no result is waiting to be fetched at once."""
+        return self._was_found_running or bool(self.out_of_touch)
 
     def run(self, command: Command, output: Output, interrupted: Callable[[], bool]) -> int:
         self._interrupted = interrupted
@@ -109,6 +119,10 @@ class RemoteWork:
     ) -> int:
         self._interrupted, self._may_have_folder = interrupted, True
         with self._outcome_at_stake(reading := Reading(output)):
+            # Stored output proves the start, whatever has become of its marker.
+            self._has_started = any(reading.offsets.values())
+            while not self._may_contact():
+                self._wait_for_next_try()
             return self._follow_to_the_end(reading, output_file, None)
 
     def let_go(self) -> None:
@@ -116,7 +130,7 @@ class RemoteWork:
 
     def forget(self) -> None:
         if self._may_have_folder and not self._let_go.is_set():
-            forgetting.forget(self._server, self._folder.name)
+            forgetting.forget(self._server, self._folder.name, self._current_server)
 
     @contextmanager
     def _outcome_at_stake(self, reading: Reading) -> Iterator[None]:
@@ -144,10 +158,12 @@ class RemoteWork:
                 seconds = None if self._deadline == inf else self._deadline - time.monotonic()
                 script = self._folder.start(command, token, seconds, self._terms.repeatable)
                 follower = Follower(self._server, channel, token, self._folder.name, reading)
+                sent_at = time.monotonic()
                 follower.session.send(script)
                 follower.start(is_called_off)
                 if follower.may_have_started:
-                    self._may_have_folder = True
+                    self._may_have_folder, self._since_at_start = True, follower.words["ready"]
+                    self._timer_lag = time.monotonic() - sent_at
                     self._listen(follower)
                 elif follower.words.keys() <= {"ready"}:
                     raise NotStarted if is_called_off() else self._not_ready(follower, command)
@@ -202,7 +218,7 @@ class RemoteWork:
 
         def wanted_end() -> Interruption | None:
             if follower.is_following:
-                self.out_of_touch = ""
+                self.out_of_touch, self._was_found_running = "", follower.has_found_it_running
             return self._wanted_end()
 
         follower.follow(wanted_end, self._let_go.is_set)
@@ -226,7 +242,8 @@ class RemoteWork:
 
     def _inquire(self) -> Findings:
         _code, answer = self._ask(self._folder.inquest)
-        findings = Findings(answer.decode(errors="replace"), time.monotonic() - self._claimed_at)
+        age = time.monotonic() - self._claimed_at
+        findings = Findings(answer.decode(errors="replace"), age, self._since_at_start)
         if not findings.is_final and not self._has_started:
             raise _OutOfReach(f"{self._server.name} cannot write to ~/.dueline-runs.")
         return findings
@@ -274,15 +291,15 @@ class RemoteWork:
             else:
                 self.out_of_touch = ""
                 return value
-            while not self._wait_for_next_try():
-                pass
+            self._wait_for_next_try()
+            while not self._may_contact():
+                self._wait_for_next_try()
 
-    def _wait_for_next_try(self) -> bool:
-        """Returns False if the server may not be contacted now."""
+    def _wait_for_next_try(self) -> None:
         self._raise_if_let_go()
         was_wanted = self._wanted_end()
         limit = (
-            self._deadline
+            self._deadline + self._timer_lag
             if self._deadline < inf
             else self._interrupted_at + MAX_UNDELIVERED_SECONDS
         )
@@ -298,8 +315,10 @@ class RemoteWork:
             self._let_go.wait(min(left, CHECK_SECONDS))
             self._raise_if_let_go()
         self._pause = min(max(2 * self._pause, _FIRST_PAUSE_SECONDS), MAX_RECONNECT_SECONDS)
+
+    def _may_contact(self) -> bool:
         try:
-            self._server = self._current_server() if self._current_server else self._server
+            self._server = self._current_server()
         except Failure as failure:
             self.out_of_touch = str(failure)
             return False

@@ -20,6 +20,7 @@ from servers.ssh import SshHost, connection, detached_script, forgetting, work
 from servers.ssh.session import Session
 from servers.ssh.work import RemoteWork
 from servers.work import LetGo, NeverStarted, Terms
+from tasks.runtime.capture import Capture
 from tests.support.hosts import is_alive, pids_in
 from tests.support.parts import wait_for
 from tests.support.relay import Relay
@@ -305,6 +306,7 @@ def test_a_changed_login_is_used_for_the_next_try(box):
         return answer
 
     stale = replace(box.server, user="nobody-at-all")
+    answers.append(stale)
     adopter = RemoteWork(stale, Terms(box.token), current_server=current_server)
     assert adopter.attach(MemoryOutput(), bool, None) == 2
 
@@ -312,7 +314,8 @@ def test_a_changed_login_is_used_for_the_next_try(box):
 @EVERY_SHELL
 @pytest.mark.parametrize("stage", ["script", "go"])
 def test_a_cut_before_the_start_has_arrived_starts_nothing(box, monkeypatch, stage):
-    box.backdate()
+    # As for a server's first command, nothing has been there for long.
+    (box.base / "since").unlink(missing_ok=True)
 
     def cut():
         box.relay.cut()
@@ -485,7 +488,13 @@ def test_a_command_that_cannot_be_detached_says_so_first_and_ends_with_its_conne
 
 def test_tidying_removes_what_is_old_and_spares_what_runs(box):
     box.start_and_leave("sleep 300")
-    ages = {"new.marker": 1.9, "old.marker": 2.1, "refused.marker/": 29, "ancient.marker/": 31}
+    ages = {
+        "x recent/": 31,
+        "new.marker": 1.9,
+        "old.marker": 2.1,
+        "refused.marker/": 29,
+        "ancient.marker/": 31,
+    }
     for name, days in (ages | {"recent/": 29, "abandoned/": 31, f"{box.folder.name}/": 99}).items():
         path = box.base / name
         path.mkdir(exist_ok=True) if name.endswith("/") else path.touch()
@@ -504,3 +513,82 @@ def test_a_folder_is_forgotten_once_its_server_is_back(box, monkeypatch):
     wait_for(lambda: box.server in forgetting._out_of_reach)
     box.relay.mend()
     wait_for(lambda: not box.folder.exists())
+
+
+def test_an_inactive_server_is_contacted_neither_to_adopt_nor_to_forget(box, monkeypatch):
+    monkeypatch.setattr(forgetting, "_RETRY_SECONDS", [0.05] * 1000)
+    box.start_and_leave(f"{WAIT}; exit 2")
+    box.go()
+    refusals = [3]
+
+    def current_server():
+        if not refusals[0]:
+            return box.server
+        refusals[0] -= 1
+        raise Failure("The server box is inactive.")
+
+    adopter = RemoteWork(box.server, Terms(box.token), current_server=current_server)
+    assert (adopter.attach(MemoryOutput(), bool, None), refusals) == (2, [0])
+    refusals[0] = 3
+    adopter.forget()
+    wait_for(lambda: not box.folder.exists())
+    assert refusals == [0]
+
+
+@pytest.mark.parametrize("proof", ["it runs", "its output is stored"])
+def test_work_that_is_known_to_have_begun_is_not_queued_again_without_its_marker(box, proof):
+    box.backdate()
+    box.start_and_leave(f"echo on; {WAIT}")
+    capture = Capture(1, 1, [], stored=True, read_back=False)
+    if proof != "it runs":
+        capture.resume(3, {"offsets": {"stdout": 3}, "size": 3, "lengths": {}, "found": []})
+        box.go()
+        wait_for(lambda: not box.processes())
+    shutil.rmtree(box.folder)
+    box.marker.unlink()
+    with pytest.raises(ConnectionLost, match="has no trace"):
+        box.adopt(capture)
+
+
+def test_an_adopter_learns_early_that_no_result_is_waiting(box):
+    box.start_and_leave(WAIT)
+    with ThreadPoolExecutor(1) as threads:
+        adopting = threads.submit(box.adopt)
+        try:
+            wait_for(lambda: len(box.works) == 2 and box.works[1].will_take_long)
+        finally:
+            box.go()
+        assert adopting.result(60) == 0
+    assert (box.adopt(), box.works[2].will_take_long) == (0, False)
+
+
+@pytest.mark.parametrize("shell", ["dash", "bash", "busybox"])
+@pytest.mark.parametrize("prepared", ["a link", "another user's"])
+def test_a_folder_that_is_not_the_logins_own_is_left_alone(make_box, tmp_path, shell, prepared):
+    if prepared != "a link" and os.geteuid():
+        pytest.skip("only root can give a folder away")
+    with Sshd(tmp_path / "sshd", shell=shutil.which(shell)) as sshd:
+        box = make_box(sshd)
+        box.base.parent.mkdir()
+        if prepared == "a link":
+            (tmp_path / "data").mkdir()
+            box.base.symlink_to(tmp_path / "data")
+        else:
+            box.base.mkdir()
+            shutil.chown(box.base.parent, "nobody")
+        (old := box.base / "old").mkdir()
+        os.utime(old, (0, 0))
+        assert (box.start("exit 3").result(60), len(box.fallbacks)) == (3, 1)
+        with pytest.raises(ConnectionLost, match="is not the login's own"):
+            box.adopt()
+        SshHost(box.server).run(detached_script.forget(["old"], tidy=True), MemoryOutput(), bool)
+        assert list(box.base.iterdir()) == [old]
+
+
+def test_a_link_in_the_logins_own_home_moves_the_folders(make_box, tmp_path):
+    with Sshd(tmp_path / "sshd") as sshd:
+        box = make_box(sshd)
+        (tmp_path / "disk" / "v1").mkdir(parents=True)
+        box.base.parent.symlink_to(tmp_path / "disk")
+        assert (box.start("exit 3").result(60), box.fallbacks) == (3, [])
+        assert box.base.stat().st_mode & 0o777 == 0o700
