@@ -151,8 +151,15 @@ def unclaim(taken_back: Sequence[Execution], now: datetime) -> None:
     for execution in stopped:
         outcomes.end_as_stopped(execution, now)
     save_and_propagate(stopped, now)
-    # While they were claimed, what they wait for may have been launched again.
-    reconsider([row.pk for row in taken_back if row.task.has_needs and not row.attempt], now)
+    reconsider([row.pk for row in taken_back if _must_pass_again(row)], now)
+
+
+def _must_pass_again(unclaimed: Execution) -> bool:
+    """Since the claim it may have been held or skipped, or what it waits for launched again."""
+    task = unclaimed.task
+    return not unclaimed.attempt and bool(
+        task.has_needs or task.has_holds or task.last_skipped_date
+    )
 
 
 def _stop(executions: Iterable[Execution], by: str, why: Detail, now: datetime) -> None:

@@ -1,7 +1,7 @@
 """A claim was committed, but its answer never reached the worker, which takes it back."""
 
 from tasks.engine import controls
-from tasks.engine.controls import attempts
+from tasks.engine.controls import attempts, holds, skipping
 from tasks.models import Execution, Task
 from tests.support.definitions import save
 from tests.support.factories import make_task
@@ -59,3 +59,23 @@ def test_a_lock_that_was_added_since_the_claim_is_heeded(engine):
     assert engine.claim() == []
     engine.finish(holder)
     assert engine.claim() == [execution]
+
+
+def test_a_skip_since_the_claim_is_heeded(engine):
+    execution = launch("load", overlap="allow")
+    engine.claim()
+    # A date on which everything has started cannot be skipped.
+    controls.launch(execution.task, "ann")
+    skipping.skip_date(execution.task, execution.business_date, "bob")
+    take_back(engine)
+    assert engine.claim() == []
+    assert Execution.objects.get(pk=execution.pk).reason == "not_needed"
+
+
+def test_one_that_was_held_since_the_claim_gives_up_its_locks(engine):
+    held = launch("load", locks=["disk"])
+    engine.claim()
+    rival = launch("rival", locks=["disk"])
+    holds.hold(held.task, None, "bob")
+    take_back(engine)
+    assert engine.claim() == [rival]
