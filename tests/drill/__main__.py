@@ -74,8 +74,8 @@ def drill(arguments, folder, stack):
     time.sleep(max(workload.end.timestamp() + 2 - time.time(), 0))
     audit = Audit(workload, mail)
     audit.wait_until_quiet()
+    fleet.wait_until_tidy()
     fleet.stop()
-    fleet.tidy()
     return audit.findings(fleet) | {
         "faults": dict(fleet.faults),
         "seconds of faults after the last due time": round(overran),

@@ -37,12 +37,11 @@ class Fleet:
     def spools(self):
         return [path.name for path in self._site.home.glob("spool/*")]
 
-    def tidy(self):
-        """A spool that its own worker has not removed is the next worker's to remove."""
-        if self.spools():
-            self._workers[0] = self._start(0)
-            self._await(0)
-            self.stop()
+    def wait_until_tidy(self, seconds=30):
+        """Live workers remove the spools of the others only some seconds after their last use."""
+        give_up = time.monotonic() + seconds
+        while len(self.spools()) > len(self._workers) and time.monotonic() < give_up:
+            time.sleep(0.5)
 
     def logs(self):
         return "".join(process.output for process in self._site.processes)

@@ -76,6 +76,8 @@ class Keeper:
         self._lock = folder.hold(self.spool)
         self._sending = threading.Lock()
         self._followed: dict[str, Replies] = {}
+        #: The tokens of work whose result is not stored yet.
+        self._wanted: set[str] = set()
         self._forgotten: deque[str] = deque()
         self._has_ended = threading.Event()
         self._starts = 0
@@ -106,6 +108,8 @@ class Keeper:
         with self._sending:
             if is_sent := not self.is_closed:
                 self._followed[name] = replies
+                if "terms" in request:
+                    self._wanted.add(name)
                 if not (is_sent := self._send(line)):
                     del self._followed[name]
         return is_sent
@@ -118,6 +122,7 @@ class Keeper:
         self._followed.pop(name, None)
 
     def forget(self, token: str) -> None:
+        self._wanted.discard(token)
         self._forgotten.append(token)
 
     def tell(self, *message: object) -> None:
@@ -236,7 +241,10 @@ class Keeper:
                 except OSError as error:
                     logger.error("The keeper process did not start: %s", error)
                     continue
-                state: list[list[object]] = [["lease", self.lease_ends]] if self.lease_ends else []
+                # The journal does not say what its keeper had been told to forget.
+                state: list[list[object]] = [["forget all but", list(self._wanted)]]
+                if self.lease_ends:
+                    state.append(["lease", self.lease_ends])
                 for guard in list(self.guarded.values()):
                     state.append(["open", guard.token, guard.repeatable])
                     state += [["watch", guard.token, group] for group in guard.groups]

@@ -10,6 +10,7 @@ import signal
 import socket
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -135,10 +136,9 @@ class KeeperProcess:
             case ["start", name, request]:
                 self._start(name, request)
             case ["forget", tokens]:
-                for token in tokens:
-                    # An adopter may still be reading it.
-                    if not self._journal.entries.get(token, {}).get("taken"):
-                        self._forget(token)
+                self._forget_for_worker(tokens)
+            case ["forget all but", tokens]:
+                self._forget_for_worker(self._journal.entries.keys() - tokens)
             case ["stop", name]:
                 self._stop(name)
             case ["abandon", name]:
@@ -241,6 +241,12 @@ class KeeperProcess:
         if (job := self._jobs.get(name)) and isinstance(job.sink, Relay):
             job.sink.let_go()
             job.resume()
+
+    def _forget_for_worker(self, tokens: Iterable[str]) -> None:
+        for token in tokens:
+            # An adopter may still be reading it.
+            if not self._journal.entries.get(token, {}).get("taken"):
+                self._forget(token)
 
     def _forget(self, token: str) -> None:
         if token in self._jobs:

@@ -129,13 +129,10 @@ def end_work(token: str, entry: Facts) -> None:
 
 def tidy(spools: Path, wanted_tokens: Callable[[], Collection[str]]) -> None:
     """Remove the spools that have no worker, no keeper, and none of the wanted tokens."""
-    wanted: set[str] | None = None
-    for path in filter(Path.is_dir, spools.glob("*")):
-        with folder.if_abandoned(path) as is_abandoned:
-            if not is_abandoned:
-                continue
-        if wanted is None:
-            wanted = {token.partition("-")[0] for token in wanted_tokens()}
+    # Ask only afterwards, since a spool can get further tokens until it is abandoned.
+    abandoned = [path for path in spools.glob("*") if path.is_dir() and _is_abandoned(path)]
+    wanted = {token.partition("-")[0] for token in wanted_tokens()} if abandoned else set()
+    for path in abandoned:
         if path.name in wanted:
             continue
         with folder.if_abandoned(path) as is_abandoned:
@@ -144,3 +141,8 @@ def tidy(spools: Path, wanted_tokens: Callable[[], Collection[str]]) -> None:
                     if "start" in entry and "end" not in entry:
                         end_work(token, entry)
                 folder.remove(path)
+
+
+def _is_abandoned(path: Path) -> bool:
+    with folder.if_abandoned(path) as is_abandoned:
+        return is_abandoned
