@@ -68,6 +68,8 @@ class Work(Protocol):
 
     #: Set once `run` or `attach` has seen the work end.
     ending: Ending | None
+    #: Set with `ending`, if the place could not keep all the output: why, in a sentence.
+    output_problem: str
 
     def run(self, command: Command, output: Output, interrupted: Callable[[], bool]) -> int:
         """Start the command, follow it to its end, and return its exit code.

@@ -30,7 +30,7 @@ class Capture:
     ) -> None:
         self.execution_id, self.attempt = execution_id, attempt
         self._chunker = Chunker(secrets, self._add)
-        self._is_stored = stored
+        self._is_stored, self._is_wanted = stored, stored or read_back
         self._unstored = HeadAndTail()
         self._kept = HeadAndTail() if read_back else None
         self._spooled: SpooledOutput | None = None
@@ -141,7 +141,7 @@ class Capture:
             "offset": self.size,
             "secrets": self._chunker.secrets,
             "sought": list(self._chunker.is_found),
-            "is_output_wanted": self._is_stored or self._kept is not None,
+            "is_output_wanted": self._is_wanted,
         }
 
     def end_following(self, facts: dict[str, Any] | None) -> None:
@@ -152,6 +152,10 @@ class Capture:
             if facts:
                 self._chunker.lengths.update(facts["lengths"])
                 self._chunker.is_found.update(dict.fromkeys(facts["found"], True))
+
+    def why_incomplete(self) -> str:
+        """After `end_following`: why the keeper's output is not all there. Empty if it is."""
+        return self._spooled.why_incomplete() if self._spooled and self._is_wanted else ""
 
     def take(self, most: int) -> list[Chunk]:
         """The oldest chunks that are not stored yet, until they hold `most` bytes."""

@@ -85,6 +85,14 @@ class Placement:
         return self.work.ending if self.work else None
 
     @property
+    def seconds_unwatched(self) -> float:
+        """How long ago adopted work ended. A worker that saw the end goes by its own clock."""
+        if not (self._earlier and self.ending):
+            return 0
+        # A server's clock only tells how long ago it was, and only to the second.
+        return max(min(time.time() - self.ending.at, time.monotonic() - self._claimed_at), 0)
+
+    @property
     def is_in_keeper(self) -> bool:
         return isinstance(self.work, LocalWork)
 

@@ -66,11 +66,6 @@ class Adopter:
         while keys & self._writer.held() and time.monotonic() < give_up and not is_called_off():
             time.sleep(0.02)
 
-    def tidy(self) -> None:
-        """Remove the spools of workers that are gone, once the database wants nothing of them."""
-        folder = spools.spools_folder(settings.DUELINE_HOME)
-        spools.tidy(folder, lambda: {row.handle or "" for row in _unsettled().only("handle")})
-
     def _find(self, attempt: Attempt) -> Run | Result:
         began_with, may_have_ended = attempt.memo, True
         if attempt.place != Attempt.Place.SERVER:
@@ -119,6 +114,12 @@ class Adopter:
             output_bytes=_stored_bytes(attempt),
             handle=attempt.handle or "",
         )
+
+
+def tidy_spools() -> None:
+    """Remove the spools of workers that are gone, once the database wants nothing of them."""
+    folder = spools.spools_folder(settings.DUELINE_HOME)
+    spools.tidy(folder, lambda: {row.handle or "" for row in _unsettled().only("handle")})
 
 
 def _unsettled() -> QuerySet[Attempt]:

@@ -11,6 +11,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.utils import timezone
 
+from servers.intervals import GRACE_SECONDS
 from servers.ssh import close_connections
 from tasks import wakeup
 from tasks.actions.maintains import pool
@@ -20,9 +21,8 @@ from tasks.engine.controls import edits, ticks
 from tasks.models import Worker
 from tasks.models.worker import HEARTBEAT
 from tasks.runtime.keeper.spools import new_keeper
-from tasks.runtime.runner import Run
 from tasks.worker import recovery
-from tasks.worker.adopter import Adopter
+from tasks.worker.adopter import Adopter, tidy_spools
 from tasks.worker.books import WorkerBooks
 from tasks.worker.celery.sender import Sender
 from tasks.worker.dispatcher import Dispatcher
@@ -37,6 +37,9 @@ logger = logging.getLogger(__name__)
 
 #: How long a worker that was told to stop at once still waits to store its results.
 FINAL_WAIT_SECONDS = ABANDON_AFTER + 10
+#: The same for one that leaves. Work that cannot outlive it has the grace to end by itself, and
+#: again between TERM and KILL.
+LEAVING_SECONDS = 2 * GRACE_SECONDS + 5
 
 
 class WorkerProcess:
@@ -73,12 +76,13 @@ class WorkerProcess:
         self._adopting = threading.Lock()
         #: True once it has stopped with every result stored, so that no adopter needs its spool.
         self._is_settled = False
+        self._has_left_runs = False
         self._planned_at = 0.0
         #: How many times the worker has been asked to stop. Signal handlers increment this.
         self.stop_requests: int = 0
 
     def run(self, leaves: bool = False) -> None:
-        """With `leaves`, it does not wait at the end for work that can outlive it."""
+        """With `leaves`, it does not wait at the end for what runs."""
         self._start()
         # This thread next needs a connection when it drains, and the database may have restarted by
         # then.
@@ -180,33 +184,42 @@ class WorkerProcess:
             self._writer.hurry()
         self.worker.state = Worker.State.DRAINING
         self._record_stopping(self.registration.beat)
-
-        def awaited() -> list[Run]:
-            return [run for run in self._slots.runs() if not (leaves and run.placement.outlives)]
-
-        if count := len(awaited()):
+        if leaves:
+            for run in self._slots.runs():
+                run.make_way(GRACE_SECONDS)
+        elif count := len(self._slots.runs()):
             logger.info("Waiting for %d running executions. A second signal stops them.", count)
-        give_up_at, left = float("inf"), 0
-        while True:
+        if not self._wait_until_stored(leaves):
+            self._leave_runs()
+            # The worker is not recorded as stopped: it counts as gone only once its process is.
+            logger.error("Some results could not be stored. The next worker will look for them.")
+            return
+        self._is_settled = not self._has_left_runs
+        self._record_stopping(self.registration.leave)
+        with self._troubles.contain("tidying of spools"):
+            tidy_spools()
+
+    def _wait_until_stored(self, leaves: bool) -> bool:
+        """Returns False if it has given up."""
+        give_up_at = time.monotonic() + LEAVING_SECONDS if leaves else float("inf")
+        while time.monotonic() < give_up_at:
+            awaited = [run for run in self._slots.runs() if not (leaves and run.placement.outlives)]
             # Work is left only at the very end, since until then this worker is still its owner.
-            if leaves and not awaited():
-                left += sum(map(self._slots.leave, self._slots.runs()))
+            if leaves and not awaited:
+                self._leave_runs()
             if not self._writer.held() and not self._dispatcher.is_unsure:
-                break
+                return True
             if self.stop_requests > 1:
                 give_up_at = min(give_up_at, time.monotonic() + FINAL_WAIT_SECONDS)
-                for run in awaited():
+                for run in awaited:
                     run.stop()
-            if time.monotonic() > give_up_at:
-                logger.error(
-                    "Some results could not be stored. The next worker will look for them."
-                )
-                return
             time.sleep(0.05)
-        if left:
-            logger.info("Leaving %d running executions to the next worker.", left)
-        self._is_settled = not left
-        self._record_stopping(self.registration.leave)
+        return False
+
+    def _leave_runs(self) -> None:
+        if count := sum(map(self._slots.leave, self._slots.runs())):
+            self._has_left_runs = True
+            logger.info("Leaving %d running executions to the next worker.", count)
 
     def _record_stopping(self, record: Callable[[], None]) -> None:
         try:

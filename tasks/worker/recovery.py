@@ -16,7 +16,7 @@ from tasks.engine.controls import attempts
 from tasks.models import Attempt, Execution, Status, Watch, Worker
 from tasks.models.worker import LEASE
 from tasks.worker import orphans
-from tasks.worker.adopter import Adopter
+from tasks.worker.adopter import Adopter, tidy_spools
 from tasks.worker.released import ReleasedWorkers
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def recover(by_heartbeat: bool, adopter: Adopter | None = None) -> None:
     released.follow(workers)
     if adopter:
         adopter.follow()
-        adopter.tidy()
+        tidy_spools()
 
 
 def _settle(adopter: Adopter | None, by_heartbeat: bool) -> None:

@@ -55,13 +55,17 @@ class Recording:
         self._segments: SegmentWriter | None = None
         self._last: list[Chunk] | None = None
         self._trouble = ""
-        self._was_open = False
+        self._was_open = self._is_announced = False
 
     def write(self, data: bytes, stream: Stream) -> None:
         self._chunker.write(data, stream)
 
     def tick(self) -> None:
         """Spool text that has waited for a whole tick. A short command so never needs a file."""
+        if not self._is_announced:
+            # The worker then knows of the start, whatever becomes of the journal.
+            self._is_announced = True
+            self._tell("running")
         if self._was_open:
             self._chunker.seal()
         self._was_open = self._chunker.has_open_chunk

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from tasks.runtime.chunks import KEPT_BYTES, Chunk, HeadAndTail
@@ -20,6 +21,7 @@ class SpooledOutput:
         self._reader: SegmentReader | None = None
         self._last: list[Chunk] = []
         self._size: int | None = None
+        self._has_noted_loss = False
 
     @property
     def may_have_more(self) -> bool:
@@ -52,6 +54,10 @@ class SpooledOutput:
             self._offset = self._size
         return taken
 
+    def why_incomplete(self) -> str:
+        """After `end`: why some of its head or its tail is missing. Empty if none is."""
+        return self._cause if self.trouble or self._has_gap() or self._has_noted_loss else ""
+
     def kept(self) -> Iterator[Chunk]:
         """All of it that is kept, whether stored or not."""
         kept = HeadAndTail()
@@ -60,6 +66,23 @@ class SpooledOutput:
         for chunk in self._last:
             kept.add(chunk)
         return iter(kept)
+
+    @property
+    def _cause(self) -> str:
+        if self.trouble:
+            return f"the spool could not be written: {self.trouble}"
+        return "the spool was full or damaged"
+
+    def _has_gap(self) -> bool:
+        """In what is not taken yet. The writer may be taking it meanwhile."""
+        position, size = self._offset, self._size or 0
+        files = self._new_reader(position).read() if self.has_files else ()
+        for chunk in chain(files, self._last):
+            is_to_be_kept = position < KEPT_BYTES or chunk.start > size - KEPT_BYTES
+            if position < chunk.start and is_to_be_kept:
+                return True
+            position = max(position, chunk.end)
+        return position < size
 
     def _unread(self) -> Iterator[Chunk]:
         if self.has_files:
@@ -71,6 +94,6 @@ class SpooledOutput:
         return SegmentReader(self._spool / self._token, offset)
 
     def _note_of_loss(self, end: int) -> Chunk:
-        cause = f"could not be written: {self.trouble}" if self.trouble else "was full or damaged"
-        text = f"\n[... {end - self._offset:,} bytes were lost, since the spool {cause} ...]\n"
+        self._has_noted_loss = True
+        text = f"\n[... {end - self._offset:,} bytes were lost, since {self._cause} ...]\n"
         return Chunk(self._offset, end, text, [0])

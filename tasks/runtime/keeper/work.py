@@ -27,6 +27,7 @@ class LocalWork(LocalHost):
     def __init__(self, guard: AttemptGuard, terms: Terms, memo: str = "") -> None:
         super().__init__(guard)
         self.ending: Ending | None = None
+        self.output_problem = ""
         self._terms, self._memo = terms, memo
         left = terms.seconds_left
         self._deadline = None if left is None else time.monotonic() + left
@@ -99,6 +100,8 @@ class LocalWork(LocalHost):
             # A worker that saw the end goes by its own clock.
             at = ending["at"] if self._adopted_from else time.time()
             self.ending = Ending(at, ending.get("interruption"))
+            if cause := output.why_incomplete():
+                self.output_problem = f"Some of its output is missing, since {cause}."
         return ending
 
 
@@ -106,8 +109,10 @@ class _KeptJob(FollowedJob):
     def __init__(self, guard: AttemptGuard, token: str, spooled: SpooledOutput) -> None:
         super().__init__(guard, token)
         self._spooled = spooled
+        self._has_begun = False
 
     def _on_progress(self, reply: list[Any]) -> None:
+        self._has_begun = True
         match reply:
             case ["spooled"]:
                 self._spooled.has_files = True
@@ -117,8 +122,9 @@ class _KeptJob(FollowedJob):
 
     def _fate_in(self, journal: JournalReader) -> Facts | None:
         entry = journal.entries.get(self._name, {})
-        # The host has not restarted, so the journal holds all that the keeper wrote.
-        if "start" not in entry and not journal.fault and not self._spooled.has_files:
+        # The host has not restarted, so the journal holds all that the keeper wrote, unless
+        # something else has cut it short.
+        if "start" not in entry and not journal.fault and not self._has_begun:
             return None
         ending: Facts = entry.get("end") or {"unknown": KILLED}
         if "unknown" in ending:

@@ -8,6 +8,7 @@ from django.conf import settings
 from tasks.models import Worker
 from tasks.models.worker import HEARTBEAT
 from tasks.runtime.keeper.spools import new_keeper
+from tasks.worker.adopter import tidy_spools
 from tasks.worker.dispatcher import Dispatcher
 from tasks.worker.duties import Duties
 from tasks.worker.registration import Registration
@@ -30,6 +31,8 @@ class Consumer:
         self._duties = Duties(self._troubles)
         self._duties.add("heartbeat", self._registration.beat, every=HEARTBEAT.total_seconds())
         self._duties.add("upkeep", self._keep_up, every=1)
+        # Celery's hosts may have no other worker to do this.
+        self._duties.add("tidying of spools", tidy_spools, every=60)
         self._duties.start()
 
     def run(self, execution_id: int, attempt: int) -> None:

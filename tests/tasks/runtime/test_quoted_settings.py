@@ -11,7 +11,7 @@ from tasks.actions.maintains import catalog
 from tasks.details.old_text import without_settings
 from tasks.engine import controls
 from tasks.models import Project
-from tasks.runtime.runner import MAX_DETAIL
+from tasks.runtime.reporter import MAX_DETAIL
 from tasks.worker.writer import Writer
 from tests.support.factories import make_task
 from tests.support.parts import ON_POSTGRESQL

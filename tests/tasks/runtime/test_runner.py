@@ -197,6 +197,6 @@ def test_a_plug_ins_unknown_status_is_an_error_that_is_retried(plug_in, status):
 
 
 def test_a_success_whose_result_is_too_long_does_not_run_again(plug_in, monkeypatch):
-    monkeypatch.setattr("tasks.runtime.runner.MAX_RESULT", 3)
+    monkeypatch.setattr("tasks.runtime.reporter.MAX_RESULT", 3)
     execution = plug_in(Outcome(result="four"))
     assert (execution.status, execution.attempt) == ("error", 1)

@@ -11,7 +11,7 @@ import pytest
 from tests.support.homes import python
 from tests.support.hosts import is_alive, pids_in
 from tests.support.parts import ON_POSTGRESQL, wait_for
-from tests.support.processes.faulty import signal_at
+from tests.support.processes.faulty import hang_in_task, replace_file_check, signal_at
 from tests.support.site import Site
 
 only_on_postgresql = pytest.mark.skipif(not ON_POSTGRESQL, reason="runs in the PostgreSQL pass")
@@ -234,7 +234,8 @@ def test_a_kill_at_any_stage_gives_one_start_and_spends_no_retry(site, job, wher
 
 def test_a_killed_keeper_loses_its_job_and_the_worker_goes_on(site, job):
     site.apply(job.task(), {"name": "other", "command": "true"})
-    site.worker()
+    worker = site.worker()
+    site.ended(site.run("other"))
     execution = job.launch()
     (keeper,) = site.keepers()
     keeper.kill()
@@ -244,6 +245,9 @@ def test_a_killed_keeper_loses_its_job_and_the_worker_goes_on(site, job):
     assert site.ended(site.run("other"))["status"] == "ok"
     # Its processes are known to be dead, so it does not keep its place.
     job.launch()
+    job.end()
+    worker.terminate()
+    assert (worker.wait(60), list(site.home.glob("spool/*"))) == (0, [])
 
 
 @pytest.mark.parametrize("fault", ["keeper killed", "spool removed"])
@@ -297,18 +301,82 @@ def test_an_upgrade_leaves_the_job_running_and_its_adopter_may_leave_it_again(si
     assert nothing_is_left(site)
 
 
-def test_a_worker_that_leaves_waits_for_what_cannot_outlive_it_and_stops_only_that(site, job):
+def test_a_worker_that_leaves_cuts_off_a_request_and_puts_back_what_has_not_begun(site, job):
+    checked, later = Job(site, "checked"), Job(site, "later")
+    condition = {"file_exists": str(site.folder)}
+    target = partial(replace_file_check, checked.task()["command"])
     with socket.create_server(("127.0.0.1", 0)) as mute:
         url = f"http://127.0.0.1:{mute.getsockname()[1]}/"
-        site.apply(job.task(), {"name": "slow", "http": url})
-        worker = site.worker("--on-stop", "leave")
-        execution, slow = job.launch(), site.run("slow")
+        slow = {"name": "slow", "http": url, "retries": 1}
+        site.apply(job.task(), slow, later.task(preconditions=[condition]))
+        worker = site.start("worker", "--on-stop", "leave", target=target, DUELINE_GRACE="1")
+        executions = job.launch(), site.run("slow"), site.run("later")
+        wait_for(lambda: checked.starts)
         mute.settimeout(60)
         with mute.accept()[0]:
             worker.terminate()
-            worker.wait_for("Waiting for 1 running").terminate()
-            assert (worker.wait(60), job.is_running) == (0, True)
-    assert [site.execution(each)["status"] for each in (execution, slow)] == ["running", "stopped"]
+            assert (worker.wait(60), job.is_running, checked.is_running) == (0, True, False)
+    rows = [site.execution(each) for each in executions]
+    assert [row["status"] for row in rows] == ["running", "lost", "queued"]
+    assert rows[1]["detail"] == "It was cut off as its worker left, so the outcome is unknown."
+    later.go()
+    site.worker()
+    row = site.ended(executions[2])
+    assert (row["status"], row["attempt"], later.starts) == ("ok", 1, 1)
+
+
+@pytest.mark.thorough
+def test_a_worker_that_cannot_finish_leaving_in_time_loses_nothing_that_outlives_it(site, job):
+    stuck = Job(site, "stuck")
+    site.apply(job.task(), stuck.task())
+    # One run ignores all that it is told, as a plug-in may.
+    target = partial(hang_in_task, "stuck")
+    worker = site.start("worker", "--on-stop", "leave", target=target, DUELINE_GRACE="1")
+    executions = job.launch(), site.run("stuck")
+    worker.wait_for("hanging").terminate()
+    assert (worker.wait(60), job.is_running) == (0, True)
+    site.worker()
+    stuck.go()
+    job.end()
+    assert [site.ended(each)["status"] for each in executions] == ["ok", "ok"]
+    assert (job.starts, stuck.starts) == (1, 1)
+
+
+def test_adopted_items_keep_their_shares_and_a_hold_keeps_back_only_the_next(site, job):
+    for_each = {"values": ["north", "south", "west"]}
+    task = job.task(after='echo "of=$item" >> "$DUELINE_OUTPUT"', for_each=for_each, outputs=["of"])
+    site.apply(task | {"uses": {"disks": 1}}, pools=[{"name": "disks", "size": 2}])
+    old = site.worker()
+    parent = site.run("job")
+    wait_for(lambda: job.starts == 2)
+    kill(old)
+    site.call("hold", "job")
+    site.worker()
+    job.end()
+    count = "print(Execution.objects.filter(status='ok').count())"
+    wait_for(lambda: python(site, count).strip() == "2")
+    assert job.starts == 2
+    site.call("release", "job")
+    row = site.ended(parent)
+    assert (row["status"], row["outputs"], job.starts) == ("ok", {"of": "north\nsouth\nwest"}, 3)
+
+
+@pytest.mark.parametrize(
+    ("checks", "status"), [([], "warning"), ([{"output_lacks": "x"}], "error")]
+)
+def test_output_that_the_spool_has_lost_shows_in_the_status(site, job, checks, status):
+    site.apply(job.task(after="seq 50000", postconditions=checks, retries=1))
+    old = site.worker()
+    execution = job.launch()
+    kill(old)
+    job.end()
+    wait_for(lambda: not site.keepers())
+    (output,) = site.home.glob("spool/*/*/0")
+    output.unlink()
+    site.worker()
+    row = site.ended(execution)
+    assert (row["status"], row["exit_code"], job.starts) == (status, 0, 1)
+    assert row["detail"].startswith("Some of its output is missing, since the spool was full or")
 
 
 @pytest.mark.skipif(ON_POSTGRESQL, reason="runs in the SQLite pass")

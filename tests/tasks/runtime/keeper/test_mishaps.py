@@ -10,6 +10,7 @@ import pytest
 
 from dueline import ConnectionLost, Failure
 from tasks.runtime.keeper import local, spools
+from tasks.runtime.keeper.journal import JournalReader
 from tests.support.hosts import is_alive
 from tests.support.parts import wait_for
 from tests.tasks.runtime.keeper.conftest import PAUSE
@@ -46,6 +47,39 @@ def test_a_start_that_a_killed_keeper_had_not_read_is_made_once_by_the_next(home
     wait_for(lambda: attempt.token in keeper._followed)
     os.kill(keeper.pid, signal.SIGKILL)
     assert (attempt.result(), (home.path / "ran").read_text()) == (0, "once\n")
+
+
+def test_a_new_keeper_holds_only_what_is_not_stored_yet(home):
+    stored = home.attempt().start("seq 50000")
+    keeper = stored.keeper
+    unstored = home.attempt(keeper).start("exit 3")
+    assert (stored.result(), unstored.result()) == (0, 3)
+    stored.work.forget()
+    wait_for(lambda: not (keeper.spool / stored.token).exists())
+    killed = keeper.pid
+    os.kill(killed, signal.SIGKILL)
+    wait_for(lambda: keeper.pid != killed)
+    later = home.attempt(keeper).start("true")
+    later.result()
+    assert JournalReader(keeper.spool).refresh().entries[unstored.token]["end"]["code"] == 3
+    for each in (unstored, later):
+        each.work.forget()
+    keeper.close()
+    assert not list(home.spools.iterdir())
+
+
+def test_a_journal_that_is_cut_short_as_its_keeper_is_killed_gives_no_second_start(home):
+    attempt = home.attempt().start(PAUSE)
+    home.paused()
+    wait_for(lambda: attempt.work._job._has_begun)
+    os.kill(attempt.keeper.pid, signal.SIGSTOP)
+    journal = attempt.keeper.spool / "journal"
+    journal.write_bytes(journal.read_bytes().splitlines(keepends=True)[0])
+    os.kill(attempt.keeper.pid, signal.SIGKILL)
+    home.go()
+    with pytest.raises(ConnectionLost):
+        attempt.result()
+    assert len(home.paused()) == 1
 
 
 def test_an_adopter_ends_the_work_of_a_keeper_that_was_killed(home):
@@ -104,6 +138,7 @@ def test_on_a_full_disk_nothing_starts_and_running_work_keeps_its_true_status(ho
         refused.result()
     home.go()
     assert running.result() == 3
+    assert running.work.output_problem.endswith("could not be written: File too large.")
     assert "bytes were lost, since the spool could not be written: File too" in running.stored()
     limit_files(running.keeper, resource.RLIM_INFINITY)
     assert home.attempt(running.keeper).start("true").result() == 0
@@ -171,3 +206,14 @@ def test_damaged_output_is_not_shown_as_the_works_own(home):
     heir = first.adopted().attach()
     assert heir.result() == 3
     assert heir.stored() == "\n[... 9 bytes were lost, since the spool was full or damaged ...]\n"
+
+
+@pytest.mark.parametrize("removed", [None, "0", "15"])
+def test_only_a_gap_in_the_head_or_the_tail_is_a_problem(home, removed):
+    first = home.attempt().start(f"{PAUSE}; yes | head -c 18000000")
+    home.paused()
+    home.finish_unwatched(first.keeper)
+    if removed:
+        (first.keeper.spool / first.token / removed).unlink()
+    heir = first.adopted().attach()
+    assert (heir.result(), bool(heir.work.output_problem)) == (0, bool(removed))
