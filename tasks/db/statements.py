@@ -25,16 +25,14 @@ _MARK = re.compile(r"%(?:\((\w+)\)s|s|%)")
 #: table may scan all of it, so plans are dropped this often, in seconds.
 _PLANS_LAST = 2.0
 _plans_dropped_at: WeakKeyDictionary[object, float] = WeakKeyDictionary()
+_is_direct: WeakKeyDictionary[object, bool] = WeakKeyDictionary()
 _keeps_plans = False
 
 Values = Sequence[Any] | Mapping[str, Any]
 
 
 def keep_plans() -> None:
-    """Have PostgreSQL keep this process's plans. Not every pooler allows that.
-
-    A worker may, since it needs a session of its own for notifications anyway.
-    """
+    """Have PostgreSQL keep this process's plans, unless there is a pooler between."""
     global _keeps_plans
     _keeps_plans = True
 
@@ -75,9 +73,22 @@ def _may_use_driver(connection: BaseDatabaseWrapper) -> bool:
     if connection.connection is None or (is_postgresql() and not _keeps_plans):
         return False
     # Django's cursor is the one that refuses to go on in a broken transaction.
-    return not (
-        connection.needs_rollback or connection.execute_wrappers or connection.queries_logged
-    )
+    if connection.needs_rollback or connection.execute_wrappers or connection.queries_logged:
+        return False
+    return not is_postgresql() or _has_own_session(connection)
+
+
+def _has_own_session(connection: BaseDatabaseWrapper) -> bool:
+    """A pooler may share sessions, where a kept statement's name can stand for another client's.
+
+    It gives itself away by the process id that it makes up at the login.
+    """
+    driver = connection.connection
+    if driver not in _is_direct:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_backend_pid()")
+            _is_direct[driver] = cursor.fetchone()[0] == driver.info.backend_pid
+    return _is_direct[driver]
 
 
 def _run_with_kept_plan(driver: Any, sql: str, values: Values) -> list[tuple[Any, ...]]:

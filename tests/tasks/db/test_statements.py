@@ -1,5 +1,6 @@
 from contextlib import nullcontext
 from datetime import datetime
+from weakref import WeakKeyDictionary
 
 import pytest
 from django.db import IntegrityError, connection, transaction
@@ -68,3 +69,16 @@ def test_a_plan_is_kept_but_not_for_ever(db, monkeypatch):
     assert scans_of_the_whole_table() == before + 1
     monkeypatch.setattr(statements, "_PLANS_LAST", -1)
     assert scans_of_the_whole_table() == before + 1
+
+
+@pytest.mark.skipif(not ON_POSTGRESQL, reason="about PostgreSQL's sessions")
+@pytest.mark.parametrize("has_pooler", [False, True])
+def test_no_statement_is_kept_in_a_session_that_may_be_shared(db, monkeypatch, has_pooler):
+    monkeypatch.setattr(statements, "_is_direct", WeakKeyDictionary())
+    monkeypatch.setattr(statements, "_PLANS_LAST", float("inf"))
+    if has_pooler:
+        monkeypatch.setattr("psycopg.ConnectionInfo.backend_pid", -7)
+    sql = f"SELECT {has_pooler} AS has_pooler"
+    assert [statements.run(sql, []) for _ in range(5)] == [[(has_pooler,)]] * 5
+    kept = statements.run("SELECT statement FROM pg_prepared_statements", [])
+    assert ((sql,) in kept) != has_pooler
