@@ -55,7 +55,7 @@ class Foresight:
         run = self._runs.pop(schedule.pk, None)
         if not run or others or run.schedule is not schedule or run.days != days:
             return None
-        if now > run.holds_until:
+        if not run.draft.due_at <= now <= run.holds_until:
             return None
         schedule.planned_until, schedule.next_due_at = now, run.next_due_at
         run.draft.created_at = now

@@ -105,3 +105,8 @@ def test_only_the_unusual_tasks_are_left_for_the_due_time(foresight, clock, monk
     clock.set(DUE)
     ticks.plan(foresight)
     assert left == {"twice", "everywhere", "paused", "skipping", "watching"}
+
+
+def test_a_draft_is_not_stored_before_its_time(foresight, clock):
+    Schedule.objects.update(next_due_at=at("2027-01-05T05:59:59"))
+    assert planned(ticks.foresee(DUE)) == planned(None)
