@@ -2,18 +2,21 @@
 
 What the worker writes itself is held here. What local work prints lies in its keeper's spool, and
 is read from there only as it is stored. What work on a server prints passes through here, and each
-chunk of it gets a bookmark, from which another worker can go on.
+chunk of it gets a bookmark, from which another worker can go on. A long text waits in a `Spill`.
 """
 
 import threading
 from collections.abc import Iterable
 from typing import Any
 
+from django.conf import settings
+
 from dueline.output import Stream
 from tasks.output import pieces_of
 from tasks.runtime.bookmarks import Bookmark, RawPosition
 from tasks.runtime.chunks import CHUNK_BYTES, KEPT_BYTES, Chunk, Chunker, HeadAndTail
 from tasks.runtime.keeper.spooled import SpooledOutput
+from tasks.runtime.spill import Spill
 
 
 class Capture:
@@ -33,6 +36,7 @@ class Capture:
         self._is_stored, self._is_wanted = stored, stored or read_back
         self._unstored = HeadAndTail()
         self._kept = HeadAndTail() if read_back else None
+        self._spill = Spill(settings.DUELINE_HOME)
         self._spooled: SpooledOutput | None = None
         #: Chunks that begin before this offset come before the spooled ones.
         self._spooled_from = 0
@@ -69,7 +73,7 @@ class Capture:
     def text(self, stream: Stream | None = None) -> str:
         with self._lock:
             self._chunker.seal()
-            chunks = list(self._kept or self._unstored)
+            chunks = list(map(self._spill.get, self._kept or self._unstored))
             if self._spooled:
                 chunks = sorted([*chunks, *self._spooled.kept()])
         return "".join(p.text for p in pieces_of(chunks) if stream in (None, p.stream))
@@ -98,7 +102,7 @@ class Capture:
                 self._chunker.is_found.update(dict.fromkeys(bookmark["found"], True))
                 if self._kept is not None:
                     for chunk in stored:
-                        self._kept.add(chunk)
+                        self._kept.add(self._spill.put(chunk))
 
     def resume_at(self, stream: Stream) -> int:
         """With the next two, this is `servers.work.Resumable`. The work's bytes come next."""
@@ -167,13 +171,22 @@ class Capture:
                 most -= sum(chunk.end - chunk.start for chunk in more)
         return taken
 
+    def close(self) -> None:
+        """Drop what is held, once the result is stored."""
+        with self._lock:
+            self._unstored, self._kept = HeadAndTail(), None
+            self._is_stored = self._is_wanted = False
+            self._spill.close()
+
     def _take_next(self, most: int) -> list[Chunk]:
         is_own_first = self._unstored and self._unstored.oldest.start < self._spooled_from
         if self._spooled and not is_own_first and (chunks := self._spooled.take(most)):
             return chunks
-        return [self._unstored.pop_oldest()] if self._unstored else []
+        return [self._spill.get(self._unstored.pop_oldest())] if self._unstored else []
 
     def _add(self, chunk: Chunk) -> None:
+        if self._is_wanted:
+            chunk = self._spill.put(chunk)
         if self._is_stored:
             self._unstored.add(chunk)
         if self._kept is not None:

@@ -131,6 +131,7 @@ class Writer:
                 for run in batch:
                     if run not in unstored:
                         del self._ended[run]
+                        run.capture.close()
         if not ended or time.monotonic() - self._progress_written_at >= INTERVAL:
             self._progress_written_at = time.monotonic()
             if inputs_pending:
