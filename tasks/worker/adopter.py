@@ -61,9 +61,13 @@ class Adopter:
     def catch_up(self, is_called_off: Callable[[], bool]) -> None:
         """Give results from the time between two workers a moment to be stored."""
         give_up = time.monotonic() + CATCH_UP_SECONDS
-        keys = {(run.execution.pk, run.execution.attempt) for run in self._may_have_ended or ()}
-        self._may_have_ended = None
-        while keys & self._writer.held() and time.monotonic() < give_up and not is_called_off():
+        runs, self._may_have_ended = self._may_have_ended or [], None
+        while time.monotonic() < give_up and not is_called_off():
+            soon = (run for run in runs if not getattr(run.placement.work, "will_take_long", False))
+            if not self._writer.held() & {
+                (run.execution.pk, run.execution.attempt) for run in soon
+            }:
+                return
             time.sleep(0.02)
 
     def _find(self, attempt: Attempt) -> Run | Result:

@@ -31,6 +31,7 @@ class Dispatcher:
         self._routes: list[str] = []
         self._specs: dict[int, RunSpec] = {}
         self._read_at = 0.0
+        self._left: set[tuple[int, int]] = set()
         #: A pass failed, so the database may hold claims of this worker that it never started.
         self.is_unsure = False
         #: Held from a claim until its attempts have their slots.
@@ -101,8 +102,15 @@ class Dispatcher:
 
     def take_back_claims(self) -> None:
         if self.is_unsure:
-            attempts.take_back(self._worker.pk, self._writer.held())
+            attempts.take_back(self._worker.pk, self._writer.held() | self._left)
             self.is_unsure = False
+
+    def leave_runs(self) -> int:
+        """Leave what runs to the next worker. Returns how many runs that is."""
+        runs = self._slots.runs()
+        # The writer forgets them, so they would pass for claims that were never started.
+        self._left = self._left | {(run.execution.pk, run.execution.attempt) for run in runs}
+        return sum(map(self._slots.leave, runs))
 
     def _read_routes(self, now: datetime) -> None:
         self._routes, self._specs = attempts.open_routes(self._worker, now), {}

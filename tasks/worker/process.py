@@ -68,7 +68,7 @@ class WorkerProcess:
         self._file_checks = FileChecks(self.worker)
         self._deadlocks = ticks.DeadlockWatch()
         self._claiming = self._dispatcher.claiming
-        self._writer.transaction = (
+        self._transaction = (
             engine_transaction
             if send
             else partial(self._dispatcher.claiming_transaction, lambda: not self.stop_requests)
@@ -123,6 +123,8 @@ class WorkerProcess:
             ticks.plan()
         self._planned_at = time.monotonic()
         self._beat()
+        # Not before the sweep, or an adopted result would start work that has waited too long.
+        self._writer.transaction = self._transaction
         if pool.is_needed():
             self.keeper.warm(pool.recipe())
         self.duties.add("planner", self._plan, every=1)
@@ -217,7 +219,7 @@ class WorkerProcess:
         return False
 
     def _leave_runs(self) -> None:
-        if count := sum(map(self._slots.leave, self._slots.runs())):
+        if count := self._dispatcher.leave_runs():
             self._has_left_runs = True
             logger.info("Leaving %d running executions to the next worker.", count)
 

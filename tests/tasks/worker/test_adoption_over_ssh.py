@@ -14,6 +14,14 @@ TIMELINE = """
 from tasks.engine.queries.timeline import timeline
 print(timeline(Execution.objects.get(), 9))
 """
+WAITED_FOR_A_DAY = """
+from datetime import timedelta
+from django.db.models import F
+from tasks.models import SystemSettings
+SystemSettings.objects.update(slot_wait=3600)
+times = {name: F(name) - timedelta(days=1) for name in ("admitted_at", "created_at", "due_at")}
+Execution.objects.filter(task__name="stale").update(trigger="schedule", **times)
+"""
 
 
 @pytest.fixture
@@ -123,3 +131,17 @@ def test_a_command_that_is_not_detached_says_so_and_is_lost_with_its_worker(site
     assert (site.ended(execution)["status"], job.starts) == ("lost", 1)
     assert "box could not make a folder" in python(site, TIMELINE)
     wait_for(lambda: not job.is_running)
+
+
+def test_an_adopted_result_does_not_start_what_has_waited_too_long(site, job, sshd):
+    others = [{"name": name, "command": "true"} for name in ("next", "stale")]
+    task = job.task(server="box", dependencies=[{"task": "next"}])
+    site.apply(task, *others, servers=[sshd.definition()])
+    worker = site.worker()
+    execution = job.launch()
+    kill(worker)
+    job.end()
+    stale = site.run("stale")
+    python(site, WAITED_FOR_A_DAY)
+    site.worker()
+    assert [site.ended(each)["status"] for each in (execution, stale)] == ["ok", "skipped"]

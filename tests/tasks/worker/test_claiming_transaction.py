@@ -108,3 +108,14 @@ def test_a_due_time_is_claimed_as_it_is_planned(clock, worker):
     clock.advance(seconds=60)
     ticks.plan(transaction=partial(worker.dispatcher.claiming_transaction, lambda: True))
     assert (worker.started, Execution.objects.get().status) == (["load"], "running")
+
+
+def test_work_that_is_left_running_is_not_taken_for_a_claim_that_never_started(engine, worker):
+    for name in ("left", "unheard"):
+        controls.launch(make_task(name), "operator")
+    left, _unheard = engine.claim()
+    worker.slots.runs, worker.slots.leave = lambda: [SimpleNamespace(execution=left)], bool
+    worker.dispatcher.is_unsure = True
+    assert worker.dispatcher.leave_runs() == 1
+    worker.dispatcher.take_back_claims()
+    assert [row.status for row in Execution.objects.order_by("pk")] == ["running", "queued"]
