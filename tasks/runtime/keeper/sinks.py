@@ -71,7 +71,7 @@ class Recording:
         self._was_open = self._chunker.has_open_chunk
 
     def close(self) -> Facts:
-        """The facts of the output, with its last chunk, which even a full disk does not lose."""
+        """The facts of the output. They hold its last chunk if no file does, as on a full disk."""
         self._last = []
         self._chunker.flush()
         self._chunker.seal()
@@ -108,17 +108,19 @@ class Recording:
         self._was_open = False
         if not self._is_wanted:
             return
-        if self._last is not None:
-            self._last.append(chunk)
-            return
         if self._segments is None:
+            if self._last is not None:
+                self._last.append(chunk)
+                return
             self._segments = SegmentWriter(self._spool / self._token)
             self._tell("spooled")
         try:
             self._segments.add(chunk)
         except OSError as error:
-            # The work goes on: to end it halfway would do more harm than a gap in its output.
-            if not self._trouble:
+            if self._last is not None:
+                self._last.append(chunk)
+            elif not self._trouble:
+                # The work goes on: to end it halfway would do more harm than a gap in its output.
                 self._trouble = str(error.strerror)
                 self._tell("trouble", self._trouble)
 
