@@ -11,6 +11,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.db import Error
 
@@ -64,7 +65,11 @@ class Command(DuelineCommand):
 
     def handle(self, *_: str, name: str, slots: int, executor: str, **options: Any) -> None:
         send = _celery_sender() if executor == "celery" else None
-        process = WorkerProcess(name, slots if send else slots_that_fit(slots), send)
+        try:
+            process = WorkerProcess(name, slots if send else slots_that_fit(slots), send)
+        except OSError as error:
+            where = error.filename or settings.DUELINE_HOME
+            raise CommandError(f"The worker cannot start: {error.strerror} ({where}).") from None
 
         def ask_to_stop(*_: object) -> None:
             process.stop_requests += 1

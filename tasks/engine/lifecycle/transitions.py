@@ -189,7 +189,7 @@ def _take_late_result(execution: Execution, result: Result, now: datetime) -> No
     was_awaited = late_results.stop_awaiting(execution, result)
     if result.status == Status.LOST:
         is_over = was_awaited and not result.may_be_running and execution.attempt == result.attempt
-        if is_over and execution.status == Status.LOST:
+        if is_over and execution.status == Status.LOST and not execution.set_ok_by:
             late_results.explain_loss(execution, result)
             release_lost([execution], now)
         return

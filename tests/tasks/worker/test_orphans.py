@@ -6,10 +6,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from scheduler_site.operations.approvals import approve
 from servers.models import Server
 from tasks.engine import controls, queries
-from tasks.engine.controls import adoption, attempts
-from tasks.models import Attempt, Execution, OutputChunk, Task, Worker
+from tasks.engine.controls import adoption, attempts, pruning
+from tasks.engine.controls.setting_ok import set_ok
+from tasks.models import Attempt, Execution, OutputChunk, Task, TaskState, Worker
 from tasks.runtime.results import Result
 from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker import orphans, recovery
@@ -146,12 +148,53 @@ def test_a_server_that_is_out_of_reach_is_named(engine, server):
     assert queries.waits_for([now_is(execution)]) == {}
 
 
-def test_a_lost_one_keeps_its_place_until_its_keeper_has_said_that_it_is_over(doomed):
-    execution = claimed_by(doomed, make_task("load"))
+def lost_with_its_host(doomed, task):
+    execution = claimed_by(doomed, task)
     Worker.objects.filter(name="doomed").update(state="dead", heartbeat_at="2020-01-01T00:00Z")
     orphans.settle(None, by_heartbeat=True)
+    return execution
+
+
+def test_a_lost_one_keeps_its_place_until_its_keeper_has_said_that_it_is_over(doomed):
+    execution = lost_with_its_host(doomed, make_task("load"))
     die(doomed)
     assert (now_is(execution).status, now_is(execution).admitted) == ("lost", True)
     ended = doomed.finish(execution, "lost", detail="Its keeper was killed.")
     assert (ended.status, ended.admitted, ended.detail) == ("lost", False, "Its keeper was killed.")
     assert Attempt.objects.get().place is None
+
+
+@pytest.mark.parametrize("status", ["error", "lost"])
+def test_one_that_was_set_to_ok_stays_so_whatever_its_keeper_says(doomed, status):
+    execution = lost_with_its_host(doomed, make_task("load"))
+    set_ok(execution, "ann", "Checked the ledger")
+    ended = doomed.finish(execution, status, detail="It broke.")
+    assert (ended.set_ok_by, Attempt.objects.get().place) == ("ann", None)
+    assert "Checked the ledger" in ended.detail
+
+
+def test_a_lost_one_is_not_pruned_while_its_work_may_run(doomed, monkeypatch):
+    def pruned():
+        TaskState.objects.update(needs_pruning=True)
+        pruning.prune()
+        return not Execution.objects.exists()
+
+    monkeypatch.setattr(pruning, "GRACE", timedelta(0))
+    execution = lost_with_its_host(doomed, make_task("load", keep=0))
+    assert not pruned()
+    doomed.finish(execution)
+    assert pruned()
+
+
+@pytest.mark.parametrize(("is_edited", "paid"), [(False, ["100"]), (True, [])])
+def test_an_approval_covers_what_is_queued_again_unless_that_was_edited(
+    bank, night, is_edited, paid
+):
+    approve(bank.signer, controls.launch(bank.pay, "clerk"))
+    (claimed,) = night.engine.claim()
+    if is_edited:
+        bank.edit(command=f"echo 999 >> {bank.ledger}")
+    unstarted = Result(claimed.pk, 1, claimed.worker_id, "lost", timezone.now(), never_started=True)
+    attempts.finish([replace(unstarted, handle=claimed.handle)])
+    assert now_is(claimed).status == "queued"
+    assert bank.paid() == paid

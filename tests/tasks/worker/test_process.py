@@ -307,3 +307,9 @@ def show_time_zones(site):
 def test_work_inherits_the_time_zone_that_serve_was_started_with(site):
     site.serve(TZ="Asia/Tokyo", DUELINE_TIME_ZONE="Europe/Madrid")
     assert show_time_zones(site) == ["Asia/Tokyo"] * 3
+
+
+def test_a_worker_that_cannot_write_in_its_home_says_so(site):
+    (site.home / "spool").touch()
+    done = site.command("worker", exit_code=1)
+    assert f"The worker cannot start: File exists ({site.home}/spool)." in done.stderr
