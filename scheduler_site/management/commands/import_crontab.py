@@ -6,12 +6,11 @@ from typing import Any
 from django.core.management import CommandError
 
 from scheduler_site.definitions.importers.crontab import MAX_BYTES, read_crontab
-from scheduler_site.definitions.parsing.files import as_yaml
-from scheduler_site.management.base import DuelineCommand
+from scheduler_site.management.importing import PrintingCommand
 from scheduler_site.management.input_files import read_bytes
 
 
-class Command(DuelineCommand):
+class Command(PrintingCommand):
     help = "Print a crontab as a definition file for `apply`, with every task inactive."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -19,9 +18,6 @@ class Command(DuelineCommand):
         parser.add_argument("--system", action="store_true", help="It has a user column.")
         parser.add_argument("--server", help="The SSH server that the tasks run on.")
         parser.add_argument("--mail-server", help="The SMTP server for MAILTO's reports.")
-
-    def prepare(self, options: dict[str, Any]) -> None:
-        """Skip preparing the home: this command only prints."""
 
     def handle(self, *arguments: Any, **options: Any) -> None:
         data = read_bytes(options["file"], MAX_BYTES)
@@ -34,10 +30,5 @@ class Command(DuelineCommand):
         document, notes = read_crontab(
             text, options["system"], options["server"], options["mail_server"]
         )
-        for note in notes:
-            self.stderr.write(note, style_func=str)
-        tasks = document.pop("tasks")
-        self.stdout.write(as_yaml(document) + ("tasks:" if tasks else "tasks: []"))
-        # Dump one task at a time, since dumping YAML takes many times the memory of its output.
-        for task in tasks:
-            self.stdout.write(as_yaml([task]))
+        self.print_notes(notes)
+        self.print_document(document)

@@ -1,0 +1,51 @@
+"""What the commands that print another scheduler's jobs as a definition file share."""
+
+from argparse import ArgumentParser
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
+
+from scheduler_site.definitions.importers.frame.finishing import Importer, document_of
+from scheduler_site.definitions.importers.frame.sources import MAX_IMPORT_BYTES, read_sources
+from scheduler_site.definitions.parsing.files import as_yaml
+from scheduler_site.definitions.parsing.shapes import Definition
+from scheduler_site.management.base import DuelineCommand
+from scheduler_site.management.input_files import read_bytes
+
+
+class PrintingCommand(DuelineCommand):
+    def prepare(self, options: dict[str, Any]) -> None:
+        """Skip preparing the home: this command only prints."""
+
+    def print_notes(self, notes: Iterable[object]) -> None:
+        for note in notes:
+            # A note may quote the file, whose control characters would reach the terminal.
+            text = str(note)
+            if not text.isprintable():
+                text = "".join(each if each.isprintable() else " " for each in text)
+            self.stderr.write(text, style_func=str)
+
+    def print_document(self, document: Definition) -> None:
+        tasks = document["tasks"]
+        others = {key: value for key, value in document.items() if key != "tasks"}
+        self.stdout.write(as_yaml(others) + ("tasks:" if tasks else "tasks: []"))
+        # Dump one task at a time, since dumping YAML takes many times the memory of its output.
+        # A text that ends in blank lines makes YAML close the document, which must go on here.
+        for task in tasks:
+            self.stdout.write(as_yaml([task]).replace("\n...\n", "\n"))
+
+
+class ImportCommand(PrintingCommand):
+    importer: ClassVar[Importer]
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("files", metavar="FILE", nargs="+", help="- is standard input.")
+
+    def files(self, options: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
+        """The name and content of each file. Override it to add those that lie beside them."""
+        for name in dict.fromkeys(options["files"]):
+            yield name, read_bytes(name, MAX_IMPORT_BYTES)
+
+    def handle(self, *arguments: Any, **options: Any) -> None:
+        imported = self.importer.run(read_sources(self.files(options)))
+        self.print_document(document_of(imported))
+        self.print_notes([*imported.notes, imported.closing_line])
