@@ -75,6 +75,7 @@ def read_arguments():
     add("--figures", type=Path, metavar="JSON", help="keep the raw figures here, beside its others")
     add("--chart", type=Path, metavar="SVG", help="draw the chart")
     add("--report", action="store_true", help="measure nothing, and report what --figures holds")
+    add("--manual", action="store_true", help="leave out the targets, as the manual does")
     arguments = parser.parse_args()
     for given, known in [(arguments.parts, PARTS), (arguments.only, CONTENDERS)]:
         if unknown := [name for name in given if name not in known]:
@@ -112,7 +113,7 @@ def measure(arguments, figures):
 def main():
     arguments, figures = read_arguments()
     is_complete = arguments.report or measure(arguments, figures)
-    print(Report(figures))
+    print(Report(figures, arguments.manual))
     if arguments.chart:
         from tests.benchmarks import chart
 

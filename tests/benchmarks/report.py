@@ -1,4 +1,4 @@
-"""The targets, and the table that docs/performance.md shows."""
+"""The table of figures, and their targets."""
 
 from tests.benchmarks.batches import WAITS_EACH
 from tests.benchmarks.parts import (
@@ -33,8 +33,8 @@ NAMES = {
 
 
 class Report(Table):
-    def __init__(self, figures):
-        super().__init__()
+    def __init__(self, figures, for_manual=False):
+        super().__init__(for_manual)
         self._figures = figures
         self._burst()
         self._steady()

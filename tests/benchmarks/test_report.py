@@ -6,8 +6,9 @@ from tests.benchmarks.table import TIMES
 MACHINE = {"hardware": "2 cores", "software": "Python", "fsync": 0.0002, "busy": 0}
 
 
-def rows(series):
-    text = str(Report(Figures(machines={"burst": MACHINE}, series=series))).replace(TIMES, "x")
+def rows(series, for_manual=False):
+    figures = Figures(machines={"burst": MACHINE}, series=series)
+    text = str(Report(figures, for_manual)).replace(TIMES, "x")
     return [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines()]
 
 
@@ -15,6 +16,11 @@ def test_a_target_is_judged_by_the_medians():
     table = rows({"burst": {"floor": [1, 2, 9], "dueline": [2.6, 2, 30], "celery": [9, 9, 9]}})
     assert ["Dueline", "2.6 s (2 to 30)", "At most 1.3x the pool", "1.30x, met"] in table
     assert ["Celery", "9 s", "At least 4x Dueline", "3.46x, **missed**"] in table
+
+
+def test_the_table_for_the_manual_compares_and_has_no_targets():
+    table = rows({"burst": {"floor": [2], "dueline": [3]}}, for_manual=True)
+    assert table[-2:] == [["Bare thread pool", "2 s", ""], ["Dueline", "3 s", "1.50x the pool"]]
 
 
 def test_one_run_that_loses_a_task_misses_the_target():
