@@ -39,6 +39,9 @@ class ImportCommand(PrintingCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", metavar="FILE", nargs="+", help="- is standard input.")
+        parser.add_argument(
+            "--encoding", default="", help="Such as cp1252, unless it is UTF-8 or UTF-16."
+        )
 
     def files(self, options: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
         """The name and content of each file. Override it to add those that lie beside them."""
@@ -46,6 +49,6 @@ class ImportCommand(PrintingCommand):
             yield name, read_bytes(name, MAX_IMPORT_BYTES)
 
     def handle(self, *arguments: Any, **options: Any) -> None:
-        imported = self.importer.run(read_sources(self.files(options)))
+        imported = self.importer.run(read_sources(self.files(options), options["encoding"]))
         self.print_document(document_of(imported))
         self.print_notes([*imported.notes, imported.closing_line])

@@ -23,11 +23,6 @@ class Importer(NamedTuple):
         imported = Imported()
         for source in sources:
             refuse_other_format(source, self.format)
-            if source.is_guessed:
-                imported.note(
-                    source.at(),
-                    _("This is not UTF-8, and is read as Windows-1252. Check its accents."),
-                )
         self.read(sources, imported)
         return imported
 

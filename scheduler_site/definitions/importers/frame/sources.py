@@ -30,14 +30,12 @@ class Source:
     name: str
     #: Without a byte-order mark, and with "\n" for every line ending.
     text: str
-    #: The file was not Unicode, and has been read as Windows-1252.
-    is_guessed: bool = False
 
     def at(self, line: int = 0) -> Place:
         return Place(self.name, line)
 
 
-def read_sources(files: Iterable[tuple[str, bytes]]) -> list[Source]:
+def read_sources(files: Iterable[tuple[str, bytes]], encoding: str = "") -> list[Source]:
     """Takes each file's name and content. No further file is asked for once the limit is passed."""
     sources, size = [], 0
     for name, data in files:
@@ -48,16 +46,20 @@ def read_sources(files: Iterable[tuple[str, bytes]]) -> list[Source]:
                 % (MAX_IMPORT_BYTES // 10**6)
             )
         # A name that is not UTF-8 comes with lone surrogates, which no description could store.
-        sources.append(_decoded(name.encode(errors="replace").decode(), data))
+        sources.append(_decoded(name.encode(errors="replace").decode(), data, encoding))
     return sources
 
 
-def _decoded(name: str, data: bytes) -> Source:
+def _decoded(name: str, data: bytes, encoding: str) -> Source:
     try:
         # Despite its module, this tells UTF-8, UTF-16 and UTF-32 apart in any text.
-        text, is_guessed = data.decode(json.detect_encoding(data)), False
-    except UnicodeError:
-        text, is_guessed = data.decode("cp1252", errors="replace"), True
-    if "\0" in text or (is_guessed and "\ufffd" in text):
+        text = data.decode(encoding or json.detect_encoding(data))
+    except LookupError:
+        raise ValidationError(_("“%s” is not a text encoding.") % encoding) from None
+    except UnicodeError as error:
+        raise Place(name, data.count(b"\n", 0, getattr(error, "start", 0)) + 1).refusal(
+            _("This is not text in %s. Save the file as UTF-8.") % (encoding or "UTF-8")
+        ) from None
+    if "\0" in text:
         raise Place(name).refusal(_("This is not text. Unpack it, or save it as UTF-8."))
-    return Source(name, re.sub(r"\r\n?", "\n", text), is_guessed)
+    return Source(name, re.sub(r"\r\n?", "\n", text.lstrip("\ufeff")))
