@@ -40,6 +40,11 @@ def usual_port(kind: str, security: str) -> int:
     return SMTP_PORTS.get(security, 0) if kind == "smtp" else DEFAULT_PORTS[kind]
 
 
+def lacks_login(server: Server) -> bool:
+    """An inactive SSH server may be saved so, as an import does, and completed later."""
+    return server.type == Server.Type.SSH and not server.user
+
+
 def _secret(label: Any, widget: forms.Widget | None = None, strip: bool = False) -> forms.CharField:
     return forms.CharField(
         label=label,
@@ -114,11 +119,18 @@ class ServerForm(forms.ModelForm[Server]):
                 except ValidationError as error:
                     self.add_error(name, error)
         self._keep_secrets(data, [name for name in Server.SECRET_FIELDS if name in own])
+        if self._is_left_for_later(data):
+            return data
         for name in _REQUIRED.get(data["type"], ("host",)):
             if not data.get(name) and name not in self.errors:
                 self.add_error(name, forms.Field.default_error_messages["required"])
         self._check_login(data)
         return data
+
+    def _is_left_for_later(self, data: dict[str, Any]) -> bool:
+        """Never for a server that has a user: its stored secrets would go with that."""
+        given = any(data.get(name) for name in ("active", "user", *Server.SECRET_FIELDS))
+        return data["type"] == Server.Type.SSH and not given and lacks_login(self.instance)
 
     def _fill_defaults(self, data: dict[str, Any]) -> None:
         data["encoding"] = data.get("encoding") or "utf-8"

@@ -24,6 +24,7 @@ from scheduler_site.definitions.saving.server_changes import after_server_change
 from scheduler_site.definitions.sections import section_of
 from scheduler_site.definitions.sections.base import Row
 from scheduler_site.definitions.task.lookup import LookupContext
+from servers.forms import lacks_login
 from servers.models import Server
 from tasks import access
 from tasks.db.lock import engine_transaction
@@ -75,6 +76,8 @@ def set_servers_active(user: Actor, servers: Iterable[Server], active: bool) -> 
     servers = list(servers)
     with editing(user, *servers):
         for server in servers:
+            if active and lacks_login(server):
+                raise Refused(_("%s has no login yet. Give it one on its page.") % server.name)
             server.active = active
             server.save(update_fields=["active"])
 

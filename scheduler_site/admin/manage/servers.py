@@ -18,7 +18,7 @@ from scheduler_site.admin.manage import connections, deleting, editing, lists
 from scheduler_site.admin.manage.fields import explain, shorten, show_by_type
 from scheduler_site.admin.parts.buttons import button
 from scheduler_site.templatetags.screens import badge
-from servers.forms import FIELDS_BY_TYPE, ServerPageForm, usual_port
+from servers.forms import FIELDS_BY_TYPE, ServerPageForm, lacks_login, usual_port
 from servers.host_keys import fingerprint_of
 from servers.models import MaintenanceWindow, Server
 from tasks.models import Project, Task
@@ -34,6 +34,8 @@ def server_list(request: HttpRequest) -> HttpResponse:
     def status(server: Server) -> str:
         if server.active and server.pk in maintained:
             return badge(_("In maintenance"), "warn", "build")
+        if lacks_login(server):
+            return badge(_("Needs a login"), "warn", "key")
         return lists.activity(server.active)
 
     columns = {

@@ -14,7 +14,7 @@ from scheduler_site.definitions.parsing.shapes import Definition, entries, mappi
 from scheduler_site.definitions.saving.server_changes import has_moved
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
 from scheduler_site.definitions.task.lookup import LookupContext
-from servers.forms import FIELDS_BY_TYPE, MaintenanceWindowForm, ServerForm
+from servers.forms import FIELDS_BY_TYPE, MaintenanceWindowForm, ServerForm, lacks_login
 from servers.models import MaintenanceWindow, Server
 
 _TYPED_KEYS = tuple(dict.fromkeys(key for keys in FIELDS_BY_TYPE.values() for key in keys))
@@ -57,6 +57,9 @@ class Servers(Section[Server]):
     def read(
         self, data: Definition, stored: Row[Server] | None, names: LookupContext, place: ErrorPath
     ) -> Row[Server] | None:
+        if stored and not lacks_login(stored.instance) and _only_names_a_machine(data):
+            place.note(_("The server exists, and stays as it is, since this entry has no login."))
+            return stored
         known = len(place.problems)
         kind = name_at(data, "type", place).lower() or Server.Type.SSH
         for key in data:
@@ -93,6 +96,12 @@ class Servers(Section[Server]):
             for window in windows:
                 window.server = server
             MaintenanceWindow.objects.bulk_create(windows)
+
+
+def _only_names_a_machine(data: Definition) -> bool:
+    """Whether it is an entry as importers write them, which must not undo a server's set-up."""
+    rest = {key: value for key, value in data.items() if key not in ("name", "host")}
+    return rest == {"type": Server.Type.SSH, "active": "false"}
 
 
 def _without(server: Server, secrets: list[str]) -> Server:
