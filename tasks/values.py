@@ -18,7 +18,15 @@ from dueline.signatures import BOOLEANS, as_text
 from tasks.masking import MASK, storable
 from tasks.models import Parameter, Task
 
-__all__ = ["MASK", "PARAMETER_NAME", "RESERVED_PREFIX", "as_text", "check_variables", "parse"]
+__all__ = [
+    "MASK",
+    "PARAMETER_NAME",
+    "RESERVED_PREFIX",
+    "as_text",
+    "check_required",
+    "check_variables",
+    "parse",
+]
 
 #: A name that a shell accepts for a variable.
 PARAMETER_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*\Z")
@@ -107,6 +115,20 @@ def check_variables(task: Task, given: Mapping[str, str]) -> None:
             parse(parameter, text, now)
         except ValidationError as error:
             problems[name] = f"{name}: {' '.join(error.messages)}"
+    if problems:
+        raise ValidationError(problems)
+
+
+def check_required(task: Task, given: Mapping[str, str]) -> None:
+    """Refuse a launch that would leave a required variable blank."""
+    # Each item of a `for_each` sets the variable that holds it.
+    required = task.parameters.filter(required=True).exclude(name=task.item_name)
+    problems = {
+        each.name: _("%(task)s needs a value for %(name)s.")
+        % {"task": task.name, "name": each.name}
+        for each in required
+        if not given.get(each.name, each.text).strip()
+    }
     if problems:
         raise ValidationError(problems)
 

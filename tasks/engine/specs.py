@@ -118,7 +118,15 @@ def _parameter_spec(
         text, is_secret = properties[row.value]
     is_variable = row.source == _VARIABLE
     return ParameterSpec(
-        row.name, row.type, row.choices, is_variable, text, is_secret, refusal, row.format
+        row.name,
+        row.type,
+        row.choices,
+        is_variable,
+        text,
+        is_secret,
+        refusal,
+        row.format,
+        is_required=row.required,
     )
 
 

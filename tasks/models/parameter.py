@@ -37,6 +37,8 @@ class Parameter(models.Model):
     choices = models.JSONField(_("choices"), default=list, blank=True)
     #: For a date: the `strftime` pattern of the text that commands get.
     format = models.CharField(_("format"), max_length=100, blank=True, db_default="", default="")
+    #: For a variable: the task never runs with it blank.
+    required = models.BooleanField(_("required"), db_default=False, default=False)
     description = models.CharField(_("description"), max_length=500, blank=True)
 
     class Meta:

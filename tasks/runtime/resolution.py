@@ -51,6 +51,9 @@ def resolve(spec: RunSpec, execution: ClaimedAttempt, due_at: datetime) -> Value
             )
             continue
         text, is_secret = source_text(parameter, execution)
+        if parameter.is_required and not text.strip():
+            found.problem = found.problem or f"The variable {name} is required, and has no value."
+            continue
         try:
             typed = values.parse(
                 parameter,

@@ -72,6 +72,7 @@ class ParameterSpec:
     #: The TASK.OUTPUT that it reads, if any, and how a message may name that to any viewer.
     output: str = ""
     output_label: str = ""
+    is_required: bool = False
 
 
 @dataclass(frozen=True)

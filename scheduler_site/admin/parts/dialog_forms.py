@@ -66,13 +66,17 @@ class VariablesForm(DialogForm):
             if is_secret:
                 is_kept = bool(self.data.get(name) or self.data.get(name + KEPT))
                 field = _secret_field(variable.name in typed_before, is_kept)
+                if variable.required and not (variable.text or earlier):
+                    field.help_text = ""
             elif variable.name in hidden:
                 note = _("Left empty, it keeps its value, an output that you may not view.")
                 field = forms.CharField(required=False, strip=False, help_text=note)
             else:
                 field = _field(variable, used, due_at, self.data.get(name, ""))
             field.label = variable.name
-            field.help_text = f"{variable.description} {field.help_text}".strip()
+            is_needed = variable.required and variable.name != task.item_name
+            hints = [_("Required.") if is_needed else "", variable.description, field.help_text]
+            field.help_text = " ".join(str(hint) for hint in hints if hint)
             self.fields[name] = field
 
     def given(self) -> dict[str, str]:

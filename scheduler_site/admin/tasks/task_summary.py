@@ -70,7 +70,9 @@ def _value_of(parameter: Parameter, names: LookupContext) -> str:
     if parameter.source == Parameter.Source.PROPERTY:
         return _("The property %s") % value
     if parameter.source == Parameter.Source.VARIABLE:
-        return _("A variable, by default %s") % value if value else _("A variable")
+        kind = _("A required variable") if parameter.required else _("A variable")
+        default = _("%(kind)s, by default %(value)s") % {"kind": kind, "value": value}
+        return default if parameter.text else kind
     return value
 
 

@@ -58,6 +58,8 @@ class ParameterRow:
             entry |= self.fields.read(path, "choices")
         if entry.get("type") in (Parameter.Type.DATE, Parameter.Type.DATETIME):
             entry |= self.fields.read(path, "format")
+        if entry.get("source") == Parameter.Source.VARIABLE:
+            entry |= self.fields.read(path, "required")
         self.editing.places[(*path, "value")] = self._value.name
         if not (entry.get("name") or entry.get("description") or self._value.value):
             return None

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.parsing.shapes import quoted
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.saving.dependents import CONDITION, dependents_of, sentences
+from scheduler_site.definitions.saving.unset_variables import note_unset_variables
 from scheduler_site.definitions.task.lookup import LookupContext
 from tasks.db.bulk import batches
 from tasks.models import Dependency, Parameter, Task
@@ -21,6 +22,7 @@ def note_neighbours(
     edits = {each.stored.row.pk: each for each in changes if each.stored}
     _note_moves([each for each in edits.values() if "project" in each.keys], names, but)
     _note_lost_values(edits, names)
+    note_unset_variables(changes, names)
 
 
 def _note_moves(moves: list[TaskChange], names: LookupContext, but: Collection[str]) -> None:

@@ -36,8 +36,9 @@ def _newly_set(change: TaskChange) -> Iterator[Path]:
         yield from ((key,) for key in sorted(keys - keys_kept_by_plug_ins(change.definition)))
     for position, parameter in enumerate(parsed.parameters):
         is_output = parameter.source == Parameter.Source.OUTPUT
-        if (is_output or parameter.format) and not (stored and parameter in stored.parameters):
-            yield "parameters", position, "source" if is_output else "format"
+        newer = {"source": is_output, "format": parameter.format, "required": parameter.required}
+        if any(newer.values()) and not (stored and parameter in stored.parameters):
+            yield "parameters", position, next(key for key, is_set in newer.items() if is_set)
     before = stored.watch.date_in_name if stored and stored.watch else ""
     if parsed.watch and parsed.watch.date_in_name not in ("", before):
         yield "watch", "date_in_name"

@@ -41,6 +41,7 @@ class ParsedParameter:
     description: str = ""
     secret: str = field(default="", repr=False)
     format: str = ""
+    required: bool = False
 
     @property
     def output(self) -> tuple[str, str]:

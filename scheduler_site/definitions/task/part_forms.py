@@ -53,6 +53,11 @@ class ParameterForm(forms.Form):
         validators=[placeholders.check_format],
         help_text=_("For a date: the text that commands get, such as %Y%m%d."),
     )
+    required = forms.BooleanField(
+        label=_("Required"),
+        required=False,
+        help_text=_("The task never runs with this variable blank."),
+    )
     description = forms.CharField(label=_("Description"), required=False, max_length=500)
 
 
@@ -64,6 +69,12 @@ def check_parameter(parameter: ParsedParameter) -> None:
         raise ValidationError({"choices": _("Only the type “choice” has choices.")})
     if parameter.format and parameter.type not in (Parameter.Type.DATE, Parameter.Type.DATETIME):
         raise ValidationError({"format": _("Only a date has a format.")})
+    if parameter.required and parameter.source != Parameter.Source.VARIABLE:
+        raise ValidationError({"required": _("Only a variable can be required.")})
+    _check_value(parameter)
+
+
+def _check_value(parameter: ParsedParameter) -> None:
     if parameter.source == Parameter.Source.OUTPUT:
         if parameter.type == Parameter.Type.SECRET:
             raise ValidationError({"type": _("An output is shown, so it cannot be a secret.")})

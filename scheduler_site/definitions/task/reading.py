@@ -25,6 +25,7 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.notes import add_notes
 from scheduler_site.definitions.task.parsed import Link, ParsedTask, with_defaults
 from scheduler_site.definitions.task.part_forms import DependencyForm
+from scheduler_site.definitions.task.required_variables import check_own_launches
 from scheduler_site.definitions.task.stored import StoredTask
 from scheduler_site.definitions.task.task_forms import TaskForm
 from scheduler_site.definitions.task.visibility import with_hidden
@@ -58,8 +59,7 @@ def read_task(
 ) -> ParsedTask | None:
     """`entry` has been through `as_typed`. None if it has a problem."""
     known = len(place.problems)
-    inline = {key for action in plugins.actions().values() for key in action.inline_fields}
-    data = mapping(entry, _keys((*work.type_keys(), *sorted(inline))), place)
+    data = mapping(entry, task_keys(), place)
     if data is None:
         return None
     kept = keys_kept_by_plug_ins(data)
@@ -79,6 +79,7 @@ def read_task(
     parsed.parameters = parameters.read_parameters(data, parsed.name, stored, names, place)
     parsed.type = work.read_type(data, place)
     if parsed.type:
+        inline = _inline_keys()
         beside = [key for key in data if key in inline and key not in BATCH_KEYS]
         _refuse_keys_of_other_types(beside, parsed, place)
         work.read_server(data, parsed, stored, names, place)
@@ -105,6 +106,7 @@ def read_task(
     # A part that was refused is missing from `parsed`, and would only be refused again.
     if len(place.problems) == known:
         check_own_waits(parsed, place)
+        check_own_launches(parsed, place)
     if len(place.problems) > known:
         return None
     add_notes(parsed, stored, names, place)
@@ -138,6 +140,15 @@ def _refuse_keys_of_other_types(keys: list[str], task: ParsedTask, place: ErrorP
     own = () if task.is_group else plugins.actions()[task.type].inline_fields
     for key in (key for key in keys if key not in own):
         place.at(key).refuse(_("A task of type %s does not take this key.") % task.type)
+
+
+def task_keys() -> dict[str, None]:
+    """All keys that a task may have, in order."""
+    return _keys((*work.type_keys(), *sorted(_inline_keys())))
+
+
+def _inline_keys() -> set[str]:
+    return {key for action in plugins.actions().values() for key in action.inline_fields}
 
 
 @cache

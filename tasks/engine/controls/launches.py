@@ -34,7 +34,7 @@ from tasks.models import (
     Trigger,
 )
 from tasks.models.status import Purpose, Variant
-from tasks.values import check_variables
+from tasks.values import check_required, check_variables
 from tasks.wakeup import wake_workers
 
 Variables = Mapping[str, str] | None
@@ -235,6 +235,7 @@ def _drafts(
     task, now = launchable(task), timezone.now()
     if variables:
         check_variables(task, variables)
+    check_required(task, {**(variables or {}), **fields.get("secret_values", {})})
     return drafts.runs(task, key, due_at or now, now, given=dict(variables or {}), **fields)
 
 
@@ -249,6 +250,7 @@ def _launch_for_date(task: Task, key: str, day: date, typed: dict[str, str], by:
         task, now = launchable(task), timezone.now()
         check_variables(task, typed)
         dated = dated_launches.for_date(task, day, typed, now)
+        check_required(task, dated.values | typed)
         new = drafts.runs(
             task,
             key,

@@ -34,6 +34,7 @@ from tasks.models import (
     Trigger,
 )
 from tasks.models.status import Purpose
+from tasks.values import check_required
 
 _WORKFLOWS_SPELLED_OUT = 5
 
@@ -172,6 +173,7 @@ def _drafts(part: Part, work: Work, scope: Scope, key: str, by: str) -> list[Exe
     }
     if work.executions:
         return launches.drafts_like(work.executions[0], key, None, **fields)
+    check_required(task, work.values)
     fields |= {"business_date": scope.day, "variant": work.variant, "purpose": Purpose.REPAIR}
     return drafts.runs(task, key, work.due_at, timezone.now(), "", given=work.values, **fields)
 

@@ -75,6 +75,7 @@ TASKS = [
             {
                 "name": "region",
                 "source": "variable",
+                "required": True,
                 "type": "choice",
                 "value": "north",
                 "choices": ["north", "south"],
