@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 from scheduler_site.definitions.importers.frame.finishing import Importer, document_of
+from scheduler_site.definitions.importers.frame.imported import Imported
 from scheduler_site.definitions.importers.frame.sources import MAX_IMPORT_BYTES, read_sources
 from scheduler_site.definitions.parsing.files import as_yaml
 from scheduler_site.definitions.parsing.shapes import Definition
@@ -36,12 +37,16 @@ class PrintingCommand(DuelineCommand):
 
 class ImportCommand(PrintingCommand):
     importer: ClassVar[Importer]
+    #: Whether the format's jobs can name addresses to mail.
+    has_mail: ClassVar[bool] = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", metavar="FILE", nargs="+", help="- is standard input.")
         parser.add_argument(
             "--encoding", default="", help="Such as cp1252, unless it is UTF-8 or UTF-16."
         )
+        if self.has_mail:
+            parser.add_argument("--mail-server", help="The SMTP server for the jobs' reports.")
 
     def files(self, options: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
         """The name and content of each file. Override it to add those that lie beside them."""
@@ -49,6 +54,8 @@ class ImportCommand(PrintingCommand):
             yield name, read_bytes(name, MAX_IMPORT_BYTES)
 
     def handle(self, *arguments: Any, **options: Any) -> None:
-        imported = self.importer.run(read_sources(self.files(options), options["encoding"]))
+        sources = read_sources(self.files(options), options["encoding"])
+        imported = Imported(mail_server=options.get("mail_server") or "")
+        self.importer.run(sources, imported)
         self.print_document(document_of(imported))
         self.print_notes([*imported.notes, imported.closing_line])

@@ -19,8 +19,9 @@ class Importer(NamedTuple):
     #: Fills the `Imported`. It raises a ValidationError for a file that it cannot read at all.
     read: Callable[[Sequence[Source], Imported], None]
 
-    def run(self, sources: Sequence[Source]) -> Imported:
-        imported = Imported()
+    def run(self, sources: Sequence[Source], imported: Imported | None = None) -> Imported:
+        """Pass an `Imported` to give it a mail server, or names that are taken."""
+        imported = imported or Imported()
         for source in sources:
             refuse_other_format(source, self.format)
         self.read(sources, imported)

@@ -93,6 +93,10 @@ class Imported:
     general_notes: list[Note] = field(default_factory=list)
     #: The names of tasks.
     names: UniqueNames = field(default_factory=UniqueNames)
+    #: The SMTP server for email reports, if the user has chosen one.
+    mail_server: str = ""
+    #: How the user chooses it, for notes.
+    mail_server_option: str = "--mail-server"
     _server_names: dict[str, str] = field(default_factory=dict)
     _taken_by_servers: UniqueNames = field(default_factory=UniqueNames)
 
@@ -133,6 +137,16 @@ class Imported:
                 advice = _("Check its host, give it a login, and activate it.")
             self.note(place, _("%s becomes an inactive SSH server.") % quoted(name) + " " + advice)
         return self._server_names[machine]
+
+    def can_mail(self, job: Job, place: Place) -> bool:
+        """Whether reports can name `mail_server`. If not, the job gets a note."""
+        if not self.mail_server:
+            job.lose(
+                place,
+                _("Its mail is left out. Choose a mail server (%s), and import again.")
+                % self.mail_server_option,
+            )
+        return bool(self.mail_server)
 
     @property
     def notes(self) -> list[Note]:
