@@ -35,7 +35,8 @@ def hold_ups(day: Day) -> list[Row]:
     ]
     causes = [by_id[pk] for pk in causes_of(day) if pk in by_id]
     held = [row for row in day.rows if row.will_be_held]
-    found = (*fronts[:1], *broken, *causes, *fronts, *stuck, *held)
+    away = [row for row in day.rows if row.is_out_of_touch]
+    found = (*fronts[:1], *broken, *away, *causes, *fronts, *stuck, *held)
     return list({row.task.pk: row for row in found}.values())
 
 

@@ -101,7 +101,7 @@ class Row:
     #: How many there are in all, and how many of those failed and were not put right.
     run_count: int = 1
     failure_count: int = 0
-    #: For a waiting or held task, a sentence on what it waits for.
+    #: A sentence on what it waits for, or on why it is out of touch.
     waits_for: str = ""
     deadline: DayDeadline | None = None
     is_critical: bool = False
@@ -119,6 +119,10 @@ class Row:
     @property
     def will_be_held(self) -> bool:
         return self.state == State.COMING and Assumed.HOLD_RELEASED in self.assumed
+
+    @property
+    def is_out_of_touch(self) -> bool:
+        return self.state == State.RUNNING and bool(self.waits_for)
 
     @property
     def is_at_risk(self) -> bool:

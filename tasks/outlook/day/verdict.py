@@ -101,6 +101,8 @@ def _of_standstill(day: Day) -> list[str]:
         return [_("nothing starts during the standby")]
     if stranded := [row for row in day.rows if Assumed.WORKER_STARTS in row.assumed]:
         return [_("no worker is alive to run %s") % _first_of(stranded)]
+    if away := [row for row in day.rows if row.is_out_of_touch]:
+        return [ngettext("%s is out of touch", "%s are out of touch", len(away)) % _first_of(away)]
     return []
 
 

@@ -1,4 +1,7 @@
-"""A sentence for each waiting row. The engine's own takes queries, so it words only the first."""
+"""A sentence for each row that waits or is out of touch.
+
+The engine's own takes queries for a waiter, so it words only the first of those.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -6,7 +9,7 @@ from collections.abc import Mapping
 from django.utils.translation import gettext as _
 
 from tasks.engine.queries import waits_for
-from tasks.models import Execution
+from tasks.models import Execution, Status
 from tasks.models.project import Actor
 from tasks.outlook.day.values import Day, Edge, Row, State
 from tasks.outlook.phrases import listed
@@ -30,7 +33,8 @@ def word_waits(day: Day, by_id: Mapping[int, Row], user: Actor) -> None:
             row.waits_for = _in_short(row.run.blocked_by)
             at_the_front.append(row)
     at_the_front.sort(key=lambda row: not row.is_critical)
-    rows = {row.run.execution_id: row for row in at_the_front[:MAX_WAITS_WORDED]}
+    running = [row for row in day.rows if row.run.status == Status.RUNNING]
+    rows = {row.run.execution_id: row for row in (*at_the_front[:MAX_WAITS_WORDED], *running)}
     executions = Execution.objects.filter(pk__in=rows).select_related("task").defer("result")
     for pk, sentence in waits_for(executions, user).items():
         rows[pk].waits_for = sentence

@@ -6,8 +6,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from servers.models import Server
 from tasks.engine import controls
-from tasks.engine.controls import pruning
+from tasks.engine.controls import adoption, pruning
 from tasks.engine.controls.holds import hold
 from tasks.engine.controls.reruns import rerun
 from tasks.models import Execution, SystemSettings, Worker
@@ -314,6 +315,23 @@ def test_a_day_without_a_worker_is_not_on_track(night):
 
     assert day.verdict == "0 of 3 done; no worker is alive to run extract and 2 more."
     assert day.tone == Tone.WARNING
+
+
+def test_a_day_with_a_run_out_of_touch_is_not_on_track(night):
+    chain()
+    night.at("2027-01-04 01:00")
+    night.end("quick")
+    assert day_for(None).tone == Tone.ON_TRACK
+    extract = night.last("extract")
+    server = Server.objects.create(name="db1", type="ssh", host="db1.example.com")
+    Execution.objects.filter(pk=extract.pk).update(server_id=server.pk)
+
+    extract.handle = extract.attempts.get().handle
+    adoption.note_out_of_reach(extract, extract.worker_id, "It does not answer.")
+    day = day_for(None)
+
+    assert (day.verdict, day.tone) == ("1 of 3 done; extract is out of touch.", Tone.WARNING)
+    assert entry(day, "extract")["waits_for"].endswith("still be running: It does not answer.")
 
 
 def test_a_day_on_standby_is_not_on_track(night):
