@@ -28,6 +28,12 @@ class Server:
     token: str = field(default="", repr=False)
     #: Whether an SSH command or script outlives its connection.
     detach: bool = True
+    #: The SSH server through which this one is reached, and the id that outlasts its renaming.
+    via: "Server | None" = None
+    via_id: int | None = None
+    #: The users that tasks may become on it, and the one that this attempt's commands run as.
+    become: tuple[str, ...] = ()
+    sudo_user: str = ""
 
 
 @dataclass

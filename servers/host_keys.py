@@ -13,20 +13,20 @@ from servers.models import PinnedHostKey, Server
 
 def fingerprint_of(server: Server) -> str:
     """The fingerprint of an SSH server's host key; empty until a key is given or pinned."""
-    key = server.host_key or _pinned(server.host, server.port)
+    key = server.host_key or _pinned(server.host, server.port, server.via_id)
     return fingerprint(key) if key and server.type == Server.Type.SSH else ""
 
 
-def forget(host: str, port: int) -> None:
+def forget(host: str, port: int, via_id: int | None = None) -> None:
     """Delete the pinned key, so that the next connection pins the key that it sees."""
-    PinnedHostKey.objects.filter(host=host.lower(), port=port).delete()
+    PinnedHostKey.objects.filter(host=_pin_name(host, via_id), port=port).delete()
 
 
 def expected_key(server: dueline.Server) -> str:
     if server.host_key:
         return server.host_key
     with _database():
-        return _pinned(server.host, server.port)
+        return _pinned(server.host, server.port, server.via_id)
 
 
 def verify(server: dueline.Server, offered: str, expected: str) -> None:
@@ -35,7 +35,9 @@ def verify(server: dueline.Server, offered: str, expected: str) -> None:
             # If two first connections race, one pins its key and the other is checked against that
             # pin.
             pin, _ = PinnedHostKey.objects.get_or_create(
-                host=server.host.lower(), port=server.port, defaults={"key": offered}
+                host=_pin_name(server.host, server.via_id),
+                port=server.port,
+                defaults={"key": offered},
             )
         expected = pin.key
     if fingerprint(offered) != fingerprint(expected):
@@ -47,8 +49,13 @@ def verify(server: dueline.Server, offered: str, expected: str) -> None:
         )
 
 
-def _pinned(host: str, port: int) -> str:
-    pins = PinnedHostKey.objects.filter(host=host.lower(), port=port)
+def _pin_name(host: str, via_id: int | None) -> str:
+    """One private address is another machine behind each jump host."""
+    return (f"{via_id}>{host}" if via_id else host).lower()[:255]
+
+
+def _pinned(host: str, port: int, via_id: int | None) -> str:
+    pins = PinnedHostKey.objects.filter(host=_pin_name(host, via_id), port=port)
     return pins.values_list("key", flat=True).first() or ""
 
 

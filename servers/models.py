@@ -1,5 +1,6 @@
 """Servers, their pinned host keys and their maintenance windows."""
 
+from collections.abc import Iterator
 from dataclasses import fields
 from datetime import datetime
 
@@ -8,6 +9,10 @@ from django.utils.translation import gettext_lazy as _
 
 import dueline
 from servers.fields import EncryptedTextField
+
+MAX_JUMP_HOSTS = 4
+#: From a maintenance window to its own server, and to each server that is reached through that.
+_CLOSED_SERVERS = tuple("server" + "__behind" * jumps for jumps in range(MAX_JUMP_HOSTS + 1))
 
 
 class Server(models.Model):
@@ -37,6 +42,11 @@ class Server(models.Model):
     #: The only host key that is accepted. Without it, the first one seen is pinned.
     host_key = models.TextField(_("host key"), blank=True)
     detach = models.BooleanField(_("detach commands"), default=True, db_default=True)
+    via = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="behind", verbose_name=_("jump host")
+    )
+    #: The users that its commands and scripts may become.
+    become = models.JSONField(null=True, blank=True)
     security = models.CharField(_("security"), max_length=10, choices=Security, blank=True)
     #: A PEM certificate to trust for TLS, for a server whose authority the system does not know.
     certificate = models.TextField(_("trusted certificate"), blank=True)
@@ -53,16 +63,40 @@ class Server(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def address(self) -> str:
+        """As an execution records it."""
+        route = f" via {self.via}" if self.via else ""
+        return self.url or f"{self.user}@{self.host}:{self.port}{route}"
+
     def as_data(self) -> dueline.Server:
         """The settings that a connection needs. Raises for an inactive server, so none connects."""
         if not self.active:
             raise dueline.Failure(f"The server {self.name} is inactive.")
-        return dueline.Server(
-            **{field.name: getattr(self, field.name) for field in fields(dueline.Server)}
-        )
+        via = None
+        for jump_host in reversed(self._jump_hosts()):
+            if not jump_host.active:
+                raise dueline.Failure(f"The jump host {jump_host} of {self.name} is inactive.")
+            via = jump_host._with_route(via)
+        return self._with_route(via)
+
+    def _jump_hosts(self) -> list["Server"]:
+        """The nearest to this server first."""
+        route = [self]
+        while via := route[-1].via:
+            if len(route) > MAX_JUMP_HOSTS:
+                raise dueline.Failure(f"{self.name} has more than {MAX_JUMP_HOSTS} jump hosts.")
+            route.append(via)
+        return route[1:]
+
+    def _with_route(self, via: dueline.Server | None) -> dueline.Server:
+        names = {field.name for field in fields(dueline.Server)} - {"via", "become", "sudo_user"}
+        settings = {name: getattr(self, name) for name in names}
+        return dueline.Server(**settings, via=via, become=tuple(self.become or ()))
 
 
 class PinnedHostKey(models.Model):
+    #: Behind a jump host, it starts with that server's id.
     host = models.CharField(max_length=255)
     port = models.PositiveIntegerField()
     key = models.TextField()
@@ -79,6 +113,21 @@ class MaintenanceWindowQuerySet(models.QuerySet["MaintenanceWindow"]):
 
     def at(self, moment: datetime) -> "MaintenanceWindowQuerySet":
         return self.during(moment, moment)
+
+    def covering(self, server_id: object) -> "MaintenanceWindowQuerySet":
+        """Those of this server and of its jump hosts. The id may be an expression."""
+        paths = dict.fromkeys(_CLOSED_SERVERS, server_id)
+        return self.filter(models.Q(*paths.items(), _connector=models.Q.OR))
+
+    def spans(self) -> Iterator[tuple[int, datetime, datetime]]:
+        """Each server that a window closes, with the start and the end. The last to end is last."""
+        rows = self.order_by("ends_at").values_list("starts_at", "ends_at", *_CLOSED_SERVERS)
+        spans = ((pk, start, end) for start, end, *closed in rows for pk in closed if pk)
+        return iter(dict.fromkeys(spans))
+
+    def ends(self) -> dict[int | None, datetime]:
+        """By the id of each server that they close: when the last of them ends."""
+        return {server_id: end for server_id, _start, end in self.spans()}
 
 
 class MaintenanceWindow(models.Model):

@@ -8,6 +8,14 @@ from dueline.output import MemoryOutput
 from servers import network
 
 
+class OnlyLogin(Failure):
+    """The login worked, and neither a command nor SFTP did. A jump host needs no more."""
+
+    def __init__(self, logged_in: str, error: Exception) -> None:
+        super().__init__(f"{logged_in} {error}")
+        self.logged_in = logged_in
+
+
 def check_connection(server: Server) -> str:
     """Connect, and return a sentence on what worked. Raises Failure with what did not."""
     return _CHECKS[server.type](server)
@@ -23,9 +31,9 @@ def _check_ssh(server: Server) -> str:
     give_up = time.monotonic() + 2 * network.ANSWER_SECONDS
     try:
         connection.open()
-        logged_in = (
-            f"Logged in as {server.user}. The host key is {fingerprint(connection.host_key)}."
-        )
+        route = f", through {server.via.name}" if server.via else ""
+        key = fingerprint(connection.host_key)
+        logged_in = f"Logged in as {server.user}{route}. The host key is {key}."
         try:
             channel = connection.start_shell()
             run_command(
@@ -39,8 +47,15 @@ def _check_ssh(server: Server) -> str:
             try:
                 connection.start_sftp()
             except Failure:
-                raise Failure(f"{logged_in} {error}") from None
+                raise OnlyLogin(logged_in, error) from None
             return f"{logged_in} The account has SFTP, but runs no commands."
+        for user in server.become:
+            try:
+                connection.start_shell_of(user).close()
+            except Failure as failure:
+                raise Failure(f"{logged_in} {failure}") from None
+        if server.become:
+            return f"{logged_in} sudo lets it become {', '.join(server.become)}."
         return logged_in
     finally:
         connection.close()

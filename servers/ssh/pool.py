@@ -2,33 +2,31 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from paramiko import Channel
 
 from dueline import Failure, Server
-from servers.ssh.connection import Connection, close_channel
-from servers.ssh.waiting import Interrupted, NotStarted, never, turn
+from servers.ssh.connection import Connection, Start, close_channel
+from servers.ssh.waiting import Denied, Interrupted, NotStarted, never, turn
 
 #: By default sshd allows ten channels a connection, and starts to drop handshakes at ten at once.
 MAX_CHANNELS = 8
 MAX_HANDSHAKES = 8
 IDLE_SECONDS = 60.0
 
-Start = Callable[[Connection, Interrupted], Channel]
-
 _lock = threading.Lock()
 # Keyed by all of a server's settings, so that an edit takes effect with the next command.
 _shared: dict[Server, list["_Shared"]] = {}
-_handshakes: dict[tuple[str, int], threading.Semaphore] = {}
+_handshakes: dict[tuple[str, int, int | None], threading.Semaphore] = {}
 
 
 class _Shared:
     """A connection and its user count. The first user opens it, and the others wait for that."""
 
     def __init__(self, server: Server) -> None:
-        self.connection = Connection(server, self._close_if_idle)
+        self.connection = Connection(server, self._close_if_idle, channel)
         self.users = 0
         self.capacity = MAX_CHANNELS
         self._used_at = time.monotonic()
@@ -44,7 +42,7 @@ class _Shared:
             if self._opened:
                 return
             handshakes = _handshakes.setdefault(
-                (server.host, server.port), threading.Semaphore(MAX_HANDSHAKES)
+                (server.host, server.port, server.via_id), threading.Semaphore(MAX_HANDSHAKES)
             )
             try:
                 with turn(handshakes, interrupted):
@@ -52,7 +50,7 @@ class _Shared:
             except NotStarted:
                 # This command was stopped or timed out, which must not fail the others that wait.
                 # The next of them opens a new connection.
-                self.connection = Connection(server, self._close_if_idle)
+                self.connection = Connection(server, self._close_if_idle, channel)
                 raise
             except Exception as error:
                 self._failure, self.capacity = str(error), 0
@@ -107,6 +105,9 @@ def _start(
         raise
     try:
         started = start(shared.connection, interrupted)
+    except Denied:
+        shared.release()
+        raise
     except Failure as failure:
         # The connection went stale, or the server allows fewer channels. Nothing has run yet, so
         # retire this connection and retry once on a new one.

@@ -39,6 +39,7 @@ _HOME = re.compile(r"(~[\w.-]*)(?:/(.*))?", re.DOTALL | re.ASCII)
 # The script keeps its state in functions and DUELINE_ names, which no parameter can have.
 # USR1 dismisses the watchdog; USR2 tells the outer shell that the command is being ended.
 # TERM is ignored before anything forks: a command may signal its group before a helper has run.
+# The shell leads its process group, unless a sudo that waits for it does.
 _FRAME = """{{
 {enter}
 command -v {program} >/dev/null || {{ printf %s {no_program} >&2; exit 1; }}
@@ -57,6 +58,7 @@ settle() {{
   while [ ! -r /proc/$$/environ ] || [ "$(marked)" ]; do sleep 0.1 || sleep 1; done
   {remove_file}end KILL
 }}
+DUELINE_GROUP=$$; kill -0 -$$ || DUELINE_GROUP=$PPID
 DUELINE_ENDING=
 trap '' TERM
 trap DUELINE_ENDING=1 USR2
@@ -68,9 +70,9 @@ _ENDING = """marked() {{ grep -ls {variable}={marker} /proc/[0-9]*/environ | cut
 end() {{
   for DUELINE_PID in $(marked); do
     DUELINE_STAT=$(cat /proc/$DUELINE_PID/stat); set -- "$1" ${{DUELINE_STAT##*) }}
-    [ "$4" = $$ ] || kill -$1 $DUELINE_PID
+    [ "$4" = ${{DUELINE_GROUP:-$$}} ] || kill -$1 $DUELINE_PID
   done
-  kill -$1 -$$
+  kill -$1 -${{DUELINE_GROUP:-$$}}
 }}"""
 # `relay` goes on reading once sshd has closed the channel, or a background child would die of
 # SIGPIPE. WINCH passes a beat to the timer, and URG tells of the lease's end. Untrapped, both do
@@ -98,7 +100,7 @@ exec 3<&-
 _TIMER = """(
   trap '' HUP; trap DUELINE_MISSED=0 WINCH; DUELINE_MISSED=0
   while [ $((DUELINE_MISSED += 1)) -le {missed} ]; do sleep {beat}; done
-  trap '' USR1; kill -URG -$$; finish
+  trap '' USR1; kill -URG -$DUELINE_GROUP; finish
 ) >/dev/null 3<&- 5>&- &
 DUELINE_TIMER=$!
 """

@@ -26,6 +26,10 @@ class NotStarted(Failure):
         super().__init__("The command was not started.")
 
 
+class Denied(Failure):
+    """The server has answered no. The connection is sound, and a new one would do no better."""
+
+
 def within(
     seconds: float,
     interrupted: Interrupted,

@@ -94,10 +94,14 @@ def _spec(stored: Mapping[str, Any]) -> RunSpec:
         stored,
         task=_build(TaskSpec, task, fan_out=fan_out),
         parameters=[_build(ParameterSpec, each) for each in stored["parameters"]],
-        server=server
-        and _build(ServerSpec, server, connection=_build(Server, server["connection"])),
+        server=server and _build(ServerSpec, server, connection=_server(server["connection"])),
         calendar=calendar and _days(calendar),
     )
+
+
+def _server(stored: Mapping[str, Any]) -> Server:
+    via = stored.get("via")
+    return _build(Server, stored, via=via and _server(via), become=tuple(stored.get("become", ())))
 
 
 def _days(stored: Mapping[str, Any]) -> Days:

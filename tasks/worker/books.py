@@ -1,5 +1,7 @@
 """What a slot reads and writes in the database for work that is to outlive its worker."""
 
+from dataclasses import replace
+
 from django.db import Error
 
 from dueline import Server
@@ -39,16 +41,17 @@ class WorkerBooks:
 
     def current_server(self, began_with: ServerSpec) -> Server:
         """A server that has been given another address is no longer where the work is."""
-        assert began_with.connection
+        before = began_with.connection
+        assert before
         try:
             with borrowed_connection():
                 row = models.Server.objects.filter(pk=began_with.id).first()
+                if row and _address(row) == _address(before):
+                    return replace(row.as_data(), sudo_user=before.sudo_user)
         except Error:
-            return began_with.connection
-        if row is None or _address(row) != _address(began_with.connection):
-            return began_with.connection
-        return row.as_data()
+            return before
+        return before
 
 
-def _address(server: models.Server | Server) -> tuple[str, int | None, str]:
-    return server.host, server.port, server.user
+def _address(server: models.Server | Server) -> tuple[object, ...]:
+    return server.host, server.port, server.user, server.via_id

@@ -123,11 +123,9 @@ def _drawn_tasks(forecast: Forecast, tasks: QuerySet[Task]) -> dict[Task, list[M
 
 def _maintenance(forecast: Forecast) -> dict[int | None, list[Mark]]:
     by_server: dict[int | None, list[Mark]] = defaultdict(list)
-    for window in MaintenanceWindow.objects.during(*forecast.span):
-        span = Span(window.starts_at, window.ends_at)
-        by_server[window.server_id].append(
-            marks.mark(forecast, "closed", span, str(_("Maintenance")))
-        )
+    for server_id, start, end in MaintenanceWindow.objects.during(*forecast.span).spans():
+        span = Span(start, end)
+        by_server[server_id].append(marks.mark(forecast, "closed", span, str(_("Maintenance"))))
     return by_server
 
 

@@ -67,7 +67,7 @@ class AwaitedFiles:
         self._targets = Targets(waiters)
         self._projects = Project.objects.in_bulk({waiter.task.project_id for waiter in waiters})
         self._servers = Server.objects.only("name").in_bulk()
-        self._closed = set(MaintenanceWindow.objects.at(now).values_list("server", flat=True))
+        self._closed = MaintenanceWindow.objects.at(now).ends()
         self._refusals: dict[tuple[int, int | None], str] = {}
 
     def verdict(self, waiter: Execution, wait: Wait) -> Verdict:

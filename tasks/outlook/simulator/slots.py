@@ -32,8 +32,8 @@ class Slots:
         self._ready: dict[Job, datetime] = {}
         self._windows: dict[int | None, list[tuple[datetime, datetime]]] = defaultdict(list)
         coming = MaintenanceWindow.objects.filter(ends_at__gt=world.clock)
-        for server_id, *window in coming.values_list("server", "starts_at", "ends_at"):
-            self._windows[server_id].append((window[0], window[1]))
+        for server_id, start, end in coming.spans():
+            self._windows[server_id].append((start, end))
         #: The jobs that are running, or may start without anything else ending first.
         self.active: set[Job] = set()
         self.waits: list[SlotWait] = []

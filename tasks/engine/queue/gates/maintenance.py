@@ -1,4 +1,4 @@
-"""A server's maintenance windows: no attempt starts on the server while one is open."""
+"""A server's maintenance windows: no attempt starts on it, or behind it, while one is open."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -24,8 +24,7 @@ class Maintenance(TimedGate):
     name = "maintenance"
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
-        windows = MaintenanceWindow.objects.at(now).order_by("ends_at")
-        self._ends: dict[int | None, datetime] = dict(windows.values_list("server", "ends_at"))
+        self._ends = MaintenanceWindow.objects.at(now).ends()
 
     def blocker(self, waiter: Execution) -> Detail | None:
         if end := self._ends.get(waiter.server_id):
@@ -39,7 +38,7 @@ class Maintenance(TimedGate):
     @classmethod
     def closed(cls, since: datetime, until: datetime) -> Q:
         windows = MaintenanceWindow.objects.during(since, until)
-        return Q(Exists(windows.filter(server=OuterRef("server_id"))))
+        return Q(Exists(windows.covering(OuterRef("server_id"))))
 
 
 @receiver(pre_delete, sender=MaintenanceWindow)
@@ -50,6 +49,7 @@ def restart_waits_for_a_slot(instance: MaintenanceWindow, **_signal: object) -> 
         ended_at = min(instance.ends_at, now)
         with engine_transaction():
             queued = Execution.objects.filter(status=Status.QUEUED, admitted=True)
-            held_up = queued.filter(server_id=instance.server_id, admitted_at__lt=ended_at)
+            closed = MaintenanceWindow.objects.filter(pk=instance.pk).ends()
+            held_up = queued.filter(server_id__in=list(closed), admitted_at__lt=ended_at)
             held_up.update(admitted_at=ended_at)
             wake_workers()
