@@ -14,6 +14,12 @@ from servers.keys import clean_host_key
 from servers.network import tls_context
 
 _HOST_NAME = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?")
+_ACCOUNT = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@$-]{0,99}")
+
+
+def check_account(name: str) -> None:
+    if not _ACCOUNT.fullmatch(name):
+        raise ValidationError(_("“%s” is no user's name, such as postgres.") % name[:100])
 
 
 def _clean_host(text: str) -> str:
