@@ -106,6 +106,12 @@ class Sshd:
         with (self.folder / "authorized_keys").open("a") as keys:
             keys.write(f"{public_key.strip()}\n")
 
+    def backdate(self):
+        """As if Dueline had long used it. Only then does a missing marker prove "never started"."""
+        base = self.home / ".dueline-runs" / "v1"
+        base.mkdir(parents=True, exist_ok=True)
+        (base / "since").write_text("1000\n")
+
     def change_host_key(self):
         """Takes effect with the next start."""
         (self.folder / "host_key").unlink(missing_ok=True)

@@ -72,10 +72,6 @@ class Box:
     def go(self):
         (self.directory / "go").touch()
 
-    def backdate(self):
-        self.base.mkdir(parents=True, exist_ok=True)
-        (self.base / "since").write_text("1000\n")
-
     @property
     def pids(self):
         return pids_in(self.directory / "pids")
@@ -343,7 +339,7 @@ def test_a_cut_just_after_the_start_does_not_start_it_again(box, monkeypatch):
 @EVERY_SHELL
 @pytest.mark.parametrize("stage", ["script", "go"])
 def test_a_start_that_comes_after_never_started_is_refused(box, monkeypatch, stage):
-    box.backdate()
+    box.sshd.backdate()
 
     def adopt():
         with pytest.raises(NeverStarted):
@@ -358,7 +354,7 @@ def test_a_start_that_comes_after_never_started_is_refused(box, monkeypatch, sta
 
 def test_a_start_that_is_held_up_past_the_timeout_starts_nothing(box, monkeypatch):
     at_sending(monkeypatch, is_go, before=lambda: wait_for(lambda: not box.folder.exists()))
-    box.backdate()
+    box.sshd.backdate()
     with pytest.raises(NeverStarted):
         box.start("true", box.work(seconds_left=0.5)).result(60)
     assert not box.pids
@@ -375,7 +371,7 @@ def test_a_token_starts_once_even_after_its_folder_is_forgotten(box):
 
 @pytest.mark.parametrize("doubt", ["all removed", "restarted", "marker tidied"])
 def test_a_missing_marker_proves_nothing_if_it_could_have_been_lost(box, doubt, monkeypatch):
-    box.backdate()
+    box.sshd.backdate()
     if doubt == "all removed":
         (box.base / "since").unlink()
     if doubt == "marker tidied":
@@ -537,7 +533,7 @@ def test_an_inactive_server_is_contacted_neither_to_adopt_nor_to_forget(box, mon
 
 @pytest.mark.parametrize("proof", ["it runs", "its output is stored"])
 def test_work_that_is_known_to_have_begun_is_not_queued_again_without_its_marker(box, proof):
-    box.backdate()
+    box.sshd.backdate()
     box.start_and_leave(f"echo on; {WAIT}")
     capture = Capture(1, 1, [], stored=True, read_back=False)
     if proof != "it runs":

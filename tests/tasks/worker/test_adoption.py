@@ -64,7 +64,9 @@ def where(request, site):
     """The options that put a task on this host, or on a server."""
     if request.param == "local":
         return {}
-    site.apply(servers=[request.getfixturevalue("sshd").definition()])
+    sshd = request.getfixturevalue("sshd")
+    sshd.backdate()
+    site.apply(servers=[sshd.definition()])
     return {"server": "box"}
 
 
