@@ -2,6 +2,7 @@
 
 from dueline.action import Action, Failure, Outcome
 from dueline.client import Client
+from dueline.client_applied import Applied
 from dueline.client_errors import ClientError, Invalid, NotAllowed, NotFound, Refused, Unreachable
 from dueline.client_execution import Execution
 from dueline.client_receipt import Receipt
@@ -13,6 +14,7 @@ from dueline.signatures import Secret
 
 __all__ = [
     "Action",
+    "Applied",
     "Client",
     "ClientError",
     "Command",

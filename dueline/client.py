@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from urllib.parse import quote
 
 from dueline.client_actions import Actions, Date, task_path
+from dueline.client_applied import Applied, Source, body_for
 from dueline.client_errors import Refused
 from dueline.client_execution import Execution, noted
 
@@ -49,6 +50,25 @@ class Client(Actions):
             definition = dict(schedules=[dict(each) for each in schedules], **definition)
         task: Task = self._connection.request("PUT", task_path(name), definition)
         return task
+
+    def apply(
+        self,
+        *sources: Source,
+        dry_run: bool = False,
+        check: bool = False,
+        prune: bool = False,
+        env: Mapping[str, str] | None = None,
+        timeout: float = 300,
+    ) -> Applied:
+        """As `dueline apply`, for files, folders and mappings. Later ones are overlays.
+
+        `check` is a dry run, whose verdict is `changed`. `env` has the values of `{env: NAME}`.
+        """
+        options = {"dry_run": dry_run, "check": check, "prune": prune}
+        body = body_for(sources, env or {})
+        return Applied.from_answer(
+            self._connection.request("POST", "apply", body, options, timeout=timeout)
+        )
 
     def reschedule(self, name: str, schedule: Schedule, *more: Schedule) -> Task:
         """Replace its schedules, and leave the rest as it is."""

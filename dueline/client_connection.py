@@ -51,6 +51,7 @@ class Connection:
         body: object = None,
         query: Mapping[str, str | int | list[str] | None] | None = None,
         headers: Mapping[str, str] | None = None,
+        timeout: float | None = None,
     ) -> Any:
         try:
             response = self._http.request(
@@ -60,6 +61,7 @@ class Connection:
                 content=None if body is None else json.dumps(body, default=str),
                 params={name: value for name, value in (query or {}).items() if value is not None},
                 headers=headers,
+                timeout=self._http.timeout if timeout is None else timeout,
             )
         except httpx.RequestError as error:
             raise Unreachable(f"No answer from Dueline at {self._host}: {error}") from error

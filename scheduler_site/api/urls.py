@@ -7,6 +7,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 
 from scheduler_site.api import (
+    applying,
     approvals,
     days,
     executions,
@@ -41,6 +42,7 @@ answer_errors_of(api)
 for module in (
     tasks,
     task_controls,
+    applying,
     executions,
     notes,
     holds,

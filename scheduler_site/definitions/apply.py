@@ -1,9 +1,15 @@
 """The whole definition file: applying one, and making one of what is stored."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from scheduler_site.definitions.parsing.errors import Problem
+from django.core.exceptions import PermissionDenied
+from django.utils.translation import gettext as _
+
+from dueline.definition_files import Layer
+from scheduler_site.definitions.overlays import Overlays
+from scheduler_site.definitions.parsing.errors import DefinitionError, EntryDenied, Problem
 from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.plan import VERSION, Change, Plan, Progress
 from scheduler_site.definitions.save import retrying
@@ -39,6 +45,28 @@ def apply_document(
         return Applied(plan.changes, plan.unchanged, plan.place.notes)
 
     return retrying(attempt)
+
+
+def apply_files(
+    layers: Sequence[Layer],
+    user: Actor,
+    dry_run: bool = False,
+    prune: bool = False,
+    progress: Progress = lambda done, total: None,
+) -> Applied:
+    """As `apply_document`. Each problem, note and denial names its file and line."""
+    overlays = Overlays(layers)
+    try:
+        applied = apply_document(overlays.document, user, dry_run, prune, progress)
+    except DefinitionError as error:
+        raise DefinitionError(map(overlays.locate, error.problems)) from None
+    except EntryDenied as error:
+        raise PermissionDenied(str(overlays.locate(error.problem))) from None
+    return replace(applied, notes=[overlays.locate(note) for note in applied.notes])
+
+
+def why_not_applied(error: DefinitionError) -> str:
+    return "\n".join([_("Nothing was applied."), *error.messages])
 
 
 def export_document() -> Definition:

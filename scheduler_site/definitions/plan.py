@@ -1,6 +1,7 @@
 """What a definition file would change. All is checked and compared before any is written."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,8 +11,16 @@ from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
 from scheduler_site import audit
-from scheduler_site.definitions.parsing.errors import ErrorPath, Problem
-from scheduler_site.definitions.parsing.shapes import Definition, as_typed, entries, mapping, quoted
+from scheduler_site.definitions.parsing.errors import EntryDenied, ErrorPath, Problem
+from scheduler_site.definitions.parsing.shapes import (
+    Definition,
+    as_typed,
+    entries,
+    entry_name,
+    mapping,
+    quoted,
+    refuse_twin,
+)
 from scheduler_site.definitions.save import plan_task
 from scheduler_site.definitions.saving.approval_rules import require_to_weaken
 from scheduler_site.definitions.saving.change import Difference, TaskChange
@@ -46,6 +55,11 @@ from tasks.models import Permission, Pool, Project, Task
 VERSION = 1
 MAX_TASKS = 100_000
 
+#: The key that names an entry, for each top-level list.
+IDENTIFIERS = {each.key: each.identifier for each in SECTIONS} | {"tasks": "name"}
+#: Editors find the schema of a JSON file by this key.
+SCHEMA_KEY = "$schema"
+
 #: Told how many of how many tasks have been checked.
 Progress = Callable[[int, int], None]
 
@@ -58,6 +72,28 @@ class Change:
     name: str
     #: (before, after) by key, without secrets.
     difference: Difference
+
+
+def top_level(document: Any, place: ErrorPath) -> Definition:
+    if not document:
+        place.refuse(_("The file is empty. It starts with “version: 1”, and lists “tasks”."))
+        return {}
+    if isinstance(document, dict):
+        document = {
+            key: value for key, value in document.items() if key != SCHEMA_KEY and value is not None
+        }
+    data = mapping(document, ["version", "tasks", *(each.key for each in SECTIONS)], place) or {}
+    if data.get("version", str(VERSION)) != str(VERSION):
+        place.at("version").refuse(_("This Dueline reads version %d only.") % VERSION)
+    return data
+
+
+@contextmanager
+def _denials_at(place: ErrorPath, name: str) -> Iterator[None]:
+    try:
+        yield
+    except PermissionDenied as error:
+        raise EntryDenied(place.path, f"{quoted(name)}: {error}") from None
 
 
 @dataclass
@@ -77,13 +113,9 @@ class Plan:
 
     def read(self, document: Any, prune: bool, progress: Progress) -> None:
         place = self.place
-        if not document:
-            place.refuse(_("The file is empty. It starts with “version: 1”, and lists “tasks”."))
         typed = as_typed(document, place)
         place.raise_problems()
-        data = mapping(typed, ["version", "tasks", *(each.key for each in SECTIONS)], place) or {}
-        if data.get("version", str(VERSION)) != str(VERSION):
-            place.at("version").refuse(_("This Dueline reads version %d only.") % VERSION)
+        data = top_level(typed, place)
         # A file may name this user before the first `serve` gives it its password and its rights.
         if not User.objects.filter(is_superuser=True).exists():
             self.names.users.add(FIRST_ADMINISTRATOR)
@@ -172,19 +204,16 @@ class Plan:
         """The entries with their names. A missing or bad name is left for the form to refuse."""
         first: dict[str, ErrorPath] = {}
         for entry, here in entries(data, key, self.place, MAX_TASKS):
-            name = entry.get(identifier) if isinstance(entry, dict) else None
-            name = name.strip() if isinstance(name, str) else ""
+            name = entry_name(entry, identifier)
             if name and first.setdefault(name, here) is not here:
-                here.at(identifier).refuse(
-                    _("%(name)s is defined twice, first as %(place)s.")
-                    % {"name": quoted(name), "place": Problem(first[name].path, "").place}
-                )
+                refuse_twin(name, Problem(first[name].path, "").place, here.at(identifier))
             else:
                 yield name, entry, here
 
     def _read_section(self, section: Section[Any], data: Definition) -> None:
         for name, entry, here in self._named(data, section.key, section.identifier):
-            access.require_administrator(self.names.user)
+            with _denials_at(here, name):
+                access.require_administrator(self.names.user)
             self.places[section.key, name] = here
             instance = section.model._default_manager.filter(**{section.identifier: name}).first()
             stored = section.load(instance) if instance else None
@@ -215,10 +244,8 @@ class Plan:
         projects = self._project_names(data)
         for done, (name, entry, here) in enumerate(named):
             progress(done, len(named))
-            try:
+            with _denials_at(here, name):
                 change = plan_task(entry, stored.get(name), names, here)
-            except PermissionDenied as error:
-                raise PermissionDenied(f"{quoted(name)}: {error}") from None
             if change:
                 projects.add(change.parsed.project)
                 self._add(change)
@@ -244,7 +271,8 @@ class Plan:
         for ids in batches(pruned):
             self.deleted |= load_tasks(Task.objects.filter(pk__in=ids))
         for name, stored in sorted(self.deleted.items()):
-            require(self.names, Permission.EDIT, stored.row.project)
-            require_to_weaken(self.names.user, [stored.row])
+            with _denials_at(self.place, name):
+                require(self.names, Permission.EDIT, stored.row.project)
+                require_to_weaken(self.names.user, [stored.row])
             self.changes.append(Change("delete", "task", name, {}))
         self.references.check_pruning(self.deleted, self.task_names, self.names.user, self.place)

@@ -1,5 +1,6 @@
 """The client against a real `serve --api-only` and its worker."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from dueline import Client, Invalid, NotAllowed, NotFound, Refused, Unreachable
+from tests.support.definitions import write_files
 from tests.support.parts import free_port, wait_for
 
 
@@ -41,6 +43,43 @@ def test_a_task_is_scheduled_rescheduled_unscheduled_and_deleted(client):
 
     client.delete("tick")
     assert client.list() == []
+
+
+def test_folders_files_and_mappings_are_applied_as_one_change(client, tmp_path):
+    saved_by_windows = "tasks:\r\n- {name: café, command: date}\r\n".encode("utf-16")
+    write_files({tmp_path / "base/a.yaml": saved_by_windows})
+    sources = tmp_path / "base", {"tasks": [{"name": "café", "retries": 2}]}
+
+    assert client.apply(*sources, check=True).changed
+    assert client.list() == []
+    assert client.apply(*sources).text == "+ task café\n1 created, 0 unchanged."
+    assert client.task("café")["retries"] == 2
+
+    write_files({tmp_path / "base/b.yaml": b"tasks:\n- name: caf\xe9"})
+    with pytest.raises(Invalid, match=r"b\.yaml:2: This is not UTF-8"):
+        client.apply(*sources)
+    with pytest.raises(Invalid, match="cannot be read"):
+        client.apply(tmp_path / "absent")
+    with pytest.raises(Invalid, match="10 MiB"):
+        client.apply({"tasks": ["é" * 1_600_000]})
+
+
+def test_a_ci_job_applies_a_folder_with_only_a_token(served, client, tmp_path):
+    secret = "[{name: key, type: secret, value: {env: KEY}}]"
+    task = f"tasks: [{{name: a, command: 'test $key = hush', parameters: {secret}}}]"
+    write_files({tmp_path / "a.yaml": task})
+    variables = dict(zip(["DUELINE_URL", "DUELINE_TOKEN"], served, strict=True), KEY="hush")
+
+    def job(*options):
+        program = [sys.executable, "-m", "dueline", "apply", tmp_path, *options]
+        done = subprocess.run(program, env=os.environ | variables, capture_output=True, text=True)
+        return done.returncode, (done.stdout + done.stderr).splitlines()[-1]
+
+    assert job()[1].endswith("No value of “KEY” was sent. Name it with --env, or in “env”.")
+    assert job("--env", "KEY", "--check") == (1, "1 to create, 0 unchanged. Nothing was saved.")
+    assert job("--env", "KEY") == (0, "1 created, 0 unchanged.")
+    assert job("--env", "KEY", "--check") == (0, "No changes.")
+    assert client.run("a").wait(60).succeeded
 
 
 def test_a_run_takes_native_values_and_is_launched_once_for_a_key(client):

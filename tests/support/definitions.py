@@ -28,6 +28,13 @@ def apply_text(text, *options):
         return command("apply", path, *options)
 
 
+def write_files(texts):
+    """By their paths, with the folders that they need."""
+    for path, text in texts.items():
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
 def apply(*tasks, options=(), **sections):
     document = {"version": 1, "tasks": list(tasks), **sections}
     return apply_text(yaml.safe_dump(document, sort_keys=False), *options)[0]

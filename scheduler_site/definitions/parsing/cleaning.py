@@ -108,7 +108,7 @@ def _as_posted(field: forms.Field, value: Any, place: ErrorPath) -> Any:
     if isinstance(field, forms.BooleanField):
         # Django's checkbox reads any text but "false" as true, even "no", so parse it here.
         return initial_of(field) if value == "" else yes_or_no(value, place)
-    if _is_djangos_own(field):
+    if is_djangos_own(field):
         if isinstance(field, forms.JSONField):
             return value if isinstance(value, str) else json.dumps(value)
         if isinstance(field, _MANY):
@@ -120,7 +120,7 @@ def _as_posted(field: forms.Field, value: Any, place: ErrorPath) -> Any:
     return value
 
 
-def _is_djangos_own(field: forms.Field) -> bool:
+def is_djangos_own(field: forms.Field) -> bool:
     """Django's own fields turn a list into its repr, whereas a custom field may expect a list."""
     return all(
         method.__module__.startswith("django.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, PermissionDenied, ValidationError
 from django.forms import BaseForm
 from django.utils.translation import gettext as _
 
@@ -33,10 +33,33 @@ class Problem:
         return f"{self.place}: {self.message}" if self.path else self.message
 
 
+@dataclass(frozen=True)
+class FileProblem(Problem):
+    file: str
+    line: int | None
+
+    @property
+    def place(self) -> str:
+        """With the file and line in front: tasks.yaml:14: tasks[2].timeout."""
+        where = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{where}: {super().place}" if self.path else where
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
 class DefinitionError(ValidationError):
     def __init__(self, problems: Iterable[Problem]) -> None:
         self.problems = list(problems)
         super().__init__([str(problem) for problem in self.problems])
+
+
+class EntryDenied(PermissionDenied):
+    """The user may not save the entry at `path`."""
+
+    def __init__(self, path: Path, message: str) -> None:
+        super().__init__(message)
+        self.problem = Problem(path, message)
 
 
 class StaleEdit(Refused):

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import yaml
-from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from scheduler_site.definitions.parsing.errors import Path, Problem
+from scheduler_site.definitions.parsing.errors import DefinitionError, FileProblem, Path, Problem
 from scheduler_site.definitions.parsing.shapes import MAX_NESTING, quoted
 
 MAX_BYTES = 50_000_000
@@ -40,17 +39,29 @@ class _Node:
     merged: list[Any] = field(default_factory=list)
 
 
-class DefinitionFile:
-    """A parsed file. An unreadable one raises a ValidationError that names the file and line."""
+@dataclass
+class Size:
+    """What has been read, with aliases written out. Files that are applied together share one."""
 
-    def __init__(self, name: str, data: bytes) -> None:
+    values: int = 0
+    characters: int = 0
+
+    @property
+    def is_too_large(self) -> bool:
+        return self.values > MAX_VALUES or self.characters > MAX_BYTES
+
+
+class DefinitionFile:
+    """A parsed file. An unreadable one raises a DefinitionError that names the file and line."""
+
+    def __init__(self, name: str, data: bytes, size: Size | None = None) -> None:
         self.name = name
         self.document: Any = None
         #: The line of each entry, by the id of its list or mapping.
         self._lines: dict[int, dict[str | int, int]] = {}
         self._open: list[_Node] = []
         self._anchors: dict[str | None, _Node] = {}
-        self._values = self._characters = 0
+        self._size = size or Size()
         if len(data) > MAX_BYTES:
             self._refuse(
                 None, _("A definition file may have at most %d MB.") % (MAX_BYTES // 10**6)
@@ -68,12 +79,11 @@ class DefinitionFile:
                 _("This is not UTF-8 text (%s). Save the file as UTF-8.") % error.reason,
             )
 
-    def locate(self, problem: Problem) -> str:
-        """The problem with its file, line and path in front."""
-        line = self._line_of(problem.path)
-        return f"{self.name}:{line}: {problem}" if line else f"{self.name}: {problem}"
+    def locate(self, problem: Problem) -> FileProblem:
+        return FileProblem(problem.path, problem.message, self.name, self.line_of(problem.path))
 
-    def _line_of(self, path: Path) -> int | None:
+    def line_of(self, path: Path) -> int | None:
+        """The line of the last step of the path that the file has."""
         line, value = None, self.document
         for step in path:
             if not isinstance(value, list | dict) or step not in self._lines.get(id(value), {}):
@@ -110,12 +120,12 @@ class DefinitionFile:
             self._add(_Node(named.value, line, None, named.values, named.characters))
 
     def _count(self, node: _Node, line: int) -> None:
-        self._values += node.values
-        self._characters += node.characters
-        if self._values > MAX_VALUES or self._characters > MAX_BYTES:
+        self._size.values += node.values
+        self._size.characters += node.characters
+        if self._size.is_too_large:
             self._refuse(
                 line,
-                _("With aliases written out, the file is over %(values)s values or %(size)d MB.")
+                _("With aliases written out, the input is over %(values)s values or %(size)d MB.")
                 % {"values": f"{MAX_VALUES:,}", "size": MAX_BYTES // 10**6},
             )
 
@@ -181,9 +191,7 @@ class DefinitionFile:
         self._refuse(line, message)
 
     def _refuse(self, line: int | None, message: str) -> NoReturn:
-        raise ValidationError(
-            f"{self.name}:{line}: {message}" if line else f"{self.name}: {message}"
-        )
+        raise DefinitionError([FileProblem((), message, self.name, line)])
 
 
 def _as_one_escape(match: re.Match[bytes]) -> bytes:

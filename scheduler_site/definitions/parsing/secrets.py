@@ -1,6 +1,9 @@
 """How a definition gives a secret: as text, as {env: NAME}, or not at all."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -8,6 +11,18 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import as_typed, quoted
 from tasks.models.project import Actor
+
+_sent_variables: ContextVar[Mapping[str, str] | None] = ContextVar("sent_variables", default=None)
+
+
+@contextmanager
+def environment_of_caller(variables: Mapping[str, str]) -> Iterator[None]:
+    """Within it, {env: NAME} stands for one of these, which came with the request."""
+    token = _sent_variables.set(variables)
+    try:
+        yield
+    finally:
+        _sent_variables.reset(token)
 
 
 def given_secret(value: Any, user: Actor, place: ErrorPath) -> str | None:
@@ -20,13 +35,21 @@ def given_secret(value: Any, user: Actor, place: ErrorPath) -> str | None:
         return ""
     if not isinstance(value, dict) or list(value) != ["env"] or not isinstance(value["env"], str):
         place.refuse(_("Give a secret as text, as {env: NAME} or as {clear: true}."))
-    elif user is not None:
-        # It would be the web server's environment, which holds Dueline's own keys.
+        return None
+    return _from_environment(value["env"], user, place)
+
+
+def _from_environment(name: str, user: Actor, place: ErrorPath) -> str | None:
+    # A user never reads the web server's environment, which holds Dueline's own keys.
+    variables = os.environ if user is None else _sent_variables.get()
+    if variables is None:
         place.refuse(_("Only the command line may read a secret from the environment."))
-    elif not os.environ.get(value["env"]):
-        place.refuse(_("The environment variable %s is not set, or empty.") % quoted(value["env"]))
+    elif variables.get(name):
+        return str(as_typed(variables[name], place))
+    elif user is None:
+        place.refuse(_("The environment variable %s is not set, or empty.") % quoted(name))
     else:
-        return str(as_typed(os.environ[value["env"]], place))
+        place.refuse(_("No value of %s was sent. Name it with --env, or in “env”.") % quoted(name))
     return None
 
 

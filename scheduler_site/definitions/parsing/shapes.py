@@ -98,6 +98,19 @@ def entries(
             yield entry, place.at(key, index)
 
 
+def entry_name(entry: Any, identifier: str) -> str:
+    """Empty if it is missing or no text, which is left for the entry's form to refuse."""
+    name = entry.get(identifier) if isinstance(entry, dict) else None
+    return name.strip() if isinstance(name, str) else ""
+
+
+def refuse_twin(name: str, first_place: str, place: ErrorPath) -> None:
+    place.refuse(
+        _("%(name)s is defined twice, first as %(place)s.")
+        % {"name": quoted(name), "place": first_place}
+    )
+
+
 def text(value: Any, place: ErrorPath) -> str:
     if isinstance(value, str):
         return value

@@ -54,9 +54,10 @@ def test_anchors_and_merges_share_keys():
 def test_a_problem_is_shown_with_the_line_of_its_nearest_key():
     file = DefinitionFile("f.yaml", CLEAN.encode())
     assert (
-        file.locate(Problem(("tasks", 0, "command"), "Bad.")) == "f.yaml:3: tasks[0].command: Bad."
+        str(file.locate(Problem(("tasks", 0, "command"), "Bad.")))
+        == "f.yaml:3: tasks[0].command: Bad."
     )
-    assert file.locate(Problem(("tasks", 0, "absent"), "Bad.")).startswith("f.yaml:2: ")
+    assert file.locate(Problem(("tasks", 0, "absent"), "Bad.")).line == 2
 
 
 def doubling(first):
