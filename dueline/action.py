@@ -74,6 +74,11 @@ class Action(ABC):
     parameters_as_arguments_field: ClassVar[str] = "arguments"
     #: Whether its result can be rows in CSV, which a report can attach.
     result_may_be_rows: ClassVar[bool] = True
+    #: Fields that name a server, each with the types that it takes. Each needs its grant, and is
+    #: in `context.servers`. One that is left empty stands for the worker's host.
+    server_fields: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    #: The outputs that every success sets. A task of this type has these, and no others.
+    fixed_outputs: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def run(self, settings: Settings, context: Context) -> Outcome:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from dueline.action import HIDDEN, Failure, Outcome
 from dueline.host import Command, Guard, Host, Server
+from dueline.ledger import Ledger, MemoryLedger
 from dueline.output import MemoryOutput, Output
 from dueline.outputs import Outputs
 
@@ -30,7 +31,7 @@ class Context:
     attempt: int = 1
     #: In the task's time zone. For a launch by hand, the moment of the launch.
     due_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    #: The path of the file that launched the workflow, if one did.
+    #: The path of the file that launched the workflow, or else that met its wait, if one did.
     file: str | None = None
     #: The name of the user on whose behalf it runs.
     user: str = ""
@@ -63,6 +64,10 @@ class Context:
     output_names: Sequence[str] = ()
     #: What `set_output` has set so far; a test reads `outputs.texts`.
     outputs: Outputs = field(default_factory=Outputs, repr=False)
+    #: For an action: the server that each of its `server_fields` names, if it names one.
+    servers: Mapping[str, Server] = field(default_factory=dict)
+    #: For an action: notes that outlast the attempt and its worker.
+    ledger: Ledger = field(default_factory=MemoryLedger, repr=False)
 
     def __post_init__(self) -> None:
         if self.business_date == date.min:

@@ -25,18 +25,21 @@ FIELDS_BY_TYPE = {
         "detach",
     ),
     "ftp": ("host", "port", "user", "password", "encoding"),
-    "ftps": ("host", "port", "user", "password", "certificate", "encoding"),
+    "ftps": ("host", "port", "security", "user", "password", "certificate", "encoding"),
     "smtp": ("host", "port", "security", "user", "password", "sender", "certificate"),
     "app": ("url", "token", "certificate"),
 }
 DEFAULT_PORTS = {"ssh": 22, "ftp": 21, "ftps": 21, "app": 0}
 SMTP_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+IMPLICIT_FTPS_PORT = 990
 _REQUIRED = {"ssh": ("host", "user"), "smtp": ("host", "sender"), "app": ("url", "token")}
 _UNUSED_VALUES = {"port": 0, "detach": True}
 _TYPED_FIELDS = {name for names in FIELDS_BY_TYPE.values() for name in names}
 
 
 def usual_port(kind: str, security: str) -> int:
+    if (kind, security) == ("ftps", "tls"):
+        return IMPLICIT_FTPS_PORT
     return SMTP_PORTS.get(security, 0) if kind == "smtp" else DEFAULT_PORTS[kind]
 
 
@@ -137,6 +140,10 @@ class ServerForm(forms.ModelForm[Server]):
         if data["type"] == "smtp":
             implied = "tls" if data.get("port") == 465 else "starttls"
             data["security"] = data.get("security") or implied
+        elif data["type"] == "ftps" and data.get("security") == "none":
+            self.add_error("security", _("FTPS always uses TLS. Without it, the type is ftp."))
+        elif data["type"] == "ftps" and data.get("port") == IMPLICIT_FTPS_PORT:
+            data["security"] = data.get("security") or "tls"
         data["port"] = data.get("port") or usual_port(data["type"], data.get("security", ""))
 
     def _keep_secrets(self, data: dict[str, Any], names: list[str]) -> None:

@@ -1,6 +1,7 @@
 """The installed task types and conditions, the built-in ones among them."""
 
 import logging
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from typing import TypeVar
@@ -34,6 +35,22 @@ def maintain_named_by(task_type: str, settings: Settings) -> str:
     action = actions().get(task_type)
     field = action.maintain_name_field if action else ""
     return str(settings.get(field) or "") if field else ""
+
+
+def server_fields_of(task_type: str) -> Mapping[str, tuple[str, ...]]:
+    action = actions().get(task_type)
+    return action.server_fields if action else {}
+
+
+def servers_named_by(task_type: str, settings: Settings) -> dict[str, str]:
+    """The names of the servers in a task's settings, by field."""
+    return {key: str(settings[key]) for key in server_fields_of(task_type) if settings.get(key)}
+
+
+def needs_worker_host(action: Action, settings: Settings) -> bool:
+    """Whether a task without a `server` needs the grant to use the worker's own host."""
+    fields = action.server_fields
+    return action.needs_host_grant and not (fields and all(map(settings.get, fields)))
 
 
 def types_that_run_maintains() -> list[str]:

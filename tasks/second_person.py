@@ -5,7 +5,7 @@ from functools import cached_property
 
 from auditlog.models import LogEntry
 from django.contrib.auth.models import User
-from django.db.models import Model
+from django.db.models import Model, Q
 from django.utils.translation import gettext as _
 
 from servers.models import Server
@@ -87,7 +87,8 @@ def _barred_for_shared_parts(task: Task) -> Barred:
         _last_to_change(maintain, "sql"): _("last changed its SQL")
         for maintain in SqlMaintain.objects.filter(name__in=names)
     }
-    for server in Server.objects.filter(pk__in={each.server_id for each in tasks}):
+    used = Q(pk__in={each.server_id for each in tasks}) | Q(namings__task__in=tasks)
+    for server in Server.objects.filter(used).distinct():
         author = _last_to_change(server, "host", "port", "user", "url")
         barred[author] = _("last changed the address of its server")
     for row in Property.objects.filter(key__in=keys):

@@ -23,7 +23,7 @@ from servers import network
 from servers.folders.ftp_session import WIRE, Session, on_the_wire, open_session
 from servers.folders.listing import Collector
 
-_UNKNOWN_COMMAND = ("500", "502")
+UNKNOWN_COMMAND = ("500", "502")
 #: How some servers answer for an empty folder. "No such file" is left out, since it may mean that
 #: the folder is gone.
 _EMPTY = re.compile(
@@ -164,14 +164,14 @@ class _Folder:
             # MDTM gives UTC by the standard, but local time on vsftpd with `use_localtime`.
             self._collector.times_may_be_local = True
             modified = self._ask("MDTM", raw_name)
-        self._collector.add(name, size, _seconds(modified))
+        self._collector.add(name, size, seconds_of(modified))
 
     def _ask(self, command: str, raw_name: str) -> str:
         if command not in self._unknown:
             try:
                 return self._session.sendcmd(f"{command} {raw_name}")[4:].strip()
             except ftplib.error_perm as error:
-                if str(error).startswith(_UNKNOWN_COMMAND):
+                if str(error).startswith(UNKNOWN_COMMAND):
                     self._unknown.add(command)
         return ""
 
@@ -183,7 +183,7 @@ def _parse(line: str) -> Any:
     return None
 
 
-def _seconds(stamp: str) -> float | None:
+def seconds_of(stamp: str) -> float | None:
     """Seconds since 1970 from YYYYMMDDHHMMSS in UTC, with any fraction; None if malformed."""
     try:
         moment = datetime.fromisoformat(f"{stamp[:8]}T{stamp[8:]}")

@@ -16,17 +16,32 @@ WIRE = "latin-1"
 
 class Session(ftplib.FTP):
     _answer_due = 0.0
+    _patience = 0.0
 
     def greet(self, server: Server, deadline: network.Deadline) -> None:
         """Like `connect`, but the deadline gets the socket before the server's greeting is read."""
         self.host, self.port, self.timeout = server.host, server.port, network.ANSWER_SECONDS
         self.sock = deadline.watch(socket.create_connection((self.host, self.port), self.timeout))
         self.af = self.sock.family
+        if isinstance(self, _SecureSession) and server.security == "tls":
+            # Implicit FTPS. `login` sees that the session is secure, and sends no AUTH.
+            self.sock = self.context.wrap_socket(self.sock, server_hostname=self.host)
         self.file = self.sock.makefile("r", encoding=self.encoding)
         self.welcome = self.getresp()
 
+    def await_reply(self, seconds: float) -> str:
+        """Like `voidresp`, for a reply that may take longer than others."""
+        assert self.sock
+        self._patience = seconds
+        self.sock.settimeout(seconds)
+        try:
+            return self.voidresp()
+        finally:
+            self._patience = 0.0
+            self.sock.settimeout(network.ANSWER_SECONDS)
+
     def getmultiline(self) -> str:
-        self._answer_due = time.monotonic() + network.ANSWER_SECONDS
+        self._answer_due = time.monotonic() + (self._patience or network.ANSWER_SECONDS)
         return super().getmultiline()
 
     def getline(self) -> str:
@@ -63,6 +78,8 @@ class _SecureSession(Session, ftplib.FTP_TLS):
         # vsftpd and FileZilla accept only a data connection that resumes the control connection's
         # TLS session.
         link, size = ftplib.FTP.ntransfercmd(self, cmd, rest)
+        # Otherwise the first bytes after the handshake wait 40 ms, for each file.
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         assert isinstance(self.sock, ssl.SSLSocket)
         session = self.sock.session
         return self.context.wrap_socket(link, server_hostname=self.host, session=session), size
@@ -91,7 +108,7 @@ def open_session(server: Server) -> Session:
 
 
 def _log_in(session: ftplib.FTP, server: Server) -> None:
-    if isinstance(session, _SecureSession):
+    if isinstance(session, _SecureSession) and server.security != "tls":
         try:
             session.auth()
         except ftplib.error_perm as error:

@@ -15,11 +15,15 @@ from servers.ssh import pool
 from servers.ssh.connection import ERRORS, Connection, close_channel
 
 
+def on_the_wire(path: str, server: Server) -> bytes:
+    # SFTP knows no `~`, but starts in the home directory.
+    return (re.sub(r"^~(?=/|$)", ".", path) or ".").encode(server.encoding)
+
+
 def collect(server: Server, path: str, collector: Collector) -> None:
     with pool.channel(server, Connection.start_sftp) as channel:
         try:
-            # SFTP knows no `~`, but starts in the home directory.
-            folder = (re.sub(r"^~(?=/|$)", ".", path) or ".").encode(server.encoding)
+            folder = on_the_wire(path, server)
             with network.Deadline(collector.seconds_left) as deadline:
                 deadline.ends_with(lambda: close_channel(channel))
                 _add_files(SFTPClient(channel), folder, collector)

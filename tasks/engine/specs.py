@@ -3,13 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import cache
 
 from django.conf import settings
 from django.db.models import QuerySet
 
 from dueline import Failure
 from servers.models import Server
-from tasks import access
+from tasks import access, plugins
 from tasks.db.prepared import prepared
 from tasks.models import FanOut, Parameter, Project, Property, SystemSettings, Task
 from tasks.models.approval import APPROVAL
@@ -29,6 +30,7 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
     projects = {project.pk: project for project in _projects({task.project_id for task in tasks})}
     host_refusals = {pk: _worker_host_refusal(project) for pk, project in projects.items()}
     servers = _servers(tasks, projects)
+    named_servers = _named_servers(tasks, projects)
     parameters = defaultdict(list)
     rows = parameters_of(task_ids)
     for row in rows:
@@ -52,6 +54,7 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
             timeout if task.timeout is None else task.timeout,
             task.run_as or run_as,
             host_refusals[task.project_id],
+            named_servers=named_servers.get(task.pk, {}),
         )
     return specs
 
@@ -145,6 +148,29 @@ def _servers(
     return {
         (pk, server_id): server_spec(servers[server_id], projects[pk], server_id in granted[pk])
         for pk, server_id in pairs
+    }
+
+
+def _named_servers(
+    tasks: list[Task], projects: Mapping[int, Project]
+) -> dict[int, dict[str, ServerSpec]]:
+    """By the id of the task, and then by field."""
+    named = [(task, plugins.servers_named_by(task.type, task.config)) for task in tasks]
+    if not (names := {name for _task, its in named for name in its.values()}):
+        return {}
+    servers = Server.objects.in_bulk(names, field_name="name")
+
+    @cache
+    def spec_of(name: str, project_id: int) -> ServerSpec:
+        if name not in servers:
+            return ServerSpec(0, "", (), None, f"There is no server named {name}.")
+        project = projects[project_id]
+        is_granted = access.granted_servers(project).filter(pk=servers[name].pk).exists()
+        return server_spec(servers[name], project, is_granted)
+
+    return {
+        task.pk: {key: spec_of(name, task.project_id) for key, name in its.items()}
+        for task, its in named
     }
 
 

@@ -7,7 +7,9 @@ from tasks.models.execution import Execution
 from tasks.models.fan_out import FanOut
 from tasks.models.history import Attempt, ExecutionEvent, OutputChunk
 from tasks.models.hold import DateSkip, Hold
+from tasks.models.ledger import LedgerEntry
 from tasks.models.maintain import SqlMaintain
+from tasks.models.named_server import NamedServer
 from tasks.models.note import Acknowledgement, Note
 from tasks.models.parameter import Parameter, Property
 from tasks.models.pool import Pool
@@ -40,7 +42,9 @@ __all__ = [
     "FileNeed",
     "Hold",
     "InactivePeriod",
+    "LedgerEntry",
     "Membership",
+    "NamedServer",
     "Need",
     "Note",
     "OutputChunk",

@@ -71,6 +71,9 @@ class Execution(models.Model):
     variant = models.CharField(max_length=20, null=True)  # noqa: DJ001
     purpose = models.CharField(max_length=10, choices=Purpose, null=True)  # noqa: DJ001
     file = models.TextField(blank=True)
+    #: The file that met its wait, or that of a workflow above it. Unlike `file`, it has no part in
+    #: saying which work this is.
+    found_file = models.TextField(null=True)  # noqa: DJ001
     #: Text for its variables, by name, from the launch or from the parent.
     given = EncryptedDictField(default=dict)
 

@@ -51,6 +51,9 @@ def can_do_with(check: Check, context: Context) -> bool:
 
 def require_grant(plugin: Action | Condition, context: Context, spec: RunSpec) -> None:
     server = context.server
-    is_elsewhere = server and (server.type == "ssh" or isinstance(plugin, Action))
-    if plugin.needs_host_grant and not is_elsewhere and spec.worker_host_refusal:
+    if isinstance(plugin, Action):
+        is_here = not server and plugins.needs_worker_host(plugin, spec.task.config)
+    else:
+        is_here = plugin.needs_host_grant and not (server and server.type == "ssh")
+    if is_here and spec.worker_host_refusal:
         raise Failure(spec.worker_host_refusal)

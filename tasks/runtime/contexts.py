@@ -24,8 +24,9 @@ def context_for(
     guard: AttemptGuard,
 ) -> Context:
     task = spec.task
-    if spec.server and spec.server.refusal:
-        raise Failure(spec.server.refusal)
+    for each in (spec.server, *spec.named_servers.values()):
+        if each and each.refusal:
+            raise Failure(each.refusal)
     server = spec.server.connection if spec.server else None
     built_in = placeholders.built_in(
         task.name, execution.pk, due_at, execution.business_date, execution.file
@@ -51,6 +52,9 @@ def context_for(
         business_date=execution.business_date,
         calendar=spec.calendar,
         output_names=task.outputs,
+        servers={
+            key: each.connection for key, each in spec.named_servers.items() if each.connection
+        },
     )
 
 

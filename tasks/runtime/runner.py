@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 from django.utils import timezone
 
 from dueline import Action, ConnectionLost, Context, Failure, Outcome
+from dueline.ledger import Ledger
 from servers.work import LetGo, NeverStarted
 from tasks import plugins
 from tasks.actions.outliving import outliving_action
@@ -62,9 +63,12 @@ class Run:
             *self._values.secret_texts,
             *map(str, self.task.config_secrets.values()),
             *(spec.server.secrets if spec.server else ()),
+            *(secret for each in spec.named_servers.values() for secret in each.secrets),
         ]
         self._action = plugins.actions().get(self.task.type)
         self._earlier = earlier
+        #: Set by the worker. Without it, the action's notes end with the attempt.
+        self.ledger: Ledger | None = None
         self.placement = Placement(execution, spec, books, earlier, has_lease)
         self._phase = Phase.EXECUTE if earlier else first_phase(execution, spec)
         fan_out = self.task.fan_out
@@ -150,7 +154,7 @@ class Run:
         except ConnectionLost as error:
             # A keeper ends the processes whose outcome it cannot tell.
             is_ended = self.placement.is_in_keeper and self._phase == Phase.EXECUTE
-            return self._lost(str(error), may_be_running=not is_ended)
+            return self._lost(str(error), may_be_running=error.may_be_running and not is_ended)
         except Failure as failure:
             if failure.without_settings:
                 self._reporter.without_settings[str(failure)] = failure.without_settings
@@ -197,6 +201,7 @@ class Run:
             guard,
         )
         context.without_settings = self._reporter.without_settings
+        context.ledger = self.ledger or context.ledger
         if self._earlier:
             return self._work(context, guard)
         if self._phase == Phase.ONLY_IF:

@@ -107,6 +107,8 @@ class RunSpec:
     calendar: Days | None = None
     #: Why this item cannot be run, if so.
     refusal: str = ""
+    #: The servers that the settings of its type name, by field.
+    named_servers: Mapping[str, ServerSpec] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -141,7 +143,7 @@ class ClaimedAttempt:
             execution.pk,
             execution.attempt,
             execution.due_at,
-            execution.file,
+            execution.file or execution.found_file or "",
             execution.given,
             execution.secret_values,
             (resumed["own"], resumed["note"]) if "own" in resumed else None,

@@ -16,6 +16,7 @@ from tasks.runtime.places import Books, Progress
 from tasks.runtime.results import Result
 from tasks.runtime.runner import Run, first_phase
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
+from tasks.worker.ledger import StoredLedger
 from tasks.worker.registration import Registration
 from tasks.worker.writer import Writer
 
@@ -74,7 +75,9 @@ class Slots:
         self, execution: ClaimedAttempt, spec: RunSpec, earlier: Progress | None = None
     ) -> Run:
         worker_id, has_lease = self._registration.worker.pk, self._registration.lease()
-        return Run(execution, spec, worker_id, has_lease, self._books, earlier)
+        run = Run(execution, spec, worker_id, has_lease, self._books, earlier)
+        run.ledger = StoredLedger(execution, worker_id, run.interrupted)
+        return run
 
     def add(self, run: Run) -> None:
         with self._lock:

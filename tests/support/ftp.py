@@ -165,7 +165,9 @@ def _handler(folder, tls, without, answers, curt):
             return super().pre_process_command(line, *parts)
 
     logging.basicConfig(level=logging.ERROR)
-    Handler.authorizer.add_user(FtpServer.user, FtpServer.password, str(folder / "root"))
+    Handler.authorizer.add_user(
+        FtpServer.user, FtpServer.password, str(folder / "root"), perm="elradfmw"
+    )
     return Handler
 
 

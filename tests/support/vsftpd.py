@@ -16,14 +16,15 @@ from tests.support.parts import free_port, is_listening, program, wait_for
 
 
 class Vsftpd:
-    def __init__(self, folder, *, tls=False, zone="UTC"):
+    def __init__(self, folder, *, tls=False, zone="UTC", **changes):
+        """`tls` may be "implicit". `changes` are settings of vsftpd.conf."""
         self._program = program("vsftpd", "vsftpd")
         self.port = free_port()
         #: Without root it cannot confine a login, so paths on it are those of this host.
         self.root = folder / "root"
         self.root.mkdir(parents=True)
         self.certificate = certify(folder / "server.pem") if tls else ""
-        self._zone = zone
+        self._zone, self._is_implicit = zone, tls == "implicit"
         self._config = folder / "vsftpd.conf"
         settings = {
             "listen": "YES",
@@ -33,6 +34,10 @@ class Vsftpd:
             "anonymous_enable": "YES",
             "anon_root": self.root,
             "anon_world_readable_only": "NO",
+            "write_enable": "YES",
+            "anon_upload_enable": "YES",
+            "anon_mkdir_write_enable": "YES",
+            "anon_other_write_enable": "YES",
             "use_localtime": "YES",
             # Its sandbox and namespaces depend on the kernel and on privileges.
             "seccomp_sandbox": "NO",
@@ -42,6 +47,9 @@ class Vsftpd:
         if tls:
             yes = ("ssl_enable", "allow_anon_ssl", "force_anon_logins_ssl", "force_anon_data_ssl")
             settings |= dict.fromkeys(yes, "YES") | {"rsa_cert_file": folder / "server.pem"}
+        if self._is_implicit:
+            settings["implicit_ssl"] = "YES"
+        settings |= changes
         self._config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
 
     def __enter__(self):
@@ -78,7 +86,8 @@ class Vsftpd:
         """An entry of a definition file's `servers`, or the fields of a Server row."""
         secure = {"type": "ftps", "certificate": self.certificate} if self.certificate else {}
         plain = {"name": name, "type": "ftp", "host": "127.0.0.1", "port": self.port}
-        return plain | secure | changes
+        implicit = {"security": "tls"} if self._is_implicit else {}
+        return plain | implicit | secure | changes
 
     def server(self, **changes):
         return dueline.Server(**self.definition(**changes))

@@ -99,7 +99,10 @@ def _form(request: HttpRequest, server: Server) -> ServerPageForm:
     if server.pk is None and request.GET.get("type") in FIELDS_BY_TYPE:
         form.initial["type"] = request.GET["type"]
     form.fields["security"].widget = forms.Select(
-        choices=[("", _("STARTTLS, or TLS on port 465")), *Server.Security.choices]
+        choices=[
+            ("", _("STARTTLS, or TLS on port 465 (mail) or 990 (implicit FTPS)")),
+            *Server.Security.choices,
+        ]
     )
     stored = [name for name in Server.SECRET_FIELDS if getattr(server, name)]
     for name in Server.SECRET_FIELDS:
@@ -109,8 +112,8 @@ def _form(request: HttpRequest, server: Server) -> ServerPageForm:
     explain(
         form,
         port=_(
-            "Left blank, the usual one: 22 for SSH, 21 for FTP, and for mail 587 with STARTTLS, "
-            "465 with TLS and 25 with neither."
+            "Left blank, the usual one: 22 for SSH, 21 for FTP, 990 for FTPS with TLS, and for "
+            "mail 587 with STARTTLS, 465 with TLS and 25 with neither."
         ),
     )
     shorten(form, ["host_key", "certificate"])
@@ -135,7 +138,7 @@ def _about(pk: int) -> dict[str, Any]:
 
 def _tasks_of(server: Server) -> QuerySet[Task]:
     uses = Q(server=server) | Q(watch__server=server) | Q(reports__server=server)
-    uses |= Q(pk__in=server.waits.values("task"))
+    uses |= Q(pk__in=server.waits.values("task")) | Q(pk__in=server.namings.values("task"))
     return Task.objects.filter(uses).only("name").order_by("name").distinct()
 
 

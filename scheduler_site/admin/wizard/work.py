@@ -1,7 +1,7 @@
 """What a task does: its type, with that type's own fields."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django import forms
@@ -19,7 +19,7 @@ from tasks import plugins
 from tasks.actions.maintains.catalog import Catalog
 from tasks.models.task import GROUP
 
-_FIRST_TYPES = ("command", "script", "maintain", "http", GROUP)
+_FIRST_TYPES = ("command", "script", "maintain", "http", "transfer", GROUP)
 
 
 def settings_of(fields: Mapping[str, forms.Field], value: Any) -> Definition:
@@ -48,13 +48,16 @@ class ActionSettings:
         )
         for control in self.host.values():
             control.offer = self._servers
+        for name, types in action.server_fields.items():
+            picker = (self.own | self.inline)[name]
+            picker.widget, picker.offer = forms.Select(), partial(self._servers, types)
 
-    def _servers(self) -> Options:
+    def _servers(self, types: tuple[str, ...] = ()) -> Options:
         project = self.editing.project
         without = (
             offers.own_host(project) if self.action.needs_host_grant else _("Dueline's worker")
         )
-        return offers.servers(project, self.action.server_types, without)
+        return offers.servers(project, types or self.action.server_types, without)
 
     def read(self) -> Definition:
         self.editing.places[self.key,] = next((each.name for each in self.own.values()), "type")

@@ -17,7 +17,7 @@ from scheduler_site.definitions.task.stored import load_tasks
 from servers.models import Server
 from tasks.access import name_of
 from tasks.db import bulk
-from tasks.models import Project, Revision, Task
+from tasks.models import NamedServer, Project, Revision, Task
 from tasks.models.project import Actor
 
 #: The columns through which a task's definition shows the name of a row of each kind.
@@ -25,7 +25,13 @@ _SHOWN_THROUGH: dict[type[Model], tuple[str, ...]] = {
     Task: ("dependencies__child",),
     Project: ("project",),
     Calendar: ("calendar",),
-    Server: ("server", "watch__server", "waits__server", "reports__server"),
+    Server: (
+        "server",
+        "watch__server",
+        "waits__server",
+        "reports__server",
+        "named_servers__server",
+    ),
     User: ("reports__users",),
 }
 
@@ -70,8 +76,18 @@ def tasks_that_show(instances: Iterable[Model], user: Actor) -> Iterator[None]:
         if each.pk and type(each) in _SHOWN_THROUGH
     ]
     yield
-    changed = (ids for kind, pk, name, ids in earlier if ids and _name(kind, pk) != name)
-    revise(set().union(*changed), user)
+    changed = [
+        (kind, pk, ids) for kind, pk, name, ids in earlier if ids and _name(kind, pk) != name
+    ]
+    _rename_in_settings([pk for kind, pk, _ids in changed if kind is Server])
+    revise({task_id for _kind, _pk, ids in changed for task_id in ids}, user)
+
+
+def _rename_in_settings(server_ids: list[int]) -> None:
+    namings = NamedServer.objects.filter(server__in=server_ids)
+    for task_id, key, name in namings.values_list("task", "field", "server__name"):
+        task = Task.objects.filter(pk=task_id)
+        task.update(config=task.values_list("config", flat=True).get() | {key: name})
 
 
 def only_switched_since(task: Task, number: int) -> bool:

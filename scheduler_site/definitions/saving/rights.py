@@ -116,7 +116,9 @@ def _check_file_waits(parsed: ParsedTask, names: LookupContext, place: ErrorPath
 
 def _check_servers(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -> None:
     project, watch = names.projects[parsed.project], parsed.watch
+    named = plugins.servers_named_by(parsed.type, parsed.config)
     for server, path in [
+        *((name, [parsed.type, key]) for key, name in named.items()),
         (parsed.server, ["server"]),
         (watch.server if watch else "", ["watch", "server"]),
     ]:
@@ -126,9 +128,8 @@ def _check_servers(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -
         return
     no_host = access.not_granted(project, "worker_host")
     runs_on_servers = bool(parsed.fan_out and parsed.fan_out.servers)
-    if (
-        not (parsed.is_group or parsed.server or runs_on_servers)
-        and plugins.actions()[parsed.type].needs_host_grant
+    if not (parsed.is_group or parsed.server or runs_on_servers) and plugins.needs_worker_host(
+        plugins.actions()[parsed.type], parsed.config
     ):
         place.at(parsed.type).refuse(no_host)
     if watch and not watch.server:

@@ -11,6 +11,7 @@ from scheduler_site.definitions.saving.approval_rules import changes_work
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.parsed import ParsedFanOut, ParsedWait, ParsedWatch
+from tasks import plugins
 from tasks.access import name_of
 from tasks.models import FanOut, Parameter, Revision, Schedule, Task, Wait, Watch
 
@@ -62,6 +63,11 @@ class TaskRows:
             for wait in entry
             if "waits_for" in change.keys
         ]
+        self.named_servers = {
+            key: names.servers[name]
+            for key, name in plugins.servers_named_by(parsed.type, parsed.config).items()
+            if name in names.servers
+        }
         self.fan_out = _fan_out_row(parsed.fan_out) if parsed.fan_out else None
         self.revision = Revision(
             definition=change.definition,

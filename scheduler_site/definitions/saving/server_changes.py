@@ -45,10 +45,13 @@ def lost_secrets(
     if not has_moved(before, server):
         return [], []
     changes = []
-    users = Task.objects.filter(Q(server=server) | Q(watch__server=server))
+    users = Task.objects.filter(
+        Q(server=server) | Q(watch__server=server) | Q(pk__in=server.namings.values("task"))
+    )
     for name, stored in load_tasks(users).items():
         parsed = replace(stored)
-        if stored.server == server.name:
+        named = plugins.servers_named_by(stored.type, stored.config).values()
+        if server.name in (stored.server, *named):
             parsed.config_secrets = {}
         if stored.watch and stored.watch.server == server.name:
             parsed.watch = replace(stored.watch, password="")
@@ -81,6 +84,11 @@ def why_type_cannot_change(
         return ""
     types = {name for name, each in plugins.actions().items() if server.type in each.server_types}
     tasks = list(server.tasks.exclude(type__in=types).values_list("name", flat=True))
+    tasks += [
+        name
+        for name, task_type, key in server.namings.values_list("task__name", "task__type", "field")
+        if server.type not in plugins.server_fields_of(task_type).get(key, ())
+    ]
     projects: list[str] = []
     if server.type not in WATCH_SERVERS:
         tasks += server.watches.values_list("task__name", flat=True)

@@ -21,7 +21,7 @@ from tasks import links
 from tasks.db import bulk
 from tasks.engine import controls
 from tasks.engine.controls import approvals, edits, rescheduling
-from tasks.models import Dependency, FanOut, Parameter, Project, Task, Wait, Watch
+from tasks.models import Dependency, FanOut, NamedServer, Parameter, Project, Task, Wait, Watch
 from tasks.models.project import Actor
 
 #: The columns that a definition sets. The others, such as a pause, are left as they are.
@@ -61,6 +61,7 @@ def write_rows(rows: Sequence[TaskRows], user: Actor) -> None:
         _write_watches(_touching(some, "watch"))
         _write_waits(_touching(some, "waits_for"))
         _write_fan_outs(_touching(some, "for_each"))
+        _write_named_servers(some)
         _write_links(_touching(some, "group", "dependencies"))
         replace_reports(
             {each.task: each.change.parsed.reports for each in _touching(some, "reports")}
@@ -226,6 +227,17 @@ def _write_fan_outs(rows: list[TaskRows]) -> None:
         if each.fan_out:
             each.fan_out.task_id = each.task.pk
     FanOut.objects.bulk_create(each.fan_out for each in rows if each.fan_out)
+
+
+def _write_named_servers(rows: Sequence[TaskRows]) -> None:
+    NamedServer.objects.filter(task__in=_stored_ids(rows)).delete()
+    bulk.insert(
+        [
+            NamedServer(task_id=each.task.pk, field=key, server_id=server.pk)
+            for each in rows
+            for key, server in each.named_servers.items()
+        ]
+    )
 
 
 def _write_links(rows: list[TaskRows]) -> None:

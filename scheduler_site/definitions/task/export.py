@@ -64,7 +64,7 @@ def definition_of(parsed: ParsedTask) -> Definition:
         "project": parsed.project,
         **_work(parsed),
         **({"server": parsed.server} if parsed.server else {}),
-        **_settings(OptionsForm, parsed.options | parsed.gates),
+        **_settings(OptionsForm, _own_options(parsed) | parsed.gates),
         **{key: value for key, value in parts.items() if value},
         **_settings(DependencyOptionsForm, parsed.options),
         **(
@@ -86,6 +86,12 @@ def secrets_of(parsed: ParsedTask) -> dict[str, str]:
     for index, rule in enumerate(parsed.reports):
         secrets[f"reports.{index}.url"] = rule.get("url", "")
     return {key: text for key, text in secrets.items() if text}
+
+
+def _own_options(parsed: ParsedTask) -> Definition:
+    """Without the outputs that come with its type, so that they go with a change of type."""
+    action = plugins.actions().get(parsed.type)
+    return parsed.options | {"outputs": []} if action and action.fixed_outputs else parsed.options
 
 
 def _settings(form_class: FormClass, cleaned: Definition) -> Definition:

@@ -37,6 +37,12 @@ def read_source(
 
 
 def check_declared(parsed: ParsedTask, place: ErrorPath) -> None:
+    if not parsed.is_group and (fixed := plugins.actions()[parsed.type].fixed_outputs):
+        if not set(parsed.options["outputs"]) <= set(fixed):
+            text = _("A task of type %(type)s has the outputs %(names)s, and can set no others.")
+            place.at("outputs").refuse(text % {"type": parsed.type, "names": ", ".join(fixed)})
+        parsed.options["outputs"] = list(fixed)
+        return
     if not parsed.options["outputs"]:
         return
     place = place.at("outputs")

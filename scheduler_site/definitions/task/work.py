@@ -98,6 +98,7 @@ def read_settings(
         parsed.config = _action_settings(
             given, parsed, action, place, isinstance(data[parsed.type], dict)
         )
+    _check_named_servers(parsed, stored, names, place)
     parsed.config_secrets = {key: given[key] for key in action.secret_fields if given[key]}
     if parsed.config_secrets and any(map(_is_free_variable, _parameters_in_address(parsed))):
         _place_of(next(iter(parsed.config_secrets)), parsed, action, place).refuse(
@@ -137,6 +138,16 @@ def read_conditions(
         else:
             here.refuse(f"{_('Unknown condition %s.') % quoted(name)} {nearest(name, known)}")
     return with_hidden(conditions, before, lambda entry: hides_condition(entry, names))
+
+
+def _check_named_servers(
+    parsed: ParsedTask, stored: StoredTask | None, names: LookupContext, place: ErrorPath
+) -> None:
+    action, project = plugins.actions()[parsed.type], names.projects[parsed.project]
+    for key, name in plugins.servers_named_by(parsed.type, parsed.config).items():
+        used = stored.config.get(key, "") if stored else ""
+        here = _place_of(key, parsed, action, place)
+        names.checked_server(name, action.server_fields[key], project, used, here)
 
 
 def _given_settings(
@@ -184,6 +195,11 @@ def _still_applies(key: str, given: Definition, stored: StoredTask, action: Acti
 
 def _destination_changed(parsed: ParsedTask, stored: StoredTask, names: LookupContext) -> bool:
     if parsed.server != stored.server or parsed.server in names.moved_servers:
+        return True
+    named = plugins.servers_named_by(parsed.type, parsed.config)
+    if named != plugins.servers_named_by(stored.type, stored.config):
+        return True
+    if not names.moved_servers.isdisjoint(named.values()):
         return True
     return _destination(parsed) != _destination(stored)
 

@@ -196,6 +196,7 @@ def _repeating(earlier: Execution, variables: Variables) -> tuple[dict[str, str]
         "variant": earlier.variant,
         "purpose": earlier.purpose or Purpose.REPAIR,
         "file": earlier.file,
+        "found_file": earlier.found_file,
         "secret_values": secrets.values,
         "secret_sources": secrets.sources or None,
     }

@@ -19,6 +19,7 @@ from tasks.errors import Refused
 from tasks.models import (
     Attention,
     Dependency,
+    NamedServer,
     Schedule,
     SystemSettings,
     Task,
@@ -87,6 +88,7 @@ def delete(tasks: Iterable[Task]) -> None:
         for batch in bulk.batches(tasks):
             Schedule.objects.filter(task__in=batch).delete()
             Watch.objects.filter(task__in=batch).delete()
+            NamedServer.objects.filter(task__in=batch).delete()
             Dependency.objects.filter(Q(parent__in=batch) | Q(child__in=batch)).delete()
             edits.tasks_saved(_change(batch, active=False))
             close(_attention_of(batch), "Its task was deleted.")

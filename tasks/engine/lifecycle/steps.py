@@ -130,6 +130,7 @@ def _drafts(
             "variant": parent.variant,
             "purpose": parent.purpose,
             "file": parent.file,
+            "found_file": parent.found_file,
             "parent_id": parent.pk,
             "root_id": parent.root_id or parent.pk,
             "lineage": f"{parent.lineage}{parent.pk}/",

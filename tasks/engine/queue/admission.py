@@ -25,7 +25,7 @@ from tasks.wakeup import wake_workers
 _WAITER_FIELDS = (
     *("rank", "due_at", "business_date", "target", "item", "locks", "uses", "lineage", "server_id"),
     *("admitted", "admitted_at", "blocked_by", "blocked_since", "was_held_up", "is_forced"),
-    *("task__has_holds", "task__last_skipped_date", "task__time_zone"),
+    *("task__has_holds", "task__last_skipped_date", "task__time_zone", "task__type"),
     *("task__overlap", "task__gates", "task__has_needs", "task__locks", "task__uses"),
 )
 #: Ahead of every priority. It is never stored.

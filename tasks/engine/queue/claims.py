@@ -49,7 +49,7 @@ _TIMEOUT = """NULLIF(COALESCE(
     (SELECT timeout FROM tasks_task WHERE id = task_id), (SELECT timeout FROM tasks_systemsettings)
 ), 0)"""
 _NEEDED = """task attempt rank due_at business_date file given secret_values resume_plan revision
-    item taken_outputs is_needed is_forced lineage"""
+    item taken_outputs is_needed is_forced lineage found_file"""
 
 
 def open_routes(worker: Worker, now: datetime) -> list[str]:

@@ -100,7 +100,7 @@ def _proposal(execution: Execution, works: Sequence[Work]) -> Proposal:
         spec = replace(spec, calendar=calendars_of([execution.pk]).get(execution.pk))
     values = resolve(spec, attempt, execution.due_at.astimezone(execution.task.zone))
     # A secret value is the task's, a property's, an output, or the launch's, which never changes.
-    own = [execution.pk, execution.date, execution.due_at.timestamp(), execution.file]
+    own = [execution.pk, execution.date, execution.due_at.timestamp(), attempt.file]
     own += [execution.target, values.masked, attempt.taken_outputs]
     fingerprint = f"{_digest([work.facts for work in works])}-{_digest(own)}"
     return Proposal(works, values.masked, values.missing_output or values.problem, fingerprint)
@@ -155,7 +155,7 @@ def _properties(task_ids: Collection[int]) -> dict[int, dict[str, tuple[str, boo
 
 def _servers(task: Task, spec: RunSpec) -> list[str]:
     if not (spec.task.fan_out and (pattern := spec.task.fan_out.servers)):
-        return [spec.server.address] if spec.server else []
+        return [each.address for each in (spec.server, *spec.named_servers.values()) if each]
     granted = access.granted_servers(task.project).filter(type=Server.Type.SSH, active=True)
     return [
         f"{user}@{host}:{port}"

@@ -4,6 +4,7 @@ The folder is listed and compared before the engine's lock is taken. Only the ch
 claim writes what was seen, so under the lock it is enough to know that the claim still stands.
 """
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -52,7 +53,8 @@ class _File(NamedTuple):
 
 @dataclass
 class _Findings:
-    settled_ids: list[int] = field(default_factory=list)
+    #: By the id of each file that has settled: the match's name, or nothing if that is secret.
+    settled: dict[int, str] = field(default_factory=dict)
     #: The files whose unsettled matches differ from the stored ones.
     changed: list[AwaitedFile] = field(default_factory=list)
     settle_times: list[datetime] = field(default_factory=list)
@@ -84,7 +86,8 @@ def check(folder: AwaitedFolder) -> None:
             reviewed_up_to=folder.reviewed_up_to,
         )
         bulk.update(found.changed, ["unsettled"])
-        if concerned := {*_mark_as_met(found.settled_ids, now), *moved_ids}:
+        _tell_waiters(folder, found.settled)
+        if concerned := {*_mark_as_met(list(found.settled), now), *moved_ids}:
             transitions.reconsider(concerned, now)
 
 
@@ -181,11 +184,21 @@ def _compare(
         oldest = min(datetime.fromisoformat(since) for _, _, since in unsettled.values())
         settles_at = oldest + timedelta(seconds=file.settle)
         if settles_at <= began or not file.settle:
-            found.settled_ids.append(file.pk)
+            name = "" if file.secret_pattern else _newest_settled(file, entries, unsettled, began)
+            found.settled[file.pk] = name
             return
         found.settle_times.append(settles_at)
     if unsettled != (file.unsettled or {}):
         found.changed.append(AwaitedFile(pk=file.pk, unsettled=unsettled or None))
+
+
+def _newest_settled(
+    file: _File, entries: Sequence[FileInfo], unsettled: _Unsettled, began: datetime
+) -> str:
+    limit = began - timedelta(seconds=file.settle)
+    keys = {key for key, facts in unsettled.items() if datetime.fromisoformat(facts[2]) <= limit}
+    settled = (each for each in entries if not file.settle or digest(each.name) in keys)
+    return max(settled, key=lambda each: (each.modified or 0, each.name)).name
 
 
 def _follow(
@@ -207,6 +220,20 @@ def _next_check(found: _Findings, waited: timedelta, now: datetime) -> datetime:
     shortest = max(file_rows.SHORTEST_INTERVAL, found.awaited_count * _INTERVAL_PER_FILE)
     interval = min(max(waited * _BACKOFF, shortest), LONGEST_INTERVAL)
     return min([now + (LONGEST_INTERVAL if found.problem else interval), *found.settle_times])
+
+
+def _tell_waiters(folder: AwaitedFolder, settled: Mapping[int, str]) -> None:
+    """Give each waiter its file's path, unless it waits for two files and so could mean either."""
+    waits = Wait.objects.exclude(file="")
+    others = waits.filter(task=OuterRef("task"), entry__gt=OuterRef("entry"))
+    has_two = Exists(waits.filter(Exists(others), task=OuterRef("task")))
+    for ids in bulk.batches(pk for pk, name in settled.items() if name and not folder.secrets):
+        file_ids = dict(FileNeed.objects.filter(file__in=ids).values_list("execution", "file"))
+        for some in bulk.batches(file_ids):
+            waiters = list(Execution.objects.filter(~has_two, pk__in=some).only("pk"))
+            for waiter in waiters:
+                waiter.found_file = posixpath.join(folder.path, settled[file_ids[waiter.pk]])
+            bulk.update(waiters, ["found_file"])
 
 
 def _mark_as_met(file_ids: Sequence[int], now: datetime) -> list[int]:

@@ -1,0 +1,120 @@
+"""The record of each rename, kept in the attempt's ledger.
+
+It lasts until the work has succeeded. So a retry, a Resume and a Run again of a failure all go on
+where that stopped. A later due time only finishes with sources that should have been taken away.
+"""
+
+import hashlib
+import json
+import uuid
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from dueline import Context
+from dueline.ledger import Facts
+from servers.folders import FileInfo
+from tasks.actions.transfer.route import Route
+
+_DOUBTS_KEPT = 100
+
+
+@dataclass
+class Rename:
+    """Of one version of one file. A later release reads these fields."""
+
+    name: str
+    size: int
+    modified: float | None
+    #: The temporary name that it has until the rename.
+    temporary: str
+    #: The size of the file that it replaces, if any.
+    replaced_size: int | None
+    #: Whether the source is to be deleted or moved.
+    takes_source: bool
+    #: `begun` before the rename, `delivered` after it, and `taken` once the source is gone.
+    state: Literal["begun", "delivered", "taken"] = "begun"
+    #: By work: the execution that has ended as `lost` because this rename is in doubt.
+    doubted_in: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def version(self) -> FileInfo:
+        return FileInfo(self.name, self.size, self.modified)
+
+
+class Record:
+    """Changes gather until `commit`, so that each file costs two writes.
+
+    What concerns any later attempt on the same route is stored under one prefix, and what concerns
+    only this work under another. So no attempt reads all that the task's failures have left.
+    """
+
+    def __init__(self, route: Route, context: Context, takes_source: bool) -> None:
+        self._ledger, self._execution = context.ledger, context.execution
+        path = _digest(route.source.identity, route.pattern or route.name, route.target.identity)
+        self._work = _digest(context.due_at.timestamp(), context.file)
+        self._shared, self._private = f"{path}/any/", f"{path}/{self._work}/"
+        self._changes: dict[str, Facts | None] = {}
+        self._keys: dict[FileInfo, str] = {}
+        #: The renames that other due times made, and this one has not taken over.
+        self._foreign: set[FileInfo] = set()
+        self.renames: dict[FileInfo, Rename] = {}
+        self.temporary = f".dueline-{uuid.uuid4().hex}.part"
+        #: Temporary files that earlier attempts may have left behind.
+        self.leftovers: set[str] = set()
+        for prefix in (self._private, self._shared):
+            for key, facts in self._ledger.read(prefix).items():
+                if "state" not in facts:
+                    self.leftovers.add(facts["temporary"])
+                elif takes_source or facts["work"] == self._work:
+                    self._load(key, facts)
+
+    def _load(self, key: str, facts: Facts) -> None:
+        rename = Rename(**{each.name: facts[each.name] for each in fields(Rename)})
+        self.forget(rename)
+        self.renames[rename.version], self._keys[rename.version] = rename, key
+        if facts["work"] == self._work:
+            # Written again, so that it ends with this execution's success.
+            self.note(rename)
+        else:
+            self._foreign.add(rename.version)
+
+    @property
+    def delivered(self) -> list[str]:
+        """The names that this work has delivered, in whichever attempt."""
+        own = (each for each in self.renames.values() if each.version not in self._foreign)
+        return sorted({each.name for each in own if each.state != "begun"})
+
+    def note(self, rename: Rename) -> None:
+        self.forget(rename)
+        # Without a time, a later file could pass for one that was delivered, and be deleted.
+        is_shared = rename.takes_source and rename.state != "taken" and rename.modified
+        key = (self._shared if is_shared else self._private) + _digest(rename.version)
+        self.renames[rename.version], self._keys[rename.version] = rename, key
+        self._changes[key] = vars(rename) | {"work": self._work}
+
+    def forget(self, rename: Rename) -> None:
+        self.renames.pop(rename.version, None)
+        self._foreign.discard(rename.version)
+        if key := self._keys.pop(rename.version, None):
+            self._changes[key] = None
+
+    def note_doubt(self, rename: Rename) -> None:
+        earlier = list(rename.doubted_in.items())[-_DOUBTS_KEPT:]
+        rename.doubted_in = dict(earlier) | {self._work: self._execution}
+        self.note(rename)
+
+    def is_doubt_overruled(self, rename: Rename) -> bool:
+        """Whether someone has launched the work again, after it told them of this doubt."""
+        return rename.doubted_in.get(self._work, self._execution) != self._execution
+
+    def note_temporary(self, name: str, may_exist: bool) -> None:
+        self._changes[self._shared + name] = {"temporary": name} if may_exist else None
+
+    def commit(self) -> None:
+        if self._changes:
+            self._ledger.write(self._changes)
+            self._changes = {}
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]

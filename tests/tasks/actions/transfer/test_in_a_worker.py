@@ -1,0 +1,89 @@
+"""Transfers through real workers, with the record in the database."""
+
+import signal
+from functools import partial
+
+import pytest
+
+from tests.support.parts import wait_for
+from tests.support.processes.faulty import signal_at
+
+
+@pytest.mark.parametrize(
+    ("function", "is_after", "is_in_doubt"),
+    [
+        ("servers.files.sftp:SftpFiles.rename", False, False),
+        ("servers.files.sftp:SftpFiles.rename", True, True),
+        ("servers.files.local:LocalFiles.remove", False, False),
+    ],
+)
+def test_a_worker_that_is_killed_around_the_rename_delivers_nothing_twice(
+    site, end, sftp_only, function, is_after, is_in_doubt
+):
+    source, target = end("local", "out"), end("sftp", "in")
+    source.put(a=b"1", b=b"2")
+    settings = {"from": f"{source.path}/*", "to": target.path, "to_server": "box"}
+    site.apply(
+        {"name": "send", "transfer": settings | {"after": "delete"}, "retries": 2},
+        servers=[sftp_only.definition()],
+    )
+    first = site.run("send")
+    site.start("worker", target=partial(signal_at, function, signal.SIGKILL, is_after)).wait(60)
+    assert source.files == {"a": b"1", "b": b"2"}
+    # The partner takes what has arrived.
+    taken = [name for name in target.files if not name.startswith(".")]
+    for name in taken:
+        (target.folder / name).unlink()
+    site.worker()
+    assert site.ended(first)["status"] == "lost"
+    ended = site.ended(site.run("send"))
+    if is_in_doubt:
+        assert (ended["status"], source.files.keys(), target.files) == ("lost", {"a", "b"}, {})
+        assert "a may or may not have been delivered" in ended["detail"]
+        (source.folder / "a").unlink()
+        ended = site.ended(site.run("send"))
+    assert (ended["status"], source.files) == ("ok", {})
+    assert sorted([*taken, *target.files]) == ["a", "b"]
+
+
+def test_retries_and_resumes_go_on_and_a_run_after_success_starts_anew(site, end):
+    source, target = end("local", "out"), end("local", "in")
+    source.put(a=b"1", b=b"2")
+    target.put(b=b"in the way")
+    settings = {"from": f"{source.path}/*", "to": target.path}
+    site.apply(
+        {"name": "send", "transfer": settings, "retries": 1, "retry_delay": 0},
+        {"name": "night", "group": {"members": ["send"]}},
+    )
+    site.worker()
+    assert site.ended(night := site.run("night"))["status"] == "error"
+    assert "already has a file b" in site.history("send")[0]["detail"]
+    for name in "ab":
+        (target.folder / name).unlink()
+    assert site.ended(resumed := int(site.call("resume", night).stdout))["status"] == "ok"
+    assert (target.files, site.history("send")[0]["outputs"]["count"]) == ({"b": b"2"}, "2")
+    (target.folder / "b").unlink()
+    assert site.ended(int(site.call("resume", resumed, "--from", "send").stdout))["status"] == "ok"
+    assert target.files == source.files
+
+
+def test_one_line_fetches_what_a_watch_or_a_wait_found(site, end, ftps):
+    target = end("local", "in")
+    for name in ("w[1].csv", "x[1].dat"):
+        (ftps.root / name).write_bytes(b"1")
+    fetch = {"from": "${DUELINE_FILE}", "from_server": "bank", "to": target.path}
+    watch = {"server": "bank", "path": "/", "pattern": "*.csv", "settle": 0, "existing": "launch"}
+    site.apply(
+        {"name": "watching", "transfer": fetch, "watch": watch, "schedules": [{"every": "1s"}]},
+        {"name": "fetch", "transfer": fetch},
+        {
+            "name": "waiting",
+            "group": {"members": ["fetch"]},
+            "waits_for": [{"file": "/*.dat", "server": "bank", "settle": 0}],
+        },
+        servers=[ftps.definition()],
+    )
+    site.worker()
+    assert site.ended(site.run("waiting"))["status"] == "ok"
+    wait_for(lambda: sorted(target.files) == ["w[1].csv", "x[1].dat"])
+    assert "no watch or wait found" in site.ended(site.run("fetch"))["detail"]
