@@ -60,6 +60,9 @@ class Command:
 class ConnectionLost(Exception):
     """The work was started, and its outcome cannot be known. The execution is `lost`."""
 
+    #: False if the work is known to be over, so that its turn and its locks are free at once.
+    may_be_running = True
+
 
 class Host(Protocol):
     """The worker's own host, or an SSH server."""

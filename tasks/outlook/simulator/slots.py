@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from servers.models import MaintenanceWindow
 from tasks.engine.queries import rules
 from tasks.liveness import live_workers
-from tasks.models import Reason, Status, Task, Trigger, Worker
+from tasks.models import NamedServer, Reason, Status, Task, Trigger, Worker
 from tasks.outlook.prediction import Assumed, SlotWait
 from tasks.outlook.simulator.world import Job, Order, World
 
@@ -34,6 +34,11 @@ class Slots:
         coming = MaintenanceWindow.objects.filter(ends_at__gt=world.clock)
         for server_id, start, end in coming.spans():
             self._windows[server_id].append((start, end))
+        #: By task: the windows of the servers that its settings name.
+        self._named_windows: dict[int, list[tuple[datetime, datetime]]] = defaultdict(list)
+        namings = NamedServer.objects.filter(server__in=list(self._windows))
+        for task_id, server_id in namings.values_list("task", "server"):
+            self._named_windows[task_id] += self._windows[server_id]
         #: The jobs that are running, or may start without anything else ending first.
         self.active: set[Job] = set()
         self.waits: list[SlotWait] = []
@@ -127,7 +132,8 @@ class Slots:
 
     def _closed_until(self, job: Job, since: datetime) -> datetime | None:
         """The end of the last maintenance of its server that has been open since this moment."""
-        windows, clock = self._windows.get(job.row.server_id, ()), self._world.clock
+        row, clock = job.row, self._world.clock
+        windows = (*self._windows.get(row.server_id, ()), *self._named_windows.get(row.task_id, ()))
         return max((end for start, end in windows if start <= clock and end > since), default=None)
 
     def _give_up_after(self, job: Job, since: datetime) -> None:

@@ -11,10 +11,11 @@ from django.utils.translation import gettext_noop as _
 
 from calendars.zones import format_moment
 from servers.models import MaintenanceWindow
+from tasks import plugins
 from tasks.db.lock import engine_transaction
 from tasks.details import Detail, Wording
 from tasks.engine.queue.gate import TimedGate
-from tasks.models import Execution, Status
+from tasks.models import Execution, NamedServer, Status
 from tasks.wakeup import wake_workers
 
 IN_MAINTENANCE = Wording("maintenance", _("Waits for its server's maintenance to end, at {end}."))
@@ -25,20 +26,29 @@ class Maintenance(TimedGate):
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
         self._ends = MaintenanceWindow.objects.at(now).ends()
+        namings = NamedServer.objects.filter(server__in=list(self._ends))
+        ends = [
+            (self._ends[server], task) for task, server in namings.values_list("task", "server")
+        ]
+        #: By task: when the last window of the servers that its settings name ends.
+        self._named_ends = {task: end for end, task in sorted(ends)}
 
     def blocker(self, waiter: Execution) -> Detail | None:
-        if end := self._ends.get(waiter.server_id):
+        ends = (self._ends.get(waiter.server_id), self._named_ends.get(waiter.task_id))
+        if end := max(filter(None, ends), default=None):
             return IN_MAINTENANCE(end=format_moment(end, timezone.get_current_timezone()))
         return None
 
     @classmethod
     def applies_to(cls, execution: Execution) -> bool:
-        return execution.server_id is not None
+        return bool(execution.server_id or plugins.server_fields_of(execution.task.type))
 
     @classmethod
     def closed(cls, since: datetime, until: datetime) -> Q:
         windows = MaintenanceWindow.objects.during(since, until)
-        return Q(Exists(windows.covering(OuterRef("server_id"))))
+        is_closed = Exists(windows.covering(OuterRef("server_id")))
+        namings = NamedServer.objects.filter(is_closed, task=OuterRef("task_id"))
+        return Q(is_closed) | Q(Exists(namings))
 
 
 @receiver(pre_delete, sender=MaintenanceWindow)
@@ -50,6 +60,8 @@ def restart_waits_for_a_slot(instance: MaintenanceWindow, **_signal: object) -> 
         with engine_transaction():
             queued = Execution.objects.filter(status=Status.QUEUED, admitted=True)
             closed = MaintenanceWindow.objects.filter(pk=instance.pk).ends()
-            held_up = queued.filter(server_id__in=list(closed), admitted_at__lt=ended_at)
+            naming = NamedServer.objects.filter(server__in=list(closed)).values("task")
+            is_on_them = Q(server_id__in=list(closed)) | Q(task__in=naming)
+            held_up = queued.filter(is_on_them, admitted_at__lt=ended_at)
             held_up.update(admitted_at=ended_at)
             wake_workers()
