@@ -257,6 +257,8 @@ class Report(Table):
         growth = of["large"].times("at most", 12, of["dueline"], f"that of {few}")
         many = f"{self._size(apply.LARGE)} tasks"
         self.row(many, of["large"], growth, of["large"].limit("under", 30))
+        overlaid = f"The same, {apply.TASKS_IN_A_FILE} to a file, with an overlay for each"
+        self.row(overlaid, of["overlaid"], of["overlaid"].limit("under", 30))
         steps = self._of("apply progress", "", "large")
         self.row("Percentages that its progress bar showed", steps, steps.limit("at least", 2))
 

@@ -13,17 +13,23 @@ from tests.benchmarks.contenders.dueline_worker import Dueline
 from tests.support.site import DUELINE
 
 TASKS, LARGE = 1000, 10_000
+TASKS_IN_A_FILE = 10
 
 
 def measure(bench):
-    def of(count):
-        return partial(_apply, bench, count, _definition_file(count))
+    def of(count, files):
+        return partial(_apply, bench, count, files(count))
 
-    bench.take_turns(dueline=of(bench.size(TASKS)), large=of(bench.size(LARGE)))
+    few, many = bench.size(TASKS), bench.size(LARGE)
+    bench.take_turns(
+        dueline=of(few, _one_file),
+        large=of(many, _one_file),
+        overlaid=of(many, _folder_and_overlay),
+    )
 
 
-def _definition_file(count):
-    tasks = [
+def _tasks(count):
+    return [
         {
             "name": f"task-{number}",
             "command": f"echo {number}",
@@ -31,14 +37,30 @@ def _definition_file(count):
         }
         for number in range(count)
     ]
-    return yaml.safe_dump({"version": 1, "tasks": tasks})
 
 
-def _apply(bench, count, text):
+def _one_file(count):
+    return {"tasks.yaml": yaml.safe_dump({"version": 1, "tasks": _tasks(count)})}
+
+
+def _folder_and_overlay(count):
+    tasks = _tasks(count)
+    files = {
+        f"base/{start}.yaml": tasks[start : start + TASKS_IN_A_FILE]
+        for start in range(0, count, TASKS_IN_A_FILE)
+    }
+    files["prod.yaml"] = [{"name": task["name"], "retries": 2} for task in tasks]
+    return {name: yaml.safe_dump({"tasks": some}) for name, some in files.items()}
+
+
+def _apply(bench, count, files):
     with Dueline(bench) as dueline:
-        (path := dueline.folder / "tasks.yaml").write_text(text)
+        for name, text in files.items():
+            (dueline.folder / name).parent.mkdir(exist_ok=True)
+            (dueline.folder / name).write_text(text)
+        paths = dict.fromkeys(dueline.folder / name.partition("/")[0] for name in files)
         began = time.perf_counter()
-        code, shown = _on_a_terminal([DUELINE, "apply", path], dueline.site.environment)
+        code, shown = _on_a_terminal([DUELINE, "apply", *paths], dueline.site.environment)
         seconds = time.perf_counter() - began
     assert code == 0, shown[-3000:]
     assert f"{count} created" in shown.replace(",", ""), shown[-3000:]
