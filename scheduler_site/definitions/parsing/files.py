@@ -91,6 +91,10 @@ class DefinitionFile:
             line, value = self._lines[id(value)][step], value[step]  # type: ignore[index]
         return line
 
+    def line_in(self, container: object, step: str | int) -> int | None:
+        """The line of a key or a position in one of the document's mappings or lists."""
+        return self._lines[id(container)].get(step)
+
     def _take(self, event: Any) -> None:
         line = event.start_mark.line + 1
         if getattr(event, "tag", None) and event.tag not in _PLAIN_TAGS:
