@@ -6,6 +6,8 @@ from typing import Any
 from django.core.management import CommandError
 
 from scheduler_site.definitions.importers.crontab import MAX_BYTES, read_crontab
+from scheduler_site.definitions.importers.frame.formats import CRONTAB, refuse_other_format
+from scheduler_site.definitions.importers.frame.sources import Source
 from scheduler_site.management.importing import PrintingCommand
 from scheduler_site.management.input_files import read_bytes
 
@@ -30,5 +32,7 @@ class Command(PrintingCommand):
         document, notes = read_crontab(
             text, options["system"], options["server"], options["mail_server"]
         )
+        if not document["tasks"]:
+            refuse_other_format(Source(options["file"], text.replace("\r", "")), CRONTAB)
         self.print_notes(notes)
         self.print_document(document)

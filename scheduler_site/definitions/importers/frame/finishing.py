@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from django.core.exceptions import ValidationError
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from scheduler_site.definitions.importers.frame.checking import leave_out_refused
 from scheduler_site.definitions.importers.frame.formats import Format, refuse_other_format
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
+from scheduler_site.definitions.importers.frame.sizes import fits_a_file, size_of
 from scheduler_site.definitions.importers.frame.sources import Source
 from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.plan import VERSION
@@ -25,6 +28,8 @@ class Importer(NamedTuple):
         for source in sources:
             refuse_other_format(source, self.format)
         self.read(sources, imported)
+        leave_out_refused(imported, imported.jobs)
+        _refuse_if_too_large(imported)
         return imported
 
 
@@ -47,6 +52,13 @@ def document_of(imported: Imported) -> Definition:
         **{key: list(entries.values()) for key, entries in sections.items() if entries},
         "tasks": [task for job in imported.jobs for task in tasks_of(job)],
     }
+
+
+def _refuse_if_too_large(imported: Imported) -> None:
+    if not fits_a_file(size_of(document_of(imported))):
+        raise ValidationError(
+            _("These jobs come to more than a definition file may hold. Import them in parts.")
+        )
 
 
 def _inactive(task: Definition) -> Definition:
