@@ -28,7 +28,7 @@ from servers.files.store import CHUNK_BYTES, Chunks
 #: What every server must take in one request. OpenSSH says that it takes more.
 _SAFE_BYTES = 32 * 1024
 #: How much may be asked for, or be unconfirmed, at once.
-_UNDER_WAY_BYTES = 4 * 1024 * 1024
+_UNDER_WAY_BYTES = 2 * 1024 * 1024
 _LIMITS = b"limits@openssh.com"
 
 # paramiko's stubs leave out the methods that are used here.
@@ -48,6 +48,7 @@ class Client(_Base):  # type: ignore[misc]
         self.extensions: set[bytes] = set()
         #: Answers that came before their turn. A server may answer in any order.
         self._early: dict[int, tuple[int, bytes]] = {}
+        self._unread = memoryview(b"")
         super().__init__(channel)
         self._read_bytes = self._write_bytes = _SAFE_BYTES
         if _LIMITS in self.extensions:
@@ -142,10 +143,13 @@ class Client(_Base):  # type: ignore[misc]
     def _read_all(self, count: int) -> bytes:
         pieces = []
         while count:
-            if not (piece := self.sock.recv(count)):
+            # Take all that has come, since the channel moves what is left in it at each read.
+            self._unread = self._unread or memoryview(self.sock.recv(2 * _UNDER_WAY_BYTES))
+            if not self._unread:
                 raise EOFError
-            pieces.append(piece)
-            count -= len(piece)
+            pieces.append(self._unread[:count])
+            self._unread = self._unread[count:]
+            count -= len(pieces[-1])
         return b"".join(pieces)
 
     def _write_all(self, data: bytes) -> None:

@@ -19,6 +19,8 @@ KEEPALIVE_SECONDS = 15.0
 SILENCE_SECONDS = 45.0
 #: How much a channel may hold unread. With paramiko's 2 MiB, 50 busy ones would take 100 MiB.
 _WINDOW_BYTES = 512 * 1024
+#: SFTP gets only what it asks for, and a line with a long delay needs that much under way.
+_SFTP_WINDOW_BYTES = 2 * 1024 * 1024
 
 ERRORS = (paramiko.SSHException, OSError, EOFError)
 
@@ -91,7 +93,9 @@ class Connection:
         return self._start(partial(sudo.start_shell, server=self.server, user=user), interrupted)
 
     def start_sftp(self, interrupted: Interrupted = never) -> paramiko.Channel:
-        return self._start(lambda channel: channel.invoke_subsystem("sftp"), interrupted)
+        return self._start(
+            lambda channel: channel.invoke_subsystem("sftp"), interrupted, _SFTP_WINDOW_BYTES
+        )
 
     def start_tunnel(self, interrupted: Interrupted, to: Server) -> paramiko.Channel:
         """A connection from this server to another. This one looks the other's host name up."""
@@ -121,11 +125,14 @@ class Connection:
             ) from None
 
     def _start(
-        self, request: Callable[[paramiko.Channel], None], interrupted: Interrupted
+        self,
+        request: Callable[[paramiko.Channel], None],
+        interrupted: Interrupted,
+        window: int = _WINDOW_BYTES,
     ) -> paramiko.Channel:
         def start() -> paramiko.Channel:
             assert self._transport
-            channel = self._transport.open_session(_WINDOW_BYTES, timeout=network.ANSWER_SECONDS)
+            channel = self._transport.open_session(window, timeout=network.ANSWER_SECONDS)
             try:
                 request(channel)
             except BaseException:
@@ -146,11 +153,13 @@ class Connection:
         # paramiko's own timeouts are set longer than ours, since their errors do not say what
         # happened.
         transport.banner_timeout = transport.handshake_timeout = 2 * network.ANSWER_SECONDS
+        options = transport.get_security_options()
+        # GCM encrypts and authenticates in one pass, which counts in a large transfer.
+        options.ciphers = sorted(options.ciphers, key=lambda name: "gcm" not in name)
         if expected_key:
             # Ask for the expected key's type first. A server has a key of each type, and shows the
             # first type that is asked for.
             kind = expected_key.split()[0].replace("ssh-rsa", "rsa-sha2")
-            options = transport.get_security_options()
             options.key_types = sorted(options.key_types, key=lambda name: kind not in name)
         agreed = threading.Event()
         transport.start_client(agreed)

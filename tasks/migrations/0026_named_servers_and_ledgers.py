@@ -57,11 +57,13 @@ class Migration(migrations.Migration):
                 ),
                 ("target", models.CharField(blank=True, max_length=200)),
                 ("key", models.CharField(max_length=100)),
+                ("is_lasting", models.BooleanField(default=False)),
                 ("facts", models.JSONField()),
                 (
                     "execution",
                     models.ForeignKey(
                         db_constraint=False,
+                        null=True,
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="tasks.execution",
@@ -81,9 +83,7 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(
-                        models.F("task"),
-                        models.F("target"),
-                        models.F("key"),
+                        fields=("task", "target", "key"),
                         name="one_entry_a_key",
                     )
                 ],

@@ -14,9 +14,14 @@ class LedgerEntry(models.Model):
     #: For `run_on: every`, the worker's name: each has work of its own.
     target = models.CharField(max_length=200, blank=True)
     key = models.CharField(max_length=100)
-    #: The last to write it.
-    execution = models.ForeignKey(Execution, models.CASCADE, related_name="+", db_constraint=False)
+    #: The last to write it. Empty in a lasting entry once that has been pruned.
+    execution = models.ForeignKey(
+        Execution, models.CASCADE, null=True, related_name="+", db_constraint=False
+    )
+    is_lasting = models.BooleanField(default=False)
     facts = models.JSONField()
 
     class Meta:
-        constraints = [models.UniqueConstraint("task", "target", "key", name="one_entry_a_key")]
+        constraints = [
+            models.UniqueConstraint(fields=["task", "target", "key"], name="one_entry_a_key")
+        ]

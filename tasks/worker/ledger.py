@@ -1,7 +1,7 @@
 """The ledger of a running attempt, in the database."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
 
 from django.db import Error
@@ -29,8 +29,9 @@ class StoredLedger:
     def read(self, prefix: str = "") -> dict[str, Facts]:
         return self._patiently(lambda: ledgers.read(self._attempt, prefix))
 
-    def write(self, changes: Mapping[str, Facts | None]) -> None:
-        if not self._patiently(lambda: ledgers.write(self._attempt, self._worker_id, changes)):
+    def write(self, changes: Mapping[str, Facts | None], lasting: Collection[str] = ()) -> None:
+        owner = (self._attempt, self._worker_id)
+        if not self._patiently(lambda: ledgers.write(*owner, changes, lasting)):
             raise Failure("It could not go on, since its worker had been given up for dead.")
 
     def _patiently(self, query: Callable[[], Value]) -> Value:

@@ -24,6 +24,7 @@ from tests.benchmarks.parts import (
     statements,
     steady,
     stop,
+    transfer,
     upgrade,
     waits,
 )
@@ -39,6 +40,7 @@ PARTS = {
     "fan-out": fan_out.measure,
     "launch": launches.measure_launch,
     "ssh": ssh.measure,
+    "transfer": transfer.measure,
     "chatty": chatty.measure,
     "stop": stop.measure,
     "lock": lock.measure,

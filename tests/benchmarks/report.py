@@ -18,6 +18,7 @@ from tests.benchmarks.parts import (
     ssh,
     steady,
     stop,
+    transfer,
     upgrade,
     waits,
 )
@@ -44,6 +45,7 @@ class Report(Table):
         self._waits()
         self._fan_out()
         self._ssh()
+        self._transfer()
         self._load()
         self._lock()
         self._pages()
@@ -178,6 +180,26 @@ class Report(Table):
         self.row("Dueline", reused)
         self.row("A connection for each", anew, anew.times("at least", 4, reused, "Dueline"))
 
+    def _transfer(self):
+        large = f"{self._size(transfer.MEGABYTES)} MB"
+        for case, heading in [
+            ("get", f"Fetching {large} over SFTP"),
+            ("put", f"Sending {large} over SFTP"),
+            ("small", f"Sending {self._size(transfer.FILES)} files of 1 kB over SFTP"),
+        ]:
+            of = self._all(f"sftp {case}", "s")
+            target = of["dueline"].times("at most", 2, of["floor"], "`sftp`")
+            self.heading(heading)
+            self.row("OpenSSH's `sftp`", of["floor"])
+            self.row("Dueline", of["dueline"], *([] if case == "small" else [target]))
+        self.heading("During those three transfers")
+        logins, memory = self._of("sftp logins", ""), self._of("sftp memory", "MB")
+        self.row("Logins", logins, logins.always(1))
+        self.row("Growth of the worker's memory", memory, memory.limit("under", 50e6))
+        lag = self._of("sftp lag", "ms")
+        self.row("Longest from a due time to the end of `true`", lag, lag.limit("under", 0.1))
+        self.row("The same before the transfers", self._of("sftp lag before", "ms"))
+
     def _load(self):
         printed = f"{chatty.BYTES // 10**6} MB"
         self.heading(f"{self._size(chatty.JOBS)} jobs that print {printed} each")
@@ -258,7 +280,8 @@ class Report(Table):
         many = f"{self._size(apply.LARGE)} tasks"
         self.row(many, of["large"], growth, of["large"].limit("under", 30))
         overlaid = f"The same, {apply.TASKS_IN_A_FILE} to a file, with an overlay for each"
-        self.row(overlaid, of["overlaid"], of["overlaid"].limit("under", 30))
+        seconds = self._of("apply", "s", "overlaid")
+        self.row(overlaid, seconds, seconds.limit("under", 30))
         steps = self._of("apply progress", "", "large")
         self.row("Percentages that its progress bar showed", steps, steps.limit("at least", 2))
 

@@ -20,7 +20,7 @@ from scheduler_site.admin.parts.inputs import Picker
 from scheduler_site.admin.parts.pages import page
 from scheduler_site.admin.parts.task_choices import ProjectField, TagField
 from servers.models import MaintenanceWindow
-from tasks.models import Schedule, Task
+from tasks.models import NamedServer, Schedule, Task
 from tasks.outlook.assumptions import assumed
 from tasks.outlook.forecast import Forecast, Span
 from tasks.outlook.upcoming import soonest_schedules
@@ -90,6 +90,9 @@ def _lanes(forecast: Forecast, tasks: QuerySet[Task]) -> list[dict[str, Any]]:
     shown = [task for members in by_lane.values() for task in members[:room]]
     prefetch_related_objects(shown, Prefetch("schedules", Schedule.objects.only("task", "rule")))
     windows = _maintenance(forecast)
+    namings = NamedServer.objects.filter(server__in=list(windows), task__in=shown)
+    for naming in namings.select_related("task").only("server", "task__name"):
+        closed[naming.task] += windows[naming.server_id]
     return [
         {
             "name": server or (_("Groups") if is_group else _("The worker's own host")),

@@ -12,6 +12,7 @@ from scheduler_site.admin.tasks.task_rows import type_label
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.visibility import hides_condition
 from scheduler_site.templatetags.screens import clock, duration
+from servers.models import Server
 from tasks import plugins
 from tasks.engine.queries import GATE_FIELDS
 from tasks.models import FanOut, Parameter, SystemSettings, Task, Watch
@@ -85,8 +86,9 @@ def _work(task: Task) -> Iterator[Fact]:
     elif task.is_group:
         kind = _("Group: its members run in order, up to the first failure")
     yield _("Type"), [kind]
-    if task.server:
-        yield _("Server"), [task.server.name + ("" if task.server.active else _(" (inactive)"))]
+    named = Server.objects.filter(namings__task=task) if plugins.server_fields_of(task.type) else ()
+    servers = dict.fromkeys(filter(None, [task.server, *named]))
+    yield _("Server"), [each.name + ("" if each.active else _(" (inactive)")) for each in servers]
     if task.project.name != DEFAULT_PROJECT:
         yield _("Project"), [task.project.name]
     yield _("Tags"), [", ".join(task.tags)] if task.tags else []

@@ -72,11 +72,12 @@ class Record:
         rename = Rename(**{each.name: facts[each.name] for each in fields(Rename)})
         self.forget(rename)
         self.renames[rename.version], self._keys[rename.version] = rename, key
+        # Either way it is written again, so that it ends with this execution's success.
         if facts["work"] == self._work:
-            # Written again, so that it ends with this execution's success.
             self.note(rename)
         else:
             self._foreign.add(rename.version)
+            self._changes[key] = facts
 
     @property
     def delivered(self) -> list[str]:
@@ -112,7 +113,8 @@ class Record:
 
     def commit(self) -> None:
         if self._changes:
-            self._ledger.write(self._changes)
+            shared = {key for key in self._changes if key.startswith(self._shared)}
+            self._ledger.write(self._changes, lasting=shared)
             self._changes = {}
 
 

@@ -1,6 +1,6 @@
 """Reads and writes the entries of `dueline.ledger`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from django.db.models import Exists, OuterRef
 
@@ -25,7 +25,12 @@ def read(attempt: ClaimedAttempt, prefix: str) -> dict[str, Facts]:
         return {key: facts for key, facts in found if key.startswith(prefix)}
 
 
-def write(attempt: ClaimedAttempt, worker_id: int, changes: Mapping[str, Facts | None]) -> bool:
+def write(
+    attempt: ClaimedAttempt,
+    worker_id: int,
+    changes: Mapping[str, Facts | None],
+    lasting: Collection[str],
+) -> bool:
     """False, with nothing written, if the attempt has ended or is no longer this worker's."""
     with side_transaction():
         # Recovery locks the same row, so it either sees these entries or has them refused.
@@ -39,12 +44,24 @@ def write(attempt: ClaimedAttempt, worker_id: int, changes: Mapping[str, Facts |
             LedgerEntry.objects.filter(**owner, key__in=keys).delete()
         LedgerEntry.objects.bulk_create(
             [
-                LedgerEntry(**owner, key=key, execution_id=attempt.pk, facts=facts)
+                LedgerEntry(
+                    **owner,
+                    key=key,
+                    execution_id=attempt.pk,
+                    facts=facts,
+                    is_lasting=key in lasting,
+                )
                 for key, facts in changes.items()
                 if facts is not None
             ],
             update_conflicts=True,
             unique_fields=["task", "target", "key"],
-            update_fields=["execution", "facts"],
+            update_fields=["execution", "facts", "is_lasting"],
         )
         return True
+
+
+def spare_lasting(execution_ids: Collection[int]) -> None:
+    """These executions are about to be pruned, and their other entries go with them."""
+    lasting = LedgerEntry.objects.filter(execution__in=execution_ids, is_lasting=True)
+    lasting.exclude(execution__own_status__in=SUCCESSES).update(execution=None)

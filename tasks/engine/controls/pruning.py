@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
+from tasks.engine.controls import ledgers
 from tasks.engine.days import folding
 from tasks.engine.lifecycle import pruned_launches
 from tasks.engine.lifecycle.attention import upkeep
@@ -202,6 +203,7 @@ def _delete_workflows(task_of_root: dict[int, int], now: datetime) -> set[int]:
     doomed = [pk for pk, root_id in root_of.items() if root_id not in spared]
     pruned_launches.remember(task_of_root.keys() - spared, now)
     for ids in bulk.batches(doomed):
+        ledgers.spare_lasting(ids)
         Execution.objects.filter(pk__in=ids).only("pk").delete()
     for pk, _, task_id, _, _, due_at, last_due_at in rows:
         if root_of[pk] not in spared:

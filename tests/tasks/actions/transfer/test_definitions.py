@@ -1,6 +1,7 @@
 """A transfer's settings, and the servers that they name."""
 
-from datetime import timedelta
+import json
+from datetime import datetime, timedelta
 
 import pytest
 import yaml
@@ -115,3 +116,12 @@ def test_it_waits_for_the_maintenance_of_either_end_and_fails_on_an_inactive_one
     operations.set_servers_active(None, [server], False)
     engine.run_all()
     assert Execution.objects.get().detail == "The server db1 is inactive."
+
+
+def test_the_simulator_knows_of_the_maintenance_of_either_end(engine):
+    end = (now := timezone.now()) + timedelta(hours=1)
+    server = Server.objects.get(name="bank")
+    MaintenanceWindow.objects.create(server=server, starts_at=now, ends_at=end)
+    command("run", "send")
+    (row,) = json.loads(command("day", "--json")[0])["tasks"]
+    assert abs(datetime.fromisoformat(row["expected_start"]) - end) < timedelta(seconds=2)
