@@ -14,7 +14,8 @@ import socket
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pkgutil import resolve_name
 from types import TracebackType
 from typing import TYPE_CHECKING, NoReturn
@@ -143,14 +144,10 @@ def _serve(request: Message) -> Message:
 
 
 def _call(request: Message, context: Context) -> Outcome:
-    from django.db import connections
-
     try:
-        try:
+        with _connections(context.database, request.get("database")):
             outcome: Outcome = resolve_name(request["function"])(context, **request["arguments"])
             return outcome
-        finally:
-            connections.close_all()
     except Failure as failure:
         return Outcome("error", _short(str(failure)))
     except _Terminated:
@@ -161,6 +158,28 @@ def _call(request: Message, context: Context) -> Outcome:
         with suppress(Exception):
             traceback.print_exception(error.with_traceback(_own_frames_dropped(error)))
         return Outcome("error", _sentence(error))
+
+
+@contextmanager
+def _connections(alias: str, database: Message | None) -> Iterator[None]:
+    """Close them after the call. A database that came with the call has the alias until then."""
+    from django.db import connections
+
+    usual = connections.settings
+
+    def switch_to(settings: Message) -> None:
+        connections.settings = settings
+        with suppress(AttributeError):
+            del connections[alias]
+
+    if database:
+        switch_to(connections.configure_settings(usual | {alias: database}))
+    try:
+        yield
+    finally:
+        connections.close_all()
+        if database:
+            switch_to(usual)
 
 
 def _own_frames_dropped(error: BaseException) -> TracebackType | None:

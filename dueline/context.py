@@ -64,6 +64,8 @@ class Context:
     output_names: Sequence[str] = ()
     #: What `set_output` has set so far; a test reads `outputs.texts`.
     outputs: Outputs = field(default_factory=Outputs, repr=False)
+    #: For an action: masks these texts, as the task's own secrets are, in all that follows.
+    mask: Callable[..., None] = field(default=lambda *texts: None, repr=False)
     #: For an action: the server that each of its `server_fields` names, if it names one.
     servers: Mapping[str, Server] = field(default_factory=dict)
     #: For an action: notes that outlast the attempt and its worker.

@@ -34,6 +34,17 @@ class Server:
     #: The users that tasks may become on it, and the one that this attempt's commands run as.
     become: tuple[str, ...] = ()
     sudo_user: str = ""
+    #: A database's URL, which is a secret.
+    database_url: str = field(default="", repr=False)
+    #: The name of each secret that comes from a file, and the file's path.
+    secret_files: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The texts to mask, with those of its jump hosts."""
+        own = (self.password, self.passphrase, self.token, self.database_url)
+        key = (self.private_key,) if "private_key" in dict(self.secret_files) else ()
+        return (*filter(None, own + key), *(self.via.secrets if self.via else ()))
 
 
 @dataclass

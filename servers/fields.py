@@ -1,4 +1,4 @@
-"""Model fields that are encrypted in the database. An empty value is stored empty."""
+"""Model fields for secrets. These are encrypted in the database, unless they are empty."""
 
 import json
 from typing import Any
@@ -6,6 +6,19 @@ from typing import Any
 from django.db import models
 
 from servers.encryption import decrypt, encrypt
+from servers.secret_files import MAX_SECRET_PATH, validate_path
+
+
+def secret_file_field(label: Any) -> "models.CharField[str, str]":
+    """The path of a file that holds a secret. The path itself is none."""
+    return models.CharField(
+        label,
+        max_length=MAX_SECRET_PATH,
+        blank=True,
+        default="",
+        db_default="",
+        validators=[validate_path],
+    )
 
 
 class EncryptedTextField(models.TextField[str, str]):

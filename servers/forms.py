@@ -28,13 +28,24 @@ FIELDS_BY_TYPE = {
     "ftps": ("host", "port", "security", "user", "password", "certificate", "encoding"),
     "smtp": ("host", "port", "security", "user", "password", "sender", "certificate"),
     "app": ("url", "token", "certificate"),
+    "database": ("database_url",),
 }
-DEFAULT_PORTS = {"ssh": 22, "ftp": 21, "ftps": 21, "app": 0}
+DEFAULT_PORTS = {"ssh": 22, "ftp": 21, "ftps": 21, "app": 0, "database": 0}
 SMTP_PORTS = {"starttls": 587, "tls": 465, "none": 25}
 IMPLICIT_FTPS_PORT = 990
-_REQUIRED = {"ssh": ("host", "user"), "smtp": ("host", "sender"), "app": ("url", "token")}
+_REQUIRED = {
+    "ssh": ("host", "user"),
+    "smtp": ("host", "sender"),
+    "app": ("url", "token"),
+    "database": ("database_url",),
+}
 _UNUSED_VALUES = {"port": 0, "detach": True}
-_TYPED_FIELDS = {name for names in FIELDS_BY_TYPE.values() for name in names}
+#: The same, with the field for each secret's file.
+FORM_FIELDS_BY_TYPE = {
+    kind: (*names, *(Server.FILE_FIELDS[name] for name in names if name in Server.FILE_FIELDS))
+    for kind, names in FIELDS_BY_TYPE.items()
+}
+_TYPED_FIELDS = {name for names in FORM_FIELDS_BY_TYPE.values() for name in names}
 
 
 def usual_port(kind: str, security: str) -> int:
@@ -46,6 +57,11 @@ def usual_port(kind: str, security: str) -> int:
 def lacks_login(server: Server) -> bool:
     """An inactive SSH server may be saved so, as an import does, and completed later."""
     return server.type == Server.Type.SSH and not server.user
+
+
+def _is_given(data: dict[str, Any], name: str) -> bool:
+    """A secret also counts if its file is given."""
+    return bool(data.get(name) or data.get(Server.FILE_FIELDS.get(name, name)))
 
 
 def _secret(label: Any, widget: forms.Widget | None = None, strip: bool = False) -> forms.CharField:
@@ -67,6 +83,7 @@ class ServerForm(forms.ModelForm[Server]):
     private_key = _secret(_("Private key"), SecretTextarea({"rows": 4}), strip=True)
     passphrase = _secret(_("Passphrase"))
     token = _secret(_("Token"), strip=True)
+    database_url = _secret(_("URL"), strip=True)
     forget_secrets = forms.BooleanField(label=_("Forget the stored secrets"), required=False)
 
     class Meta:
@@ -74,9 +91,9 @@ class ServerForm(forms.ModelForm[Server]):
         fields = (
             *("name", "type", "active", "host", "port", "security", "url", "user", "password"),
             *(
-                "private_key",
-                "passphrase",
-                "token",
+                *("password_file", "private_key", "private_key_file"),
+                *("passphrase", "passphrase_file", "token", "token_file"),
+                *("database_url", "database_url_file"),
                 "host_key",
                 "certificate",
                 "sender",
@@ -110,7 +127,7 @@ class ServerForm(forms.ModelForm[Server]):
         data = self.cleaned_data
         if "type" not in data:
             return data
-        own = FIELDS_BY_TYPE[data["type"]]
+        own = FORM_FIELDS_BY_TYPE[data["type"]]
         for name in _TYPED_FIELDS.difference(own):
             data[name] = _UNUSED_VALUES.get(name, "")
             self.errors.pop(name, None)
@@ -121,18 +138,19 @@ class ServerForm(forms.ModelForm[Server]):
                     data[name] = CLEANERS[name](data[name])
                 except ValidationError as error:
                     self.add_error(name, error)
+        self._check_files(data)
         self._keep_secrets(data, [name for name in Server.SECRET_FIELDS if name in own])
         if self._is_left_for_later(data):
             return data
         for name in _REQUIRED.get(data["type"], ("host",)):
-            if not data.get(name) and name not in self.errors:
+            if not _is_given(data, name) and not self._has_error(name):
                 self.add_error(name, forms.Field.default_error_messages["required"])
         self._check_login(data)
         return data
 
     def _is_left_for_later(self, data: dict[str, Any]) -> bool:
         """Never for a server that has a user: its stored secrets would go with that."""
-        given = any(data.get(name) for name in ("active", "user", *Server.SECRET_FIELDS))
+        given = any(_is_given(data, name) for name in ("active", "user", *Server.SECRET_FIELDS))
         return data["type"] == Server.Type.SSH and not given and lacks_login(self.instance)
 
     def _fill_defaults(self, data: dict[str, Any]) -> None:
@@ -146,23 +164,37 @@ class ServerForm(forms.ModelForm[Server]):
             data["security"] = data.get("security") or "tls"
         data["port"] = data.get("port") or usual_port(data["type"], data.get("security", ""))
 
+    def _has_error(self, name: str) -> bool:
+        return name in self.errors or Server.FILE_FIELDS.get(name) in self.errors
+
+    def _check_files(self, data: dict[str, Any]) -> None:
+        for name, file in Server.FILE_FIELDS.items():
+            if data.get(name) and data.get(file):
+                self.add_error(file, _("Give the secret or its file, not both."))
+
+    def _is_stored(self, name: str) -> bool:
+        """Whether there is a secret that a blank keeps."""
+        return self.instance.has_secret(name)
+
     def _keep_secrets(self, data: dict[str, Any], names: list[str]) -> None:
-        stored = [name for name in names if getattr(self.instance, name)]
-        if data.get("forget_secrets") or (data["type"] != "app" and not data.get("user")):
+        stored = [name for name in names if self._is_stored(name)]
+        has_lost_its_user = "user" in FIELDS_BY_TYPE[data["type"]] and not data.get("user")
+        if data.get("forget_secrets") or has_lost_its_user:
             return
         address = [name for name in ("type", "host", "port", "url") if name not in self.errors]
         if all(
             str(data[name]).lower() == str(getattr(self.instance, name)).lower() for name in address
         ):
-            data.update(
-                {name: getattr(self.instance, name) for name in stored if not data.get(name)}
-            )
+            for name in stored:
+                if not _is_given(data, name):
+                    fields = (name, Server.FILE_FIELDS[name])
+                    data.update({each: getattr(self.instance, each) for each in fields})
         else:
             self._ask_again(data, names, stored)
 
     def _ask_again(self, data: dict[str, Any], names: list[str], stored: list[str]) -> None:
         """After a change of address, require one new secret. It replaces all the stored ones."""
-        if stored and not any(data.get(name) for name in names if name != "passphrase"):
+        if stored and not any(_is_given(data, name) for name in names if name != "passphrase"):
             self.add_error(
                 stored[0], _("Enter it again: a stored secret is never sent to a new address.")
             )
@@ -172,17 +204,26 @@ class ServerForm(forms.ModelForm[Server]):
             try:
                 load_private_key(data["private_key"], data.get("passphrase", ""))
             except ValidationError as error:
-                self.add_error("passphrase" if error.code == "passphrase" else "private_key", error)
-        elif self.errors.keys() & {"user", *Server.SECRET_FIELDS}:
+                if error.code != "passphrase":
+                    self.add_error("private_key", error)
+                elif not data.get("passphrase_file"):
+                    self.add_error("passphrase", error)
+        elif data.get("private_key_file") or any(
+            map(self._has_error, ("user", *Server.SECRET_FIELDS))
+        ):
             return
-        elif data["type"] == "ssh" and not data.get("password"):
+        elif data["type"] == "ssh" and not _is_given(data, "password"):
             self.add_error("password", _("SSH needs a password, a private key or both."))
-        elif data.get("password") and not data.get("user"):
+        elif _is_given(data, "password") and not data.get("user"):
             self.add_error("user", _("A password needs a user."))
 
 
 class ServerPageForm(ServerForm):
     """The page's form. A blank box there means "keep", so no secret is dropped unasked."""
+
+    def _is_stored(self, name: str) -> bool:
+        # A file's path is shown, so an empty box for it has been emptied.
+        return bool(getattr(self.instance, name))
 
     def _ask_again(self, data: dict[str, Any], names: list[str], stored: list[str]) -> None:
         message = _(
@@ -191,7 +232,7 @@ class ServerPageForm(ServerForm):
         )
         for name in stored:
             # The passphrase is skipped: `_check_login` asks for it if the new key needs one.
-            if name != "passphrase" and not data.get(name) and name not in self.errors:
+            if name != "passphrase" and not _is_given(data, name) and name not in self.errors:
                 self.add_error(name, message)
 
 

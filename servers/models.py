@@ -8,7 +8,9 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 import dueline
-from servers.fields import EncryptedTextField
+from servers.databases.urls import place_of
+from servers.fields import EncryptedTextField, secret_file_field
+from servers.secret_files import with_files_read
 
 MAX_JUMP_HOSTS = 4
 #: From a maintenance window to its own server, and to each server that is reached through that.
@@ -22,13 +24,16 @@ class Server(models.Model):
         FTPS = "ftps", _("FTPS")
         SMTP = "smtp", _("Mail (SMTP)")
         APP = "app", _("Application")
+        DATABASE = "database", _("Database")
 
     class Security(models.TextChoices):
         STARTTLS = "starttls", _("STARTTLS")
         TLS = "tls", _("TLS")
         NONE = "none", _("None")
 
-    SECRET_FIELDS = ("password", "private_key", "passphrase", "token")
+    SECRET_FIELDS = ("password", "private_key", "passphrase", "token", "database_url")
+    #: For each secret, the field with the path of a file that holds it instead.
+    FILE_FIELDS = {name: f"{name}_file" for name in SECRET_FIELDS}
 
     name = models.CharField(_("name"), max_length=200, unique=True)
     type = models.CharField(_("type"), max_length=10, choices=Type, default=Type.SSH)
@@ -54,6 +59,12 @@ class Server(models.Model):
     encoding = models.CharField(_("encoding of file names"), max_length=40, default="utf-8")
     url = models.CharField(_("URL"), max_length=2000, blank=True)
     token = EncryptedTextField(_("token"), blank=True)
+    database_url = EncryptedTextField(_("URL"), blank=True, default="", db_default="")
+    password_file = secret_file_field(_("or the password's file"))
+    private_key_file = secret_file_field(_("or the private key's file"))
+    passphrase_file = secret_file_field(_("or the passphrase's file"))
+    token_file = secret_file_field(_("or the token's file"))
+    database_url_file = secret_file_field(_("or the URL's file"))
 
     class Meta:
         ordering = ["name"]
@@ -66,11 +77,28 @@ class Server(models.Model):
     @property
     def address(self) -> str:
         """As an execution records it."""
+        if self.is_database:
+            return place_of(self.database_url) or f"the URL in {self.database_url_file}"
         route = f" via {self.via}" if self.via else ""
         return self.url or f"{self.user}@{self.host}:{self.port}{route}"
 
-    def as_data(self) -> dueline.Server:
-        """The settings that a connection needs. Raises for an inactive server, so none connects."""
+    @property
+    def is_database(self) -> bool:
+        return self.type == self.Type.DATABASE
+
+    @property
+    def secret_files(self) -> tuple[tuple[str, str], ...]:
+        paths = ((name, getattr(self, field)) for name, field in self.FILE_FIELDS.items())
+        return tuple((name, path) for name, path in paths if path)
+
+    def has_secret(self, name: str) -> bool:
+        return bool(getattr(self, name) or getattr(self, self.FILE_FIELDS[name]))
+
+    def as_data(self, read_files: bool = True) -> dueline.Server:
+        """The settings that a connection needs. Raises for an inactive server, so none connects.
+
+        It also raises if a secret's file cannot be read. Read none under the engine's lock.
+        """
         if not self.active:
             raise dueline.Failure(f"The server {self.name} is inactive.")
         via = None
@@ -78,7 +106,8 @@ class Server(models.Model):
             if not jump_host.active:
                 raise dueline.Failure(f"The jump host {jump_host} of {self.name} is inactive.")
             via = jump_host._with_route(via)
-        return self._with_route(via)
+        data = self._with_route(via)
+        return with_files_read(data) if read_files else data
 
     def _jump_hosts(self) -> list["Server"]:
         """The nearest to this server first."""

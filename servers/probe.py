@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dueline import Command, ConnectionLost, Failure, Server
 from dueline.output import MemoryOutput
 from servers import network
+from servers.databases import probe as databases
 
 
 class OnlyLogin(Failure):
@@ -88,4 +89,5 @@ _CHECKS: dict[str, Callable[[Server], str]] = {
     "ftps": _check_ftp,
     "smtp": _check_smtp,
     "app": _check_app,
+    "database": databases.check,
 }

@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.utils.translation import gettext as _
 
+from servers.databases import urls
 from servers.keys import clean_host_key
 from servers.network import tls_context
 
@@ -79,6 +80,7 @@ def _clean_encoding(text: str) -> str:
 CLEANERS = {
     "host": _clean_host,
     "url": _clean_url,
+    "database_url": urls.clean_url,
     "user": _clean_user,
     "sender": _clean_sender,
     "host_key": clean_host_key,

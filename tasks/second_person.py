@@ -79,7 +79,7 @@ def _barred_for_shared_parts(task: Task) -> Barred:
     """The SQL, properties and servers that a task or its members use are edited apart from it."""
     members = approvers.steps_of_group(task.pk) if task.is_group else ()
     tasks = [task, *Task.objects.filter(pk__in=members)]
-    names = {plugins.maintain_named_by(e.type, e.config) for e in tasks if not e.server_id}
+    names = {plugins.maintain_named_by(e.type, e.config) for e in tasks if not e.runs_on_server}
     keys = Parameter.objects.filter(task__in=tasks, source=Parameter.Source.PROPERTY).values(
         "value"
     )

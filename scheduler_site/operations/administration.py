@@ -20,7 +20,10 @@ from scheduler_site.definitions.saving.entry_changes import notes_on_change
 from scheduler_site.definitions.saving.new_secrets import scrub_entry
 from scheduler_site.definitions.saving.pool_changes import after_pool_changed
 from scheduler_site.definitions.saving.revising import tasks_that_show
-from scheduler_site.definitions.saving.server_changes import after_server_changed
+from scheduler_site.definitions.saving.server_changes import (
+    after_server_changed,
+    refuse_if_chosen_by_name,
+)
 from scheduler_site.definitions.sections import section_of
 from scheduler_site.definitions.sections.base import Row
 from scheduler_site.definitions.task.lookup import LookupContext
@@ -86,6 +89,7 @@ def delete_servers(user: Actor, servers: Iterable[Server]) -> None:
     servers = list(servers)
     with editing(user, *servers):
         for server in servers:
+            refuse_if_chosen_by_name(server)
             # A deleted task keeps its reports until a worker clears it away.
             server.reports.filter(task__deleted_at__isnull=False).delete()
             try:

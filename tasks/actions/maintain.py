@@ -4,15 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from django import forms
-from django.core.exceptions import ValidationError
+from django.conf import settings as django_settings
 from django.utils.translation import gettext_lazy as _
 
 from dueline import Context, Failure, Outcome, Server
 from dueline.action import HIDDEN, Settings
 from dueline.messages import unpack_answer
+from servers import models
 from servers.borrowing import borrowed_connection
+from servers.databases import urls
 from tasks import access
-from tasks.actions.maintains import catalog, datasources, pool, statements
+from tasks.actions.maintains import catalog, datasources, pool
 from tasks.actions.outliving import OutlivingAction
 from tasks.models import Project, SqlMaintain
 
@@ -28,7 +30,7 @@ class MaintainAction(OutlivingAction):
     label = _("Maintain")
     description = _("A named operation: a Python function, or SQL statements kept in Dueline.")
     form = MaintainForm
-    server_types = ("app",)
+    server_types = ("app", "database")
     maintain_name_field = "name"
     # Administrators write the code, and grant it by name.
     needs_host_grant = False
@@ -39,6 +41,7 @@ class MaintainAction(OutlivingAction):
         with borrowed_connection():
             project = Project.objects.filter(name=context.project).first()
             stored = [] if context.server else catalog.stored_as(name)
+            servers = [] if context.server else datasources.stored_servers()
         sql = "".join(row.sql for row in stored)
         if settings.get(APPROVED_SQL, sql) != sql:
             raise Failure("Its SQL has changed since it was approved. Nothing was run.")
@@ -52,8 +55,10 @@ class MaintainAction(OutlivingAction):
         if context.server:
             outcome = _run_in_application(context.server, name, project, alias, context)
         else:
-            alias = datasources.resolve(alias)
-            outcome = _run_here(name, catalog.find(name, stored), project, alias, context)
+            server = _database_server(settings, alias, servers)
+            alias = server.name if server else datasources.resolve(alias)
+            maintain, context = catalog.find(name, stored), replace(context, database=alias)
+            outcome = _run_here(name, maintain, project, server, context)
         _hide_unknown_name(outcome.detail, context)
         return outcome
 
@@ -67,28 +72,69 @@ class MaintainAction(OutlivingAction):
         return str(settings["name"])
 
 
+def _database_server(
+    settings: Settings, alias: str, servers: list[models.Server]
+) -> models.Server | None:
+    """The task's own, else the one that the alias means."""
+    if (pk := settings.get(datasources.SERVER_SETTING)) is None:
+        return datasources.server_for(alias, servers)
+    server = next((each for each in servers if each.pk == pk), None)
+    if server is None:
+        raise Failure("Its database server has been deleted or changed. Nothing was run.")
+    if alias.lower() not in (datasources.DEFAULT, server.name.lower()):
+        raise Failure(
+            f"{django_settings.DUELINE_DATABASE_PARAMETER} names “{alias}”, but the task has the"
+            f" server {server}. Nothing was run."
+        )
+    return server
+
+
 def _run_here(
-    name: str, maintain: catalog.Local, project: Project, alias: str, context: Context
+    name: str,
+    maintain: catalog.Local,
+    project: Project,
+    server: models.Server | None,
+    context: Context,
 ) -> Outcome:
-    context = replace(context, database=alias)
-    refusal = datasources.refusal(project, alias)
-    # A Python maintain may need no database, so the default one is refused only when it is used.
-    if refusal and (alias != datasources.DEFAULT or isinstance(maintain, SqlMaintain)):
-        raise Failure(refusal)
+    database, refusal = None, ""
+    try:
+        database = _open_to(project, server, context)
+    except Failure as failure:
+        # A Python maintain may need no database, so the default is refused only when it is used.
+        if context.database != datasources.DEFAULT or isinstance(maintain, SqlMaintain):
+            raise
+        refusal = str(failure)
     if isinstance(maintain, SqlMaintain):
-        try:
-            statements.parse(maintain.sql)
-        except ValidationError as error:
-            raise Failure(" ".join(error.messages)) from None
+        function = "tasks.actions.maintains.sql:run_sql"
         arguments = {
             "sql": maintain.sql,
-            "read_only": datasources.is_own(alias),
+            "read_only": not server and datasources.is_own(context.database),
             "escape_formulas": not maintain.raw_cells,
             "outputs": list(context.output_names),
+            "atomic": maintain.transaction,
         }
-        return pool.call("tasks.actions.maintains.sql:run_sql", arguments, context)
-    arguments = {"source": maintain.source, "module": maintain.module, "name": name}
-    return pool.call("dueline.maintains:run_maintain", arguments, context, refusal)
+    else:
+        function = "dueline.maintains:run_maintain"
+        arguments = {"source": maintain.source, "module": maintain.module, "name": name}
+    return pool.call(function, arguments, context, refusal, database=database)
+
+
+def _open_to(
+    project: Project, server: models.Server | None, context: Context
+) -> urls.Database | None:
+    """A server's settings; the child has those of the other datasources. Raises if refused."""
+    if server is None:
+        if refusal := datasources.refusal(project, context.database):
+            raise Failure(refusal)
+        urls.require_driver(datasources.databases()[context.database])
+        return None
+    with borrowed_connection():
+        if refusal := datasources.server_refusal(project, server):
+            raise Failure(refusal)
+    login = server.as_data()
+    database = urls.database_of(login)
+    context.mask(*login.secrets, *urls.passwords_in(database))
+    return database
 
 
 def _run_in_application(

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cache
 
 from django.conf import settings
@@ -11,13 +12,14 @@ from django.db.models import QuerySet
 from dueline import Failure
 from servers.models import Server
 from tasks import access, plugins
+from tasks.actions.maintains.datasources import SERVER_SETTING
 from tasks.db.prepared import prepared
 from tasks.models import FanOut, Parameter, Project, Property, SystemSettings, Task
 from tasks.models.approval import APPROVAL
 from tasks.runtime.spec import FanOutSpec, ParameterSpec, RunSpec, ServerSpec, TaskSpec
 
-#: The value of each property that exists, and whether it is secret, by key.
-_Properties = Mapping[str, tuple[str, bool]]
+#: The value of each property that exists, whether it is secret, and its file, by key.
+_Properties = Mapping[str, tuple[str, bool, str]]
 
 # Reading a member of a `TextChoices` class is slow enough to show in a burst.
 _PROPERTY, _VARIABLE = Parameter.Source.PROPERTY.value, Parameter.Source.VARIABLE.value
@@ -56,7 +58,16 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
             host_refusals[task.project_id],
             named_servers=named_servers.get(task.pk, {}),
         )
+        server = specs[task.pk].server
+        if server and server.is_database:
+            specs[task.pk] = _on_database(specs[task.pk], server)
     return specs
+
+
+def _on_database(spec: RunSpec, server: ServerSpec) -> RunSpec:
+    """The maintain reads its server as it runs, as it does one that a parameter chooses."""
+    task = replace(spec.task, config={**spec.task.config, SERVER_SETTING: server.id})
+    return replace(spec, task=task, server=None, database=(server.id, server.address))
 
 
 def _task_spec(
@@ -110,7 +121,7 @@ def _parameter_spec(
             output=row.text,
             output_label=label,
         )
-    text, is_secret, refusal = "", False, ""
+    text, is_secret, file, refusal = "", False, "", ""
     if row.source != _PROPERTY:
         text = row.text
     elif not access.is_granted(project, "properties", row.value):
@@ -118,7 +129,7 @@ def _parameter_spec(
     elif row.value not in properties:
         refusal = f"The property {row.value} is not defined."
     else:
-        text, is_secret = properties[row.value]
+        text, is_secret, file = properties[row.value]
     is_variable = row.source == _VARIABLE
     return ParameterSpec(
         row.name,
@@ -130,6 +141,7 @@ def _parameter_spec(
         refusal,
         row.format,
         is_required=row.required,
+        file=file,
     )
 
 
@@ -178,14 +190,13 @@ def server_spec(server: Server, project: Project, is_granted: bool) -> ServerSpe
     connection, refusal = None, ""
     if is_granted:
         try:
-            connection = server.as_data()
+            connection = server.as_data(read_files=False)
         except Failure as failure:
             refusal = str(failure)
     else:
         refusal = access.not_granted(project, "servers", server)
-    address = server.url or f"{server.user}@{server.host}:{server.port}"
     secrets = (server.password, server.passphrase, server.token)
-    return ServerSpec(server.pk, address, secrets, connection, refusal)
+    return ServerSpec(server.pk, server.address, secrets, connection, refusal, server.is_database)
 
 
 def _worker_host_refusal(project: Project) -> str:
@@ -225,9 +236,11 @@ def _defaults() -> QuerySet[SystemSettings, tuple[int, str]]:
 def _properties(keys: set[str]) -> _Properties:
     if not keys:
         return {}
-    found = {row.key: (row.value, row.secret) for row in Property.objects.filter(key__in=keys)}
+    found = {
+        row.key: (row.value, row.secret, row.file) for row in Property.objects.filter(key__in=keys)
+    }
     for key in keys:
         name = Property.variable_for(key)
         if name in os.environ:
-            found[key] = (os.environ[name], key in found and found[key][1])
+            found[key] = (os.environ[name], key in found and found[key][1], "")
     return found

@@ -12,6 +12,8 @@ class SqlMaintain(models.Model):
     sql = models.TextField(_("statements"))
     #: Text that a spreadsheet would take for a formula gets no apostrophe.
     raw_cells = models.BooleanField(_("raw cells"), default=False, db_default=False)
+    #: False if each statement commits by itself.
+    transaction = models.BooleanField(_("one transaction"), default=True, db_default=True)
 
     class Meta:
         ordering = ["name"]

@@ -5,7 +5,7 @@ import re
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from servers.fields import EncryptedTextField
+from servers.fields import EncryptedTextField, secret_file_field
 from tasks.models.task import Task
 
 
@@ -61,6 +61,8 @@ class Property(models.Model):
     key = models.CharField(_("key"), max_length=200, unique=True)
     value = EncryptedTextField(_("value"), blank=True)
     secret = models.BooleanField(_("secret"), default=False)
+    #: The file that holds its secret, in place of `value`.
+    file = secret_file_field(_("file"))
     description = models.CharField(_("description"), max_length=500, blank=True)
 
     class Meta:

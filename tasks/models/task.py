@@ -217,6 +217,11 @@ class Task(models.Model):
         return BusinessDays(self.zone, starts or time.min)
 
     @property
+    def runs_on_server(self) -> bool:
+        """A maintain whose server is a database still runs on a worker."""
+        return self.server is not None and not self.server.is_database
+
+    @property
     def is_group(self) -> bool:
         return self.type == GROUP
 

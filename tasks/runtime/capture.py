@@ -70,6 +70,16 @@ class Capture:
         with self._lock:
             self._chunker.flush()
 
+    def add_secrets(self, secrets: Iterable[str]) -> None:
+        """Only before the work starts: a keeper is told the secrets once."""
+        with self._lock:
+            self._chunker.add_secrets(secrets)
+
+    def withhold(self) -> None:
+        """Store nothing that comes from here on. Post-conditions still read it."""
+        with self._lock:
+            self._is_stored = False
+
     def text(self, stream: Stream | None = None) -> str:
         with self._lock:
             self._chunker.seal()

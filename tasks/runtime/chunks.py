@@ -89,6 +89,11 @@ class Chunker:
         for stream in self._readers:
             self._read(b"", stream, final=True)
 
+    def add_secrets(self, secrets: Iterable[str]) -> None:
+        self.flush()
+        self._readers.clear()
+        self.secrets += secrets
+
     def seal(self) -> None:
         if self._parts:
             chunk = Chunk(self._open_start, self.size, "".join(self._parts), self._switches)

@@ -66,7 +66,9 @@ def _plain(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, frozenset):
         return list(value)
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+    plain = {field.name: getattr(value, field.name) for field in fields(value)}
+    # What was read from a secret file is never stored. An adopter reads the file again.
+    return plain | {name: "" for name, _path in plain.get("secret_files", ())}
 
 
 _encode = json.JSONEncoder(default=_plain, separators=(",", ":")).encode
@@ -101,7 +103,13 @@ def _spec(stored: Mapping[str, Any]) -> RunSpec:
 
 def _server(stored: Mapping[str, Any]) -> Server:
     via = stored.get("via")
-    return _build(Server, stored, via=via and _server(via), become=tuple(stored.get("become", ())))
+    return _build(
+        Server,
+        stored,
+        via=via and _server(via),
+        become=tuple(stored.get("become", ())),
+        secret_files=tuple(map(tuple, stored.get("secret_files", ()))),
+    )
 
 
 def _days(stored: Mapping[str, Any]) -> Days:

@@ -80,6 +80,10 @@ class Placement:
         #: When this worker learnt that the work had ended, on the monotonic clock.
         self.ended_at = 0.0
 
+    def begin_with(self, attempt: ClaimedAttempt, spec: RunSpec) -> None:
+        """The same two, once their secret files have been read."""
+        self._attempt, self._spec = attempt, spec
+
     @property
     def ending(self) -> Ending | None:
         return self.work.ending if self.work else None

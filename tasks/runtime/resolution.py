@@ -1,16 +1,17 @@
 """Works out the values that an attempt runs with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
 from django.core.exceptions import ValidationError
 
+from dueline import Failure
 from dueline.outputs import MAX_OUTPUTS_BYTES
 from tasks import values
 from tasks.models import Parameter
-from tasks.runtime.spec import ClaimedAttempt, ParameterSpec, RunSpec
+from tasks.runtime.spec import ClaimedAttempt, InFile, ParameterSpec, RunSpec
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Values:
     #: The texts that commands get instead, for dates that have a `format`.
     formatted: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict)
+    #: The secrets that lie in files. Once they are read, they are among the others too.
+    files: dict[str, InFile] = field(default_factory=dict)
     #: What is wrong with the first faulty parameter. Dependencies still inherit the other values.
     problem: str = ""
     #: Says which output is missing, if one is. No retry would find it.
@@ -28,7 +31,7 @@ class Values:
 
     @property
     def masked(self) -> dict[str, str]:
-        return self.texts | dict.fromkeys(self.secrets, values.MASK)
+        return self.texts | dict.fromkeys([*self.secrets, *self.files], values.MASK)
 
     @property
     def secret_texts(self) -> list[str]:
@@ -36,7 +39,13 @@ class Values:
         return [*self.secrets.values(), *formatted]
 
 
-def resolve(spec: RunSpec, execution: ClaimedAttempt, due_at: datetime) -> Values:
+def resolve(
+    spec: RunSpec,
+    execution: ClaimedAttempt,
+    due_at: datetime,
+    read: Callable[[str, str], str] | None = None,
+) -> Values:
+    """Only an attempt's own thread gives `read`, which takes a path and a parameter's name."""
     found = Values()
     fan_out = spec.task.fan_out
     list_name = fan_out.lines_of if fan_out and execution.item is None else None
@@ -50,7 +59,10 @@ def resolve(spec: RunSpec, execution: ClaimedAttempt, due_at: datetime) -> Value
                 f"The parameter {name} reads the output {parameter.output_label}, which is missing."
             )
             continue
-        text, is_secret = source_text(parameter, execution)
+        source, is_secret = source_text(parameter, execution)
+        text = source if isinstance(source, str) else _from_file(name, source, read, found)
+        if text is None:
+            continue
         if parameter.is_required and not text.strip():
             found.problem = found.problem or f"The variable {name} is required, and has no value."
             continue
@@ -77,6 +89,17 @@ def resolve(spec: RunSpec, execution: ClaimedAttempt, due_at: datetime) -> Value
     return found
 
 
+def _from_file(
+    name: str, source: InFile, read: Callable[[str, str], str] | None, found: Values
+) -> str | None:
+    found.files[name] = source
+    try:
+        return read(source["file"], name) if read else None
+    except Failure as failure:
+        found.problem = found.problem or str(failure)
+        return None
+
+
 def parameters_of(spec: RunSpec, execution: ClaimedAttempt) -> Sequence[ParameterSpec]:
     """The task's parameters. Of a `for_each`, only the parent has the list, and items the item."""
     if not (fan_out := spec.task.fan_out):
@@ -92,7 +115,7 @@ def parameters_of(spec: RunSpec, execution: ClaimedAttempt) -> Sequence[Paramete
     return list(by_name.values())
 
 
-def source_text(parameter: ParameterSpec, execution: ClaimedAttempt) -> tuple[str, bool]:
+def source_text(parameter: ParameterSpec, execution: ClaimedAttempt) -> tuple[str | InFile, bool]:
     """The parameter's text, and whether its source makes it a secret, whatever its type."""
     if parameter.is_variable:
         if parameter.name in execution.secret_values:
@@ -100,13 +123,13 @@ def source_text(parameter: ParameterSpec, execution: ClaimedAttempt) -> tuple[st
         if parameter.name in execution.given:
             return execution.given[parameter.name], False
     return execution.taken_outputs.get(
-        parameter.output, parameter.text
+        parameter.output, parameter.own_value
     ), parameter.is_secret_property
 
 
 def _problem_with_list(name: str, found: Values) -> str:
-    if name not in found.texts:
+    if name not in found.masked:
         return f"for_each takes the lines of {name}, which is no parameter."
-    if name in found.secrets:
+    if name in found.secrets or name in found.files:
         return f"for_each takes the lines of {name}, which is secret. Items are shown to viewers."
     return ""

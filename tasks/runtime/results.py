@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from tasks.runtime.spec import InFile
+
 
 @dataclass(frozen=True)
 class AttemptInputs:
@@ -13,7 +15,7 @@ class AttemptInputs:
     server_id: int | None
     server_address: str
     parameters: dict[str, str]
-    secret_values: dict[str, str] = field(repr=False)
+    secret_values: dict[str, str | InFile] = field(repr=False)
 
 
 @dataclass(frozen=True)

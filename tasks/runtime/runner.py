@@ -30,10 +30,15 @@ from tasks.runtime.places import Books, Placement, Progress
 from tasks.runtime.reporter import Reporter
 from tasks.runtime.resolution import resolve
 from tasks.runtime.results import AttemptInputs, Result
+from tasks.runtime.secret_files import SecretFiles
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
 
 _BEFORE_THE_WORK = (Phase.ONLY_IF, Phase.PRECONDITION)
 _NOT_RETRIED = "Its work was done, so it is not retried."
+_WITHHELD = (
+    "A secret file has changed since it began, so the worker that took it over could not mask the"
+    " rest of its output, which is left out."
+)
 
 
 def first_phase(execution: ClaimedAttempt, spec: RunSpec) -> Phase:
@@ -79,14 +84,15 @@ class Run:
         self._interruption = Interruption(seconds)
         self._cut_off_at: float | None = None
         self._reported = threading.Lock()
+        #: Why the rest of its output is not stored, if so.
+        self._withheld = ""
         self.inputs = AttemptInputs(
             self.task.revision,
             spec.run_as,
-            spec.server.id if spec.server else None,
-            spec.server.address if spec.server else server_pattern,
+            *(spec.recorded_server or (None, server_pattern)),
             self._values.masked,
             # A retry needs every secret that the launch gave, even one that did not fit its type.
-            {**execution.secret_values, **self._values.secrets},
+            {**execution.secret_values, **self._values.secrets, **self._values.files},
         )
         self.capture = Capture(
             execution.pk,
@@ -187,6 +193,7 @@ class Run:
         if self._spec.refusal:
             self._reporter.may_retry = False
             raise Failure(self._spec.refusal)
+        self._read_secret_files()
         if self._phase == Phase.PRECONDITION:
             self._require_values()
         if self.execution.carried_over:
@@ -200,7 +207,7 @@ class Run:
             self.interrupted,
             guard,
         )
-        context.without_settings = self._reporter.without_settings
+        context.without_settings, context.mask = self._reporter.without_settings, self._mask
         context.ledger = self.ledger or context.ledger
         if self._earlier:
             return self._work(context, guard)
@@ -218,6 +225,26 @@ class Run:
         if self.task.is_group or self.interrupted():
             return self._result(Status.OK, "")
         return self._work(context, guard)
+
+    def _read_secret_files(self) -> None:
+        files, attempt = SecretFiles(self.execution), self.execution
+        self._spec = files.for_servers(self._spec, is_adopted=self._earlier is not None)
+        if self._values.files:
+            self._values = resolve(self._spec, attempt, self._due_at, files.read)
+            self._mask(*self._values.secret_texts)
+            attempt = files.noted()
+            # A keeper masks with the secrets that it was given. A server's output comes unmasked.
+            if self.placement.is_shared and files.have_changed:
+                self.capture.withhold()
+                self._withheld = _WITHHELD
+        self._mask(*files.logins)
+        self.placement.begin_with(attempt, self._spec)
+
+    def _mask(self, *texts: str) -> None:
+        if new := [text for text in texts if text and text not in self._secrets]:
+            # In place, since the reporter and the work's terms share the list.
+            self._secrets += new
+            self.capture.add_secrets(new)
 
     def _require_values(self) -> None:
         if self._values.missing_output and not self.execution.carried_over:
@@ -248,11 +275,12 @@ class Run:
                 f" which is none of ok, warning and error. {outcome.detail}"
             )
             outcome = replace(outcome, status="error", detail=detail.strip())
-        if output_problem := self.placement.work and self.placement.work.output_problem:
+        output_problem = self.placement.work and self.placement.work.output_problem
+        if remark := output_problem or self._withheld:
             outcome = replace(
                 outcome,
                 status="error" if outcome.status == "error" else "warning",
-                detail=f"{outcome.detail} {output_problem}".strip(),
+                detail=f"{outcome.detail} {remark}".strip(),
             )
         if outcome.status == "error" or self._interruption.status:
             return self._result(outcome.status, outcome.detail, outcome)
@@ -267,7 +295,10 @@ class Run:
         self._phase = Phase.EXECUTE
         detail = " ".join(filter(None, [outcome.detail, *context.warnings]))
         declared = self.task.outputs
-        if declared and (problem := outputs.problem_with(context.outputs, declared, self._secrets)):
+        problem = self._withheld and f"{self._withheld} So are its outputs."
+        if declared and (
+            problem := problem or outputs.problem_with(context.outputs, declared, self._secrets)
+        ):
             self._reporter.may_retry = False
             return self._result(Status.ERROR, f"{problem} {_NOT_RETRIED}", outcome)
         status = Status.WARNING if context.warnings else outcome.status

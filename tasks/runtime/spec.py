@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypedDict
 
 from dueline.action import Settings
 from dueline.host import Server
@@ -17,6 +17,12 @@ from dueline.host import Server
 if TYPE_CHECKING:
     from calendars.days import Days
     from tasks.models import Execution
+
+
+class InFile(TypedDict):
+    """Stands for a secret wherever one is stored or handed on. No launch can give one."""
+
+    file: str
 
 
 @dataclass(frozen=True)
@@ -73,6 +79,12 @@ class ParameterSpec:
     output: str = ""
     output_label: str = ""
     is_required: bool = False
+    #: The file that holds the secret of its property, if one does.
+    file: str = ""
+
+    @property
+    def own_value(self) -> str | InFile:
+        return InFile(file=self.file) if self.file else self.text
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,7 @@ class ServerSpec:
     #: None if the task may not use the server; `refusal` then says why.
     connection: Server | None
     refusal: str = ""
+    is_database: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,12 @@ class RunSpec:
     refusal: str = ""
     #: The servers that the settings of its type name, by field.
     named_servers: Mapping[str, ServerSpec] = field(default_factory=dict)
+    #: The id and address of a maintain's database server. Its work is local, so `server` is None.
+    database: tuple[int, str] | None = None
+
+    @property
+    def recorded_server(self) -> tuple[int, str] | None:
+        return (self.server.id, self.server.address) if self.server else self.database
 
 
 @dataclass(frozen=True)
@@ -121,7 +140,7 @@ class ClaimedAttempt:
     file: str
     #: Texts for the task's variables, and apart from them those that are secret.
     given: Mapping[str, str] = field(repr=False)
-    secret_values: Mapping[str, str] = field(repr=False)
+    secret_values: Mapping[str, str | InFile] = field(repr=False)
     #: The status and detail to end with, if a Resume carries over work that is already done.
     carried_over: tuple[str, str] | None
     business_date: date
@@ -135,6 +154,8 @@ class ClaimedAttempt:
     is_forced: bool = False
     #: The token of its work, which the claim has committed as `Attempt.handle`.
     handle: str = ""
+    #: For the memo: a hash of what its secret files held when it began.
+    secrets_digest: str = ""
 
     @classmethod
     def of(cls, execution: Execution) -> ClaimedAttempt:

@@ -45,7 +45,7 @@ def kind_of_work(execution: Execution) -> Kind:
     only_launches = task.is_group or (task.item_name and execution.item is None)
     if only_launches or "own" in execution.resume_plan:
         return Kind.NONE
-    has_server = bool(task.server_id) or (
+    has_server = task.runs_on_server or (
         execution.item is not None and FanOut.objects.filter(task=task, servers__gt="").exists()
     )
     if not outliving_action(task.type, has_server):

@@ -41,6 +41,8 @@ def maintain_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     shorten(form, ["description"])
     if editing.saves(form, lambda: named_entries.save(request, form)):
         return editing.saved(request, row, "admin:maintains")
+    servers = datasources.stored_servers()
+    others = [*datasources.aliases()[1:], *map(str, servers)]
     return editing.form_page(
         request,
         form,
@@ -49,7 +51,9 @@ def maintain_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         "manage/maintain.html",
         used_by=used_by,
         runs_on_own_database=datasources.is_own(datasources.DEFAULT),
-        others=datasources.aliases()[1:] if settings.DUELINE_MULTI_DATABASE else [],
+        default_server=datasources.server_for(datasources.DEFAULT, servers),
+        servers=servers,
+        others=others if settings.DUELINE_MULTI_DATABASE else [],
         parameter=settings.DUELINE_DATABASE_PARAMETER,
     )
 

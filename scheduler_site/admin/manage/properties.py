@@ -2,6 +2,7 @@
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
@@ -19,6 +20,8 @@ from tasks.models import Property
 
 
 def _value(row: Property) -> str:
+    if row.file:
+        return format_html("{} {}", badge(_("Secret file"), "plain", "lock"), lists.code(row.file))
     if row.secret:
         return badge(_("Secret"), "plain", "lock")
     return lists.code(Truncator(row.value).chars(120))
@@ -49,7 +52,11 @@ def property_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     form = PropertyForm(editing.posted(request), instance=row)
     explain(
         form,
-        value=_("Stored. Leave it blank to keep it.") if row.secret else "",
+        value=_("Stored. Leave it blank to keep it.") if row.secret and row.value else "",
+        file=_(
+            "In place of a value: the path of a file on the workers' hosts. It is read at each "
+            "use, and its text is secret and never stored."
+        ),
         secret=_("Never shown again, and masked in output."),
     )
     is_hidden = row.secret or form["secret"].value() or f"value{KEPT}" in form.data

@@ -18,12 +18,23 @@ from scheduler_site.admin.manage import connections, deleting, editing, lists
 from scheduler_site.admin.manage.fields import explain, shorten, show_by_type
 from scheduler_site.admin.parts.buttons import button
 from scheduler_site.templatetags.screens import badge
-from servers.forms import FIELDS_BY_TYPE, ServerPageForm, lacks_login, usual_port
+from servers.forms import (
+    FIELDS_BY_TYPE,
+    FORM_FIELDS_BY_TYPE,
+    ServerPageForm,
+    lacks_login,
+    usual_port,
+)
 from servers.host_keys import fingerprint_of
 from servers.models import MaintenanceWindow, Server
+from tasks.actions.maintains.datasources import tasks_choosing
 from tasks.models import Project, Task
 
 TASKS_SHOWN = 100
+
+
+def _place(server: Server) -> str:
+    return server.address if server.is_database else server.url or f"{server.host}:{server.port}"
 
 
 def server_list(request: HttpRequest) -> HttpResponse:
@@ -40,7 +51,7 @@ def server_list(request: HttpRequest) -> HttpResponse:
 
     columns = {
         _("Name"): lambda server: lists.link("admin:server", server),
-        _("Host"): lambda server: server.url or f"{server.host}:{server.port}",
+        _("Host"): _place,
         _("Type"): Server.get_type_display,
         _("Status"): status,
         _("Host key"): lambda server: format_html(
@@ -54,7 +65,7 @@ def server_list(request: HttpRequest) -> HttpResponse:
         columns,
         ["name", "host", "url"],
         title=_("Servers"),
-        empty=_("Add a server to run commands over SSH, watch a remote folder or send mail."),
+        empty=_("Add a server to run commands over SSH, watch a folder, send mail or run SQL."),
         add=(_("New server"), "admin:add_server"),
         actions=[
             (_("Activate"), "admin:activate_servers"),
@@ -107,6 +118,11 @@ def _form(request: HttpRequest, server: Server) -> ServerPageForm:
     stored = [name for name in Server.SECRET_FIELDS if getattr(server, name)]
     for name in Server.SECRET_FIELDS:
         form.fields[name].help_text = _("Stored. Leave it blank to keep it.") * (name in stored)
+        form.fields[Server.FILE_FIELDS[name]].widget.attrs["placeholder"] = _(
+            "A path such as /run/secrets/name, read at each use"
+        )
+    example = _("Such as postgresql://user:password@host/name, mysql://… or sqlite:////path.")
+    form.fields["database_url"].help_text = f"{form.fields['database_url'].help_text} {example}"
     if not stored:
         del form.fields["forget_secrets"]
     explain(
@@ -117,7 +133,7 @@ def _form(request: HttpRequest, server: Server) -> ServerPageForm:
         ),
     )
     shorten(form, ["host_key", "certificate"])
-    show_by_type(form, FIELDS_BY_TYPE)
+    show_by_type(form, FORM_FIELDS_BY_TYPE)
     return form
 
 
@@ -139,6 +155,7 @@ def _about(pk: int) -> dict[str, Any]:
 def _tasks_of(server: Server) -> QuerySet[Task]:
     uses = Q(server=server) | Q(watch__server=server) | Q(reports__server=server)
     uses |= Q(pk__in=server.waits.values("task")) | Q(pk__in=server.namings.values("task"))
+    uses |= Q(pk__in=tasks_choosing(server).values("pk"))
     return Task.objects.filter(uses).only("name").order_by("name").distinct()
 
 

@@ -72,7 +72,9 @@ def _changed_secrets(success: Execution, failure: Execution) -> Iterator[tuple[s
     for name in sorted(shared):
         # A secret typed at launch is not compared. Otherwise anyone who may launch could type a
         # guess, and learn whether it equals the stored secret.
-        if name in typed:
+        if not isinstance(after[name], str):
+            yield _("Parameter %s") % name, _("A secret from a file is not kept, so not compared.")
+        elif name in typed:
             yield _("Parameter %s") % name, _("A secret that was typed is not compared.")
         elif before[name] != after[name]:
             yield _("Parameter %s") % name, _("Its secret value has changed.")
@@ -83,7 +85,8 @@ def _edited_between(success: Execution, failure: Execution) -> Iterator[tuple[st
     named: list[tuple[str, type[Model], Q]] = []
     if failure.server_id:
         named.append((_("Server settings"), Server, Q(object_id=failure.server_id)))
-    elif name := plugins.maintain_named_by(failure.task.type, failure.task.config):
+    name = plugins.maintain_named_by(failure.task.type, failure.task.config)
+    if name and not failure.task.runs_on_server:
         named.append((_("SQL maintain"), SqlMaintain, Q(object_repr=name)))
     span = [run.attempt_started_at or run.finished_at for run in (success, failure)]
     for label, model, which in named:

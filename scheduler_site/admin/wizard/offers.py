@@ -66,10 +66,13 @@ def outputs(user: Actor, awaited: Collection[str]) -> list[tuple[str, bool]]:
 
 def maintains(user: Actor, project: Project, server_name: str) -> Catalog:
     """Those of the application server, or without one Dueline's own."""
-    applications = access.granted_servers(project).filter(type=Server.Type.APP)
-    server = next((each for each in applications if each.name == server_name), None)
+    usable = access.granted_servers(project).filter(
+        type__in=[Server.Type.APP, Server.Type.DATABASE]
+    )
+    server = next((each for each in usable if each.name == server_name), None)
     if server_name and not server:
         return Catalog({}, [])
+    server = None if server and server.is_database else server
     found = LookupContext(user).catalog(server_name)
     granted = {
         name: maintain

@@ -1,4 +1,4 @@
-"""How a definition gives a secret: as text, as {env: NAME}, or not at all."""
+"""How a definition gives a secret: as text, as {env: NAME}, as {file: PATH}, or not at all."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -33,6 +33,14 @@ def given_secret(value: Any, user: Actor, place: ErrorPath) -> str | None:
         return value
     if value == {"clear": "true"}:
         return ""
+    if is_in_file(value):
+        place.refuse(
+            _(
+                "Only a property's or a server's secret can be a file. An administrator can make "
+                "such a property, for a parameter to read."
+            )
+        )
+        return None
     if not isinstance(value, dict) or list(value) != ["env"] or not isinstance(value["env"], str):
         place.refuse(_("Give a secret as text, as {env: NAME} or as {clear: true}."))
         return None
@@ -51,6 +59,23 @@ def _from_environment(name: str, user: Actor, place: ErrorPath) -> str | None:
     else:
         place.refuse(_("No value of %s was sent. Name it with --env, or in “env”.") % quoted(name))
     return None
+
+
+def is_in_file(value: Any) -> bool:
+    return isinstance(value, dict) and list(value) == ["file"]
+
+
+def given_secret_or_file(value: Any, user: Actor, place: ErrorPath) -> tuple[str | None, str]:
+    """For what only administrators edit: as `given_secret`, and the path if a file is given.
+
+    The file is not opened, since it need only be where the secret is used.
+    """
+    if not is_in_file(value):
+        return given_secret(value, user, place), ""
+    if not (isinstance(value["file"], str) and value["file"].strip()):
+        place.at("file").refuse(_("Give the file's path."))
+        return None, ""
+    return None, value["file"]
 
 
 def refuse_secret_for_new_host(place: ErrorPath) -> None:

@@ -80,7 +80,8 @@ def _output_readers(names: Collection[str]) -> Rows:
 
 def _maintain_tasks(names: Collection[str]) -> Rows:
     # An application server has maintains of its own.
-    tasks = Task.objects.filter(type__in=plugins.types_that_run_maintains(), server=None)
+    tasks = Task.objects.filter(type__in=plugins.types_that_run_maintains())
+    tasks = tasks.exclude(server__type="app")
     for pk, task_type, config in tasks.values_list("pk", "type", "config"):
         if (name := plugins.maintain_named_by(task_type, config)) in names:
             yield name, pk

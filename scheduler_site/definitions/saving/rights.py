@@ -161,6 +161,8 @@ def _check_datasources(parsed: ParsedTask, names: LookupContext, place: ErrorPat
     project = names.projects[parsed.project]
     if project.unrestricted or not plugins.maintain_named_by(parsed.type, parsed.config):
         return
+    if parsed.server and not names.application_named(parsed.server):
+        return
     key = settings.DUELINE_DATABASE_PARAMETER if settings.DUELINE_MULTI_DATABASE else None
     chosen = [(place.at(parsed.type), "")]
     for index, parameter in enumerate(parsed.parameters):
@@ -183,7 +185,11 @@ def _datasource_refusal(parsed: ParsedTask, alias: str, names: LookupContext) ->
         # A Python maintain may need no database, and an application has its own.
         name = plugins.maintain_named_by(parsed.type, parsed.config)
         maintain = None if parsed.server else names.catalog().maintains.get(name)
-        return datasources.refusal(project, alias) if maintain and maintain.kind == "sql" else ""
+        if not (maintain and maintain.kind == "sql"):
+            return ""
+    if not parsed.server and (server := datasources.server_for(alias, names.servers.values())):
+        is_granted = names.grants_server(project, server.name)
+        return "" if is_granted else access.not_granted(project, "servers", alias)
     try:
         datasources.requested({settings.DUELINE_DATABASE_PARAMETER: alias})
     except Failure as failure:

@@ -15,6 +15,7 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.stored import load_tasks
 from servers.models import Server
 from tasks import plugins
+from tasks.actions.maintains.datasources import tasks_choosing
 from tasks.errors import Refused
 from tasks.models import Task
 from tasks.models.project import Actor
@@ -31,11 +32,20 @@ def after_server_changed(
     before: Server, server: Server, user: Actor, but: Collection[str] = ()
 ) -> list[str]:
     """Tasks' own secrets do not follow a server to another host. Returns a note on each."""
+    if before.name.lower() != server.name.lower():
+        refuse_if_chosen_by_name(before)
     if refusal := why_type_cannot_change(before, server):
         raise Refused(refusal)
     changes, notes = lost_secrets(before, server, but)
     write_tasks(changes, LookupContext(user))
     return notes
+
+
+def refuse_if_chosen_by_name(server: Server) -> None:
+    """Before a database server loses its name: its tasks would fail, or use another database."""
+    if names := list(tasks_choosing(server).order_by("name").values_list("name", flat=True)[:10]):
+        text = _("The server %(server)s is in use, by %(users)s.")
+        raise Refused(text % {"server": server.name, "users": ", ".join(names)})
 
 
 def lost_secrets(
@@ -69,7 +79,7 @@ def _own_lost_secrets(before: Server, server: Server) -> list[str]:
     return [
         note % {"server": quoted(server.name), "secret": name.replace("_", " ")}
         for name in Server.SECRET_FIELDS
-        if name != "passphrase" and getattr(before, name) and not getattr(server, name)
+        if name != "passphrase" and before.has_secret(name) and not server.has_secret(name)
     ]
 
 
@@ -89,6 +99,9 @@ def why_type_cannot_change(
         for name, task_type, key in server.namings.values_list("task__name", "task__type", "field")
         if server.type not in plugins.server_fields_of(task_type).get(key, ())
     ]
+    # A maintain's name means one thing in an application, and another with a database.
+    if before.is_database or server.is_database:
+        tasks += (server.tasks.all() | tasks_choosing(before)).values_list("name", flat=True)
     projects: list[str] = []
     if server.type not in WATCH_SERVERS:
         tasks += server.watches.values_list("task__name", flat=True)

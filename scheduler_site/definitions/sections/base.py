@@ -63,10 +63,11 @@ class Section(ABC, Generic[Stored]):
         data: Definition,
         stored: Row[Stored] | None,
         place: ErrorPath,
+        places: dict[str, ErrorPath] | None = None,
     ) -> Stored | None:
         """A copy of the stored instance, or a new one, as the form leaves it."""
         instance = copy(stored.instance) if stored else self.model()
-        return instance if valid_form(form_class, data, place, instance=instance) else None
+        return instance if valid_form(form_class, data, place, places, instance=instance) else None
 
 
 def unless_given(data: Definition, key: str, stored: Row[Any] | None) -> Definition:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from calendars.zones import parse_moment
 from scheduler_site.definitions.parsing.cleaning import valid_form
 from scheduler_site.definitions.parsing.errors import ErrorPath
-from scheduler_site.definitions.parsing.secrets import given_secret
+from scheduler_site.definitions.parsing.secrets import given_secret_or_file
 from scheduler_site.definitions.parsing.shapes import Definition, entries, mapping, name_at
 from scheduler_site.definitions.saving.server_changes import has_moved
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
@@ -17,7 +17,12 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from servers.forms import FIELDS_BY_TYPE, MaintenanceWindowForm, ServerForm, lacks_login
 from servers.models import MaintenanceWindow, Server
 
-_TYPED_KEYS = tuple(dict.fromkeys(key for keys in FIELDS_BY_TYPE.values() for key in keys))
+#: The keys that are named otherwise than their fields.
+_KEYS = {"database_url": "url"}
+_KEYS_BY_TYPE = {
+    kind: [_KEYS.get(name, name) for name in names] for kind, names in FIELDS_BY_TYPE.items()
+}
+_TYPED_KEYS = tuple(dict.fromkeys(key for keys in _KEYS_BY_TYPE.values() for key in keys))
 
 
 class Servers(Section[Server]):
@@ -48,11 +53,13 @@ class Servers(Section[Server]):
             "name": server.name,
             "type": server.type,
             **not_default(server, ("active", *shown)),
+            **{_KEYS.get(name, name): {"file": path} for name, path in server.secret_files},
             **({"maintenance": windows} if windows else {}),
         }
 
     def secrets(self, row: Row[Server]) -> dict[str, str]:
-        return not_default(row.instance, Server.SECRET_FIELDS)
+        stored = not_default(row.instance, Server.SECRET_FIELDS)
+        return {_KEYS.get(name, name): text for name, text in stored.items()}
 
     def read(
         self, data: Definition, stored: Row[Server] | None, names: LookupContext, place: ErrorPath
@@ -63,12 +70,9 @@ class Servers(Section[Server]):
         known = len(place.problems)
         kind = name_at(data, "type", place).lower() or Server.Type.SSH
         for key in data:
-            if key in _TYPED_KEYS and key not in FIELDS_BY_TYPE.get(kind, _TYPED_KEYS):
+            if key in _TYPED_KEYS and key not in _KEYS_BY_TYPE.get(kind, _TYPED_KEYS):
                 place.at(key).refuse(_("A server of type %s does not take this key.") % kind)
-        secrets = {
-            key: given_secret(data.get(key), names.user, place.at(key))
-            for key in Server.SECRET_FIELDS
-        }
+        secrets, places = _secrets(data, kind, names, place)
         windows = _windows(data, place) if "maintenance" in data else None
         if len(place.problems) > known:
             return None
@@ -78,7 +82,7 @@ class Servers(Section[Server]):
         basis = stored and Row(
             _without(stored.instance, [k for k, v in secrets.items() if v == ""])
         )
-        server = self.filled(ServerForm, data, basis, place)
+        server = self.filled(ServerForm, data, basis, place, places)
         if server is None:
             return None
         names.servers[server.name] = server
@@ -102,6 +106,22 @@ def _only_names_a_machine(data: Definition) -> bool:
     """Whether it is an entry as importers write them, which must not undo a server's set-up."""
     rest = {key: value for key, value in data.items() if key not in ("name", "host")}
     return rest == {"type": Server.Type.SSH, "active": "false"}
+
+
+def _secrets(
+    data: Definition, kind: str, names: LookupContext, place: ErrorPath
+) -> tuple[dict[str, str | None], dict[str, ErrorPath]]:
+    """The secrets and their files by the form's fields, and where each of these stands."""
+    secrets: dict[str, str | None] = {}
+    places = {}
+    for name in Server.SECRET_FIELDS:
+        if name in FIELDS_BY_TYPE.get(kind, ()):
+            key, file = _KEYS.get(name, name), Server.FILE_FIELDS[name]
+            text, path = given_secret_or_file(data.get(key), names.user, place.at(key))
+            # Under its own key it would reach the form's field of that name, which is not secret.
+            secrets |= {key: None, name: text, file: "" if text == "" else path or None}
+            places |= {name: place.at(key), file: place.at(key, "file")}
+    return secrets, places
 
 
 def _without(server: Server, secrets: list[str]) -> Server:

@@ -19,7 +19,13 @@ from scheduler_site.definitions.parsing.shapes import quoted
 from scheduler_site.definitions.task.parsed import ParsedTask
 from servers.models import Server
 from tasks import access
-from tasks.actions.maintains.catalog import Catalog, MaintainInfo, MaintainParameter, available
+from tasks.actions.maintains.catalog import (
+    Catalog,
+    MaintainInfo,
+    MaintainParameter,
+    available,
+    of_server,
+)
 from tasks.actions.maintains.statements import parameter_names
 from tasks.models import Permission, Project, Property, SqlMaintain, Task, Wait
 from tasks.models.project import Actor, is_administrator
@@ -86,6 +92,10 @@ class LookupContext:
     def server_named(self, name: str) -> Server | None:
         """For a name that has been checked; None for an empty one."""
         return self.servers[name] if name else None
+
+    def application_named(self, name: str) -> str:
+        """The name of a maintain's server, or "" for a database, whose maintains are Dueline's."""
+        return "" if name and self.servers[name].is_database else name
 
     def calendar_named(self, name: str) -> Calendar | None:
         """For a name that has been checked; None for an empty one."""
@@ -196,6 +206,7 @@ class LookupContext:
 
     def catalog(self, server_name: str = "") -> Catalog:
         """The maintains of that application server, or without a name Dueline's own."""
+        server_name = self.application_named(server_name)
         if server_name not in self._catalogs:
             self._catalogs[server_name] = self._load_catalog(self.server_named(server_name))
         return self._catalogs[server_name]
@@ -204,7 +215,7 @@ class LookupContext:
         if server and not server.active:
             return Catalog({}, [_("The server is inactive.")])
         if server:
-            return available(server.as_data())
+            return of_server(server)
         found = available()
         maintains = dict(found.maintains)
         for name, maintain in self.planned_maintains.items():

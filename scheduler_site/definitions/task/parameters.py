@@ -107,7 +107,7 @@ def add_maintain_parameters(
         names.is_administrator or access.is_granted(project, "maintains", name)
     ):
         _add_missing(offered.maintains[name], parsed, stored, place)
-    elif parsed.server and offered.problems and not offered.maintains:
+    elif names.application_named(parsed.server) and offered.problems and not offered.maintains:
         place.note(_("Its server did not list its maintains, so the name is unchecked."))
     else:
         sentences = [_("This project has no public maintain named %s.") % quoted(name)]

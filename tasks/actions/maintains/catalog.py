@@ -10,6 +10,7 @@ from dueline import Failure, Server
 from dueline.action import HIDDEN
 from dueline.maintains import MaintainInfo
 from dueline.signatures import MaintainParameter
+from servers import models
 from tasks.actions.maintains.scan import PythonMaintain, Scan, scans
 from tasks.actions.maintains.statements import parameter_names
 from tasks.models import SqlMaintain
@@ -48,6 +49,13 @@ def available(server: Server | None = None) -> Catalog:
         except ValidationError as error:
             catalog.problems.append(f"{name}: {' '.join(error.messages)}")
     return catalog
+
+
+def of_server(application: models.Server) -> Catalog:
+    try:
+        return available(application.as_data())
+    except Failure as failure:
+        return Catalog(problems=[str(failure)])
 
 
 def stored_as(name: str) -> list[SqlMaintain]:

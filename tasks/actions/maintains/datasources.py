@@ -2,36 +2,38 @@
 
 import os
 import re
-import warnings
-from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import environ
 from django.conf import settings
 from django.db import connection
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from dueline import Failure
-from tasks import access
-from tasks.models import Project
+from servers.databases import urls
+from servers.models import MaintenanceWindow, Server
+from tasks import access, plugins
+from tasks.models import Parameter, Project, Task
 
 DEFAULT = "default"
+#: Added to a task's settings if it names a database server: that server's id.
+SERVER_SETTING = "database_server"
 _PREFIX = "DUELINE_DATASOURCE_"
 _ALIAS = re.compile(r"[\w.-]{1,100}")
 
-Database = dict[str, Any]
+Database = urls.Database
 
 
 def aliases() -> list[str]:
-    """In lower case, `default` first."""
+    """Those of the settings: in lower case, `default` first."""
     return list(dict.fromkeys([DEFAULT, *sorted(_urls())]))
 
 
 def databases() -> dict[str, Database]:
     """Django's settings for each datasource. One with a bad URL is empty, and spoils no other."""
     return {DEFAULT: connection.settings_dict} | {
-        alias: _parse(url) for alias, url in _urls().items()
+        alias: urls.parse(url) for alias, url in _urls().items()
     }
 
 
@@ -51,27 +53,63 @@ def requested(parameters: Mapping[str, Any]) -> str:
 
 def resolve(alias: str) -> str:
     """The alias as `aliases` spells it."""
-    known = re.sub("[.-]", "_", alias).lower()
+    known = _as_in_settings(alias)
     if known not in aliases():
         raise Failure(
             f"{settings.DUELINE_DATABASE_PARAMETER} names the undefined datasource “{alias}”."
-            f" Set {_PREFIX}{known.upper()} where the worker runs."
+            f" Set {_PREFIX}{known.upper()} where the worker runs, or add such a database server."
         )
     return known
 
 
+def server_for(alias: str, servers: Iterable[Server]) -> Server | None:
+    """The database server that the alias means. A datasource of the settings comes before it."""
+    if _as_in_settings(alias) in _urls():
+        return None
+    alike = [
+        server
+        for server in servers
+        if server.type == Server.Type.DATABASE and server.name.lower() == alias.lower()
+    ]
+    return min(alike, key=lambda server: server.name != alias, default=None)
+
+
+def stored_servers() -> list[Server]:
+    return list(Server.objects.filter(type=Server.Type.DATABASE))
+
+
+def tasks_choosing(server: Server) -> QuerySet[Task]:
+    """The tasks whose stored definition means this server by an alias, or as the default."""
+    if server_for(server.name, [server]) is None:
+        return Task.objects.none()
+    tasks = Task.objects.filter(type__in=plugins.types_that_run_maintains(), server=None)
+    choices = Parameter.objects.filter(name=settings.DUELINE_DATABASE_PARAMETER)
+    if not settings.DUELINE_MULTI_DATABASE:
+        choices = choices.none()
+    chosen = Q(pk__in=choices.filter(value__iexact=server.name).values("task"))
+    if server.name.lower() == DEFAULT:
+        chosen |= ~Q(pk__in=choices.exclude(value="").values("task"))
+    return tasks.filter(chosen)
+
+
+def server_refusal(project: Project, server: Server) -> str:
+    """Why the project cannot use the database server now, or nothing if it can."""
+    if not access.granted_servers(project).filter(pk=server.pk).exists():
+        return access.not_granted(project, "servers", server)
+    if MaintenanceWindow.objects.at(timezone.now()).covering(server.pk).exists():
+        return f"The server {server} is in maintenance. Nothing was run."
+    return ""
+
+
 def is_own(alias: str) -> bool:
     """Whether it is Dueline's own database, under whichever alias."""
-    return _address(databases()[alias]) == _address(connection.settings_dict)
+    return urls.is_own(databases()[alias])
 
 
 def refusal(project: Project, alias: str) -> str:
     """Why the project cannot use the datasource, or nothing if it can."""
     if not databases()[alias]:
-        return (
-            f"{_PREFIX}{alias.upper()} is not a database URL."
-            " In a password, write / as %2F, ? as %3F and # as %23."
-        )
+        return f"{_PREFIX}{alias.upper()} is not a database URL. {urls.ESCAPING}"
     if is_own(alias):
         if access.may_query_own_database(project):
             return ""
@@ -86,23 +124,13 @@ def grant_refusal(project: Project, alias: str) -> str:
     return access.not_granted(project, "datasources", alias)
 
 
+def _as_in_settings(alias: str) -> str:
+    return re.sub("[.-]", "_", alias).lower()
+
+
 def _urls() -> dict[str, str]:
     return {
         name.removeprefix(_PREFIX).lower(): url.strip()
         for name, url in os.environ.items()
         if name.startswith(_PREFIX) and url.strip()
     }
-
-
-def _parse(url: str) -> Database:
-    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-        database: Database = environ.Env.db_url_config(url)
-        if "." in database.get("ENGINE", ""):
-            return database
-    return {}
-
-
-def _address(database: Database) -> tuple[object, ...]:
-    if "sqlite" in database.get("ENGINE", ""):
-        return (Path(database["NAME"]).resolve(),)
-    return database.get("HOST"), str(database.get("PORT") or 5432), database.get("NAME")

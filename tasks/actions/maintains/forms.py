@@ -10,10 +10,14 @@ from tasks.models import SqlMaintain
 class SqlMaintainForm(forms.ModelForm[SqlMaintain]):
     class Meta:
         model = SqlMaintain
-        fields = ["name", "description", "public", "sql", "raw_cells"]
+        fields = ["name", "description", "public", "sql", "transaction", "raw_cells"]
         help_texts = {
             "public": _("Only a public maintain can be chosen or run."),
             "sql": _("Separate statements with semicolons. Each :name is a parameter."),
+            "transaction": _(
+                "A failure undoes all statements. Turn it off for VACUUM, or for a procedure that"
+                " commits: each statement then stays done, and a retry runs it again."
+            ),
             "raw_cells": _(
                 "For a feed that a program reads. Otherwise text that a spreadsheet would run,"
                 " such as =A1 or +34600, gets an apostrophe in front."

@@ -85,8 +85,12 @@ def call(
     context: Context,
     refusal: str = "",
     caller: Caller | None = None,
+    database: datasources.Database | None = None,
 ) -> Outcome:
-    """Run `function(context, **arguments)` in a child. A refusal bars `context.connection`."""
+    """Run `function(context, **arguments)` in a child. A refusal bars `context.connection`.
+
+    A `database` is that connection's for this call alone, since the child serves other projects.
+    """
     if context.interrupted():
         return Outcome("error", "The maintain was ended before it began.")
     request = {
@@ -95,6 +99,7 @@ def call(
         "context": pack_context(context),
         "environment": {MARKER_VARIABLE: context.guard.marker} if context.guard else {},
         "refusal": refusal,
+        "database": database,
     }
     message = {"recipe": recipe(), "request": json.dumps(request, default=str)}
     with closing(OwnProcess()) as own:

@@ -6,13 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from django.core.exceptions import ValidationError
+
 from dueline import Context, Failure, Outcome
 from dueline.maintains import MAX_RESULT_BYTES
 from tasks.actions.maintains.cells import cell
+from tasks.actions.maintains.rows import Rows, StatementFailed
 from tasks.actions.maintains.statements import parse
-from tasks.actions.maintains.transactions import Rows, StatementFailed, transaction_on
+from tasks.actions.maintains.transactions import transaction_on
 
-_OWN_DATABASE = "(It ran on Dueline's own database. DUELINE_DATASOURCE_DEFAULT names another.)"
+_OWN_DATABASE = (
+    "(It ran on Dueline's own database. DUELINE_DATASOURCE_DEFAULT names another, as does a"
+    " database server for the task.)"
+)
 
 
 def run_sql(
@@ -21,8 +27,12 @@ def run_sql(
     read_only: bool,
     escape_formulas: bool = True,
     outputs: Sequence[str] = (),
+    atomic: bool = True,
 ) -> Outcome:
-    statements = parse(sql)
+    try:
+        statements = parse(sql, context.connection.vendor == "mysql")
+    except ValidationError as error:
+        raise Failure(" ".join(error.messages)) from None
     for number, statement in enumerate(statements, start=1):
         if missing := [name for name in statement.names if name not in context.parameters]:
             raise Failure(f"The maintain needs a value for its parameter {missing[0]}.")
@@ -33,7 +43,7 @@ def run_sql(
     outcome = Outcome()
     step = f"Connecting to the datasource {context.database}"
     try:
-        with transaction_on(context.connection, read_only, statements) as execute:
+        with transaction_on(context.connection, read_only, statements, atomic) as execute:
             for number, statement in enumerate(statements, start=1):
                 step = f"Statement {number}"
                 rows = execute(statement, {key: context.parameters[key] for key in statement.names})
@@ -45,10 +55,18 @@ def run_sql(
                 print(f"{step}: {_counted(count) if count >= 0 else 'done'}")
             step = "The commit"
     except StatementFailed as error:
-        undone = ", and all were rolled back" if step.startswith("Statement") else ""
+        undone = _what_stays(error, atomic, number) if step.startswith("Statement") else ""
         where = f" {_OWN_DATABASE}" if read_only else ""
         raise Failure(f"{step} failed{undone}: {error}{where}") from None
     return outcome
+
+
+def _what_stays(failure: StatementFailed, atomic: bool, number: int) -> str:
+    if not atomic:
+        return ", and those before it stay done" if number > 1 else ""
+    if failure.kept:
+        return f", and not all was rolled back, since {failure.kept}"
+    return ", and all were rolled back"
 
 
 def _noting(rows: Rows, outputs: Sequence[str], context: Context) -> Rows:

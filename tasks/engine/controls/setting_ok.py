@@ -119,7 +119,8 @@ def _why_not(execution: Execution) -> str:
 
 
 def _check_outputs(execution: Execution, outputs: Mapping[str, str]) -> None:
-    declared, secrets = execution.task.outputs or [], list(execution.secret_values.values())
+    declared = execution.task.outputs or []
+    secrets = [text for text in execution.secret_values.values() if isinstance(text, str)]
     problem = ""
     for name, text in outputs.items():
         if name not in declared:

@@ -10,6 +10,6 @@ _DATE_TYPES = (Parameter.Type.DATE.value, Parameter.Type.DATETIME.value)
 
 def are_counted(attempt: ClaimedAttempt, spec: RunSpec) -> bool:
     return any(
-        each.type in _DATE_TYPES and values.counts_workdays(source_text(each, attempt)[0])
+        each.type in _DATE_TYPES and values.counts_workdays(str(source_text(each, attempt)[0]))
         for each in parameters_of(spec, attempt)
     )

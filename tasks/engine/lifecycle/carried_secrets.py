@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tasks.engine import specs
 from tasks.models import Dependency, Execution, Parameter, Schedule, Trigger
+from tasks.runtime.spec import InFile
 
 _SET_BY_A_SCHEDULE = (Trigger.SCHEDULE, Trigger.CATCH_UP, Trigger.BACKFILL, Trigger.FILE)
 
@@ -24,13 +25,17 @@ class _Source(NamedTuple):
 @dataclass
 class Carried:
     #: By name. A secret for which the task's own stored value is to be used is left out.
-    values: dict[str, str] = field(default_factory=dict)
+    values: dict[str, str | InFile] = field(default_factory=dict)
     #: For `Execution.secret_sources`.
     sources: dict[str, _Source] = field(default_factory=dict)
 
     @property
     def typed(self) -> dict[str, str]:
-        return {name: text for name, text in self.values.items() if name not in self.sources}
+        return {
+            name: text
+            for name, text in self.values.items()
+            if name not in self.sources and isinstance(text, str)
+        }
 
 
 def secret_names(execution: Execution) -> set[str]:
@@ -83,7 +88,7 @@ def _schedule_id(execution: Execution) -> int | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def _read(source: _Source, name: str, used: str) -> str | None:
+def _read(source: _Source, name: str, used: str | InFile) -> str | InFile | None:
     """The secret's current value at its source. None means: use the last task's stored value."""
     # A task that has been taken out of a workflow must not learn that workflow's new secret.
     for parent, child in pairwise(source.task_ids):
@@ -99,4 +104,4 @@ def _read(source: _Source, name: str, used: str) -> str | None:
         return None
     spec = specs.load(source.task_ids[:1])[source.task_ids[0]]
     declared = [parameter for parameter in spec.parameters if parameter.name == name]
-    return declared[0].text if declared and not declared[0].refusal else None
+    return declared[0].own_value if declared and not declared[0].refusal else None

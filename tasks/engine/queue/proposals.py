@@ -112,7 +112,9 @@ def _with_stored_properties(work: Work) -> RunSpec:
     for each in work.spec.parameters:
         if each.name in work.properties:
             text, is_secret = work.properties[each.name]
-            each = replace(each, type="text", text=text, is_secret_property=is_secret, refusal="")
+            each = replace(
+                each, type="text", text=text, is_secret_property=is_secret, refusal="", file=""
+            )
         parameters.append(each)
     return replace(work.spec, parameters=parameters)
 
@@ -133,7 +135,7 @@ def _works(task_ids: Collection[int]) -> dict[int, Work]:
 
 def _maintain_run_here(task: Task) -> str:
     """The maintain that the task runs on a worker, as opposed to in an application."""
-    return "" if task.server_id else plugins.maintain_named_by(task.type, task.config)
+    return "" if task.runs_on_server else plugins.maintain_named_by(task.type, task.config)
 
 
 def _properties(task_ids: Collection[int]) -> dict[int, dict[str, tuple[str, bool]]]:
@@ -141,10 +143,10 @@ def _properties(task_ids: Collection[int]) -> dict[int, dict[str, tuple[str, boo
         row for row in specs.parameters_of(task_ids) if row.source == Parameter.Source.PROPERTY
     ]
     rows = Property.objects.filter(key__in={row.value for row in readers})
-    columns = ("key", "secret", "value", Cast("value", TextField()))
+    columns = ("key", "secret", "file", "value", Cast("value", TextField()))
     stored = {
-        key: (encrypted if is_secret else value, is_secret)
-        for key, is_secret, value, encrypted in rows.values_list(*columns)
+        key: (file or (encrypted if is_secret else value), is_secret)
+        for key, is_secret, file, value, encrypted in rows.values_list(*columns)
     }
     found: dict[int, dict[str, tuple[str, bool]]] = defaultdict(dict)
     for row in readers:
@@ -155,7 +157,8 @@ def _properties(task_ids: Collection[int]) -> dict[int, dict[str, tuple[str, boo
 
 def _servers(task: Task, spec: RunSpec) -> list[str]:
     if not (spec.task.fan_out and (pattern := spec.task.fan_out.servers)):
-        return [each.address for each in (spec.server, *spec.named_servers.values()) if each]
+        own = [spec.recorded_server[1]] if spec.recorded_server else []
+        return own + [each.address for each in spec.named_servers.values()]
     granted = access.granted_servers(task.project).filter(type=Server.Type.SSH, active=True)
     return [
         f"{user}@{host}:{port}"

@@ -126,6 +126,9 @@ class Targets:
         found = resolve(spec, _first_attempt(waiter), due_at)
         if found.problem:
             raise Failure(found.problem)
+        for name in found.files:
+            # The path would be stored, for the checks of its folder.
+            raise Failure(f"The parameter {name} is a secret from a file, which a path cannot use.")
         values |= found.typed
         for name, text in found.formatted.items():
             values[name] = placeholders.Formatted(found.typed[name], text)

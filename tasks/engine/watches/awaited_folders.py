@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from dueline import Failure
+from dueline import Failure, Server
 from servers.folders import FileInfo, MissingFolder, list_files
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
@@ -142,7 +142,7 @@ def _look(folder: AwaitedFolder) -> _Findings:
     if not awaited:
         return found
     patterns = Patterns(file.pattern or file.secret_pattern for file in awaited)
-    began = timezone.now()
+    began, server = timezone.now(), None
     try:
         server = folder.server.as_data() if folder.server else None
         listed = list_files(server, folder.path, lambda name: bool(patterns.matching(name))).files
@@ -153,7 +153,7 @@ def _look(folder: AwaitedFolder) -> _Findings:
     except MissingFolder:
         found.is_missing, matches = True, defaultdict(list)
     except Failure as failure:
-        found.problem = mask(storable(str(failure)), _secrets(folder))[:1000]
+        found.problem = mask(storable(str(failure)), _secrets(folder, server))[:1000]
         return found
     ended = timezone.now()
     for file in awaited:
@@ -169,10 +169,10 @@ def _granted_files(folder: AwaitedFolder) -> list[_File]:
     return [row for row in rows if row.project_id in granted]
 
 
-def _secrets(folder: AwaitedFolder) -> list[str]:
+def _secrets(folder: AwaitedFolder, server: Server | None) -> list[str]:
     # A secret with a slash may lie partly in the folder's path and partly in the file's name.
     parts = [part for text in folder.secrets.values() for part in (text, *text.rsplit("/", 1))]
-    return [*parts, folder.server.password] if folder.server else parts
+    return [*parts, *server.secrets] if server else parts
 
 
 def _compare(

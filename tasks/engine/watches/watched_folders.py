@@ -19,11 +19,12 @@ from tasks.models.status import Phase, Variant
 
 
 def check(watch: Watch) -> None:
-    listing, problem = None, ""
+    listing, problem, server = None, "", None
     try:
-        listing = list_files(server_of(watch), watch.path, name_matcher(watch.pattern, watch.regex))
+        server = server_of(watch)
+        listing = list_files(server, watch.path, name_matcher(watch.pattern, watch.regex))
     except (Failure, ValidationError) as error:
-        problem = mask(storable(str(error)), [watch.password])
+        problem = mask(storable(str(error)), server.secrets if server else ())
     found = None if listing is None else arrivals.compare(watch, listing, timezone.now())
     with engine_transaction():
         # Only the check that holds the claim writes a watch's files, and it gives the claim up as

@@ -234,3 +234,44 @@ def test_it_is_read_only_under_another_alias_too(maintains, monkeypatch):
 def test_a_failure_on_duelines_own_database_says_how_to_use_another(maintains):
     maintains.sql("select * from orders")
     assert "own database. DUELINE_DATASOURCE_DEFAULT" in maintains.run().detail
+
+
+def without_a_transaction(maintains, sql):
+    apply(maintains=[{"name": "query", "sql": sql, "transaction": False}])
+    return maintains.run()
+
+
+def test_without_a_transaction_it_can_vacuum(maintains, ledger):
+    sql = "insert into entry (id) values (1); select 1; vacuum; select id from entry"
+    maintains.sql(sql)
+    assert "transaction" in maintains.run().detail
+    assert rows(without_a_transaction(maintains, sql)) == [["id"], ["1"]]
+
+
+def test_without_a_transaction_a_failure_says_what_stays(maintains, ledger):
+    outcome = without_a_transaction(maintains, "insert into entry (id) values (1); select nonsense")
+    assert outcome.detail.startswith("Statement 2 failed, and those before it stay done: ")
+    assert ledger("select id from entry") == [(1,)]
+
+
+@pytest.mark.parametrize("ledger_url", ["postgresql"], indirect=True)
+def test_without_a_transaction_a_procedure_commits(maintains, ledger):
+    sql = """
+        create or replace procedure book(n int) language plpgsql as $$
+        begin insert into entry (id) values (n); commit; raise 'Too late'; end $$;
+        call book(:n)
+    """
+    apply(maintains=[{"name": "query", "sql": sql, "transaction": False}])
+    assert "Too late" in maintains.run(parameters={"n": 1}).detail
+    assert ledger("select id from entry") == [(1,)]
+
+
+@pytest.mark.parametrize("ledger_url", ["sqlite"], indirect=True)
+def test_without_a_transaction_the_other_guards_hold(maintains, ledger, tmp_path, monkeypatch):
+    for sql in ("attach '{}' as other", "attach '' || '{}' as other", "vacuum into '{}'"):
+        assert without_a_transaction(maintains, sql.format(tmp_path / "other")).status == "error"
+    assert not (tmp_path / "other").exists()
+    uncommitted = without_a_transaction(maintains, "savepoint a; insert into entry (id) values (1)")
+    assert "left a transaction open" in uncommitted.detail
+    monkeypatch.delenv("DUELINE_DATASOURCE_DEFAULT")
+    assert "read-only" in without_a_transaction(maintains, "vacuum").detail
