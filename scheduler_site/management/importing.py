@@ -53,9 +53,13 @@ class ImportCommand(PrintingCommand):
         for name in dict.fromkeys(options["files"]):
             yield name, read_bytes(name, MAX_IMPORT_BYTES)
 
+    def importer_for(self, options: dict[str, Any]) -> Importer:
+        """Override it to hand options of your own to the reader."""
+        return self.importer
+
     def handle(self, *arguments: Any, **options: Any) -> None:
         sources = read_sources(self.files(options), options["encoding"])
         imported = Imported(mail_server=options.get("mail_server") or "")
-        self.importer.run(sources, imported)
+        self.importer_for(options).run(sources, imported)
         self.print_document(document_of(imported))
         self.print_notes([*imported.notes, imported.closing_line])

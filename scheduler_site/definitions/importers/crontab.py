@@ -22,6 +22,7 @@ from scheduler_site.definitions.importers.crontab_lines import (
     read_variable,
 )
 from scheduler_site.definitions.importers.crontab_names import name_for
+from scheduler_site.definitions.importers.frame.variables import SECRET_NAME, parameter_for
 from scheduler_site.definitions.parsing import files
 from tasks.models.project import DEFAULT_PROJECT
 from tasks.values import PARAMETER_NAME, RESERVED_PREFIX
@@ -34,7 +35,6 @@ MAX_VARIABLES = 100
 #: Variables that configure cron itself. They become options of the task, not parameters.
 _OPTIONS = ("SHELL", "CRON_TZ", "MAILTO")
 _UNSUPPORTED = ("MAILFROM", "RANDOM_DELAY", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING")
-_SECRET_NAME = re.compile(r"(PASSWORD|PASSWD|_PASS|_PWD|SECRET|TOKEN|_KEY)$", re.I)
 _USUAL_USERS = ("root", "www-data", "nobody", "postgres", "apache", "backup", "mysql")
 #: What the notes call each option by default. The import page passes its own labels.
 _FLAGS = {"system": "--system", "mail_server": "--mail-server"}
@@ -162,7 +162,7 @@ class _Reader:
             )
         elif name == "TZ" and not self.variables.get("CRON_TZ"):
             self._note(_("as in cron, TZ reaches the commands and does not move their due times."))
-        elif re.search(r"\$[{A-Za-z_]", value) and not _SECRET_NAME.search(name):
+        elif re.search(r"\$[{A-Za-z_]", value) and not SECRET_NAME.search(name):
             self._note(_("as in cron, the $ in %s is not expanded.") % name)
 
     def _mail_to(self, value: str) -> None:
@@ -206,7 +206,7 @@ class _Reader:
 
     def _inherit(self, zone: str) -> _Inherited:
         parameters = [
-            _parameter(*pair) for pair in self.variables.items() if pair[0] not in _OPTIONS
+            parameter_for(*pair) for pair in self.variables.items() if pair[0] not in _OPTIONS
         ]
         shell = self.variables.get("SHELL") or ""
         zone = zone if self.variables.get("CRON_TZ") else ""
@@ -251,11 +251,6 @@ class _Reader:
         name = f"{name_for(job.command)}-{digest[:6]}"
         self.names[name] += 1
         return name if self.names[name] == 1 else f"{name}-{self.names[name]}"
-
-
-def _parameter(name: str, value: str) -> dict[str, str]:
-    secret = {"type": "secret"} if value and _SECRET_NAME.search(name) else {}
-    return {"name": name, "value": value, **secret}
 
 
 def _digest(value: tuple[object, ...]) -> str:
