@@ -41,8 +41,6 @@ def test_pruning_spares_the_lasting_entries_of_a_failure(engine, clock, begin, s
     ledger.write({"lasting": {}, "other": {}}, lasting=["lasting"])
     engine.finish(first, status)
     engine.finish(begin()[0], status)
-    if status == "error":
-        command("acknowledge", first.pk)
     clock.set(timezone.now() + 2 * pruning.GRACE)
     pruning.prune()
     assert not Execution.objects.filter(pk=first.pk).exists()
