@@ -93,6 +93,11 @@ class Client(Actions):
         # Dueline 0.1.0 ignores the filter, and has no tags.
         return [task for task in tasks if not tag or tag in task.get("tags", ())]
 
+    def ping_url(self, name: str, *, renew: bool = False) -> str:
+        """The secret address that an outside job pings. With `renew`, the old one stops working."""
+        answer = self._connection.request("POST" if renew else "GET", f"{task_path(name)}/ping_url")
+        return str(answer["url"])
+
     def pools(self) -> builtins.list[dict[str, Any]]:
         """Each pool's `name` and `size`, how much is `in_use`, and how many are `waiting`."""
         return self._all("pools")

@@ -11,6 +11,8 @@ from django.http.multipartparser import MultiPartParserError
 from django.template.defaultfilters import filesizeformat
 from django.utils.translation import gettext as _
 
+from scheduler_site.ping_paths import PING_PATH
+
 API_PATH = "scheduler/api/v1/"
 
 logger = logging.getLogger(__name__)
@@ -38,7 +40,8 @@ class RefuseBadRequests(_Middleware):
             length = int(request.META.get("CONTENT_LENGTH") or 0)
         except ValueError:
             return _refusal(request, 400, _("The request's length is not a number."))
-        if length > limit:
+        # A ping reads only the start of its body, and must not be lost for a long output.
+        if length > limit and not _is_ping(request):
             return _refusal(request, 413, _("The request is over %s.") % filesizeformat(limit))
         try:
             place = next(_places_with_nul(request), None)
@@ -60,7 +63,8 @@ def _places_with_nul(request: HttpRequest) -> Iterator[str]:
     if "\0" in request.path:
         yield request.path
     # The API's bodies are JSON, whatever type they claim, and its parser checks them.
-    for data in [request.GET] if _is_for_api(request) else [request.GET, request.POST]:
+    has_no_form = _is_for_api(request) or _is_ping(request)
+    for data in [request.GET] if has_no_form else [request.GET, request.POST]:
         for name, values in data.lists():
             if "\0" in name or any("\0" in value for value in values):
                 yield name
@@ -68,6 +72,10 @@ def _places_with_nul(request: HttpRequest) -> Iterator[str]:
 
 def _is_for_api(request: HttpRequest) -> bool:
     return request.path_info.startswith(f"/{API_PATH}")
+
+
+def _is_ping(request: HttpRequest) -> bool:
+    return request.path_info.startswith(f"/{PING_PATH}")
 
 
 def _refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:

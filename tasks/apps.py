@@ -9,6 +9,7 @@ _WITH_WORDINGS = (
     "tasks.engine.controls.approvals",
     "tasks.engine.controls.forcing",
     "tasks.engine.controls.holds",
+    "tasks.engine.controls.pings",
     "tasks.engine.controls.reruns",
     "tasks.engine.planning.deadlock_watch",
     "tasks.engine.planning.unanswered",

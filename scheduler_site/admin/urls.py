@@ -6,7 +6,7 @@ from scheduler_site.admin.day import day_page, forecast_page, service_levels_pag
 from scheduler_site.admin.executions import execution_page, history, launching, output
 from scheduler_site.admin.parts import charts
 from scheduler_site.admin.parts.offers import action_urls
-from scheduler_site.admin.tasks import backfilling, task_controls, task_list, task_page
+from scheduler_site.admin.tasks import backfilling, task_controls, task_list, task_page, task_pings
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", dashboard_page.dashboard, name="index"),
@@ -32,6 +32,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("tasks/<int:pk>/launch/", launching.launch, name="launch"),
     path("tasks/<int:pk>/backfill/", backfilling.backfill, name="backfill"),
     path("tasks/<int:pk>/skip-next/", task_controls.skip_next, name="skip_next"),
+    path("tasks/<int:pk>/renew-ping-url/", task_pings.renew, name="renew_ping_url"),
     path("executions/<int:pk>/", execution_page.execution_page, name="execution"),
     path("executions/<int:pk>/output/", output.poll, name="output"),
     path("executions/<int:pk>/output/download/", output.download_output, name="download_output"),

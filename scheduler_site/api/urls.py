@@ -13,6 +13,7 @@ from scheduler_site.api import (
     executions,
     holds,
     notes,
+    pings,
     repairs,
     resources,
     reverting,
@@ -27,6 +28,7 @@ from scheduler_site.api.errors import answer_errors_of, refusal
 from scheduler_site.api.health import healthz
 from scheduler_site.api.metrics import metrics
 from scheduler_site.middleware import API_PATH
+from scheduler_site.ping_paths import PING_PATH
 
 api = NinjaAPI(
     title="Dueline",
@@ -43,6 +45,7 @@ for module in (
     tasks,
     task_controls,
     applying,
+    pings,
     executions,
     notes,
     holds,
@@ -65,6 +68,7 @@ def _no_such_route(request: HttpRequest) -> HttpResponse:
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
     path("metrics", metrics, name="metrics"),
+    re_path(f"^{PING_PATH}(?P<rest>.*)", pings.take_ping, name="ping"),
     path(API_PATH, api.urls),
     re_path(f"^{API_PATH}.", _no_such_route, name="no_such_route"),
 ]

@@ -28,7 +28,10 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"lines": _FORMATTERS[_choice("DUELINE_LOG_FORMAT", *_FORMATTERS)]},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "lines"}},
+    "filters": {"ping_keys": {"()": "scheduler_site.ping_paths.HideKeys"}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "lines", "filters": ["ping_keys"]}
+    },
     # Libraries stay at warnings whatever the level: their debug lines hold URLs and passwords.
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

@@ -12,6 +12,7 @@ from tasks.models.maintain import SqlMaintain
 from tasks.models.named_server import NamedServer
 from tasks.models.note import Acknowledgement, Note
 from tasks.models.parameter import Parameter, Property
+from tasks.models.ping import Ping, PingKey
 from tasks.models.pool import Pool
 from tasks.models.project import Membership, Permission, Project, Role
 from tasks.models.record import InactivePeriod, PrunedLaunch, Revision, Tally, TaskState
@@ -50,6 +51,8 @@ __all__ = [
     "OutputChunk",
     "Parameter",
     "Permission",
+    "Ping",
+    "PingKey",
     "Pool",
     "Project",
     "Property",

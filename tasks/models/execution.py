@@ -121,7 +121,7 @@ class Execution(models.Model):
     uses = models.TextField(null=True)  # noqa: DJ001
     not_before = models.DateTimeField(null=True)
     late_at = models.DateTimeField(null=True)
-    #: When a group times out, or a lost execution frees its turn and its locks.
+    #: When a group or an outside job times out, or a lost execution frees its turn and its locks.
     expires_at = models.DateTimeField(null=True)
 
     # A copy of the latest Attempt, so that lists need no join. `started_at` is the first one's.
@@ -262,6 +262,11 @@ class Execution(models.Model):
     @property
     def is_live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def is_running_outside(self) -> bool:
+        """An outside job has reported its start. No worker has it."""
+        return self.status == Status.RUNNING and self.worker_id is None
 
     @property
     def has_failed(self) -> bool:

@@ -30,6 +30,7 @@ TRANSITIONS: dict[str, tuple[str, ...]] = {
     Status.RUNNING: (Status.QUEUED, Status.WAITING, Status.LOST, *_RESULTS),
     Status.WAITING: (Status.QUEUED, Status.RUNNING, *_RESULTS),
     Status.LOST: _RESULTS,
+    Status.TIMEOUT: (Status.QUEUED,),
 }
 
 
@@ -60,6 +61,7 @@ class Trigger(models.TextChoices):
     RESUME = "resume", _("Resume")
     PARENT = "parent", _("Workflow")
     READY = "ready", _("When ready")
+    PING = "ping", _("Ping")
 
 
 class Purpose(models.TextChoices):

@@ -19,6 +19,7 @@ _ASSUMED = {
     Assumed.APPROVED: gettext_noop("Approvals are given at once: %s."),
     Assumed.GATE_OPENS: gettext_noop("What holds these back clears now: %s."),
     Assumed.LAUNCHED_NOW: gettext_noop("What nothing launches is launched by hand now: %s."),
+    Assumed.PING_NOW: gettext_noop("Outside jobs that are overdue or unscheduled report now: %s."),
     Assumed.WORKER_STARTS: gettext_noop("A worker starts now, since none is alive for %s."),
     Assumed.STANDBY_ENDS: gettext_noop("The standby ends now."),
     Assumed.OVERRUNNING: gettext_noop("What has run for longer than usual ends now: %s."),

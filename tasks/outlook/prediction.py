@@ -130,6 +130,8 @@ class Assumed(StrEnum):
     RERUN_NOW = "rerun_now"
     #: Something waits for it, and nothing will launch it. It is taken to be launched now.
     LAUNCHED_NOW = "launched_now"
+    #: An outside job is overdue, or has no schedule, and is taken to report now.
+    PING_NOW = "ping_now"
     HOLD_RELEASED = "hold_released"
     APPROVED = "approved"
     FILE_AT_USUAL_TIME = "file_at_usual_time"

@@ -45,6 +45,7 @@ BY_GATE = {
     "overlap": _wording("risk_overlap", _("{subject} waits for its own earlier run.")),
     "maintenance": _wording("risk_maintenance", _("{subject} waits for maintenance to end.")),
     "file": _wording("risk_file", _("{subject} waits for a file.")),
+    "ping": _wording("risk_ping", _("{subject} waits for a ping.")),
     "hold": _wording("risk_hold", _("{subject} is on hold.")),
     "approval": _wording("risk_approval", _("{subject} waits for approval.")),
 }

@@ -21,7 +21,7 @@ from scheduler_site.admin.parts.offers import Subject, offers_for
 from scheduler_site.admin.parts.pages import dialog, is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights
 from scheduler_site.admin.parts.task_dates import latest_dates
-from scheduler_site.admin.tasks import task_summary
+from scheduler_site.admin.tasks import task_pings, task_summary
 from scheduler_site.admin.tasks.task_graph import task_graph
 from scheduler_site.admin.tasks.task_rows import task_rows, visible_members
 from scheduler_site.admin.tasks.task_waits import waits_of
@@ -72,6 +72,8 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
     }
     if not is_partial(request):
         context |= _definition(task, user, row.rights) | {"form": form}
+        context["pings"] = task_pings.how_to_ping(request, task, row.rights)
+        context["last_ping"] = task_pings.last_ping(task)
         if "at" in form.chosen:
             answers = [why(task, form.chosen["at"], user)]
             context["answer"] = with_links(user, answers)[0]

@@ -14,6 +14,7 @@ from scheduler_site.definitions.task.visibility import hides_condition
 from scheduler_site.templatetags.screens import clock, duration
 from servers.models import Server
 from tasks import plugins
+from tasks.actions.external import is_external
 from tasks.engine.queries import GATE_FIELDS
 from tasks.models import FanOut, Parameter, SystemSettings, Task, Watch
 from tasks.models.approval import ApprovalRule
@@ -190,7 +191,7 @@ def _options(task: Task) -> Iterator[Fact]:
     for name in _OPTIONS:
         field: Any = Task._meta.get_field(name)
         value = getattr(task, name)
-        if value == field.get_default():
+        if value == field.get_default() or (name == "overlap" and is_external(task.type)):
             continue
         if field.choices:
             value = dict(field.choices)[value]

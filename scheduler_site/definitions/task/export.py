@@ -28,6 +28,7 @@ from scheduler_site.definitions.task.task_forms import (
     WaitOptionsForm,
 )
 from tasks import plugins
+from tasks.actions.external import is_external
 from tasks.models import Dependency, Task
 from tasks.models.approval import APPROVAL
 
@@ -59,12 +60,16 @@ def definition_of(parsed: ParsedTask) -> Definition:
             if kind != Dependency.Kind.MEMBER
         ],
     }
+    options = _own_options(parsed) | parsed.gates
+    if is_external(parsed.type):
+        # Nobody chose it, so it must not stay when the task is given another type.
+        del options["overlap"]
     return {
         **_settings(BasicsForm, parsed.options),
         "project": parsed.project,
         **_work(parsed),
         **({"server": parsed.server} if parsed.server else {}),
-        **_settings(OptionsForm, _own_options(parsed) | parsed.gates),
+        **_settings(OptionsForm, options),
         **{key: value for key, value in parts.items() if value},
         **_settings(DependencyOptionsForm, parsed.options),
         **(

@@ -9,8 +9,10 @@ from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from calendars.days import Days
+from tasks.actions.external import is_external
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
+from tasks.engine.controls.pings import give_keys
 from tasks.engine.lifecycle import delays, propagation, steps, transitions
 from tasks.engine.planning import deadlines, skips
 from tasks.engine.queue import admission, drafts
@@ -25,6 +27,7 @@ from tasks.models import (
     TaskState,
     Watch,
 )
+from tasks.models.ping import PING
 from tasks.timetables import days_by_calendar, timetable_of
 from tasks.wakeup import wake_workers
 
@@ -57,6 +60,7 @@ def tasks_saved(tasks: Iterable[Task]) -> None:
         new = by_id.keys() - set(states.values_list("pk", flat=True))
         bulk.insert([TaskState(task_id=pk) for pk in new])
         states.exclude(last_status="").update(needs_pruning=True)
+        give_keys(batch)
         _keep_inactive_periods(by_id, now)
         _replan(by_id, now)
         follow_in_queue(by_id, now)
@@ -68,6 +72,7 @@ def tasks_created(tasks: Sequence[Task], schedules: Sequence[Schedule]) -> None:
     now = timezone.now()
     bulk.insert([TaskState(task_id=task.pk) for task in tasks])
     bulk.insert([InactivePeriod(task=task, starts_at=now) for task in tasks if not task.active])
+    give_keys(tasks)
     _plan(schedules, {task.pk: task for task in tasks}, now)
     bulk.insert(schedules)
     _tell_waiters([task.pk for task in tasks], now)
@@ -171,6 +176,14 @@ def follow_in_queue(tasks: dict[int, Task], now: datetime) -> None:
         whole.filter(admitted=True).exclude(**elsewhere).update(admitted_at=now)
         whole.update(**elsewhere)
         mine.update(rank=fields["rank"], route=fields["route"])
+        # The next sweep asks the timed gates again, since the grace or the type may have changed.
+        if is_external(tasks[task_id].type):
+            mine.filter(admitted=True).update(blocked_by=None, blocked_since=None)
+        else:
+            mine.filter(blocked_by=PING).update(
+                blocked_by=None, blocked_since=None, admitted_at=now
+            )
+        mine.exclude(expires_at=None).update(expires_at=None)
     edited = propagation.locked().filter(finished_at=None, task__in=tasks, status=Status.QUEUED)
     steps.follow_definitions(list(edited.defer("result")))
     inactive = [task_id for task_id, _ in turns if not tasks[task_id].active]

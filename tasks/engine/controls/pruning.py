@@ -26,6 +26,7 @@ from tasks.models import (
     InactivePeriod,
     Need,
     Note,
+    Ping,
     Status,
     SystemSettings,
     Tally,
@@ -34,6 +35,7 @@ from tasks.models import (
     Wait,
     Worker,
 )
+from tasks.models.ping import PINGS_KEPT
 from tasks.models.standing import RECORD_KEPT
 from tasks.models.status import FAILURES, LIVE, SUCCESSES
 from tasks.signals import pruning
@@ -79,6 +81,8 @@ def tidy() -> None:
     oldest = (now - RECORD_KEPT).date()
     _delete_in_batches(DateSkip.objects.filter(date__lt=oldest))
     _delete_in_batches(Hold.objects.filter(date__lt=oldest, is_lifted=True))
+    is_awaited = Exists(Execution.objects.live().filter(pk=OuterRef("execution_id")))
+    _delete_in_batches(Ping.objects.filter(~is_awaited, is_pending=False, at__lt=now - PINGS_KEPT))
     upkeep.tidy(now)
     # Version 0.1.0 ends and prunes executions without their events and needs.
     its_execution = Execution.objects.filter(pk=OuterRef("execution"))

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from dueline import Failure
 from servers.models import Server
 from servers.ssh.script import GONE_AFTER_SECONDS
+from tasks.actions.external import is_external
 from tasks.details import Detail, old_text, wordings
 from tasks.details.sentences import QUOTED_VALUE
 from tasks.engine.lifecycle import items, outlines, steps, workflow
@@ -102,6 +103,8 @@ def calls_for_retry(execution: Execution, status: str) -> bool:
     """Whether own work that has ended in this status gets another attempt."""
     task = execution.task
     if status == Status.SKIPPED and execution.phase in NOT_NEEDED_PHASES:
+        return False
+    if is_external(task.type):
         return False
     has_tries_left = task.active and execution.attempt - execution.lost_attempts <= task.retries
     return has_tries_left and status in (Status.ERROR, Status.TIMEOUT, Status.SKIPPED)

@@ -15,6 +15,7 @@ from typing import Any
 
 from tasks.db import bulk
 from tasks.engine.lifecycle import workflow
+from tasks.engine.queue.gates.ping import expected_since, needs_ping
 from tasks.engine.waits.file_paths import Targets
 from tasks.models import Attempt, Dependency, Execution, TaskState, Wait
 from tasks.models.status import SUCCESSES, Variant
@@ -35,8 +36,12 @@ def note_work(ended: Sequence[Execution], states: dict[int, TaskState]) -> None:
                 _add(state, item_seconds=round(median(seconds), 3), items=len(seconds))
             continue
         end = own_ends.get(execution.pk) if _has_dependencies(execution) else execution.finished_at
-        if end and execution.attempt_started_at:
-            _add(state, seconds=round(_between(execution.attempt_started_at, end), 3))
+        start = execution.attempt_started_at
+        if start == end and needs_ping(execution):
+            # The job did not report its start, so what can be predicted is how late its ping is.
+            start = expected_since(execution)
+        if end and start:
+            _add(state, seconds=round(_between(start, end), 3))
 
 
 def note_files(met: Sequence[tuple[int, str]], now: datetime) -> None:

@@ -176,7 +176,7 @@ def _stop(executions: Iterable[Execution], by: str, why: Detail, now: datetime) 
         else:
             continue
         execution.stopped_by = by
-        if execution.status == Status.QUEUED:
+        if execution.status == Status.QUEUED or execution.is_running_outside:
             execution.change_status(Status.STOPPED, now)
             execution.coded_detail = why
         else:

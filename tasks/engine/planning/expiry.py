@@ -11,7 +11,7 @@ from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared, queryset_of
 from tasks.engine.lifecycle import lateness, propagation, transitions
-from tasks.engine.planning import deadlines, long_waits, unanswered
+from tasks.engine.planning import deadlines, long_waits, pings, unanswered
 from tasks.engine.queue import admission
 from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Worker
 
@@ -19,6 +19,8 @@ from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Wor
 def sweep() -> None:
     now = timezone.now()
     if any(map(any, _rare_work(now))):
+        # First, since a ping that came in time meets its deadline.
+        pings.apply_ready(now)
         deadlines.check_deadlines(now)
         long_waits.end_or_report(now)
         unanswered.end_or_report(now)
@@ -34,6 +36,7 @@ def sweep() -> None:
             detail = f"No worker had a slot for it within {format_seconds(system.slot_wait)}."
             transitions.give_up(_locked(overdue), detail, Reason.NO_SLOT, now)
     if expired.exists():
+        pings.time_out_silent(now)
         with engine_transaction():
             transitions.release_lost(_locked(expired.filter(status=Status.LOST)), now)
             for pk in expired.filter(status=Status.WAITING).values_list("pk", flat=True):
@@ -44,7 +47,7 @@ def sweep() -> None:
 def _rare_work(now: datetime) -> QuerySet[SystemSettings, tuple[Any, ...]]:
     """Whether there is any of each kind. It is one query, since an idle worker asks each second."""
     rare = [*deadlines.pending(now), queryset_of(long_waits.overdue)(now), queryset_of(_late)(now)]
-    rare.append(queryset_of(unanswered.overdue)(now))
+    rare += [queryset_of(unanswered.overdue)(now), queryset_of(pings.ready)(now)]
     return SystemSettings.objects.values_list(*map(Exists, rare))
 
 

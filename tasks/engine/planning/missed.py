@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from calendars.timetable import DueTime, Timetable
+from tasks.actions.external import is_external
 from tasks.models import Task
 
 MAX_CATCH_UP = 100
@@ -34,7 +35,10 @@ class PassedTimes:
 
 def classify_for(task: Task, timetable: Timetable, after: datetime, now: datetime) -> PassedTimes:
     """By the task's `missed` and `start_within`, or else the schedule's defaults."""
-    policy = task.missed or timetable.default_missed
+    # An outside job runs whether or not a worker was up, so each of its due times wants a ping.
+    policy = task.missed or (
+        Task.Missed.ALL if is_external(task.type) else timetable.default_missed
+    )
     if task.launch == Task.Launch.FILE:
         # One check of the folder finds whatever the missed checks would have.
         policy = Task.Missed.LATEST

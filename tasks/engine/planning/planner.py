@@ -6,7 +6,7 @@ Any number of workers may plan: whichever comes second finds nothing due.
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -57,8 +57,16 @@ def plan(
         with transaction():
             if any(_standby()):
                 return None
-            _plan_batch(foresight, timezone.now())
+            now = timezone.now()
+            _plan_batch(by_cells(_due_schedules, foresight.schedules, now).values(), foresight, now)
     return earliest
+
+
+def plan_one(task: Task, now: datetime) -> None:
+    """Plan what is due of one task, inside the engine's transaction."""
+    due = list(_with_tasks(Schedule.objects.filter(task=task, next_due_at__lte=now)))
+    if due and not any(_standby()):
+        _plan_batch(due, Foresight(), now)
 
 
 def foresee(due_at: datetime) -> Foresight:
@@ -98,10 +106,10 @@ def _with_tasks(schedules: QuerySet[Schedule]) -> QuerySet[Schedule]:
     return schedules.select_related("task").defer(*unused)
 
 
-def _plan_batch(foresight: Foresight, now: datetime) -> None:
+def _plan_batch(due: Iterable[Schedule], foresight: Foresight, now: datetime) -> None:
     tasks: dict[int, Task] = {}
     for_task = defaultdict(list)
-    for schedule in by_cells(_due_schedules, foresight.schedules, now).values():
+    for schedule in due:
         schedule.task = tasks.setdefault(schedule.task_id, schedule.task)
         for_task[schedule.task].append(schedule)
     days = days_by_calendar(for_task)

@@ -28,6 +28,7 @@ from tasks.engine.queue.gates.overlap import (
     may_be_behind,
     skips_if_overlapped,
 )
+from tasks.engine.queue.gates.ping import Pings, expected_since, needs_ping
 from tasks.engine.queue.gates.pools import claim_of, claimed_by
 from tasks.engine.queue.gates.waits import Waits, read_waiters
 from tasks.engine.queue.routes import Route
@@ -58,6 +59,7 @@ __all__ = [
     "Maintenance",
     "Outline",
     "Overlap",
+    "Pings",
     "PreviousDates",
     "Resource",
     "ResumePlan",
@@ -75,10 +77,12 @@ __all__ = [
     "claimed_by",
     "classify_for",
     "deadline_of",
+    "expected_since",
     "gives_way",
     "is_to_launch",
     "may_be_behind",
     "may_make_ready",
+    "needs_ping",
     "next_items",
     "plan_for_next_try",
     "plan_for_resume",

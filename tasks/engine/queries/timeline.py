@@ -63,6 +63,8 @@ def _of_attempt(execution: Execution, attempt: Attempt) -> Iterator[Entry]:
     if attempt.started_at:
         is_timed = execution.status == Status.RUNNING and not attempt.finished_at
         title = _("Attempt %(number)d started on %(worker)s") % values
+        if attempt.worker_id is None and not attempt.worker_name:
+            title = _("The job reported")
         yield Entry(
             attempt.started_at, title, deadline_at=attempt.deadline_at if is_timed else None
         )

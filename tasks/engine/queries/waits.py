@@ -14,6 +14,7 @@ from tasks.engine.queue.gates.hold import HOLD
 from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers
 from tasks.models import Attempt, Execution, Status, SystemSettings, Worker
+from tasks.models.ping import PING
 from tasks.models.project import Actor
 from tasks.readers import worded_for
 
@@ -27,7 +28,7 @@ def waits_for(executions: Iterable[Execution], reader: Actor = None) -> dict[int
 def wait_details(executions: Iterable[Execution]) -> dict[int, Detail]:
     rows = list(executions)
     queued = [execution for execution in rows if execution.status == Status.QUEUED]
-    running = [execution for execution in rows if execution.status == Status.RUNNING]
+    running = [row for row in rows if row.status == Status.RUNNING and not row.is_running_outside]
     live = live_workers() if queued or running else []
     return _of_queued(queued, live) | _out_of_touch(running, live)
 
@@ -54,7 +55,7 @@ def _of_queued(queued: list[Execution], live: list[Worker]) -> dict[int, Detail]
     blockers |= admission.blockers([row for row in queued if row.pk not in blockers], now)
 
     def reason(execution: Execution) -> Detail | str:
-        if execution.blocked_by == HOLD and execution.pk in blockers:
+        if execution.blocked_by in (HOLD, PING) and execution.pk in blockers:
             return blockers[execution.pk]
         if execution.admitted and execution.not_before and execution.not_before > now:
             at = format_moment(execution.not_before, timezone.get_current_timezone())

@@ -51,6 +51,7 @@ def _in_short(gate: str | None) -> str:
         "locks": _("Waits for a lock."),
         "pools": _("Waits for a pool."),
         "maintenance": _("Waits for maintenance to end."),
+        "ping": _("Waits for a ping."),
         "hold": _("It is on hold."),
         "approval": _("Waits for approval."),
     }

@@ -25,7 +25,13 @@ _UNREAD = (
     "wait_ends_at",
 )
 #: The gates that the simulator plays itself.
-_PLAYED = (rules.Waits.name, rules.Overlap.name, rules.Maintenance.name, *rules.FOR_SHARES)
+_PLAYED = (
+    rules.Waits.name,
+    rules.Overlap.name,
+    rules.Maintenance.name,
+    rules.Pings.name,
+    *rules.FOR_SHARES,
+)
 _OPENED_BY_PEOPLE = {
     rules.Holds.name: Assumed.HOLD_RELEASED,
     rules.Approvals.name: Assumed.APPROVED,

@@ -42,6 +42,8 @@ class Slots:
         #: The jobs that are running, or may start without anything else ending first.
         self.active: set[Job] = set()
         self.waits: list[SlotWait] = []
+        #: Outside jobs, which need neither a slot nor a worker.
+        self._outside: dict[Job, None] = {}
 
     def targets(self, task: Task) -> list[str]:
         """One for each execution of a launch."""
@@ -55,6 +57,9 @@ class Slots:
         if row.status != Status.QUEUED or not row.admitted or job in self._ready:
             return
         self.active.add(job)
+        if rules.needs_ping(row):
+            self._outside[job] = None
+            return
         if row.not_before and row.not_before > world.clock:
             world.at(row.not_before, Order.LAUNCH, self.offer, job)
             return
@@ -83,6 +88,12 @@ class Slots:
     def claims(self) -> Iterator[Job]:
         """Fill the free slots, most urgent first."""
         world = self._world
+        outside, self._outside = self._outside, {}
+        for job in outside:
+            if job.row.status == Status.QUEUED and job.row.admitted:
+                yield job
+            else:
+                self.active.discard(job)
         while best := min(self._heads(), default=None):
             _place, route, worker_id = best
             job = world.jobs[heapq.heappop(self._queues[route])[1]]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
+from tasks.actions.external import is_external
 from tasks.engine.queries import rules
 from tasks.models import Reason, Standing, Task, Trigger, Wait
 from tasks.models.status import FAILURES, Purpose, Variant
@@ -136,7 +137,8 @@ class Unforeseen:
 
     def _launch_by_hand(self, task: Task, day: date, due_at: datetime | None) -> None:
         world = self._world
-        world.assume(Assumed.LAUNCHED_NOW, task.pk, day)
+        assumed = Assumed.PING_NOW if is_external(task.type) else Assumed.LAUNCHED_NOW
+        world.assume(assumed, task.pk, day)
         variant = None if due_at else Variant.BY_HAND
         fields = {"trigger": Trigger.MANUAL, "variant": variant, "purpose": Purpose.REPAIR}
         self._play.enqueue(self._jobs(task, day, due_at or world.clock, **fields))

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, cast
 
 from dueline import Context
 from tasks import plugins
+from tasks.engine.queries import rules
 from tasks.models import Dependency, Status
 from tasks.models.status import Phase
 from tasks.outlook.prediction import Assumed
@@ -52,6 +53,12 @@ def _own_work(world: World, job: Job, has_begun: bool) -> Work:
         if so_far > seconds:
             seconds = so_far
             world.assume_of(job, Assumed.OVERRUNNING)
+    elif not has_begun and rules.needs_ping(row):
+        # An outside job is taken to have been at work since its ping was first expected.
+        seconds -= (world.clock - rules.expected_since(row)).total_seconds()
+        if seconds < 0:
+            seconds = 0
+            world.assume_of(job, Assumed.PING_NOW)
     if row.item is None:
         seconds = max(seconds + world.added_seconds.get(task.id, 0), 0)
     timeout = world.system.timeout if task.timeout is None else task.timeout
