@@ -147,7 +147,9 @@ class _Verdicts:
             self.results.append(orphan.lost(self._now, may_be_running=may_be_running))
 
     def _judge_in_keeper(self, orphan: Orphan, attempt: Attempt, has_exited: bool) -> None:
-        if has_exited and _is_here(attempt):
+        # Its lock file tells that it ran here, even if someone has removed its spool.
+        has_died_here = orphan.worker is not None and liveness.has_died_here(orphan.worker)
+        if has_died_here or (has_exited and _is_here(attempt)):
             self.adopted.append(attempt)
         elif not is_postgresql() or orphan.execution.worker_id not in self._not_long_away:
             self.results.append(orphan.lost(self._now, may_be_running=True))
