@@ -72,8 +72,6 @@ class Action(ABC):
     maintain_name_field: ClassVar[str] = ""
     #: The checkbox that puts the parameters on a command line, where none may be a secret.
     parameters_as_arguments_field: ClassVar[str] = "arguments"
-    #: Whether its result can be rows in CSV, which a report can attach.
-    result_may_be_rows: ClassVar[bool] = True
     #: Fields that name a server, each with the types that it takes. Each needs its grant, and is
     #: in `context.servers`. One that is left empty stands for the worker's host.
     server_fields: ClassVar[Mapping[str, tuple[str, ...]]] = {}

@@ -13,10 +13,13 @@ from django.utils.translation import gettext_lazy as _
 from calendars.durations import WEEK, DurationField, format_seconds
 from reports.apprise_urls import check_url
 from reports.choices import Choices
-from reports.models import ESCALATING, Event, Report
+from reports.models import ESCALATING, WITHOUT_FILES, Event, Report
+from tasks import placeholders
 from tasks.models.project import is_administrator
 
 MAX_ADDRESSES = 100
+MAX_ATTACH_PATTERNS = 20
+MAX_ATTACH_PATTERN = 1000
 MAX_TITLE = 1000
 MAX_MESSAGE = 20_000
 MAX_REPORT_AFTER = WEEK
@@ -25,7 +28,7 @@ DEFAULT_TITLE = "${taskName}: ${status}"
 
 _COMMON = ("type", "when", "from_failure", "after", "title", "message")
 FIELDS_BY_TYPE = {
-    "email": (*_COMMON, "server", "to", "users", "attach_result"),
+    "email": (*_COMMON, "server", "to", "users", "attach_result", "attach"),
     "broadcast": (*_COMMON, "users"),
     "maintain": (*_COMMON, "maintain"),
     "notify": (*_COMMON, "url"),
@@ -51,6 +54,27 @@ class AddressesField(forms.CharField):
                     gettext("“%s” is no email address, such as ops@example.com.") % address
                 ) from None
         return addresses
+
+
+class PatternsField(forms.CharField):
+    """Patterns of files, one a line; cleans to a list without repeats."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        lines = map(str.strip, super().clean(self.prepare_value(value)).splitlines())
+        patterns = list(dict.fromkeys(filter(None, lines)))
+        if len(patterns) > MAX_ATTACH_PATTERNS or any(
+            len(each) > MAX_ATTACH_PATTERN for each in patterns
+        ):
+            text = gettext("Give at most %(count)d patterns, of up to %(length)d characters.")
+            raise ValidationError(
+                text % {"count": MAX_ATTACH_PATTERNS, "length": MAX_ATTACH_PATTERN}
+            )
+        for pattern in patterns:
+            placeholders.check_formats_in(pattern)
+        return patterns
 
 
 class ReportForm(forms.Form):
@@ -97,7 +121,17 @@ class ReportForm(forms.Form):
         required=False,
         error_messages={"invalid_choice": _("There is no user “%(value)s” to report to.")},
     )
-    attach_result = forms.BooleanField(label=_("Attach the result if it is CSV"), required=False)
+    attach_result = forms.BooleanField(
+        label=_("Attach the result, or else the output"), required=False
+    )
+    attach = PatternsField(
+        label=_("Attach files"),
+        help_text=_(
+            "One pattern a line, such as out/*.csv, on the task's host and in its directory."
+        ),
+        required=False,
+        widget=forms.Textarea(attrs={"rows": 2, "spellcheck": "false"}),
+    )
     maintain = forms.ChoiceField(
         label=_("Maintain"),
         required=False,
@@ -165,6 +199,15 @@ class ReportForm(forms.Form):
                 % ", ".join(ESCALATING)
             )
         return after
+
+    def clean_attach(self) -> list[str]:
+        patterns: list[str] = self.cleaned_data["attach"]
+        when = self.cleaned_data.get("when")
+        if patterns and when and set(when) <= set(WITHOUT_FILES):
+            raise ValidationError(
+                gettext("Files are taken as the work ends, so send it on a status such as ok.")
+            )
+        return patterns
 
     def clean(self) -> None:
         data = self.cleaned_data

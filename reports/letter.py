@@ -1,7 +1,7 @@
 """What an outbox message says, whichever channel carries it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -70,13 +70,13 @@ class Letter:
         lines = [self.text(visibility) or self._detail(visibility), *self.notices(visibility)]
         return "\n".join(filter(None, lines))
 
-    def plain(self, visibility: Visibility) -> str:
-        context = self._mail_context(visibility) | {"text": self.text(visibility)}
+    def plain(self, visibility: Visibility, notes: Sequence[str] = ()) -> str:
+        context = self._mail_context(visibility, notes) | {"text": self.text(visibility)}
         return _printable(render_to_string("reports/email.txt", context)).strip() + "\n"
 
-    def html(self, visibility: Visibility) -> str:
+    def html(self, visibility: Visibility, notes: Sequence[str] = ()) -> str:
         # The report's own text is its author's HTML; only the values are escaped.
-        context = self._mail_context(visibility) | {
+        context = self._mail_context(visibility, notes) | {
             "text": mark_safe(self.text(visibility, escape))
         }
         return _printable(render_to_string("reports/email.html", context))
@@ -205,7 +205,7 @@ class Letter:
         text = output.tail(self.message.execution, OUTPUT_TAIL).text[-OUTPUT_TAIL:]
         return _TERMINAL_CODES.sub("", text).rstrip()
 
-    def _mail_context(self, visibility: Visibility) -> dict[str, Any]:
+    def _mail_context(self, visibility: Visibility, notes: Sequence[str]) -> dict[str, Any]:
         # A step's detail can quote its output, so it is left out for a step of another project.
         steps = [
             {
@@ -220,7 +220,7 @@ class Letter:
         ]
         return {
             "title": self.title(visibility),
-            "notices": self.notices(visibility),
+            "notices": [*self.notices(visibility), *notes],
             "details": [(label, value) for label, value in self._table(visibility) if value],
             "steps": steps,
             "has_more_steps": len(self.steps) > MAX_STEPS,

@@ -41,6 +41,8 @@ ESCALATING = (
     *(Event.FAILED, Event.ERROR, Event.TIMEOUT, Event.LOST),
     *(Event.LATE, Event.AT_RISK, Event.MISSED),
 )
+#: The events at which no attempt has ended, so that there are no files to attach.
+WITHOUT_FILES = (Event.SKIPPED, Event.MISSED, Event.LATE, Event.AT_RISK, Event.APPROVAL)
 
 
 class Report(models.Model):
@@ -66,6 +68,8 @@ class Report(models.Model):
     to = models.JSONField(_("addresses"), default=list)
     users = models.ManyToManyField(User, related_name="+")
     attach_result = models.BooleanField(default=False)
+    #: Patterns of files on the task's host.
+    attach = models.JSONField(null=True)
     maintain = models.CharField(_("maintain"), max_length=200, blank=True)
     url = EncryptedTextField(_("URL"), blank=True)
 
@@ -147,6 +151,8 @@ class Message(models.Model):
     to = models.JSONField(default=list)
     user_ids = models.JSONField(default=list)
     attach_result = models.BooleanField(default=False)
+    #: Only in the message of an ending.
+    attach = models.JSONField(null=True)
     maintain = models.CharField(max_length=200, blank=True)
     url = EncryptedTextField(blank=True)
     #: Where the message goes, without secrets. It waits only behind messages to the same place.
@@ -188,6 +194,18 @@ class Message(models.Model):
         if self.execution:
             return self.execution.date
         return self.business_date or self.task.business_days.date_of(self.created_at)
+
+
+class Attachment(models.Model):
+    """A `tasks.runtime.attachments.CollectedFile`, while a mail may need it."""
+
+    #: With no constraint, or a worker of version 0.1.0 could not prune the execution.
+    execution = models.ForeignKey(Execution, models.CASCADE, related_name="+", db_constraint=False)
+    attempt = models.PositiveIntegerField()
+    patterns = models.JSONField()
+    path = models.TextField(blank=True)
+    note = models.TextField(blank=True)
+    content = models.BinaryField(null=True)
 
 
 class Notice(models.Model):

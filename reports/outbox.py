@@ -21,7 +21,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from dueline import Failure
-from reports import escalation, retention
+from reports import attachments, escalation, retention
 from reports.delivery import ClaimLost, Delivery, Undeliverable, record
 from reports.letter import Letter
 from reports.models import Message
@@ -186,6 +186,8 @@ def _deliver(message: Message, keeper: "Keeper") -> None:
         return
     if changes.get("state") != Message.State.SENT:
         retention.give_up_oldest(message)
+    elif message.attach:
+        attachments.drop_needless()
     if message.execution_id is None:
         retention.drop_old_without_execution(message.task_id)
 

@@ -22,7 +22,7 @@ from reports.occasions import Occasion
 from tasks.db.prepared import prepared
 from tasks.details import Detail, storage
 from tasks.masking import storable
-from tasks.models import Execution, Task
+from tasks.models import Execution, Status, Task
 from tasks.models.attention import cause_of
 from tasks.signals import AtRisk, Ending, Stuck
 
@@ -138,6 +138,7 @@ def _messages(matches: Sequence[tuple[Occasion, int, str]]) -> Iterator[Message]
             to=report.to,
             user_ids=[user.pk for user in report.users.all()],
             attach_result=report.attach_result,
+            attach=report.attach if ending and _has_run(ending.execution) else None,
             maintain=report.maintain,
             url=report.url,
             destination=_destination(report),
@@ -145,6 +146,11 @@ def _messages(matches: Sequence[tuple[Occasion, int, str]]) -> Iterator[Message]
         if report.after and report.holds(event):
             escalation.hold(message, report.after)
         yield message
+
+
+def _has_run(ended: Execution) -> bool:
+    """Whether the ending is that of its work. One that is set to OK has been reported before."""
+    return ended.status != Status.SKIPPED and not ended.set_ok_by
 
 
 def _status_of(ended: Execution) -> str:

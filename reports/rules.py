@@ -37,7 +37,7 @@ REPORT_KEYS = tuple(ReportForm.base_fields)
 SECRET_KEYS = ("url",)
 MAX_REPORTS = 100
 
-_LISTS = ("when", "to", "users")
+_LISTS = ("when", "to", "users", "attach")
 
 
 def clean_report(
@@ -136,7 +136,7 @@ def _form_value(kind: str, key: str, value: Any) -> Any:
     parts = value if key in _LISTS and isinstance(value, list | tuple) else [value]
     if not all(isinstance(part, str | int | float) for part in parts):
         raise ValidationError(_("Give a list of words.") if key in _LISTS else _("Give one value."))
-    if key == "users" and parts is value:
+    if key == "attach" or (key == "users" and parts is value):
         return [str(name) for name in parts]
     if key in _LISTS:
         words = [word for part in parts for word in re.findall(r"[^\s,;]+", str(part))]

@@ -1,15 +1,17 @@
 """The one validator of servers, for the pages, the API and the definition file."""
 
+import re
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
+from servers.jump_hosts import Routes
 from servers.keys import MAX_KEY_CHARACTERS, load_private_key
 from servers.models import MaintenanceWindow, Server
 from servers.secret_inputs import SecretInput, SecretTextarea
-from servers.validation import CLEANERS
+from servers.validation import CLEANERS, check_account
 
 #: The fields of each server type besides `name`, `type` and `active`. The form empties the others.
 FIELDS_BY_TYPE = {
@@ -23,6 +25,8 @@ FIELDS_BY_TYPE = {
         "host_key",
         "encoding",
         "detach",
+        "via",
+        "become",
     ),
     "ftp": ("host", "port", "user", "password", "encoding"),
     "ftps": ("host", "port", "security", "user", "password", "certificate", "encoding"),
@@ -30,6 +34,7 @@ FIELDS_BY_TYPE = {
     "app": ("url", "token", "certificate"),
     "database": ("database_url",),
 }
+MAX_BECOME_USERS = 100
 DEFAULT_PORTS = {"ssh": 22, "ftp": 21, "ftps": 21, "app": 0, "database": 0}
 SMTP_PORTS = {"starttls": 587, "tls": 465, "none": 25}
 IMPLICIT_FTPS_PORT = 990
@@ -39,7 +44,7 @@ _REQUIRED = {
     "app": ("url", "token"),
     "database": ("database_url",),
 }
-_UNUSED_VALUES = {"port": 0, "detach": True}
+_UNUSED_VALUES = {"port": 0, "detach": True, "become": None}
 #: The same, with the field for each secret's file.
 FORM_FIELDS_BY_TYPE = {
     kind: (*names, *(Server.FILE_FIELDS[name] for name in names if name in Server.FILE_FIELDS))
@@ -75,6 +80,21 @@ def _secret(label: Any, widget: forms.Widget | None = None, strip: bool = False)
     )
 
 
+class AccountsField(forms.Field):
+    """A list of users' names, given as one or as text with commas."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(map(str, value)) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> list[str] | None:
+        names = sorted(set(re.findall(r"[^\s,]+", str(self.prepare_value(value) or ""))))
+        if len(names) > MAX_BECOME_USERS:
+            raise ValidationError(_("List at most %d users.") % MAX_BECOME_USERS)
+        for name in names:
+            check_account(name)
+        return names or None
+
+
 class ServerForm(forms.ModelForm[Server]):
     FIELDS_BY_TYPE = FIELDS_BY_TYPE
 
@@ -84,6 +104,16 @@ class ServerForm(forms.ModelForm[Server]):
     passphrase = _secret(_("Passphrase"))
     token = _secret(_("Token"), strip=True)
     database_url = _secret(_("URL"), strip=True)
+    via = forms.CharField(
+        label=_("Jump host"),
+        required=False,
+        help_text=_("The SSH server through which this one is reached."),
+    )
+    become = AccountsField(
+        label=_("Users to become"),
+        required=False,
+        help_text=_("With commas. Any task on this server may run as one of them, by sudo."),
+    )
     forget_secrets = forms.BooleanField(label=_("Forget the stored secrets"), required=False)
 
     class Meta:
@@ -99,6 +129,7 @@ class ServerForm(forms.ModelForm[Server]):
                 "sender",
                 "encoding",
                 "detach",
+                "become",
             ),
         )
         help_texts = {
@@ -119,6 +150,7 @@ class ServerForm(forms.ModelForm[Server]):
         # The usual port is shown blank, so that it follows a change of type or security.
         if self.instance.port in (0, usual_port(self.instance.type, self.instance.security)):
             self.initial["port"] = None
+        self.initial["via"] = str(self.instance.via or "")
         if "encoding" in self.fields:
             self.fields["encoding"].required = False
 
@@ -147,6 +179,14 @@ class ServerForm(forms.ModelForm[Server]):
                 self.add_error(name, forms.Field.default_error_messages["required"])
         self._check_login(data)
         return data
+
+    def _post_clean(self) -> None:
+        super()._post_clean()  # type: ignore[misc]
+        name = self.cleaned_data.get("via")
+        # A definition file may make the jump host too, and then puts it in this one's place.
+        self.instance.via = (
+            (Server.objects.filter(name=name).first() or Server(name=name)) if name else None
+        )
 
     def _is_left_for_later(self, data: dict[str, Any]) -> bool:
         """Never for a server that has a user: its stored secrets would go with that."""
@@ -182,7 +222,8 @@ class ServerForm(forms.ModelForm[Server]):
         if data.get("forget_secrets") or has_lost_its_user:
             return
         address = [name for name in ("type", "host", "port", "url") if name not in self.errors]
-        if all(
+        is_same_route = data.get("via", "") == self.initial["via"]
+        if is_same_route and all(
             str(data[name]).lower() == str(getattr(self.instance, name)).lower() for name in address
         ):
             for name in stored:
@@ -220,6 +261,19 @@ class ServerForm(forms.ModelForm[Server]):
 
 class ServerPageForm(ServerForm):
     """The page's form. A blank box there means "keep", so no secret is dropped unasked."""
+
+    def _post_clean(self) -> None:
+        super()._post_clean()
+        if self.errors:
+            return
+        server = self.instance
+        others = list(Server.objects.exclude(pk=server.pk or 0).select_related("via"))
+        for each in (*others, server):
+            # It may have been renamed.
+            if server.pk and each.via_id == server.pk:
+                each.via = server
+        for key, problem in Routes([*others, server]).problems_of(server.name).items():
+            self.add_error(key, problem)
 
     def _is_stored(self, name: str) -> bool:
         # A file's path is shown, so an empty box for it has been emptied.

@@ -89,7 +89,7 @@ def _barred_for_shared_parts(task: Task) -> Barred:
     }
     used = Q(pk__in={each.server_id for each in tasks}) | Q(namings__task__in=tasks)
     for server in Server.objects.filter(used).distinct():
-        author = _last_to_change(server, "host", "port", "user", "url")
+        author = _last_to_change(server, "host", "port", "user", "via", "url")
         barred[author] = _("last changed the address of its server")
     for row in Property.objects.filter(key__in=keys):
         barred[_last_to_change(row, "value")] = _("last set a property of it")

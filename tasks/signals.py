@@ -1,6 +1,7 @@
-"""What the engine tells the layers above it. All signals are sent inside its transaction.
+"""What the engine tells the layers above it. Signals are sent inside its transaction.
 
-They are sent from `lifecycle/records.py`, `lifecycle/attention/` and `controls/`. The receivers are
+They are sent from `lifecycle/records.py`, `lifecycle/attention/` and `controls/`; those about
+files, from `specs.py` and the writer, need no lock. The receivers are
 connected in `reports/apps.py` and `tasks/apps.py`.
 """
 
@@ -78,6 +79,13 @@ attention_closed = Signal()
 
 #: Sent with `ids`, of rows of attention whose acknowledgement was undone.
 attention_reopened = Signal()
+
+#: Sent with `projects`, the id of each task's project by the task's. A receiver returns, by task,
+#: the patterns of the files that reports attach, and those of them that a success needs.
+files_wanted = Signal()
+
+#: Sent with `execution_id`, `attempt` and `files`, a list of CollectedFile, before the result.
+files_collected = Signal()
 
 #: Sent with `execution_ids`. A receiver returns the ids to keep, which keeps their whole workflows.
 pruning = Signal()

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from dueline import Failure
 from reports import mail
+from reports.attachments import Enclosures, enclosures_of
 from reports.audience import Visibility, visibility_by_user
 from reports.delivery import Delivery, Undeliverable, record
+from reports.letter import Letter
 from reports.models import Message
 from servers import smtp
 from tasks import access
 from tasks.masking import storable
-
-MAX_ATTACHMENT = 10_000_000
 
 _IN_DOUBT = "The server did not confirm the mail, and may have delivered it."
 
@@ -28,10 +28,12 @@ def send(delivery: Delivery) -> None:
         if not access.granted_servers(message.task.project).filter(pk=message.server.pk).exists():
             raise Undeliverable(access.not_granted(message.task.project, "servers", message.server))
         server = message.server.as_data()
+        enclosures = enclosures_of(message)
+        delivery.notes += enclosures.notes
         with smtp.connect(server) as session:
             for visibility, addresses in audiences.items():
-                content = _content(delivery, visibility, server.sender, addresses)
-                problems |= _send_and_record(session, message, server.sender, addresses, content)
+                shown = enclosures if visibility.output else Enclosures()
+                problems |= _send_to(session, delivery, visibility, server.sender, addresses, shown)
     problems |= message.given_up
     if problems:
         text = " ".join(f"{address}: {problem}" for address, problem in problems.items())
@@ -60,20 +62,48 @@ def _audiences(delivery: Delivery) -> dict[Visibility, list[str]]:
     return audiences
 
 
+def _send_to(
+    session: smtplib.SMTP,
+    delivery: Delivery,
+    visibility: Visibility,
+    sender: str,
+    addresses: Sequence[str],
+    enclosures: Enclosures,
+) -> dict[str, str]:
+    message = delivery.message
+    content = _content(delivery.letter, visibility, sender, addresses, enclosures)
+    problems = _send_and_record(session, message, sender, addresses, content)
+    refused = [address for address in addresses if address in message.given_up]
+    if not (refused and enclosures.files):
+        return problems
+    # A file that is too large for the server, or that its filter dislikes, must not cost the news.
+    note = f"The mail was refused with its attachments, and goes without. {problems[refused[0]]}"
+    for address in refused:
+        del problems[address], message.given_up[address]
+    without_files = Enclosures(notes=[*enclosures.notes, note])
+    problems |= _send_to(session, delivery, visibility, sender, refused, without_files)
+    delivery.notes.append(note)
+    return problems
+
+
 def _content(
-    delivery: Delivery, visibility: Visibility, sender: str, addresses: Sequence[str]
+    letter: Letter,
+    visibility: Visibility,
+    sender: str,
+    addresses: Sequence[str],
+    enclosures: Enclosures,
 ) -> bytes:
-    letter, execution = delivery.letter, delivery.message.execution
-    content = mail.compose(sender, addresses, letter.title(visibility), letter.plain(visibility))
-    content.add_alternative(letter.html(visibility), subtype="html", cte="quoted-printable")
-    has_rows = execution and execution.result_format == "csv"
-    if execution and has_rows and delivery.message.attach_result and visibility.output:
-        rows = execution.result.encode()
-        if len(rows) > MAX_ATTACHMENT:
-            delivery.notes.append("The result was too large to attach.")
-        else:
-            name = f"result-{execution.pk}.csv"
-            content.add_attachment(rows, "text", "csv", filename=name, params={"charset": "utf-8"})
+    notes = enclosures.notes
+    content = mail.compose(
+        sender, addresses, letter.title(visibility), letter.plain(visibility, notes)
+    )
+    content.add_alternative(letter.html(visibility, notes), subtype="html", cte="quoted-printable")
+    for file in enclosures.files:
+        kind, subtype = file.media_type.split("/")
+        params = {"charset": file.charset} if file.charset else {}
+        # The library would decode an encoded word, and with it any line break that it hides.
+        name = file.name.replace("=?", "=_")
+        content.add_attachment(file.content, kind, subtype, filename=name, params=params)
     return content.as_bytes()
 
 

@@ -211,6 +211,7 @@ class Plan:
                 yield name, entry, here
 
     def _read_section(self, section: Section[Any], data: Definition) -> None:
+        known = len(self.place.problems)
         for name, entry, here in self._named(data, section.key, section.identifier):
             with _denials_at(here, name):
                 access.require_administrator(self.names.user)
@@ -226,6 +227,9 @@ class Plan:
                 self.rows.append((section, row, stored, change))
             else:
                 self.unchanged += 1
+        if len(self.place.problems) == known:
+            places = {name: here for (key, name), here in self.places.items() if key == section.key}
+            section.connect(self.names, places)
 
     def _read_tasks(self, data: Definition, prune: bool, progress: Progress) -> None:
         names = self.names

@@ -88,6 +88,8 @@ def set_servers_active(user: Actor, servers: Iterable[Server], active: bool) -> 
 def delete_servers(user: Actor, servers: Iterable[Server]) -> None:
     servers = list(servers)
     with editing(user, *servers):
+        # A jump host may go together with all that lies behind it.
+        Server.objects.filter(pk__in=[server.pk for server in servers]).update(via=None)
         for server in servers:
             refuse_if_chosen_by_name(server)
             # A deleted task keeps its reports until a worker clears it away.
@@ -105,11 +107,11 @@ def delete_servers(user: Actor, servers: Iterable[Server]) -> None:
                 ) from None
 
 
-def _owner(user_of_server: Any) -> Task | Project:
-    """The task or project that owns a task, a watch, a wait or a report which uses a server."""
-    owner: Task | Project = (
+def _owner(user_of_server: Any) -> Task | Project | Server:
+    """The task or project that owns a task, a watch, a wait or a report, or else the server."""
+    owner: Task | Project | Server = (
         user_of_server
-        if isinstance(user_of_server, Task)
+        if isinstance(user_of_server, Task | Server)
         else user_of_server.task or user_of_server.project
     )
     return owner

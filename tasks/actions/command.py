@@ -12,7 +12,9 @@ from django.utils.translation import gettext_lazy as _
 from dueline import Command, Context, Failure, Outcome
 from dueline.action import Settings
 from dueline.host import OutputFile
+from servers.validation import check_account
 from servers.work import Work
+from tasks import plugins
 from tasks.actions.outliving import OutlivingAction
 from tasks.actions.output_lines import read_outputs
 
@@ -71,6 +73,12 @@ class ProcessForm(forms.Form):
         max_length=1000,
         help_text=_("Where it runs. ~ is the home directory."),
     )
+    become = forms.CharField(
+        label=_("Become"),
+        required=False,
+        validators=[check_account],
+        help_text=_("Over SSH, a user to run as by sudo. The server must list that user."),
+    )
     shell = forms.CharField(
         label=_("Shell"),
         required=False,
@@ -104,8 +112,7 @@ class ProcessAction(OutlivingAction):
 
     inline_fields: ClassVar[tuple[str, ...]] = tuple(ProcessForm.base_fields)
     server_types = ("ssh",)
-    result_may_be_rows = False
-    settings_to_rejoin = ("warning_codes",)
+    settings_to_rejoin = ("warning_codes", "directory")
 
     def run_process(self, argv: Sequence[str], settings: Settings, context: Context) -> Outcome:
         file = OutputFile() if context.output_names else None
@@ -124,6 +131,12 @@ class ProcessAction(OutlivingAction):
         file = OutputFile() if context.output_names else None
         code = cast(Work, context.host).attach(context.output, context.interrupted, file)
         return _outcome(code, file, settings, context)
+
+
+def process_setting(task_type: str, settings: Settings, key: str) -> str:
+    """A text of `ProcessForm`. A plug-in may mean something else by a key of the same name."""
+    value = settings.get(key)
+    return value if value and isinstance(plugins.actions().get(task_type), ProcessAction) else ""
 
 
 def _outcome(code: int, file: OutputFile | None, settings: Settings, context: Context) -> Outcome:

@@ -28,7 +28,6 @@ class HttpAction(Action):
     form = HttpForm
     secret_fields = ("password", "token")
     needs_host_grant = False
-    result_may_be_rows = False
 
     def run(self, settings: Settings, context: Context) -> Outcome:
         # Imported late: httpx is heavy, and most workers never need it.

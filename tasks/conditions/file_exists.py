@@ -34,7 +34,7 @@ class FileExists(Condition):
 
     def check(self, settings: Settings, context: Context) -> str | None:
         values = placeholders.values_of(context)
-        pattern = placeholders.fill(settings["path"], values, _literal)
+        pattern = placeholders.fill(settings["path"], values, as_literal)
 
         def shown(match: re.Match[str]) -> str:
             is_secret = match[2] in context.secret_names
@@ -50,5 +50,6 @@ class FileExists(Condition):
         return _("The file %(path)s exists") % settings
 
 
-def _literal(text: str) -> str:
+def as_literal(text: str) -> str:
+    """So that a shell finds no wildcard in it."""
     return glob.escape(text).replace("\\", "[\\\\]")

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -11,7 +11,8 @@ from django.db.models import QuerySet
 
 from dueline import Failure
 from servers.models import Server
-from tasks import access, plugins
+from tasks import access, plugins, signals
+from tasks.actions.command import process_setting
 from tasks.actions.maintains.datasources import SERVER_SETTING
 from tasks.db.prepared import prepared
 from tasks.models import FanOut, Parameter, Project, Property, SystemSettings, Task
@@ -33,6 +34,7 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
     host_refusals = {pk: _worker_host_refusal(project) for pk, project in projects.items()}
     servers = _servers(tasks, projects)
     named_servers = _named_servers(tasks, projects)
+    attached = _attached({task.pk: task.project_id for task in tasks if not task.item_name})
     parameters = defaultdict(list)
     rows = parameters_of(task_ids)
     for row in rows:
@@ -46,17 +48,20 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
     time_zone, specs = settings.TIME_ZONE, {}
     for task in tasks:
         project = projects[task.project_id]
+        attach, attach_to_success = attached.get(task.pk, ((), ()))
         specs[task.pk] = RunSpec(
             _task_spec(task, project, time_zone, fan_outs.get(task.pk)),
             [
                 _parameter_spec(row, project, properties, producers)
                 for row in parameters.get(task.pk, ())
             ],
-            servers[task.project_id, task.server_id] if task.server_id else None,
+            becoming(servers[task.project_id, task.server_id], task) if task.server_id else None,
             timeout if task.timeout is None else task.timeout,
             task.run_as or run_as,
             host_refusals[task.project_id],
             named_servers=named_servers.get(task.pk, {}),
+            attach=attach,
+            attach_to_success=attach_to_success,
         )
         server = specs[task.pk].server
         if server and server.is_database:
@@ -91,6 +96,11 @@ def _task_spec(
         fan_out=fan_out,
         needs_approval=APPROVAL in (task.gates or ()),
     )
+
+
+def _attached(projects: Mapping[int, int]) -> dict[int, tuple[Sequence[str], Sequence[str]]]:
+    answers = signals.files_wanted.send(None, projects=projects)
+    return {pk: patterns for _receiver, answer in answers for pk, patterns in answer.items()}
 
 
 def _fan_outs(item_names: Mapping[int, str]) -> dict[int, FanOutSpec]:
@@ -197,6 +207,18 @@ def server_spec(server: Server, project: Project, is_granted: bool) -> ServerSpe
         refusal = access.not_granted(project, "servers", server)
     secrets = (server.password, server.passphrase, server.token)
     return ServerSpec(server.pk, server.address, secrets, connection, refusal, server.is_database)
+
+
+def becoming(server: ServerSpec, task: Task | TaskSpec) -> ServerSpec:
+    """The server for a task that may have `become`, if it lists that user."""
+    user, login = process_setting(task.type, task.config, "become"), server.connection
+    if not (user and login):
+        return server
+    if user not in login.become:
+        refusal = f"The server {login.name} does not list {user} as a user to become."
+        return replace(server, connection=None, refusal=refusal)
+    address = f"{server.address} as {user}"
+    return replace(server, address=address, connection=replace(login, sudo_user=user))
 
 
 def _worker_host_refusal(project: Project) -> str:

@@ -21,7 +21,7 @@ from tasks import plugins
 from tasks.actions.outliving import outliving_action
 from tasks.models import Status
 from tasks.models.status import SUCCESSES, Phase
-from tasks.runtime import checks, outputs
+from tasks.runtime import attachments, checks, outputs
 from tasks.runtime.capture import Capture
 from tasks.runtime.contexts import context_for
 from tasks.runtime.interruption import Interruption
@@ -84,6 +84,10 @@ class Run:
         self._interruption = Interruption(seconds)
         self._cut_off_at: float | None = None
         self._reported = threading.Lock()
+        #: What its reports attach. The writer stores it before the result.
+        self.files: list[attachments.CollectedFile] = []
+        self._work_context: Context | None = None
+        self._is_collecting = False
         #: Why the rest of its output is not stored, if so.
         self._withheld = ""
         self.inputs = AttemptInputs(
@@ -120,8 +124,11 @@ class Run:
 
     @property
     def seconds_overdue(self) -> float:
-        """Work on a server is never overdue: it gives up by itself if the server stays away."""
-        if self.placement.is_detached:
+        """Work on a server is never overdue: it gives up by itself if the server stays away.
+
+        Nor is the reading of its files, which has a limit of its own.
+        """
+        if self.placement.is_detached or self._is_collecting:
             return 0
         return time.monotonic() - max(self._interruption.due_since, self.placement.ended_at)
 
@@ -138,7 +145,7 @@ class Run:
     def _must_make_way(self) -> bool:
         if self._cut_off_at is None or self.placement.outlives:
             return False
-        return self._phase in _BEFORE_THE_WORK or time.monotonic() >= self._cut_off_at
+        return self._phase in _BEFORE_THE_WORK or self._is_cut_off()
 
     def first_to_report(self) -> bool:
         """True for the first caller only: the attempt's thread, or the one that abandons it."""
@@ -148,7 +155,24 @@ class Run:
         result = self._perform_whatever_happens(guard)
         if self._interruption.is_for_leaving and self._phase in _BEFORE_THE_WORK:
             return self._never_started("its worker left")
+        self._collect_files(result.status)
         return result
+
+    def _collect_files(self, status: str) -> None:
+        patterns = self._spec.attach_to_success if status in SUCCESSES else self._spec.attach
+        has_ended = status != Status.LOST and (self.placement.ending or not self.placement.work)
+        if not (patterns and self._work_context and has_ended):
+            return
+        if self._withheld:
+            self.files = attachments.not_collected(patterns, "Its secrets could not be masked.")
+            return
+        self._is_collecting = True
+        self.files = attachments.collect(
+            patterns, self._spec, self._work_context, self._secrets, self._is_cut_off
+        )
+
+    def _is_cut_off(self) -> bool:
+        return self._cut_off_at is not None and time.monotonic() >= self._cut_off_at
 
     def _perform_whatever_happens(self, guard: AttemptGuard) -> Result:
         try:
@@ -268,6 +292,7 @@ class Run:
             raise Failure(f"The task type {self.task.type} is not installed on this worker.")
         checks.require_grant(self._action, context, self._spec)
         self._watch_output()
+        self._work_context = context
         outcome = context.outcome = self._act(self._action, context, guard)
         if outcome.status not in (Status.OK, Status.WARNING, Status.ERROR):
             detail = (

@@ -122,6 +122,9 @@ class RunSpec:
     refusal: str = ""
     #: The servers that the settings of its type name, by field.
     named_servers: Mapping[str, ServerSpec] = field(default_factory=dict)
+    #: Patterns of the files that its reports attach, and those of them that a success needs.
+    attach: Sequence[str] = ()
+    attach_to_success: Sequence[str] = ()
     #: The id and address of a maintain's database server. Its work is local, so `server` is None.
     database: tuple[int, str] | None = None
 

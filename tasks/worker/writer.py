@@ -13,6 +13,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from tasks import signals
 from tasks.db.lock import (
     Transaction,
     drop_connection,
@@ -121,6 +122,12 @@ class Writer:
         waiting = self._write_output(list(ended))
         self.backlog = len(waiting)
         runs = [run for run in ended if run not in waiting]
+        for run in runs:
+            # Without its files the result still counts, and the mail says that they are missing.
+            if run.files and (error := self._try(partial(_write_files, run))):
+                logger.error(
+                    "The files of execution %d are lost.", run.execution.pk, exc_info=error
+                )
         errors: list[Exception] = []
         for start in range(0, len(runs), RESULTS_PER_TRANSACTION):
             batch = runs[start : start + RESULTS_PER_TRANSACTION]
@@ -272,6 +279,16 @@ def _write_inputs(runs: list[Run]) -> None:
             free = Execution.objects.select_for_update(skip_locked=True).filter(**mine)
             if free.values_list("pk").first():
                 Execution.objects.filter(**mine).update(**asdict(run.inputs))
+
+
+def _write_files(run: Run) -> None:
+    claim = run.execution
+    with side_transaction():
+        if claim.handle in adoption.still_owned(run.worker_id, [claim]):
+            signals.files_collected.send(
+                None, execution_id=claim.pk, attempt=claim.attempt, files=run.files
+            )
+    run.files = []
 
 
 def _write_chunks(taken: dict[Run, list[Chunk]], bookmarks: dict[Run, Bookmark]) -> None:

@@ -40,7 +40,7 @@ def _place(server: Server) -> str:
 def server_list(request: HttpRequest) -> HttpResponse:
     now = timezone.now()
     windows = MaintenanceWindow.objects.at(now)
-    maintained = set(windows.values_list("server", flat=True))
+    maintained = windows.ends()
 
     def status(server: Server) -> str:
         if server.active and server.pk in maintained:
@@ -51,7 +51,7 @@ def server_list(request: HttpRequest) -> HttpResponse:
 
     columns = {
         _("Name"): lambda server: lists.link("admin:server", server),
-        _("Host"): _place,
+        _("Host"): _route,
         _("Type"): Server.get_type_display,
         _("Status"): status,
         _("Host key"): lambda server: format_html(
@@ -61,7 +61,7 @@ def server_list(request: HttpRequest) -> HttpResponse:
     }
     return lists.list_page(
         request,
-        Server.objects.all(),
+        Server.objects.select_related("via"),
         columns,
         ["name", "host", "url"],
         title=_("Servers"),
@@ -73,6 +73,11 @@ def server_list(request: HttpRequest) -> HttpResponse:
         ],
         delete="admin:delete_servers",
     )
+
+
+def _route(server: Server) -> str:
+    host = _place(server)
+    return _("%(host)s via %(via)s") % {"host": host, "via": server.via} if server.via else host
 
 
 def server_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
@@ -115,6 +120,10 @@ def _form(request: HttpRequest, server: Server) -> ServerPageForm:
             *Server.Security.choices,
         ]
     )
+    jump_hosts = Server.objects.filter(type=Server.Type.SSH).exclude(pk=server.pk or 0)
+    form.fields["via"].widget = forms.Select(
+        choices=[("", _("None: connect directly")), *jump_hosts.values_list("name", "name")]
+    )
     stored = [name for name in Server.SECRET_FIELDS if getattr(server, name)]
     for name in Server.SECRET_FIELDS:
         form.fields[name].help_text = _("Stored. Leave it blank to keep it.") * (name in stored)
@@ -148,6 +157,7 @@ def _about(pk: int) -> dict[str, Any]:
         "waiting_for_files": set(server.waits.values_list("task", flat=True)),
         "task_count": tasks.count(),
         "projects": _projects_of(server),
+        "behind": server.behind.all(),
         "windows": server.maintenance.filter(ends_at__gt=timezone.now()),
     }
 
@@ -171,7 +181,7 @@ def set_active(request: HttpRequest, active: bool) -> str:
 
 def delete(request: HttpRequest) -> HttpResponse:
     def users(server: Server) -> str:
-        listed = lists.names([*_tasks_of(server), *_projects_of(server)])
+        listed = lists.names([*server.behind.all(), *_tasks_of(server), *_projects_of(server)])
         text = _("%(server)s cannot be deleted while these use it: %(users)s.")
         return listed and text % {"server": server, "users": listed}
 

@@ -1,14 +1,16 @@
-"""What a change of a property or an SQL maintain means for the tasks that stay as they are."""
+"""What a change of a property, an SQL maintain or a server means for the tasks that stay."""
 
 from collections.abc import Collection
 from contextlib import suppress
+from fnmatch import fnmatchcase
 
 from django.core.exceptions import ValidationError
 from django.db.models import F, Model, Q
 from django.utils.translation import gettext as _
 
-from scheduler_site.definitions.parsing.shapes import quoted
+from scheduler_site.definitions.parsing.shapes import listed, quoted
 from scheduler_site.definitions.saving.dependents import WORK, Dependent, dependents_of, sentences
+from servers.models import Server
 from tasks import plugins
 from tasks.actions.maintains.statements import parameter_names
 from tasks.models import Parameter, Property, SqlMaintain, Task
@@ -18,6 +20,8 @@ def notes_on_change(
     before: Model, after: Model | None, but_tasks: Collection[str] = ()
 ) -> list[str]:
     """For an administrator. `after` is None if it is deleted."""
+    if isinstance(before, Server) and isinstance(after, Server):
+        return _on_users_to_become(before, after, but_tasks)
     if not isinstance(before, Property | SqlMaintain):
         return []
     dependents = [
@@ -33,6 +37,22 @@ def notes_on_change(
     if isinstance(before, SqlMaintain) and isinstance(after, SqlMaintain):
         return _on_maintain(before, after, dependents)
     return []
+
+
+def _on_users_to_become(before: Server, after: Server, but_tasks: Collection[str]) -> list[str]:
+    notes = []
+    for user in sorted(set(before.become or ()) - set(after.become or ())):
+        rows = Task.objects.filter(config__become=user).order_by("name")
+        found = [
+            name
+            for name, server_id, pattern in rows.values_list("name", "server", "fan_out__servers")
+            if name not in but_tasks
+            and (server_id == before.pk or fnmatchcase(after.name, pattern or ""))
+        ]
+        if found:
+            text = _("These become %(user)s there, and fail from now on: %(who)s.")
+            notes.append(text % {"user": quoted(user), "who": listed(found)})
+    return notes
 
 
 def _on_maintain(before: SqlMaintain, after: SqlMaintain, dependents: list[Dependent]) -> list[str]:

@@ -13,6 +13,7 @@ from scheduler_site.definitions.task.batch_keys import (
     keys_kept_by_plug_ins,
 )
 from tasks import liveness
+from tasks.actions.command import process_setting
 from tasks.models import Parameter
 
 
@@ -39,6 +40,11 @@ def _newly_set(change: TaskChange) -> Iterator[Path]:
         newer = {"source": is_output, "format": parameter.format, "required": parameter.required}
         if any(newer.values()) and not (stored and parameter in stored.parameters):
             yield "parameters", position, next(key for key, is_set in newer.items() if is_set)
+    if process_setting(parsed.type, parsed.config, "become") and "become" in change.keys:
+        yield ("become",)
+    for position, rule in enumerate(parsed.reports):
+        if "attach" in rule and not (stored and rule in stored.reports):
+            yield "reports", position, "attach"
     before = stored.watch.date_in_name if stored and stored.watch else ""
     if parsed.watch and parsed.watch.date_in_name not in ("", before):
         yield "watch", "date_in_name"

@@ -23,7 +23,7 @@ from tasks.models.project import Actor
 
 def has_moved(before: Server, after: Server) -> bool:
     keys = ("type", "host", "port", "url")
-    return any(
+    return str(before.via or "") != str(after.via or "") or any(
         str(getattr(before, key)).lower() != str(getattr(after, key)).lower() for key in keys
     )
 

@@ -1,6 +1,7 @@
 """What the top-level lists other than `tasks` have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
@@ -42,6 +43,10 @@ class Section(ABC, Generic[Stored]):
     @abstractmethod
     def definition(self, row: Row[Stored]) -> Definition:
         """The row as an entry of a definition file, without its secrets."""
+
+    def connect(self, names: LookupContext, places: Mapping[str, ErrorPath]) -> None:
+        """Settle how the entries name each other, once all are read. `places` has them by name."""
+        return
 
     def load(self, instance: Stored) -> Row[Stored]:
         return Row(instance)

@@ -1,8 +1,10 @@
 """`servers`, with their maintenance windows."""
 
+from collections.abc import Mapping
 from copy import copy
 
 from django.core.exceptions import ValidationError
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -15,6 +17,7 @@ from scheduler_site.definitions.saving.server_changes import has_moved
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
 from scheduler_site.definitions.task.lookup import LookupContext
 from servers.forms import FIELDS_BY_TYPE, MaintenanceWindowForm, ServerForm, lacks_login
+from servers.jump_hosts import Routes
 from servers.models import MaintenanceWindow, Server
 
 #: The keys that are named otherwise than their fields.
@@ -30,11 +33,15 @@ class Servers(Section[Server]):
     keys = ("name", "type", "active", *_TYPED_KEYS, "maintenance")
 
     def load(self, instance: Server) -> Row[Server]:
+        # Read now, since the jump host may be deleted before this row is compared.
+        prefetch_related_objects([instance], "via")
         return Row(instance, {"maintenance": list(instance.maintenance.all())})
 
     def definition(self, row: Row[Server]) -> Definition:
         server = row.instance
-        shown = (key for key in FIELDS_BY_TYPE[server.type] if key not in Server.SECRET_FIELDS)
+        shown = (
+            key for key in FIELDS_BY_TYPE[server.type] if key not in (*Server.SECRET_FIELDS, "via")
+        )
         windows = [
             {
                 "start": timezone.localtime(
@@ -53,6 +60,7 @@ class Servers(Section[Server]):
             "name": server.name,
             "type": server.type,
             **not_default(server, ("active", *shown)),
+            **({"via": server.via.name} if server.via else {}),
             **{_KEYS.get(name, name): {"file": path} for name, path in server.secret_files},
             **({"maintenance": windows} if windows else {}),
         }
@@ -92,14 +100,30 @@ class Servers(Section[Server]):
             windows = stored.parts["maintenance"] if stored else []
         return Row(server, {"maintenance": windows})
 
+    def connect(self, names: LookupContext, places: Mapping[str, ErrorPath]) -> None:
+        routes = Routes(names.servers.values())
+        for name, place in places.items():
+            server = names.servers[name]
+            for key, problem in routes.problems_of(name).items():
+                place.at(key).refuse(problem)
+            if server.via:
+                server.via = names.servers.get(server.via.name, server.via)
+
     def write(self, row: Row[Server], stored: Row[Server] | None) -> None:
         server, windows = row.instance, row.parts["maintenance"]
-        server.save()
+        _save_with_jump_hosts(server)
         if "maintenance" in self.difference(stored, row):
             server.maintenance.all().delete()
             for window in windows:
                 window.server = server
             MaintenanceWindow.objects.bulk_create(windows)
+
+
+def _save_with_jump_hosts(server: Server) -> None:
+    """A new jump host may come later in the file."""
+    if server.via and not server.via.pk:
+        _save_with_jump_hosts(server.via)
+    server.save()
 
 
 def _only_names_a_machine(data: Definition) -> bool:

@@ -32,7 +32,6 @@ from tasks.models.task import GROUP
 RUN_VARIABLES = frozenset(placeholders.BUILT_IN_NAMES)
 #: Looking for the nearest property is slow, and a big file may lack one in every task.
 _NOTES_WITH_HINTS = 100
-_EVENTS_WITH_A_RESULT = {"ok", "warning", "recovered", "output"}
 
 
 def add_notes(
@@ -49,8 +48,6 @@ def add_notes(
         _note_work(parsed, stored, place.at(parsed.type))
     for index, rule in enumerate(parsed.reports):
         _note_report_wording(rule, parsed, place.at("reports", index))
-        if rule.get("attach_result") and (reason := _why_nothing_is_attached(rule, parsed, names)):
-            place.at("reports", index, "attach_result").note(reason)
 
 
 def _note_properties(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -> None:
@@ -167,22 +164,6 @@ def _note_report_wording(rule: ReportDefinition, parsed: ParsedTask, place: Erro
             text = _("%s is no parameter, so the report shows it as it is typed.")
             known = [*reserved, *parsed.parameter_names]
             place.at(key).note(text % quoted(f"${{{name}}}") + _hint(name, known))
-
-
-def _why_nothing_is_attached(
-    rule: ReportDefinition, parsed: ParsedTask, names: LookupContext
-) -> str:
-    has_no_rows = parsed.is_group or not plugins.actions()[parsed.type].result_may_be_rows
-    if name := plugins.maintain_named_by(parsed.type, parsed.config):
-        maintain = names.catalog(parsed.server).maintains.get(name)
-        has_no_rows = maintain is not None and maintain.kind != "sql"
-    if has_no_rows:
-        return _("Nothing will be attached: only an SQL maintain has rows as its result.")
-    # An unmet post-condition is the one error that keeps its result.
-    is_sent_after_a_check = parsed.postconditions and "error" in rule["when"]
-    if _EVENTS_WITH_A_RESULT.isdisjoint(rule["when"]) and not is_sent_after_a_check:
-        return _("Nothing will be attached: only a success has a result. Send the report on “ok”.")
-    return ""
 
 
 def _given_to_work(parsed: ParsedTask) -> Collection[str]:

@@ -20,7 +20,9 @@ from scheduler_site.definitions.parsing.shapes import (
 )
 from scheduler_site.definitions.task import fan_out, launch, outputs, parameters, waits, work
 from scheduler_site.definitions.task.approval import read_approval
+from scheduler_site.definitions.task.attaching import check_attachments
 from scheduler_site.definitions.task.batch_keys import BATCH_KEYS, keys_kept_by_plug_ins
+from scheduler_site.definitions.task.becoming import check_become
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.notes import add_notes
 from scheduler_site.definitions.task.parsed import Link, ParsedTask, with_defaults
@@ -80,7 +82,7 @@ def read_task(
     parsed.type = work.read_type(data, place)
     if parsed.type:
         inline = _inline_keys()
-        beside = [key for key in data if key in inline and key not in BATCH_KEYS]
+        beside = [key for key in data if key in inline and key not in (*BATCH_KEYS, parsed.type)]
         _refuse_keys_of_other_types(beside, parsed, place)
         work.read_server(data, parsed, stored, names, place)
     parsed.schedules = launch.read_schedules(data, parsed, stored, names, place)
@@ -106,6 +108,8 @@ def read_task(
     # A part that was refused is missing from `parsed`, and would only be refused again.
     if len(place.problems) == known:
         check_own_waits(parsed, place)
+        check_become(parsed, stored, names, place.at("become"))
+        check_attachments(parsed, names, place.at("reports"))
         check_own_launches(parsed, place)
     if len(place.problems) > known:
         return None

@@ -13,7 +13,7 @@ from tasks import access, plugins
 from tasks.engine.controls import approvals
 from tasks.engine.days import workdays
 from tasks.engine.days.inherited_calendars import calendars_of
-from tasks.engine.specs import server_spec
+from tasks.engine.specs import becoming, server_spec
 from tasks.models import Execution, Project
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
 
@@ -90,4 +90,4 @@ def _on_server(name: str, pattern: str, spec: RunSpec) -> RunSpec:
         refusal = f"{name} is no longer one of the task's SSH servers. Nothing was run."
         return replace(spec, server=None, refusal=refusal)
     is_granted = access.granted_servers(project).filter(pk=server.pk).exists()
-    return replace(spec, server=server_spec(server, project, is_granted))
+    return replace(spec, server=becoming(server_spec(server, project, is_granted), spec.task))

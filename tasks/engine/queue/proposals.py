@@ -160,13 +160,8 @@ def _servers(task: Task, spec: RunSpec) -> list[str]:
         own = [spec.recorded_server[1]] if spec.recorded_server else []
         return own + [each.address for each in spec.named_servers.values()]
     granted = access.granted_servers(task.project).filter(type=Server.Type.SSH, active=True)
-    return [
-        f"{user}@{host}:{port}"
-        for name, user, host, port in granted.order_by("name").values_list(
-            "name", "user", "host", "port"
-        )
-        if fnmatchcase(name, pattern)
-    ]
+    servers = granted.select_related("via").order_by("name")
+    return [server.address for server in servers if fnmatchcase(server.name, pattern)]
 
 
 def _digest(facts: Any) -> str:

@@ -98,7 +98,8 @@ def test_an_attachment_that_cannot_work_is_noted():
     report = {"type": "email", "server": "mail", "to": "ops@example.com", "attach_result": True}
     on_success = [report | {"when": "ok"}]
     assert notes(maintain="count", reports=on_success) == []
-    assert "only an SQL maintain" in notes(reports=on_success)[0]
+    assert notes(reports=on_success) == []
+    assert "keeps none" in notes(reports=on_success, log="status")[0]
     assert "only a success" in notes(maintain="count", reports=[report])[0]
     check = [{"output_contains": ": 0 rows"}]
     assert notes(maintain="count", reports=[report], postconditions=check) == []
