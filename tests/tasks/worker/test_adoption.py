@@ -261,6 +261,9 @@ def test_what_no_keeper_can_account_for_is_lost_and_ended(site, job, fault):
     if fault == "keeper killed":
         site.keepers()[0].kill()
     else:
+        # Until it has sealed its journal, the keeper would write the spool anew.
+        (journal,) = site.home.glob("spool/*/journal")
+        wait_for(lambda: b'"sealed"' in journal.read_bytes())
         shutil.rmtree(site.home / "spool")
     site.worker()
     row = site.ended(execution)
