@@ -11,6 +11,7 @@ from typing import NamedTuple
 _HERE_DOCUMENT = re.compile(
     r"""<<(?P<tabs>-?)[ \t]*(?P<word>(?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s'"\\;&|<>()])++)"""
 )
+_ORDINARY = re.compile(r"""[^'"`\\$()#<\n]+""")
 _PART_WORDS = " \t\n;&|()<>"
 
 
@@ -41,9 +42,16 @@ class _Scanner:
         self.awaited: list[tuple[re.Match[str], int]] = []
 
     def run(self) -> str:
+        found = self.pattern.search(self.text)
         while self.at < len(self.text):
-            if found := self.pattern.match(self.text, self.at):
+            if found and found.start() < self.at:
+                found = self.pattern.search(self.text, self.at)
+            if not found:
+                self._copy(len(self.text))
+            elif found.start() == self.at:
                 self._replace(found)
+            elif ordinary := _ORDINARY.match(self.text, self.at, found.start()):
+                self._copy(len(ordinary[0]))
             elif self.open[-1] in ("'", "$'"):
                 self._in_single_quotes()
             elif self.open[-1] == '"':

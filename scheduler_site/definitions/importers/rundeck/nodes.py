@@ -17,7 +17,7 @@ from scheduler_site.definitions.parsing.shapes import Definition, quoted
 from tasks.models.fan_out import MAX_FAN_OUT
 
 _NAME = re.compile(r"\w[\w.@-]*")
-_TERM = re.compile(r"""(?:(!?[\w.:-]++)(?<=:)\s*+)?("[^"]*+"|'[^']*+'|\S++)""")
+_TERM = re.compile(r"""(?:(!?[\w.-]++:)\s*+)?("[^"]*+"|'[^']*+'|\S++)""")
 _OF_A_PATTERN = re.compile(r"\.[*+]?|\\[.d-]|\[\w(?:-?\w)*+\]|[\w@-]")
 _AS_GLOB = {".*": "*", ".+": "?*", ".": "?", r"\.": ".", r"\-": "-", r"\d": "[0-9]"}
 
@@ -56,6 +56,7 @@ def filter_text(filters: Entry) -> str:
 def read_nodes(
     filters: Entry, dispatch: Entry, job: Job, imported: Imported, are_selected: bool = True
 ) -> Nodes:
+    filters.accept("excludeprecedence")
     if not has_filter(filters):
         filters.accept("dispatch")
         return Nodes()

@@ -95,8 +95,7 @@ def _description(name: str, option: Entry, offered: list[str], job: Job) -> Defi
     is_multiple, delimiter = option["multivalued"].is_true(), option["delimiter"].as_typed or ","
     date_format = option["dateFormat"].text
     words = [
-        option["label"].text,
-        option["description"].text,
+        ": ".join(filter(None, [option["label"].text, option["description"].text])),
         _("A date, as %s.") % date_format if option["isDate"].is_true() and date_format else "",
         _("Several are parted by “%s”.") % delimiter if is_multiple else "",
         _("Such as: %s.") % ", ".join(offered) if offered else "",

@@ -72,6 +72,7 @@ def test_a_secret_from_the_key_storage_is_required():
         ({"dispatch": {"threadcount": 1}}, None, None),
         ({"filter": "name: localhost"}, None, None),
         ({"filter": "name: db1.example.com"}, "db1.example.com", None),
+        ({"filter": "name:db1"}, "db1", None),
         ({"include": {"name": "db1"}}, "db1", None),
         ({"filter": "name: web1 name: web3"}, None, "web[13]"),
         ({"filter": r"web-\d.*"}, None, "web-[0-9]*"),
