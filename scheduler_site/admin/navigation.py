@@ -34,7 +34,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         item(_("Calendars"), "calendar_month", "/calendars/", administrator),
         item(_("Servers"), "dns", "/servers/", administrator),
         item(_("Pools"), "stacks", "/pools/", administrator or Pool.objects.exists()),
-        item(_("Import a crontab"), "upload_file", "/import/crontab/", editor),
+        item(_("Import jobs"), "upload_file", "/import/crontab/", editor),
         item(_("Projects"), "folder", "/projects/", owner),
         item(_("API tokens"), "key", "/tokens/"),
     ]

@@ -12,7 +12,6 @@ from scheduler_site.admin.manage import (
     calendar_dates,
     calendars,
     connections,
-    crontab,
     default_reports,
     groups,
     maintains,
@@ -27,6 +26,7 @@ from scheduler_site.admin.manage import (
     system,
     tokens,
 )
+from scheduler_site.admin.manage.imports.view import import_jobs
 from tasks.access import require_administrator
 
 
@@ -67,7 +67,7 @@ urlpatterns: list[URLPattern] = [
     _admin("pools/add/", pools.pool_page, "add_pool"),
     _admin("pools/delete/", pools.delete, "delete_pools"),
     path("pools/<int:pk>/", pools.pool_page, name="pool"),
-    path("import/crontab/", crontab.import_crontab, name="import_crontab"),
+    path("import/crontab/", import_jobs, name="import_crontab"),
     path("projects/", projects.project_list, name="projects"),
     _admin("projects/add/", projects.project_page, "add_project"),
     _admin("projects/delete/", projects.delete, "delete_projects"),

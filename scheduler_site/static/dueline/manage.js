@@ -1,4 +1,4 @@
-// The administration's forms: fields that depend on another.
+// The administration's forms: fields that depend on another, and the names of chosen files.
 (() => {
   function showFieldsOfType() {
     for (const control of document.querySelectorAll("[data-types]")) {
@@ -21,6 +21,12 @@
     },
     true,
   );
+  // The theme shows only the first of several files. This runs after its own listener.
+  document.addEventListener("change", ({ target }) => {
+    if (target.type !== "file" || !target.multiple) return;
+    const names = [...target.files].map((file) => file.name).join(", ");
+    target.closest("label").querySelector("[type=text]").setAttribute("value", names);
+  });
   addEventListener("pageshow", showFieldsOfType);
   showFieldsOfType();
 })();

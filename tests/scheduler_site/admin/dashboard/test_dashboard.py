@@ -24,7 +24,7 @@ def end(engine, task, status, **fields):
 
 def test_an_empty_dashboard_offers_three_ways_in(admin_client):
     text = words(admin_client.get("/"))
-    assert all(way in text for way in ["Create a task", "Import a crontab", "Load the examples"])
+    assert all(way in text for way in ["Create a task", "Import jobs", "Load the examples"])
 
 
 def test_only_an_administrator_loads_the_examples(admin_client, client_with, settings, tmp_path):

@@ -90,9 +90,10 @@ def test_the_preview_shows_variables_and_zone_but_no_secret_and_no_flag(paste):
         "MAILTO=ops@example.com\nDB=hr\nAPI_TOKEN=made-up\nCRON_TZ=Asia/Tokyo\n"
         "0 6 * * * root backup%yes"
     )
-    assert "At 06:00 (Asia/Tokyo) root backup Variables: DB=hr · API_TOKEN=(secret)" in said
+    assert "At 06:00 (Asia/Tokyo) root backup Next: Tue 5 Jan, 06:00 JST" in said
+    assert "Variables: DB=hr · API_TOKEN=(secret)" in said
     assert "Standard input: yes" in said
-    assert "“Mail server for MAILTO”" in said
+    assert "“Mail server”" in said
     assert "“It has a user column" in said
     assert "made-up" not in said
     assert "--" not in said
