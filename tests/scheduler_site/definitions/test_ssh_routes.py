@@ -40,7 +40,7 @@ def test_a_jump_host_may_come_later_in_the_file_and_an_export_changes_nothing():
         ["postgres"],
         "postgres",
     )
-    assert "4 unchanged" in apply_text(exported)[0]
+    assert apply_text(exported)[0] == "No changes.\n"
 
 
 @pytest.mark.parametrize(
