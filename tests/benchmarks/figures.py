@@ -2,8 +2,9 @@
 
 import json
 
-#: `large` is Dueline on SQLite at the larger of a part's two sizes.
-CONTENDERS = ("floor", "dueline", "postgresql", "large", "apscheduler", "celery")
+#: `large` is Dueline on SQLite at the larger of a part's two sizes, and `overlaid` the same
+#: with its definitions in a folder and an overlay.
+CONTENDERS = ("floor", "dueline", "postgresql", "large", "overlaid", "apscheduler", "celery")
 
 
 class Figures:

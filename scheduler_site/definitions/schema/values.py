@@ -106,5 +106,7 @@ def _fixed_choices(field: forms.Field) -> list[str]:
     if isinstance(choices, BaseChoiceIterator):
         # A model's field with a blank choice wraps its fixed list.
         choices = getattr(choices, "choices", ())
-    listed = flatten_choices(choices) if isinstance(choices, list) else ()
+    if not isinstance(choices, list):
+        return []
+    listed: Iterable[tuple[Any, Any]] = flatten_choices(choices)
     return [str(key) for key, _label in listed if key != ""]
