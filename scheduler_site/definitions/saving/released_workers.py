@@ -14,6 +14,7 @@ from scheduler_site.definitions.task.batch_keys import (
 )
 from tasks import liveness
 from tasks.actions.command import process_setting
+from tasks.actions.external import is_external
 from tasks.models import Parameter
 
 
@@ -35,6 +36,8 @@ def _newly_set(change: TaskChange) -> Iterator[Path]:
     parsed, stored = change.parsed, change.stored
     if keys := change.keys & (BATCH_KEYS - DESCRIPTIVE_KEYS) & change.definition.keys():
         yield from ((key,) for key in sorted(keys - keys_kept_by_plug_ins(change.definition)))
+    if is_external(parsed.type) and not (stored and stored.type == parsed.type):
+        yield (parsed.type,)
     for position, parameter in enumerate(parsed.parameters):
         is_output = parameter.source == Parameter.Source.OUTPUT
         newer = {"source": is_output, "format": parameter.format, "required": parameter.required}

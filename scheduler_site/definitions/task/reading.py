@@ -25,6 +25,7 @@ from scheduler_site.definitions.task.batch_keys import BATCH_KEYS, keys_kept_by_
 from scheduler_site.definitions.task.becoming import check_become
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.notes import add_notes
+from scheduler_site.definitions.task.outside_jobs import check_outside_job
 from scheduler_site.definitions.task.parsed import Link, ParsedTask, with_defaults
 from scheduler_site.definitions.task.part_forms import DependencyForm
 from scheduler_site.definitions.task.required_variables import check_own_launches
@@ -102,6 +103,7 @@ def read_task(
     parsed.watch = launch.read_watch(data, project, stored, names, place)
     if parsed.schedules:
         parsed.launch = Task.Launch.FILE if parsed.watch else Task.Launch.SCHEDULED
+    check_outside_job(parsed, place)
     _read_links(data, parsed, stored, names, place)
     before = stored.reports if stored else []
     parsed.reports = read_reports(data, project, before, names, place)

@@ -64,10 +64,11 @@ def apply_own(task: Task, now: datetime) -> None:
 def time_out_silent(now: datetime) -> None:
     has_ping = Exists(_ready(now).filter(task=OuterRef("task")))
     is_outside = Q(blocked_by=PING) | Q(status=Status.RUNNING, worker_id=None)
-    silent = propagation.locked().filter(is_outside, ~has_ping, admitted=True, expires_at__lte=now)
-    while silent.exists():
+    is_silent = Q(is_outside, ~has_ping, admitted=True, expires_at__lte=now)
+    while Execution.objects.filter(is_silent).exists():
         with engine_transaction():
-            outside_runs.time_out({row: _why_late(row) for row in silent[: bulk.BATCH]}, now)
+            silent = propagation.locked().filter(is_silent)[: bulk.BATCH]
+            outside_runs.time_out({row: _why_late(row) for row in silent}, now)
 
 
 @prepared
