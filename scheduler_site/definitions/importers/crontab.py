@@ -22,6 +22,7 @@ from scheduler_site.definitions.importers.crontab_lines import (
     read_variable,
 )
 from scheduler_site.definitions.importers.crontab_names import name_for
+from scheduler_site.definitions.importers.frame.sizes import fits_a_file, size_of
 from scheduler_site.definitions.importers.frame.variables import SECRET_NAME, parameter_for
 from scheduler_site.definitions.parsing import files
 from tasks.models.project import DEFAULT_PROJECT
@@ -119,7 +120,7 @@ class _Reader:
                 _("A crontab can have at most %(jobs)d jobs and %(variables)d variables.")
                 % {"jobs": MAX_JOBS, "variables": MAX_VARIABLES}
             )
-        if self.size["values"] > files.MAX_VALUES or self.size["characters"] > files.MAX_BYTES:
+        if not fits_a_file(self.size):
             raise ValidationError(
                 _(
                     "Each job gets a copy of the variables above it. By line %(number)d that is "
@@ -201,7 +202,7 @@ class _Reader:
         }
         own = {key: value for key, value in given.items() if value not in ("", None)}
         self.tasks.append(own | inherited.keys)
-        self.size += _size(own) + inherited.size
+        self.size += size_of(own) + inherited.size
         self._note_surprises(job)
 
     def _inherit(self, zone: str) -> _Inherited:
@@ -223,7 +224,7 @@ class _Reader:
         # test guesses.
         told = sorted((it["name"], "" if "type" in it else it["value"]) for it in parameters)
         digest = _digest((shell, zone, told)) if shell or zone or told else ""
-        return _Inherited(keys, digest, _size(keys))
+        return _Inherited(keys, digest, size_of(keys))
 
     def _note_surprises(self, job: Job) -> None:
         first_word = job.command.split()[0]
@@ -255,19 +256,3 @@ class _Reader:
 
 def _digest(value: tuple[object, ...]) -> str:
     return sha256(repr(value).encode()).hexdigest()
-
-
-def _size(value: object) -> Counter[str]:
-    """Count values and characters in the same way as the limits of a definition file do."""
-    size = Counter[str]()
-    waiting = [value]
-    while waiting:
-        size["values"] += 1
-        match waiting.pop():
-            case dict() as mapping:
-                waiting += [*mapping, *mapping.values()]
-            case list() as items:
-                waiting += items
-            case scalar:
-                size["characters"] += len(str(scalar))
-    return size

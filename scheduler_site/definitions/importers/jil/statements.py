@@ -74,7 +74,7 @@ def read_statements(sources: Sequence[Source]) -> Iterator[Statement]:
     """What stands before a file's first statement comes as one whose head has no key."""
     count = 0
     for source in sources:
-        statement = Statement(Attribute("", "", source.at(1)))
+        statements = [Statement(Attribute("", "", source.at(1)))]
         for attribute in _Scanner(source).attributes():
             count += 1
             if count > MAX_JIL_ATTRIBUTES:
@@ -82,19 +82,21 @@ def read_statements(sources: Sequence[Source]) -> Iterator[Statement]:
                     _("One import may have at most %s attributes and dates. Import in parts.")
                     % f"{MAX_JIL_ATTRIBUTES:,}"
                 )
-            if _STATEMENT.fullmatch(attribute.key) and not _is_misnamed(attribute, statement):
-                yield statement
-                statement = Statement(attribute)
-            else:
-                statement.attributes.append(attribute)
-        if not statement.head.key:
+            if _STATEMENT.fullmatch(attribute.key):
+                statements.append(Statement(attribute))
+                continue
+            if attribute.key not in ("", "description") and _is_calendar_in_a_job(statements):
+                misnamed = statements.pop()
+                statements[-1].attributes += [misnamed.head, *misnamed.attributes]
+            statements[-1].attributes.append(attribute)
+        if len(statements) == 1:
             raise source.at().refusal(_("This has no JIL statement, such as “insert_job: NAME”."))
-        yield statement
+        yield from statements
 
 
-def _is_misnamed(attribute: Attribute, statement: Statement) -> bool:
-    """Calendars have files of their own, so a job's `calendar:` must not take its other lines."""
-    return attribute.key in ("calendar", "cycle") and statement.head.key.endswith("_job")
+def _is_calendar_in_a_job(statements: list[Statement]) -> bool:
+    """`calendar:` may be written for `run_calendar:`, and must not take the job's other lines."""
+    return statements[-1].head.key == "calendar" and statements[-2].head.key.endswith("_job")
 
 
 class _Scanner:

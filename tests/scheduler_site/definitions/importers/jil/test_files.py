@@ -170,6 +170,15 @@ def test_statements_are_played_in_order_across_files():
     assert "2.jil:6: override_job “a” has no counterpart" in imported.notes
 
 
+def test_a_calendar_may_follow_the_jobs_and_takes_no_line_of_theirs():
+    imported = Import("insert_job: a\ncommand: x\ncalendar: misnamed\nmachine: m\n" + CLOSED)
+
+    assert imported.tasks["a"]["server"] == "m"
+    assert imported.warning().count("\n") == 0
+    assert "calendar is left out" in imported.warning()
+    assert [each["name"] for each in imported.document["calendars"]] == ["closed"]
+
+
 def test_a_name_that_changes_is_followed_by_its_box_and_its_waiters():
     imported = Import(box() + job("x/y", box_name="box") + job(condition="s(x/y)"))
 
