@@ -11,6 +11,7 @@ from tests.benchmarks.parts import (
     foresight,
     group,
     idle,
+    imports,
     launches,
     lock,
     pages,
@@ -54,6 +55,7 @@ class Report(Table):
         self._day()
         self._risk_watch()
         self._apply()
+        self._imports()
         self._statements()
         self._housekeeping()
         self._upgrade()
@@ -284,6 +286,13 @@ class Report(Table):
         self.row(overlaid, seconds, seconds.limit("under", 30))
         steps = self._of("apply progress", "", "large")
         self.row("Percentages that its progress bar showed", steps, steps.limit("at least", 2))
+
+    def _imports(self):
+        self.heading(f"Importing {self._size(imports.JOBS)} jobs")
+        for name in imports.FORMATS:
+            of, memory = self._of(f"import {name}", "s"), self._of(f"import {name} memory", "MB")
+            self.row(f"From {name}", of, of.limit("under", 30))
+            self.row(f"Most resident memory, from {name}", memory, memory.limit("under", 500e6))
 
     def _statements(self):
         for case, heading in [
