@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from calendars.zones import parse_wall_or_moment
 from scheduler_site.definitions.importers.frame.sources import Place, Source
+from tasks.masking import storable
 
 _BETWEEN_ROWS = re.compile(r"\s*+,?\s*+")
 _START = re.compile(r"\s*+(\[?)\s*+")
@@ -34,7 +35,11 @@ class Row:
         value = self.fields.get(field)
         if isinstance(value, list | dict):
             raise ValidationError(_("Its %s is no text.") % field)
-        return "" if value is None else str(value)
+        text = "" if value is None else str(value)
+        # JSON's escapes can spell what no text file holds.
+        if text != storable(text):
+            raise ValidationError(_("Its %s holds a NUL or an invalid character.") % field)
+        return text
 
     def moment(self, field: str) -> datetime | None:
         """Naive in the dump of a project without `USE_TZ`."""

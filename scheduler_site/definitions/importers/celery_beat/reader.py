@@ -18,6 +18,7 @@ from scheduler_site.definitions.importers.frame.imported import Imported, Job
 from scheduler_site.definitions.importers.frame.sources import Place, Source
 from scheduler_site.definitions.importers.frame.variables import SECRET_NAME
 from scheduler_site.definitions.parsing.shapes import Definition, quoted
+from tasks.masking import storable
 
 _APP = "django_celery_beat."
 _ROUTING = {"queue": "--queue", "exchange": "--exchange", "routing_key": "--routing-key"}
@@ -70,7 +71,7 @@ def read(
             text = _("%d rows of other apps are passed over.") % others.total()
             imported.note(source.at(), text)
         if jobs:
-            _note_what_to_do(imported, source.at(), application)
+            _note_what_to_do(imported, source.at(), application, [job for job, _row in jobs])
         else:
             imported.note(source.at(), _("It has no periodic task. Dump the whole app."))
 
@@ -143,11 +144,13 @@ def _note_the_rest(job: Job, row: Row) -> None:
         )
         job.remark(row.at("kwargs"), text)
     for field in sorted(row.fields.keys() - _KNOWN_FIELDS):
-        text = _("The field %s is not carried over. Check what it did.") % quoted(field)
+        text = _("The field %s is not carried over. Check what it did.") % quoted(storable(field))
         job.lose(row.at(field), text)
 
 
-def _note_what_to_do(imported: Imported, place: Place, application: Application) -> None:
+def _note_what_to_do(
+    imported: Imported, place: Place, application: Application, jobs: Sequence[Job]
+) -> None:
     text = _(
         "Each task runs “celery call”, so keep Celery's workers and stop only beat. It succeeds "
         "once the broker has the message, whatever the Celery task then does. For Dueline to see "
@@ -167,5 +170,5 @@ def _note_what_to_do(imported: Imported, place: Place, application: Application)
         "application's zone: else set time_zone. One that is no whole number of days now keeps "
         "its length when the clocks change."
     )
-    if any("every" in rule for job in imported.jobs for rule in job.task.get("schedules", ())):
+    if any("every" in rule for job in jobs for rule in job.task.get("schedules", ())):
         imported.note(place, text % (application.zone or settings.TIME_ZONE))

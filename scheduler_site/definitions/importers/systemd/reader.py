@@ -110,6 +110,9 @@ class _Reader:
             for unit in (timer, service)
         ]
         job.task["description"] = _description(parts)
+        if service.scope != scope:
+            text = _("This service is not beside its timer. Check that it is the right one.")
+            job.remark(service.place, text)
         add_schedules(parts[0], self.zone, self.now)
         add_work(parts[1], [line for part in parts for line in guards_of(part)])
         job.task["server"] = self.server

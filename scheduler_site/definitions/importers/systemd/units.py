@@ -24,6 +24,8 @@ _SEARCHED = {
 @dataclass
 class Unit:
     name: UnitName
+    #: That of its own file.
+    scope: str
     place: Place
     settings: list[Setting]
     #: The files that it is made of, its own first.
@@ -109,7 +111,9 @@ class Units:
             for where in (its_scope, scope):
                 drop_ins |= self._drop_ins.get((where, folder), {})
         files = [own, *(drop_ins[key] for key in sorted(drop_ins))]
-        return Unit(name, own.place, [it for file in files for it in file.settings], files)
+        return Unit(
+            name, its_scope, own.place, [it for file in files for it in file.settings], files
+        )
 
 
 def service_of(timer: Unit) -> UnitName | None:

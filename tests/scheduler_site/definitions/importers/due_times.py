@@ -32,4 +32,4 @@ def assert_same_times(task, theirs, start, end):
             for at in different
             if (at - margin).astimezone(zone).utcoffset() == at.astimezone(zone).utcoffset()
         }
-    assert not sorted(different)[:3], task
+    assert not different, (sorted(different)[:3], task)

@@ -31,11 +31,16 @@ TASKS = [
     {"name": "lights", "solar": {"event": "sunset", "latitude": "40.4", "longitude": "-3.7"}},
     {"name": "once", "clocked": {"clocked_time": "2026-01-01T00:00:00Z"}, "one_off": True},
 ]
-#: It keeps each message in a file.
+#: It prints each message that it has sent.
 APPLICATION = """\
-from celery import Celery
-folders = dict.fromkeys(["data_folder_in", "data_folder_out", "control_folder"], "broker")
-app = Celery(broker="filesystem://", broker_transport_options=folders)
+import json
+from celery import Celery, signals
+
+app = Celery(broker="memory://")
+
+@signals.after_task_publish.connect
+def show(body, headers, routing_key, **_others):
+    print(json.dumps([headers["task"], *body[:2], routing_key, bool(headers["expires"])]))
 """
 
 
@@ -100,9 +105,6 @@ def run(task, folder):
 
 
 def test_the_command_sends_what_beat_sent(dumps, tmp_path):
-    from kombu import Connection
-
-    (broker := tmp_path / "broker").mkdir()
     (tmp_path / "shop.py").write_text(APPLICATION)
     (path := tmp_path / "beat.json").write_text(dumps["compact"])
     options = ["--app", "shop", "--celery", Path(sys.executable).with_name("celery")]
@@ -110,12 +112,8 @@ def test_the_command_sends_what_beat_sent(dumps, tmp_path):
     task = yaml.safe_load(output)["tasks"][0]
     done = run(task, task["directory"])
     assert not done.returncode, done.stderr
-    folders = dict.fromkeys(["data_folder_in", "data_folder_out", "control_folder"], str(broker))
-    with Connection("filesystem://", transport_options=folders) as connection:
-        message = connection.default_channel.basic_get("slow queue", no_ack=True)
-    assert message.headers["task"] == "shop.tasks.work"
-    assert message.headers["expires"]
-    assert message.decode()[:2] == [ARGS, {"api_token": "t0p"}]
+    sent = json.loads(done.stdout.splitlines()[0])
+    assert sent == ["shop.tasks.work", ARGS, {"api_token": "t0p"}, "slow queue", True]
 
 
 def test_without_an_application_nothing_is_sent(dumps, tmp_path):

@@ -74,7 +74,8 @@ def test_every_kind_and_bound_gives_the_same_times(tmp_path):
         nightly(day_of_month="13", day_of_week="5"),
         nightly(minute="*/20", hour="*", day_of_month="27-31", month_of_year="3,10"),
         nightly() | end,
-        nightly() | {"start_time": "2027-06-01T12:00:00Z"},
+        # A wait for a later start would span a clock change, which beat gets wrong by an hour.
+        nightly() | {"start_time": "2027-03-01T12:00:00Z"},
         nightly() | {"one_off": True},
         nightly() | {"one_off": True, "total_run_count": 1},
         every(3, "days") | last,

@@ -120,6 +120,12 @@ def test_the_folders_of_two_hosts_are_kept_apart(tmp_path):
     assert commands(tasks) == {"dump": "/bin/a", "dump-2": "/bin/b"}
 
 
+def test_a_service_from_another_folder_is_pointed_out():
+    (job,) = import_files({"timers/a.timer": DAILY, "services/a.service": starts("a")}).jobs
+    assert job.task["command"] == "/bin/a"
+    assert "not beside its timer" in notes_of(job)
+
+
 def test_what_systemctl_cat_prints_is_read_with_systemd_s_precedence():
     files = {
         "/lib/systemd/system/a.timer": DAILY,
