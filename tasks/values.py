@@ -9,12 +9,14 @@ from zoneinfo import ZoneInfo
 
 from dateutil.relativedelta import relativedelta
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from calendars.days import MAX_MOVE, Days
 from calendars.zones import parse_date, parse_moment
 from dueline.signatures import BOOLEANS, as_text
+from tasks.db.prepared import prepared
 from tasks.masking import MASK, storable
 from tasks.models import Parameter, Task
 
@@ -121,16 +123,20 @@ def check_variables(task: Task, given: Mapping[str, str]) -> None:
 
 def check_required(task: Task, given: Mapping[str, str]) -> None:
     """Refuse a launch that would leave a required variable blank."""
-    # Each item of a `for_each` sets the variable that holds it.
-    required = task.parameters.filter(required=True).exclude(name=task.item_name)
     problems = {
         each.name: _("%(task)s needs a value for %(name)s.")
         % {"task": task.name, "name": each.name}
-        for each in required
-        if not given.get(each.name, each.text).strip()
+        for each in _required(task.pk)
+        # Each item of a `for_each` sets the variable that holds it.
+        if each.name != task.item_name and not given.get(each.name, each.text).strip()
     }
     if problems:
         raise ValidationError(problems)
+
+
+@prepared
+def _required(task_id: int) -> QuerySet[Parameter]:
+    return Parameter.objects.filter(task=task_id, required=True)
 
 
 def _typed(
