@@ -110,7 +110,7 @@ class FtpFiles:
             yield
         except UnicodeError:
             raise Refusal(f"the path is not {self._server.encoding}") from None
-        except (*ftplib.all_errors, ValueError) as error:
+        except (ftplib.Error, OSError, EOFError, ValueError) as error:
             if isinstance(error, _REFUSALS) and not str(error).startswith(_CLOSING):
                 raise Refusal(str(error)[:500]) from None
             # A late reply would be taken for that to the next command.

@@ -8,14 +8,15 @@ from django.db import Error
 
 from dueline import Failure
 from dueline.ledger import Facts
-from servers.borrowing import borrowed_connection
-from tasks.db.lock import drop_connection, is_outage
+from servers.borrowing import Clerk
+from tasks.db.lock import is_outage
 from tasks.engine.controls import ledgers
 from tasks.runtime.spec import ClaimedAttempt
 
 Value = TypeVar("Value")
 
 _PAUSE_SECONDS = 0.5
+_clerk = Clerk()
 
 
 class StoredLedger:
@@ -37,12 +38,10 @@ class StoredLedger:
     def _patiently(self, query: Callable[[], Value]) -> Value:
         while True:
             try:
-                with borrowed_connection():
-                    return query()
+                return _clerk.ask(query)
             except Error as error:
                 if not is_outage(error):
                     raise
-                drop_connection()
             if self._interrupted():
                 raise Failure("It could not go on, since the database was away.")
             time.sleep(_PAUSE_SECONDS)

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.parts import wait_for
 from tests.support.processes.faulty import signal_at
+from tests.support.relay import Dripping
 
 
 @pytest.mark.parametrize(
@@ -87,3 +88,37 @@ def test_one_line_fetches_what_a_watch_or_a_wait_found(site, end, ftps):
     assert site.ended(site.run("waiting"))["status"] == "ok"
     wait_for(lambda: sorted(target.files) == ["w[1].csv", "x[1].dat"])
     assert "no watch or wait found" in site.ended(site.run("fetch"))["detail"]
+
+
+def test_items_go_through_a_jump_host_with_a_key_from_a_file(site, end, sshd, sftp_only):
+    source, target = end("local", "out"), end("sftp", "in")
+    source.put(a=b"1", b=b"2")
+    key = {"file": str(sftp_only.folder / "user_key")}
+    site.apply(
+        {
+            "name": "send",
+            "transfer": {"from": f"{source.path}/${{item}}", "to": target.path, "to_server": "box"},
+            "for_each": {"values": ["a", "b"]},
+        },
+        servers=[sshd.definition("jump"), sftp_only.definition(private_key=key, via="jump")],
+    )
+    site.worker()
+    ended = site.ended(site.run("send"))
+    assert (ended["status"], target.files) == ("ok", source.files), site.history()
+    assert ended["outputs"]["files"] == f"{target.path}/a\n{target.path}/b"
+
+
+def test_a_timeout_ends_a_transfer_from_a_mute_server(site):
+    with Dripping() as mute:
+        site.apply(
+            {
+                "name": "get",
+                "transfer": {"from": "*", "from_server": "s", "to": "in"},
+                "timeout": 1,
+            },
+            servers=[{"name": "s", "type": "ftp", "host": "127.0.0.1", "port": mute.port}],
+        )
+        site.worker()
+        ended = site.ended(site.run("get"))
+    assert ended["status"] == "timeout"
+    assert "was left" not in ended["detail"]
