@@ -49,7 +49,6 @@ class ExternalAction(Action):
     form = ExternalForm
     needs_host_grant = False
     parameters_as_arguments_field = ""
-    result_may_be_rows = False
 
     def run(self, settings: Settings, context: Context) -> Outcome:
         raise Failure("The task became an outside job as this attempt began, so nothing was run.")

@@ -175,6 +175,7 @@ def test_a_result_is_named_for_its_task_and_date(mail, deliver, ending, extensio
     ("keys", "report", "words"),
     [
         ({"group": {}}, {}, "no host"),
+        ({"external": {}}, {}, "no host"),
         ({"command": "true", "for_each": {"values": ["a"], "as": "x"}}, {}, "Items send no"),
         ({"command": "true"}, {"when": ["late"]}, "as the work ends"),
         ({"command": "true"}, {"attach": ["${day}.csv"]}, "no parameter"),

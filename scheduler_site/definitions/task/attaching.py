@@ -9,6 +9,7 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.parsed import ParsedTask
 from servers.models import Server
 from tasks import access, placeholders, plugins
+from tasks.actions.external import is_external
 from tasks.models import Parameter, Task
 
 _EVENTS_WITH_A_RESULT = {"ok", "warning", "recovered", "output"}
@@ -29,6 +30,8 @@ def _check_files(
     project, server = names.projects[parsed.project], names.server_named(parsed.server)
     if parsed.is_group:
         place.refuse(_("A group has no host to take files from. Give the report to a member."))
+    elif is_external(parsed.type):
+        place.refuse(_("An outside job has no host to take files from."))
     elif parsed.fan_out:
         place.refuse(_("Items send no reports. Attach their files from a task that follows them."))
     elif server and server.type != Server.Type.SSH:

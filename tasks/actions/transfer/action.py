@@ -24,7 +24,6 @@ class TransferAction(Action):
     form = TransferForm
     server_fields = {"from_server": SERVER_TYPES, "to_server": SERVER_TYPES}
     fixed_outputs = ("files", "count")
-    result_may_be_rows = False
 
     def run(self, settings: Settings, context: Context) -> Outcome:
         route = route_of(settings, context)

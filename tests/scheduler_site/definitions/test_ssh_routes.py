@@ -10,9 +10,10 @@ from django.utils import timezone
 from dueline import Failure
 from scheduler_site import operations
 from servers.models import MaintenanceWindow, Server
+from tasks import liveness
 from tasks.engine import controls
 from tasks.errors import Refused
-from tasks.models import Execution, Task
+from tasks.models import Execution, Task, Worker
 from tests.support.definitions import apply, apply_text, command, problems, refusal
 from tests.support.sshd import Sshd
 
@@ -75,6 +76,17 @@ def test_the_page_sets_a_route_and_refuses_a_cycle_under_a_new_name(admin_client
     page = reverse("admin:server", args=[b.pk])
     assert "is reached through it" in admin_client.get(page).text
     assert "cycle: c → a → c" in admin_client.post(page, ssh("c", "a")).text
+
+
+def test_none_of_it_is_set_while_a_worker_of_the_release_would_ignore_it(monkeypatch, admin_client):
+    mail = {"name": "mail", "type": "smtp", "host": "mail", "sender": "a@example.com"}
+    apply(servers=[ssh("a", become=["www"]), ssh("b"), mail])
+    monkeypatch.setattr(liveness, "released_workers", lambda: [Worker(name="old")])
+    report = {"type": "email", "server": "mail", "to": "a@example.com", "attach": "log"}
+    task = {"name": "load", "command": "id", "server": "a", "become": "www", "reports": [report]}
+    assert list(problems(task)) == ["become", "reports[0].attach"]
+    assert "0.1.0" in refusal(apply, servers=[ssh("c", "b")])
+    assert "0.1.0" in admin_client.post(reverse("admin:add_server"), ssh("c", "b")).text
 
 
 def test_a_jump_host_is_deleted_only_with_what_lies_behind_it():

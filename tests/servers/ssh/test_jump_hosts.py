@@ -1,5 +1,6 @@
 """Servers behind a jump host, on two real sshds."""
 
+import random
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -18,6 +19,7 @@ from servers.work import Terms
 from tests.support.parts import free_port, wait_for
 from tests.support.relay import Relay
 from tests.support.sshd import Sshd
+from tests.tasks.actions.transfer.conftest import End, transfer
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,17 @@ def test_commands_and_folders_share_one_login_to_the_jump_host(sshd, bastion, tm
     (tmp_path / "a.csv").write_text("1")
     assert len(list_files(servers[0], str(tmp_path), bool).files) == 1
     assert (bastion.logins, sshd.logins) == (before[0] + 1, before[1] + 3)
+
+
+def test_a_transfer_goes_through_it(sshd, bastion, tmp_path):
+    source = End(tmp_path, str(tmp_path))
+    (folder := tmp_path / "in").mkdir()
+    target = End(folder, str(folder), sshd.server(via=bastion.server(name="bastion")))
+    source.put(large=(content := random.Random(0).randbytes(9_000_000)))
+    assert transfer(source, target).outcome.status == "ok"
+    (tmp_path / "large").unlink()
+    assert transfer(target, source).outcome.status == "ok"
+    assert source.files == {"large": content}
 
 
 def test_a_chain_is_followed_and_closes_once_it_is_idle(sshd, bastion, monkeypatch):

@@ -11,7 +11,14 @@ SECTIONS = {
         }
     ],
     "servers": [
-        {"name": "db1", "type": "ssh", "host": "127.0.0.1", "user": "batch", "password": "x"},
+        {
+            "name": "db1",
+            "type": "ssh",
+            "host": "127.0.0.1",
+            "user": "batch",
+            "password": "x",
+            "become": ["postgres"],
+        },
         {"name": "bank", "type": "ftp", "host": "127.0.0.1"},
         {"name": "mail", "type": "smtp", "host": "127.0.0.1", "sender": "dueline@example.com"},
     ],
@@ -26,6 +33,7 @@ TASKS = [
         "active": False,
         "command": '\n./close.sh "$region" </textarea>\n',
         "directory": "/srv/led ger",
+        "become": "postgres",
         "shell": "bash -eo pipefail",
         "stdin": "one\rtwo\n",
         "warning_codes": [1, 24],
@@ -127,6 +135,7 @@ TASKS = [
                 "to": ["ops@example.com", "night@example.com"],
                 "users": ["admin"],
                 "attach_result": True,
+                "attach": ["out/a, b.csv", "${region}-*.log"],
                 "title": "${taskName}",
                 "message": "Region ${region}:\n${statusDetail}",
             },
