@@ -1,6 +1,5 @@
 """A database's URL: Django's settings for it, and where it leads. No message quotes a URL."""
 
-import os
 import re
 import warnings
 from contextlib import suppress
@@ -106,7 +105,7 @@ def is_own(database: Database) -> bool:
         return False
     with suppress(OSError):
         return Path(database["NAME"]).samefile(own["NAME"])
-    return os.path.realpath(database["NAME"]) == os.path.realpath(own["NAME"])
+    return Path(database["NAME"]).resolve() == Path(own["NAME"]).resolve()
 
 
 def _address(database: Database) -> tuple[str, str, str]:

@@ -56,7 +56,7 @@ class MaintainAction(OutlivingAction):
             outcome = _run_in_application(context.server, name, project, alias, context)
         else:
             server = _database_server(settings, alias, servers)
-            alias = server.name if server else datasources.resolve(alias)
+            alias = server.name.lower() if server else datasources.resolve(alias)
             maintain, context = catalog.find(name, stored), replace(context, database=alias)
             outcome = _run_here(name, maintain, project, server, context)
         _hide_unknown_name(outcome.detail, context)
@@ -105,6 +105,7 @@ def _run_here(
             raise
         refusal = str(failure)
     if isinstance(maintain, SqlMaintain):
+        urls.require_driver(database or datasources.databases()[context.database])
         function = "tasks.actions.maintains.sql:run_sql"
         arguments = {
             "sql": maintain.sql,
@@ -126,7 +127,6 @@ def _open_to(
     if server is None:
         if refusal := datasources.refusal(project, context.database):
             raise Failure(refusal)
-        urls.require_driver(datasources.databases()[context.database])
         return None
     with borrowed_connection():
         if refusal := datasources.server_refusal(project, server):

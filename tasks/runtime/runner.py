@@ -90,10 +90,12 @@ class Run:
         self._is_collecting = False
         #: Why the rest of its output is not stored, if so.
         self._withheld = ""
+        server_id, address = spec.recorded_server or (None, server_pattern)
         self.inputs = AttemptInputs(
             self.task.revision,
             spec.run_as,
-            *(spec.recorded_server or (None, server_pattern)),
+            server_id,
+            address,
             self._values.masked,
             # A retry needs every secret that the launch gave, even one that did not fit its type.
             {**execution.secret_values, **self._values.secrets, **self._values.files},

@@ -13,7 +13,7 @@ PASSWORD, IN_URL = "pä/ss€word", "p%C3%A4%2Fss%E2%82%ACword"
 
 
 class MariaDB:
-    def __init__(self, folder):
+    def __init__(self, folder, authority):
         self.port, self._socket = free_port(), folder / "socket"
         options = ["--no-defaults", f"--datadir={folder}/data", f"--user={getpass.getuser()}"]
         options += ["--innodb-log-file-size=4M", "--innodb-flush-log-at-trx-commit=0"]
@@ -25,6 +25,8 @@ class MariaDB:
         )
         options += [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self._socket}"]
         options += [f"--log-error={folder}/log", "--default-time-zone=+02:00"]
+        keys = authority.path.parent
+        options += [f"--ssl-cert={keys}/server.pem", f"--ssl-key={keys}/server.key"]
         self._process = subprocess.Popen([program("mariadbd", "mariadb-server-core"), *options])
         self.url = f"mariadb://shop:{IN_URL}@127.0.0.1:{self.port}/shop"
 
@@ -50,7 +52,7 @@ class MariaDB:
 
 
 @pytest.fixture(scope="session")
-def mariadb(tmp_path_factory):
-    with closing(MariaDB(tmp_path_factory.mktemp("mariadb"))) as server:
+def mariadb(tmp_path_factory, authority):
+    with closing(MariaDB(tmp_path_factory.mktemp("mariadb"), authority)) as server:
         server.set_up()
         yield server

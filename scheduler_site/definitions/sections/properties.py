@@ -104,4 +104,5 @@ class Properties(Section[Property]):
         if value == "":
             entry.value = ""
         names.properties[entry.key] = entry.secret
+        names.secret_files[entry.key] = entry.file
         return Row(entry)

@@ -81,6 +81,11 @@ class LookupContext:
         return dict(Property.objects.values_list("key", "secret"))
 
     @cached_property
+    def secret_files(self) -> dict[str, str]:
+        """The path of each property's file, by key; empty for one that has none."""
+        return dict(Property.objects.values_list("key", "file"))
+
+    @cached_property
     def users(self) -> set[str]:
         return set(User.objects.values_list("username", flat=True))
 

@@ -109,7 +109,7 @@ def read_task(
     parsed.reports = read_reports(data, project, before, names, place)
     # A part that was refused is missing from `parsed`, and would only be refused again.
     if len(place.problems) == known:
-        check_own_waits(parsed, place)
+        check_own_waits(parsed, names, place)
         check_become(parsed, stored, names, place.at("become"))
         check_attachments(parsed, names, place.at("reports"))
         check_own_launches(parsed, place)

@@ -5,6 +5,7 @@ from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import quoted
+from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.parsed import ParsedTask, ParsedWait
 from tasks import placeholders
 from tasks.models import Parameter, Wait
@@ -12,7 +13,7 @@ from tasks.models import Parameter, Wait
 _DATE_TYPES = (Parameter.Type.DATE, Parameter.Type.DATETIME)
 
 
-def check_own_waits(parsed: ParsedTask, place: ErrorPath) -> None:
+def check_own_waits(parsed: ParsedTask, names: LookupContext, place: ErrorPath) -> None:
     if parsed.wait_until is not None and not parsed.waits:
         place.at("wait_until").refuse(_("The task waits for nothing. Give it “waits_for”."))
     if parsed.options["start_when_ready"]:
@@ -20,6 +21,7 @@ def check_own_waits(parsed: ParsedTask, place: ErrorPath) -> None:
     for wait, here in parsed.wait_places.items():
         if wait.file:
             _check_path(wait.file, parsed, here.at("file"))
+            _check_secret_files(wait.file, parsed, names, here.at("file"))
         else:
             _check_task_wait(wait, parsed, here)
     _check_endings(parsed)
@@ -62,6 +64,17 @@ def _check_endings(parsed: ParsedTask) -> None:
             told.add(first.task)
             text = _("%s would have to both succeed and fail. For either, give “ends: any”.")
             parsed.wait_places[first].refuse(text % quoted(first.task))
+
+
+def _check_secret_files(
+    path: str, parsed: ParsedTask, names: LookupContext, place: ErrorPath
+) -> None:
+    used = set(placeholders.names_in(path))
+    for each in parsed.parameters:
+        is_property = each.name in used and each.source == Parameter.Source.PROPERTY
+        if is_property and names.properties.get(each.value) and names.secret_files[each.value]:
+            text = _("%s is a secret from a file, and a wait's path is stored.")
+            place.refuse(text % quoted(each.name))
 
 
 def _check_path(path: str, parsed: ParsedTask, place: ErrorPath) -> None:

@@ -10,7 +10,7 @@ from servers.encryption import decrypt
 from servers.models import Server
 from tasks.engine import controls
 from tasks.models import Execution, Task
-from tests.support.definitions import apply
+from tests.support.definitions import apply, refusal
 from tests.support.homes import python
 from tests.support.parts import wait_for
 from tests.support.sshd import make_key
@@ -99,7 +99,10 @@ def test_an_output_that_holds_the_secret_is_refused(engine, key):
 
 def test_a_wait_does_not_store_it_in_a_path(engine, key, tmp_path):
     waits = {"waits_for": [{"file": f"{tmp_path}/${{key}}/a.csv"}], "parameters": READER}
-    apply({"name": "load", "command": "true"} | waits, properties=in_file(key))
+    task = {"name": "load", "command": "true"} | waits
+    assert "a wait's path is stored" in refusal(apply, task, properties=in_file(key))
+    apply(task, properties=[{"key": "key", "value": "typed"}])
+    apply(properties=in_file(key))
     assert run(engine, "load").status == "queued"
     assert "a secret from a file, which a path cannot use" in stored()
     assert "first-word" not in stored()

@@ -7,6 +7,7 @@ import pytest
 from dueline.output import MemoryOutput
 from tasks.actions.maintains.statements import parameter_names
 from tasks.models import SqlMaintain
+from tests.support.authority import Authority
 from tests.support.definitions import apply
 from tests.support.parts import wait_for
 from tests.tasks.actions.maintains.test_sql import rows
@@ -125,6 +126,17 @@ def test_a_datasource_of_the_settings_can_be_mysql_too(maintains, mariadb, monke
     monkeypatch.setenv("DUELINE_DATASOURCE_DEFAULT", mariadb.url.replace("mariadb:", "mysql:"))
     maintains.sql("select database()")
     assert rows(maintains.run())[1] == ["shop"]
+
+
+def test_given_an_authority_it_trusts_no_other(maintains, mariadb, authority, tmp_path):
+    def run_trusting(trusted):
+        url = f"{mariadb.url}?ssl_ca={trusted.path}"
+        apply(servers=[{"name": "default", "type": "database", "url": url}])
+        return maintains.run()
+
+    maintains.sql("show session status like 'Ssl_version'")
+    assert "TLS" in run_trusting(authority).result
+    assert "certificate verify failed" in run_trusting(Authority(tmp_path)).detail
 
 
 def test_a_server_that_never_greets_is_given_up(maintains):
