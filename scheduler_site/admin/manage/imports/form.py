@@ -53,7 +53,7 @@ class _FilesField(forms.FileField):
 
 
 class ImportForm(forms.Form):
-    files = _FilesField(
+    uploads = _FilesField(
         label=gettext_lazy("Files"),
         required=False,
         # An empty unit means something to systemd.
@@ -145,9 +145,9 @@ class ImportForm(forms.Form):
         """Sets `sources`, and makes `format` a Format."""
         data = self.cleaned_data
         try:
-            self.chosen = self._chosen(data.pop("files", []), data.pop("carried", ""))
+            self.chosen = self._chosen(data.pop("uploads", []), data.pop("carried", ""))
         except ValidationError as error:
-            self.add_error("files", error)
+            self.add_error("uploads", error)
         pairs = [(source.name, source.text) for source in self.chosen]
         self.data["carried"] = signing.dumps(pairs, salt=_SALT, compress=True) if pairs else ""  # type: ignore[index]
         if self.errors:

@@ -112,9 +112,9 @@ def _wait(entry: str | Definition) -> str:
         text = (
             _("the file %(file)s on %(server)s") if entry.get("server") else _("the file %(file)s")
         )
-        return text % entry
+        return str(text % entry)
     endings = {"failure": _("%s to fail"), "any": _("%s to end")}
-    text = endings.get(entry.get("ends", ""), _("%s to succeed")) % entry["task"]
+    text = endings.get(entry.get("ends", ""), _("%s to succeed")) % str(entry["task"])
     return _("%s on its previous date") % text if entry.get("date") == "previous" else text
 
 

@@ -47,7 +47,7 @@ def preview(client, files, project="default", **fields):
         for name, text in files.items()
     ]
     data = {"project": Project.objects.get(name=project).pk, **fields}
-    answer = client.post(ADDRESS, data | {"files": uploads})
+    answer = client.post(ADDRESS, data | {"uploads": uploads})
     # A browser sends no file again, only what the page carries.
     answer.again = data | {"carried": answer.context["form"]["carried"].value() or ""}
     return answer
