@@ -174,3 +174,22 @@ def test_imported_jobs_run_with_their_arguments_and_handlers(site):
         "own a/own b/own c/own d",
         "handler/own b/own c/own d",
     ]
+
+
+@pytest.mark.thorough
+def test_a_rolling_restart_goes_node_by_node_and_stops_at_a_failure(site, sshd):
+    out = site.folder / "out"
+    start = f'#!/bin/bash\nset -u\necho "start @node.name@@option.empty@" >> {out}\n[ $1 != web2 ]'
+    found = Import(
+        job(
+            f"echo stop ${{node.name}} >> {out}",
+            {"script": start, "args": "${node.name}"},
+            options=[{"name": "empty"}],
+            nodefilters={"filter": "web1,web2,web3"},
+        )
+    )
+    servers = [sshd.definition(server["name"]) for server in found.document["servers"]]
+    site.apply(found.tasks["job"] | {"active": True}, servers=servers)
+    site.worker()
+    assert site.ended(site.run("job"))["status"] == "error"
+    assert out.read_text().splitlines() == ["stop web1", "start web1", "stop web2", "start web2"]

@@ -127,3 +127,33 @@ def test_any_text_keeps_all_but_its_tokens():
         # The word that ends a here-document may be replaced, with any token in it.
         if "END_OF_TEXT" not in result:
             assert result.count("${X}") + result.count("@option.x@") == text.count("@option.x@")
+
+
+def test_generated_scripts_print_what_pasting_the_value_did():
+    chance = random.Random(19)
+    token = "@option.x@"
+
+    def word(depth):
+        inner = "".join(word(depth - 1) for _ in range(chance.randint(1, 2))) if depth else token
+        forms = [token, f"'a\"{token}#'", f'"it\'s {token}"', "\\'", "a#b", "$((1 << (2)))"]
+        return chance.choice([*forms, f'"$(echo {inner})"', f"$(echo {inner})"])
+
+    def statement():
+        body = f"'{token}\" \\$ $((1 + 1))"
+        return chance.choice(
+            [
+                f"echo {word(2)}{word(2)} # it's",
+                f"cat <<E; echo {word(1)}\n{body}\nE",
+                f"cat <<'E'\n{body}\nE",
+                f"(echo {word(2)})",
+            ]
+        )
+
+    def printed(text):
+        environment = os.environ | {"X": "v w"}
+        return subprocess.check_output(["sh", "-c", text], env=environment, text=True)
+
+    script = "\n".join(statement() for _ in range(100))
+    changed = with_variables(script, IN_SCRIPTS, lambda found: Reference("X", splits=True))
+    assert token not in changed
+    assert printed(changed) == printed(script.replace(token, "v w"))
