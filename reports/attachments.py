@@ -46,7 +46,8 @@ def wanted(projects: dict[int, int], **_: Any) -> dict[int, tuple[list[str], lis
     rules = _rules(projects.keys(), set(projects.values()))
     if not any(attach for *_owner, _when, attach in rules):
         return {}
-    own, defaults = defaultdict(list), defaultdict(list)
+    own: dict[int, list[list[Any]]] = defaultdict(list)
+    defaults: dict[int, list[list[Any]]] = defaultdict(list)
     for task_id, project_id, *rule in rules:
         (own[task_id] if task_id else defaults[project_id]).append(rule)
     # A step can still fail a task whose own work has succeeded.

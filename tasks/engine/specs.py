@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -99,7 +100,7 @@ def _task_spec(
 
 
 def _attached(projects: Mapping[int, int]) -> dict[int, tuple[Sequence[str], Sequence[str]]]:
-    answers = signals.files_wanted.send(None, projects=projects)
+    answers: list[Any] = signals.files_wanted.send(None, projects=projects)
     return {pk: patterns for _receiver, answer in answers for pk, patterns in answer.items()}
 
 

@@ -124,6 +124,7 @@ def _form(request: HttpRequest, server: Server) -> ServerPageForm:
             *Server.Security.choices,
         ]
     )
+    form.order_fields(["name", "type", "active", "host", "port", "via"])
     jump_hosts = Server.objects.filter(type=Server.Type.SSH).exclude(pk=server.pk or 0)
     form.fields["via"].widget = forms.Select(
         choices=[("", _("None: connect directly")), *jump_hosts.values_list("name", "name")]

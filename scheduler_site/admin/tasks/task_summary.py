@@ -14,6 +14,7 @@ from scheduler_site.definitions.task.visibility import hides_condition
 from scheduler_site.templatetags.screens import clock, duration
 from servers.models import Server
 from tasks import plugins
+from tasks.actions.command import process_setting
 from tasks.actions.external import is_external
 from tasks.engine.queries import GATE_FIELDS
 from tasks.models import FanOut, Parameter, SystemSettings, Task, Watch
@@ -90,6 +91,7 @@ def _work(task: Task) -> Iterator[Fact]:
     named = Server.objects.filter(namings__task=task) if plugins.server_fields_of(task.type) else ()
     servers = dict.fromkeys(filter(None, [task.server, *named]))
     yield _("Server"), [each.name + ("" if each.active else _(" (inactive)")) for each in servers]
+    yield _("Becomes"), list(filter(None, [process_setting(task.type, task.config, "become")]))
     if task.project.name != DEFAULT_PROJECT:
         yield _("Project"), [task.project.name]
     yield _("Tags"), [", ".join(task.tags)] if task.tags else []
@@ -184,6 +186,8 @@ def _reports(task: Task) -> Iterator[Fact]:
         recipients = ", ".join([*report.to, *(user.username for user in report.users.all())])
         words = {"report": report, "recipients": recipients}
         lines.append(_("%(report)s, to %(recipients)s") % words if recipients else str(report))
+        if report.attach:
+            lines[-1] += _(", attaching %s") % ", ".join(report.attach)
     yield (_("Reports") if own else _("The project's reports")), lines
 
 

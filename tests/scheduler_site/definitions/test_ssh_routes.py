@@ -135,6 +135,12 @@ def test_only_a_listed_user_can_be_become_and_only_over_ssh():
     assert "on web-2." in problems(task | {"for_each": {"servers": "web-*"}})["become"]
 
 
+def test_the_tasks_page_says_whom_it_becomes(admin_client):
+    task = {"name": "load", "command": "id", "server": "a", "become": "postgres"}
+    apply(task, servers=[ssh("a", become=["postgres"])])
+    assert "postgres" in admin_client.get(reverse("admin:task", args=[Task.objects.get().pk])).text
+
+
 def test_a_user_who_is_taken_off_the_list_is_not_become(engine, sudo_box):
     user, box = sudo_box.allowed, sudo_box.definition(host_key=sudo_box.host_key)
     task = {"command": "id -un", "become": user, "postconditions": [{"output_contains": user}]}
