@@ -19,7 +19,7 @@ from tasks.models.status import Phase
 from tasks.runtime.results import Result
 
 CORRECTED = Wording("timeout_corrected", _("A late ping corrects its timeout of {time}."))
-MUST_END = Wording("ping_must_end", _("It times out unless its result comes by {time}."))
+MUST_END = Wording("ping_must_end", _("The job has started, and has until {time} to end."))
 
 _ATTEMPT_FIELDS = ("attempt", "started_at", "attempt_started_at", "revision", "worker_id")
 

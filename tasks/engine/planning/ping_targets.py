@@ -13,10 +13,10 @@ from tasks.timetables import days_by_calendar, timetable_of
 
 def aim(ping: Ping) -> None:
     """Give a new ping its `due_at`, its `execution_id`, both or neither."""
-    if begun := _start_of(ping):
+    due_at, is_near = due_time_of(ping.task, ping.at)
+    if begun := _start_of(ping, due_at):
         ping.due_at, ping.execution_id = begun.due_at, begun.execution_id
         return
-    due_at, is_near = due_time_of(ping.task, ping.at)
     is_reported = _signals(ping.task).filter(due_at=due_at).exists
     if not (is_near and not is_reported()) and (waiter := _launched_to_wait(ping.task)):
         ping.execution_id = waiter.pk
@@ -70,8 +70,11 @@ def _signals(task: Task) -> QuerySet[Ping]:
     return task.pings.exclude(kind=Ping.Kind.LOG).defer("body").order_by("at", "pk")
 
 
-def _start_of(ping: Ping) -> Ping | None:
-    """The earlier ping of the run that this one goes on with, however long that run has taken."""
+def _start_of(ping: Ping, due_at: datetime | None) -> Ping | None:
+    """The earlier ping of the run that this one goes on with, however long that run has taken.
+
+    `due_at` is the due time that the ping would have by the clock alone.
+    """
     if ping.kind == Ping.Kind.START:
         return None
     if ping.rid and (same := _signals(ping.task).filter(rid=ping.rid).last()):
@@ -79,7 +82,8 @@ def _start_of(ping: Ping) -> Ping | None:
     last = _signals(ping.task).last()
     if not last or last.kind != Ping.Kind.START or (last.rid and ping.rid):
         return None
-    if last.is_pending:
+    # The result of a run that has overrun must not pass for an early one of the next due time.
+    if last.is_pending or (due_at and due_at > ping.at):
         return last
     run = Execution.objects.light().filter(pk=last.execution_id or 0).first()
     # With no due time to go by, a late result is that of the run which has timed out.

@@ -139,6 +139,15 @@ def test_after_a_start_the_tasks_timeout_applies_and_the_result_stays_with_it(ni
     assert runs() == [("01:00", "ok"), ("02:00", "timeout")]
 
 
+def test_the_result_of_a_run_that_overran_is_not_early_for_the_next(tick, ping):
+    apply(outside(HOURLY, timeout="30m"))
+    ping("01:00", "/start")
+    tick("01:30")
+    ping("01:50")
+    tick("02:00")
+    assert runs() == [("01:00", "ok"), ("02:00", "queued")]
+
+
 def test_a_run_that_died_neither_skips_the_next_nor_takes_its_result(tick, ping):
     apply(outside(HOURLY))
     ping("01:00", "/start")
@@ -277,6 +286,25 @@ def test_stop_ends_a_started_run_at_once(night, ping):
     controls.stop(night.last("feed"), "ana")
     ping("02:05")
     assert runs() == [("02:00", "stopped")]
+
+
+def test_it_holds_its_lock_until_its_result(night, tick, ping):
+    tidy = {"name": "tidy", "command": "true", "schedules": [{"times": ["02:05"]}]}
+    apply(outside(locks=["disk"]), tidy | {"locks": ["disk"]})
+    ping("02:00", "/start")
+    assert tick("02:05") == ["feed"]
+    ping("02:06")
+    assert night.running() == ["tidy"]
+
+
+def test_a_ping_leaves_a_timeout_that_was_set_to_ok(night, tick, ping):
+    apply(outside(dependencies=["after"]), {"name": "after", "command": "true"})
+    tick("02:20")
+    operations.set_ok(None, night.last("feed"), "Seen in its own log.")
+    night.engine.run_all()
+    ping("02:30")
+    night.engine.run_all()
+    assert Execution.objects.filter(task__name="after").count() == 1
 
 
 def test_a_step_waits_for_the_next_ping_and_resume_does_not_wait_again(night, tick, ping):
