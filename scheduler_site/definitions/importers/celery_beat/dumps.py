@@ -70,8 +70,8 @@ def rows_in(source: Source) -> Iterator[Row]:
 
 def _row(value: object, place: Place, text: str) -> Row:
     match value:
-        case {"model": str(model), "fields": dict(fields)}:
-            return Row(model.lower(), str(value.get("pk")), fields, place, text)
+        case {"model": str(model), "fields": dict(fields), **others}:
+            return Row(model.lower(), str(others.get("pk")), fields, place, text)
     raise _refusal(place)
 
 

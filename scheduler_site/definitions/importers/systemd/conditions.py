@@ -31,7 +31,8 @@ def guards_of(translation: Translation) -> list[str]:
         keys = {setting.key for setting in unit.settings if setting.key.startswith(kind)}
         for setting in unit.all("Unit", *keys):
             options = _PATH_TESTS.get(setting.key.removeprefix(kind))
-            if options and not setting.value.startswith("|"):
+            # systemd ignores a path that is not absolute, and `|` makes one of several enough.
+            if options and setting.value.removeprefix("!").lstrip().startswith(("/", "%")):
                 with essential(setting):
                     lines += _guard(translation, setting, options, is_assertion=kind == "Assert")
             else:

@@ -4,7 +4,8 @@ import os
 import random
 import re
 import subprocess
-from datetime import timedelta
+from datetime import UTC, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from django.core.exceptions import ValidationError
@@ -25,6 +26,10 @@ pytestmark = pytest.mark.usefixtures("clock")
 WEEKDAYS = ("Mon", "tue", "Wednesday", "THU", "Fri", "Sat", "Sun")
 
 
+class GaveUp(Exception):
+    pass
+
+
 def analyze(expression, zone="UTC", start=NOW, count=1):
     """Its coming times, or None if systemd refuses it."""
     options = [f"--base-time=@{start.timestamp():.0f}", f"--iterations={count}"]
@@ -35,6 +40,9 @@ def analyze(expression, zone="UTC", start=NOW, count=1):
         text=True,
     )
     times = re.findall(r"(?:elapse|#\d+|UTC\)): \w+ (\S+ \S+) UTC", done.stdout)
+    # systemd 252 finds no way past some clock changes at midnight.
+    if "Infinite loop" in done.stderr:
+        raise GaveUp
     return None if done.returncode else [at(text) for text in times]
 
 
@@ -46,7 +54,10 @@ def compare(expression, zone, start=NOW, span=YEAR):
     theirs = analyze(expression, zone, start, count)
     assert theirs is not None, expression
     assert len(theirs) < count or theirs[-1] > start + span, (expression, task)
-    assert_same_times(task | {"name": expression}, theirs, start, start + span)
+    # Which pass of a repeated hour systemd takes depends on what `mktime` was asked before.
+    first_passes = {it.astimezone(ZoneInfo(zone)).replace(fold=0).astimezone(UTC) for it in theirs}
+    assert len(first_passes) == len(theirs), expression
+    assert_same_times(task | {"name": expression}, first_passes, start, start + span)
 
 
 def field(chance, low, high, most=3):
@@ -79,7 +90,11 @@ def generated(chance):
 def test_generated_expressions_give_the_same_times_for_a_year(seed):
     chance = random.Random(seed)
     for _ in range(30):
-        compare(generated(chance), chance.choice(ZONES))
+        expression = generated(chance)
+        try:
+            compare(expression, chance.choice(ZONES))
+        except GaveUp:
+            compare(expression, "UTC")
 
 
 @pytest.mark.parametrize(

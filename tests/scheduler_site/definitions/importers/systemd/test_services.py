@@ -113,6 +113,7 @@ def test_a_folder_that_only_systemd_names_is_never_empty():
     [
         ("ConditionPathExists=!/etc", False, 0),
         ("ConditionPathExists=!/no such", True, 0),
+        ('ConditionFileNotEmpty="/etc/passwd"', True, 0),
         ("ConditionPathExistsGlob=/et?", True, 0),
         ("ConditionPathExistsGlob=/no/*", False, 0),
         ("ConditionFileNotEmpty=/etc", False, 0),
