@@ -28,6 +28,8 @@ class Estate:
     defined: defaultdict[str, dict[str, Statement]] = field(
         default_factory=lambda: defaultdict(dict)
     )
+    #: The globals that a job's parameter stands for.
+    used_globals: set[str] = field(default_factory=set)
 
     def setting(self, kind: str, name: str, key: str) -> Attribute | None:
         """An attribute of a machine, a resource or a global, if the files define that."""

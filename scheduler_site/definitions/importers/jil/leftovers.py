@@ -30,7 +30,9 @@ _OTHERS = {
     "ulimit": gettext_noop("Call ulimit in the command."),
 }
 #: For auto_delete, 0 means at once.
-_OFF_AT_ZERO = {*_DECISIVE, *_OTHERS} - {"auto_delete"}
+_OFF_AT_ZERO = {*_DECISIVE, *_OTHERS, "max_exit_success", "elevated", "interactive"} - {
+    "auto_delete"
+}
 _WITHOUT_EFFECT = ("machine", "profile", "std_out_file", "std_err_file")
 
 

@@ -24,6 +24,7 @@ from scheduler_site.definitions.importers.jil.timing import (
     limit_days,
     read_timing,
 )
+from scheduler_site.definitions.importers.jil.variables import note_unused_globals
 from scheduler_site.definitions.importers.jil.waits import add_waits
 from scheduler_site.definitions.importers.jil.work import add_work
 
@@ -42,6 +43,7 @@ def read(sources: Sequence[Source], imported: Imported) -> None:
     start_by_conditions(add_waits(estate), timings)
     note_owners(estate)
     add_unused_machines(estate)
+    note_unused_globals(estate)
     pools = Pools(estate)
     for jil in estate.jobs.values():
         add_options(jil, imported)

@@ -165,7 +165,7 @@ def add_schedule(jil: JilJob, timing: Timing, calendars: Calendars) -> None:
         if exclude and not calendars.dates_of(exclude):
             text = _(
                 "The dates of %(name)s are not in these files, so the calendar %(own)s may lack "
-                "them. Add their export, or fill it with import_calendar."
+                "them. Add their export or its dates, or remove the entry if that calendar exists."
             )
             words = {"name": quoted(exclude.value), "own": quoted(job.task["calendar"])}
             job.warn(exclude.place, text % words)

@@ -91,6 +91,7 @@ class Variables:
         """The parameter's name. It has a prefix, since `$$HOME` is not `$HOME`."""
         key = found["global"] or found["braced_global"]
         name = "GLOBAL_" + re.sub("[^A-Za-z0-9]", "_", key)
+        self._estate.used_globals.add(key)
         if given := self._estate.setting("global", key, "value"):
             self.parameters[name] = parameter_for(name, given.value)
             text = _("%(name)s is a copy of the global %(key)s. If that changes, use a property.")
@@ -106,3 +107,10 @@ class Variables:
         for name in sorted(set(_SET_BY_AUTOSYS.findall(attribute.value)) - self.parameters.keys()):
             text = _("Nothing sets $%s. Give it as a parameter, or use $DUELINE_EXECUTION.")
             self._job.lose(attribute.place, text % name)
+
+
+def note_unused_globals(estate: Estate) -> None:
+    for key, statement in estate.defined["global"].items():
+        if key not in estate.used_globals:
+            text = _("The global %s is in no command, and is left out. Add a property if need be.")
+            estate.imported.note(statement.head.place, text % quoted(key))

@@ -144,3 +144,11 @@ def test_send_notification_says_when_mail_goes(sends, events):
     reports = Import(text, mail_server="mail").tasks["a"].get("reports", [])
 
     assert [report["when"] for report in reports] == events
+
+
+def test_only_a_global_that_no_job_reads_is_noted_as_left_out():
+    defined = "insert_global: USED\nvalue: 1\ninsert_global: SPARE\nvalue: 2\n"
+    notes = Import(job(command="echo $$USED") + defined).notes
+
+    assert "1.jil:6: The global “SPARE” is in no command" in notes
+    assert "“USED”" not in notes
