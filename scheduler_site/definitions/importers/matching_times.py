@@ -119,7 +119,7 @@ def _run_otherwise(
 
 @lru_cache(maxsize=1024)
 def _clock_changes(zone: ZoneInfo, year: int) -> list[ClockChange]:
-    changes = []
+    changes: list[ClockChange] = []
     for week in range(53 * _YEARS_COMPARED):
         start = midnight(date(year, 1, 1)) + timedelta(weeks=week)
         if zone.utcoffset(start) != zone.utcoffset(start + timedelta(weeks=1)):
