@@ -20,7 +20,8 @@ def test_a_clerk_keeps_its_connection_between_queries_and_leaves_when_idle(db, m
         def ask(query):
             return slot.submit(clerk.ask, query).result()
 
-        assert (first := ask(used)) == ask(used)
+        first = ask(used)
+        assert ask(used) == first
         with pytest.raises(Error):
             ask(lambda: used("NONSENSE"))
         ask(lambda: monkeypatch.setattr(borrowing, "_LINGER_SECONDS", 0))

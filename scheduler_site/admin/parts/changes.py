@@ -83,8 +83,9 @@ def _changed_secrets(success: Execution, failure: Execution) -> Iterator[tuple[s
 def _edited_between(success: Execution, failure: Execution) -> Iterator[tuple[str, str]]:
     """Edits of the server or SQL maintain. These have no revisions, so the audit log is read."""
     named: list[tuple[str, type[Model], Q]] = []
-    if failure.server_id:
-        named.append((_("Server settings"), Server, Q(object_id=failure.server_id)))
+    used = [failure.server_id, *failure.task.named_servers.values_list("server", flat=True)]
+    if server_ids := list(filter(None, used)):
+        named.append((_("Server settings"), Server, Q(object_id__in=server_ids)))
     name = plugins.maintain_named_by(failure.task.type, failure.task.config)
     if name and not failure.task.runs_on_server:
         named.append((_("SQL maintain"), SqlMaintain, Q(object_repr=name)))

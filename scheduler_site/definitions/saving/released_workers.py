@@ -12,7 +12,7 @@ from scheduler_site.definitions.task.batch_keys import (
     DESCRIPTIVE_KEYS,
     keys_kept_by_plug_ins,
 )
-from tasks import liveness
+from tasks import liveness, plugins
 from tasks.actions.command import process_setting
 from tasks.actions.external import is_external
 from tasks.models import Parameter
@@ -36,7 +36,8 @@ def _newly_set(change: TaskChange) -> Iterator[Path]:
     parsed, stored = change.parsed, change.stored
     if keys := change.keys & (BATCH_KEYS - DESCRIPTIVE_KEYS) & change.definition.keys():
         yield from ((key,) for key in sorted(keys - keys_kept_by_plug_ins(change.definition)))
-    if is_external(parsed.type) and not (stored and stored.type == parsed.type):
+    is_newer_type = is_external(parsed.type) or plugins.server_fields_of(parsed.type)
+    if is_newer_type and not (stored and stored.type == parsed.type):
         yield (parsed.type,)
     for position, parameter in enumerate(parsed.parameters):
         is_output = parameter.source == Parameter.Source.OUTPUT

@@ -78,19 +78,22 @@ class Delivery:
         return self._connections.enter_context(open_store(folder.server, self._context.interrupted))
 
     def _matching_names(self) -> list[str]:
-        source = self._route.source
         if not self._route.pattern:
-            return [self._route.name]
+            check_name(self._route.name)
+        source, name, pattern = self._route.source, self._route.name, self._route.pattern
+        if not pattern and self._look_at(name):
+            return [name]
+        # Only a listing tells a missing file from a missing folder, or from one that is forbidden.
+        matches = name_matcher(pattern, "") if pattern else name.__eq__
         try:
-            listing = list_files(source.server, source.path, name_matcher(self._route.pattern, ""))
+            listing = list_files(source.server, source.path, matches)
         except MissingFolder:
             # The folder may have gone with the last file that an earlier attempt took.
             if self._record.delivered:
                 return []
             raise
-        for note in listing.notes:
-            self._say(note)
-        if listing.notes:
+        if pattern and listing.notes:
+            self._say("\n".join(listing.notes))
             self._context.warn("Some entries of the folder were passed over: see the output.")
         return sorted(file.name for file in listing.files)
 
@@ -143,9 +146,7 @@ class Delivery:
 
     def _handle(self, name: str, label: str) -> None:
         if not (file := self._look_at(name)):
-            if self._route.pattern:
-                raise Failure(f"{name} was listed, but is gone or cannot be read.")
-            return
+            raise Failure(f"{name} was found, but is gone by now or cannot be read.")
         rename = self._record.renames.get(file)
         if rename and rename.state == "delivered":
             self._record.note(rename)

@@ -63,9 +63,9 @@ _Source: Any = type(
 
 
 class TransferForm(_Source):  # type: ignore[misc]
-    from_server = forms.CharField(label=_("From"), required=False, max_length=200)
+    from_server = forms.CharField(label=_("Source server"), required=False, max_length=200)
     to = _path(_("Target folder"), _("${name} is a parameter's value."), _validate_folder)
-    to_server = forms.CharField(label=_("To"), required=False, max_length=200)
+    to_server = forms.CharField(label=_("Target server"), required=False, max_length=200)
     after = _choice(
         _("Once a file is delivered"),
         ("keep", _("Keep the source")),

@@ -11,7 +11,7 @@ from scheduler_site import operations
 from servers.models import MaintenanceWindow, Server
 from tasks.engine import controls, queries
 from tasks.errors import Refused
-from tasks.models import Execution, Project, Task
+from tasks.models import Execution, Project, Task, Worker
 from tests.support.definitions import apply, command, member, problems, save
 
 pytestmark = pytest.mark.django_db
@@ -125,3 +125,8 @@ def test_the_simulator_knows_of_the_maintenance_of_either_end(engine):
     command("run", "send")
     (row,) = json.loads(command("day", "--json")[0])["tasks"]
     assert abs(datetime.fromisoformat(row["expected_start"]) - end) < timedelta(seconds=2)
+
+
+def test_a_new_transfer_waits_until_no_released_worker_could_claim_it(monkeypatch):
+    monkeypatch.setattr("tasks.liveness.released_workers", lambda: [Worker(name="old")])
+    assert "0.1.0" in problems({"name": "t", "transfer": SETTINGS})["transfer"]

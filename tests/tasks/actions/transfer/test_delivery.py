@@ -137,7 +137,8 @@ def test_no_match_is_an_error_unless_allowed(end, pattern):
 def test_a_missing_folder_is_an_error_and_is_hidden_from_viewers(end):
     source, target = end("local", "out"), end("local", "in")
     source.put(a=b"1")
-    for settings in ({"from": f"{source.path}/typo/*"}, {"to": f"{target.path}/typo"}):
+    sources = [{"from": f"{source.path}/typo/{name}"} for name in "*a"]
+    for settings in (*sources, {"to": f"{target.path}/typo"}):
         with pytest.raises(Failure, match=r"typo.*No such file") as caught:
             transfer(source, target, allow_none=True, **settings)
         assert "typo" not in caught.value.without_settings

@@ -13,7 +13,7 @@ def test_the_wizard_makes_a_transfer(site, page, end, ftps):
     wizard.box("Name").fill("collect")
     page.locator("[name=type][value=transfer]").check()
     wizard.box("Files").fill("/*.csv")
-    wizard.picker("From").select_option("bank")
+    wizard.picker("Source server").select_option("bank")
     wizard.box("Target folder").fill(target.path)
     wizard.picker("Once a file is delivered").select_option("move")
     wizard.button("Create task").click()
