@@ -3,6 +3,8 @@
 No worker claims its work. `tasks/engine/planning/pings.py` starts and ends its executions.
 """
 
+from datetime import timedelta
+
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
@@ -14,7 +16,7 @@ from tasks import plugins
 
 EXTERNAL = "external"
 DEFAULT_GRACE_SECONDS = 15 * 60
-MAX_GRACE_DAYS = 366
+MAX_GRACE = timedelta(days=366)
 
 
 def is_external(task_type: str) -> bool:
@@ -27,8 +29,8 @@ def grace_of(settings: Settings) -> int:
 
 
 def _validate_grace(seconds: int) -> None:
-    if not 0 < seconds <= MAX_GRACE_DAYS * 86400:
-        raise ValidationError(_("Give from 1 s to %d days.") % MAX_GRACE_DAYS)
+    if not 0 < seconds <= MAX_GRACE.total_seconds():
+        raise ValidationError(_("Give from 1 s to %d days.") % MAX_GRACE.days)
 
 
 class ExternalForm(forms.Form):
