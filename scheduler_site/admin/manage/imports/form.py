@@ -104,7 +104,7 @@ class ImportForm(forms.Form):
     )
 
     def __init__(self, data: Any, files: Any, projects: QuerySet[Project]) -> None:
-        super().__init__(data and data.copy(), files or None)
+        super().__init__(None if data is None else data.copy(), files or None)
         #: The files that have been read, at this request or an earlier one.
         self.chosen: list[Source] = []
         self.fields["format"].choices = [  # type: ignore[attr-defined]
