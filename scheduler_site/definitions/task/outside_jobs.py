@@ -3,7 +3,8 @@
 from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.parsing.errors import ErrorPath
-from scheduler_site.definitions.task.parsed import ParsedTask
+from scheduler_site.definitions.task.parsed import ParsedTask, with_defaults
+from scheduler_site.definitions.task.task_forms import OptionsForm
 from tasks.actions.external import is_external
 from tasks.models import Task
 from tasks.models.approval import APPROVAL
@@ -30,8 +31,9 @@ def check_outside_job(parsed: ParsedTask, place: ErrorPath) -> None:
     }
     for key in (key for key, value in impossible.items() if value):
         place.at(key).refuse(_("An outside job cannot have this, since Dueline does not run it."))
+    defaults = with_defaults(Task, OptionsForm, {})
     for key in _WITHOUT_EFFECT:
-        if options[key] not in (Task._meta.get_field(key).get_default(), Task.Overlap.ALLOW):
+        if options[key] not in (defaults[key], Task.Overlap.ALLOW):
             place.at(key).note(_("This has no effect on an outside job."))
     if options["deadline"] is not None and not (parsed.schedules or options["start_when_ready"]):
         place.at("deadline").note(_("Without a schedule, only a step has a deadline."))

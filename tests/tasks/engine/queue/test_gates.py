@@ -58,7 +58,7 @@ def names(claimed):
 def test_the_files_in_the_folder_are_the_gates():
     names = [gate.name for gate in gates.ADMISSION]
     assert names == ["hold", "waits", "skip", "approval", "overlap", "pools"]
-    assert [gate.name for gate in gates.TIMED] == ["hold", "approval", "maintenance"]
+    assert [gate.name for gate in gates.TIMED] == ["hold", "approval", "maintenance", "ping"]
 
 
 @pytest.mark.parametrize(
