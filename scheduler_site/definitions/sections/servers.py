@@ -145,7 +145,7 @@ def _secrets(
 ) -> tuple[dict[str, str | None], dict[str, ErrorPath]]:
     """The secrets and their files by the form's fields, and where each of these stands."""
     secrets: dict[str, str | None] = {}
-    places = {}
+    places: dict[str, ErrorPath] = {}
     for name in Server.SECRET_FIELDS:
         if name in FIELDS_BY_TYPE.get(kind, ()):
             key, file = _KEYS.get(name, name), Server.FILE_FIELDS[name]

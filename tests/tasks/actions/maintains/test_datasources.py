@@ -16,9 +16,10 @@ from tasks.models import Project, SqlMaintain, Task
 from tasks.worker.orphans import Kind, kind_of_work
 from tests.support.approvals import person
 from tests.support.definitions import apply, command, problems, refusal, save
-from tests.support.parts import ON_POSTGRESQL, free_port
+from tests.support.parts import ON_POSTGRESQL, free_port, wait_for
 from tests.support.screens import words
 from tests.tasks.runtime.test_secret_files import run, stored
+from tests.tasks.worker.test_adoption import kill
 
 WHICH = {"name": "which", "sql": "select name from label"}
 TASK = {"name": "ask", "maintain": "which", "server": "ledger"}
@@ -209,3 +210,25 @@ def test_a_server_that_is_chosen_by_its_name_is_in_use(
     assert "in use" in refusal(apply, servers=[{"name": name, "type": "ftp", "host": "localhost"}])
     Task.objects.update(deleted_at=timezone.now())
     api(f"DELETE servers/{name}", status=204)
+
+
+def test_its_statements_outlive_their_worker_and_run_once(site, mariadb):
+    mariadb.ask("create or replace table gate (is_open int)")
+    sql = """
+        create or replace procedure pass() begin
+            insert into gate values (0);
+            while not exists (select 1 from gate where is_open) do do sleep(0.05); end while;
+        end;
+        call pass()
+    """
+    maintain = {"name": "which", "sql": sql, "transaction": False}
+    site.apply(TASK, servers=[database("ledger", mariadb.url)], maintains=[maintain])
+    worker = site.worker()
+    execution = site.run("ask")
+    wait_for(lambda: mariadb.ask("select 1 from gate") or site.execution(execution)["finished_at"])
+    kill(worker)
+    site.worker()
+    mariadb.ask("update gate set is_open = 1")
+    ended = site.ended(execution)
+    assert ended["status"] == "ok", ended["detail"]
+    assert mariadb.ask("select is_open from gate") == [(1,)]
