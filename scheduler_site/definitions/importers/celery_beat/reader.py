@@ -161,8 +161,7 @@ def _note_what_to_do(
         text = _(
             "No task can run yet: the dump does not name the application. Where they run, put "
             "the application's “celery” on the PATH, set CELERY_APP as for “celery --app”, and "
-            "put its folder on the PYTHONPATH. The import command can also write these into each "
-            "task."
+            "put its folder on the PYTHONPATH. Or import again, with the options for these."
         )
         imported.note(place, text)
     text = _(
