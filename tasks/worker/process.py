@@ -153,6 +153,8 @@ class WorkerProcess:
                 self._dispatch()
             self._troubles.note_success("dispatcher")
             wakeup.alarm.wait(1)
+            if self._writer.busy:
+                self._slots.wait_for_several_free()
         return timezone.now()
 
     def _beat(self) -> None:

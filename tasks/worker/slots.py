@@ -24,6 +24,9 @@ logger = logging.getLogger(__name__)
 
 #: A thread cannot be killed, so its slot is freed this many seconds after a timeout or Stop.
 ABANDON_AFTER = max(30, GRACE_SECONDS + 25)
+#: A claim costs a commit, however many it takes. So while the queue is long, the next one waits
+#: until so many slots are free, but no longer than so many seconds.
+_SEVERAL, _MOMENT = 4, 0.01
 
 
 class Slots:
@@ -38,6 +41,7 @@ class Slots:
         #: What the database was last told about each run whose server is out of reach.
         self._out_of_reach: dict[Run, str] = {}
         self._idle_threads = 0
+        self._several_are_free = threading.Event()
         self._inbox: SimpleQueue[Run] = SimpleQueue()
 
     @property
@@ -45,6 +49,14 @@ class Slots:
         """A long line of unstored output takes slots too, which bounds the spool."""
         slots = self._registration.worker.slots
         return slots - len(self._runs) - max(self._writer.backlog - slots, 0)
+
+    def wait_for_several_free(self) -> None:
+        self._several_are_free.clear()
+        if not self._are_several_free():
+            self._several_are_free.wait(_MOMENT)
+
+    def _are_several_free(self) -> bool:
+        return self.free >= min(_SEVERAL, self._registration.worker.slots // 2)
 
     def runs(self) -> list[Run]:
         with self._lock:
@@ -152,3 +164,5 @@ class Slots:
                 self._runs.discard(run)
             if self._writer.busy:
                 wakeup.alarm.set()
+                if self._are_several_free():
+                    self._several_are_free.set()

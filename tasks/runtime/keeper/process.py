@@ -10,6 +10,7 @@ import signal
 import socket
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -56,6 +57,7 @@ class KeeperProcess:
         self._ender: threading.Thread | None = None
         self._next_tick = self._next_ending = self._next_write = 0.0
         self._requests = Lines()
+        self._to_obey: deque[list[Any]] = deque()
         self._replies = Sender(self._loop, os.dup(worker.fileno()))
         worker.setblocking(False)
         self._loop.on_readable(worker.fileno(), self._on_worker)
@@ -74,7 +76,7 @@ class KeeperProcess:
         self._write_journal()
         self._tell("", "ready")
         self._replies.send()
-        while self._has_worker:
+        while self._has_worker or self._to_obey:
             self._turn()
         self._end_what_needs_the_worker()
         while self._jobs or self._owes_the_journal():
@@ -87,7 +89,9 @@ class KeeperProcess:
 
     def _turn(self) -> None:
         is_busy = self._jobs or self._guarded or self._journal.is_behind or not self._has_worker
-        self._loop.turn(max(self._next_tick - time.monotonic(), 0) if is_busy else None)
+        pause = max(self._next_tick - time.monotonic(), 0) if is_busy else None
+        self._loop.turn(0 if self._to_obey else pause)
+        self._obey_up_to_a_start()
         now = time.monotonic()
         if now >= self._next_tick:
             self._next_tick = now + TICK_SECONDS
@@ -96,6 +100,13 @@ class KeeperProcess:
         if self._journal.is_behind and now >= self._next_write:
             self._write_journal()
         self._replies.send()
+
+    def _obey_up_to_a_start(self) -> None:
+        """A start is slow. Endings are told between two, so the worker refills slots meanwhile."""
+        while self._to_obey:
+            self._obey_worker(message := self._to_obey.popleft())
+            if message[0] == "start":
+                return
 
     def _tick(self, now: float) -> None:
         self._loop.reap()
@@ -127,9 +138,12 @@ class KeeperProcess:
         if not data:
             self._has_worker = False
             self._loop.ignore(self._worker.fileno())
-        for line in self._requests.feed(data):
-            if line:
-                self._obey_worker(json.loads(line))
+        for message in map(json.loads, filter(None, self._requests.feed(data))):
+            # A renewal must not wait behind starts, or the lease would seem to have run out.
+            if message[0] == "lease":
+                self._lease_ends = message[1]
+            else:
+                self._to_obey.append(message)
 
     def _obey_worker(self, message: list[Any]) -> None:  # noqa: C901
         match message:
@@ -153,8 +167,6 @@ class KeeperProcess:
                 self._guarded[marker].groups.add(group)
             case ["close", marker]:
                 self._guarded.pop(marker, None)
-            case ["lease", ends]:
-                self._lease_ends = ends
             case ["warm", recipe]:
                 with suppress(OSError):
                     self._children.put_back(self._children.take(recipe))
