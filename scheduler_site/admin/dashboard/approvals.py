@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from django.db.models import Q
+
 from scheduler_site.admin.parts.offers import Subject, offers_for
-from scheduler_site.admin.parts.rights import Rights, viewable
+from scheduler_site.admin.parts.rights import Rights
 from tasks.models import Approval
 from tasks.models.approval import ApprovalRule
 from tasks.models.project import Actor
@@ -11,8 +13,8 @@ from tasks.models.project import Actor
 _ROWS = 50
 
 
-def pending_approvals(user: Actor, rights: Rights) -> dict[str, Any]:
-    awaited = Approval.objects.awaited().filter(viewable(user, task="execution__task"))
+def pending_approvals(user: Actor, rights: Rights, shown: Q) -> dict[str, Any]:
+    awaited = Approval.objects.awaited().filter(shown)
     large = (f"execution__{name}" for name in ("result", "steps", "given", "secret_values"))
     rows = awaited.select_related("execution__task").defer(*large).order_by("asked_at", "pk")
     subjects = {request: Subject.of(request.execution) for request in rows[:_ROWS]}

@@ -14,7 +14,7 @@ from scheduler_site.admin.dashboard.folding import Entry, Fold, folds_of
 from scheduler_site.admin.parts.execution_links import with_links
 from scheduler_site.admin.parts.notes import notes_on
 from scheduler_site.admin.parts.offers import Button, Subject, offers_for
-from scheduler_site.admin.parts.rights import Rights
+from scheduler_site.admin.parts.rights import Rights, viewable
 from tasks.blocking import blocked_by
 from tasks.models import Attention, Execution, Hold, Note, Permission, Schedule, Task, Wait
 from tasks.models.project import Actor
@@ -70,10 +70,14 @@ class Concern:
         return self.kind in _QUIET
 
 
-def concerns_of(user: Actor, rights: Rights, shown: Q) -> tuple[list[Concern], int]:
-    """The first rows, and how many there are. `shown` selects rows of the user's tasks."""
-    folds = folds_of(shown)
-    others = _unplanned(shown) + _undelivered(user)
+def concerns_of(user: Actor, rights: Rights, tag: str) -> tuple[list[Concern], int]:
+    """The first rows, and how many there are."""
+    folds, shown = folds_of(viewable(user)), viewable(user, tag=tag)
+    if tag:
+        # Whole rows are picked, so that a tagged task that is blocked still shows its cause.
+        tagged = set(Task.objects.tagged(tag).values_list("pk", flat=True))
+        folds = [fold for fold in folds if any(it.task_id in tagged for it in fold.entries)]
+    others = _unplanned(shown) + _undelivered(user, shown)
     held, hold_count = _held(shown)
     concerns = sorted(held + _flagged(user, rights, folds) + others, key=lambda it: it.is_quiet)
     for concern in concerns:
@@ -156,9 +160,11 @@ def _by_id(user: Actor, entries: list[Entry]) -> dict[int, Concern]:
     }
 
 
-def _undelivered(user: Actor) -> list[Concern]:
+def _undelivered(user: Actor, shown: Q) -> list[Concern]:
     """A row for each task with undelivered reports, which shows the newest of them."""
-    undelivered = Message.objects.visible_to(user).undelivered().filter(task__deleted_at=None)
+    undelivered = (
+        Message.objects.visible_to(user).undelivered().filter(shown, task__deleted_at=None)
+    )
     by_task = undelivered.values("task").annotate(newest=Max("pk"), count=Count("pk"))
     counts = dict(by_task.order_by("-newest").values_list("newest", "count")[:ATTENTION_ROWS])
     newest = Message.objects.filter(pk__in=counts).select_related("task").order_by("-pk")

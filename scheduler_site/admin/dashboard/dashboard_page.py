@@ -16,8 +16,10 @@ from scheduler_site.admin.dashboard.concerns import concerns_of
 from scheduler_site.admin.dashboard.workers import with_busy_slots
 from scheduler_site.admin.parts.buttons import button
 from scheduler_site.admin.parts.execution_links import with_links
-from scheduler_site.admin.parts.pages import live_page
+from scheduler_site.admin.parts.filters import FilterForm
+from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights, viewable
+from scheduler_site.admin.parts.task_choices import TagField
 from tasks.engine.queries import waits_for
 from tasks.errors import Refused
 from tasks.liveness import live_workers
@@ -36,10 +38,14 @@ ROWS = 8
 HOURS_AHEAD = 24
 
 
-def _coming(user: Actor) -> list[dict[str, Any]]:
+class DashboardFilter(FilterForm):
+    tag = TagField()
+
+
+def _coming(user: Actor, tag: str) -> list[dict[str, Any]]:
     """The schedules' index gives the candidates; their calendars and pauses may then delay some."""
     horizon = timezone.now() + timedelta(hours=HOURS_AHEAD)
-    awake = Task.objects.filter(viewable(user, task="pk")).exclude(paused_at(horizon))
+    awake = Task.objects.filter(viewable(user, task="pk", tag=tag)).exclude(paused_at(horizon))
     due = soonest_schedules(awake).filter(next_due_at__lte=horizon)
     ids = list(due.values_list("task", flat=True)[: 4 * ROWS])
     tasks = Task.objects.select_related("state").prefetch_related("schedules").in_bulk(ids)
@@ -54,8 +60,8 @@ def _coming(user: Actor) -> list[dict[str, Any]]:
     ]
 
 
-def _under_way(user: Actor, rights: Rights) -> dict[str, Any]:
-    live = Execution.objects.filter(viewable(user)).live()
+def _under_way(user: Actor, rights: Rights, tag: str) -> dict[str, Any]:
+    live = Execution.objects.filter(viewable(user, tag=tag)).live()
     ids: dict[bool, list[int]] = {False: [], True: []}
     # Sort in Python: with ORDER BY, the database would scan the whole history by id.
     for pk, status in sorted(live.values_list("pk", "status")):
@@ -85,22 +91,27 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
         return acknowledge(request)
     user, rights, seen_at = request.user, Rights(request.user), timezone.now()
-    concerns, concern_count = concerns_of(user, rights, viewable(user))
+    # A poll has no form to draw, and so need not read every task's tags.
+    form = DashboardFilter(request) if "tag" in request.GET or not is_partial(request) else None
+    tag = form.chosen.get("tag", "") if form else ""
+    concerns, concern_count = concerns_of(user, rights, tag)
     live = live_workers()
     context = {
         "title": _("Dashboard"),
         "has_tasks": Task.objects.visible_to(user).exists(),
+        "form": form,
+        "tag": tag,
         "rights": rights.anywhere,
         "concerns": concerns,
         "concern_count": concern_count,
         "is_grave": not all(concern.is_quiet for concern in concerns),
         "seen_at": seen_at.isoformat(),
-        "coming": _coming(user),
+        "coming": _coming(user, tag),
         "workers": with_busy_slots(live, user),
         "has_failing_worker": any(worker.failing for worker in live),
         "standby": SystemSettings.load().standby,
-        **pending_approvals(user, rights),
-        **_under_way(user, rights),
+        **pending_approvals(user, rights, viewable(user, task="execution__task", tag=tag)),
+        **_under_way(user, rights, tag),
     }
     return live_page(request, "dashboard", context)
 

@@ -12,16 +12,18 @@ from tasks.models.project import Actor, is_administrator
 FEW_TASKS = 2000
 
 
-def viewable(user: Actor, permission: str = Permission.VIEW, task: str = "task") -> Q:
+def viewable(
+    user: Actor, permission: str = Permission.VIEW, task: str = "task", tag: str = ""
+) -> Q:
     """A filter like `visible_to` for any model with a `task`, written for a fast query plan.
 
     Given a join, SQLite starts from the user's tasks however many they are, and ignores the index
     that would find the few rows wanted.
     """
-    if is_administrator(user):
+    if is_administrator(user) and not tag:
         return Q()
     projects = list(Project.objects.visible_to(user, permission).values_list("pk", flat=True))
-    tasks = Task.with_deleted.filter(project__in=projects)
+    tasks = (Task.objects.tagged(tag) if tag else Task.with_deleted).filter(project__in=projects)
     if tasks[FEW_TASKS:].exists():
         return Q(Exists(tasks.filter(pk=OuterRef(task))))
     return Q(**{f"{task}__in": tasks.values("pk")})

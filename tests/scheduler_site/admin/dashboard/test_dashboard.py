@@ -241,3 +241,13 @@ def test_waiters_that_time_out_one_behind_another_are_one_row(night, admin_clien
     page = words(admin_client.get("/"))
     assert "1 thing needs attention" in page
     assert "3 other executions are stuck or have timed out" in page
+
+
+def test_a_tag_narrows_the_lists_and_the_verdict_says_so(admin_client, engine):
+    end(engine, make_task("load", tags=["eod"]), "error")
+    controls.launch(make_task("mail", tags=["web"]), "operator")
+
+    evening = words(admin_client.get("/?tag=eod", headers=HTMX))
+    assert "1 thing needs attention (tag eod) 0 Running 0 Queued" in evening
+    assert "All is well (tag web) 0 Running 1 Queued" in words(admin_client.get("/?tag=web"))
+    assert "1 thing needs attention 0 Running" in words(admin_client.get("/?tag=gone"))
