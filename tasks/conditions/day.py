@@ -34,15 +34,17 @@ class DayForm(forms.Form):
     )
     start = _DateField(label=_("First date"), required=False)
     end = _DateField(label=_("Last date"), required=False)
+    open = forms.BooleanField(label=_("Only if its calendar is open"), required=False)
 
     def clean(self) -> dict[str, Any]:
         if self.errors:
             return self.cleaned_data
         if not any(self.cleaned_data.values()):
-            raise ValidationError(_("Give weekdays, a day or a workday."))
+            raise ValidationError(_("Give weekdays, a day, a workday or “open”."))
+        is_open = self.cleaned_data.pop("open")
         rule = clean_rule({"times": "00:00", **self.cleaned_data}, ZoneInfo("UTC"))
         del rule["times"]
-        return rule
+        return rule | ({"open": True} if is_open else {})
 
 
 class Day(Condition):
@@ -64,12 +66,18 @@ class Day(Condition):
 
 def _in_words(rule: Settings) -> str:
     """A schedule's sentence, from after its time of day."""
-    return describe({"times": ["00:00"], **rule}).partition("00:00 ")[2]
+    days = {key: value for key, value in rule.items() if key != "open"}
+    words = describe({"times": ["00:00"], **days}).partition("00:00 ")[2]
+    if not rule.get("open"):
+        return words
+    return f"{words}, if its calendar is open" if days else "on the open days of its calendar"
 
 
 def _is_chosen(day: date, rule: Settings, calendar: Days) -> bool:
     text = day.isoformat()
     if not rule.get("start", text) <= text <= rule.get("end", text):
+        return False
+    if rule.get("open") and calendar.closed_for(day):
         return False
     if "workday" in rule:
         return day.day in on_nth_day(rule["workday"], rule["of"], calendar, day.year, day.month)

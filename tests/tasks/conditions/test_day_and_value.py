@@ -29,6 +29,7 @@ def check(kind, given, **fields):
         ({"day": "last", "of": "month"}, [31]),
         ({"workday": 1, "of": "week", "start": "2027-01-05"}, [11, 18, 25]),
         ({"weekdays": "fri-sat", "end": "2027-01-08"}, [1, 2, 8]),
+        ({"open": True, "start": "2027-01-28"}, [28, 30, 31]),
     ],
 )
 def test_day_chooses_business_dates(given, days):
@@ -43,6 +44,8 @@ def test_day_says_why_it_is_unmet():
         "Its business date is Monday 2027-01-04,"
         " and it runs only on the last workday of each month."
     )
+    closed = {"business_date": date(2027, 1, 29), "calendar": CALENDAR}
+    assert "only on the open days of its calendar." in check("day", {"open": True}, **closed)
 
 
 @pytest.mark.parametrize(
