@@ -9,7 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
 
-from scheduler_site.definitions.importers.frame.finishing import document_of, tasks_of
+from scheduler_site.definitions.importers.frame.finishing import document_of, stand_ins_of, tasks_of
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
 from scheduler_site.definitions.importers.frame.names import UniqueNames
 from scheduler_site.definitions.importers.frame.sources import Place
@@ -82,6 +82,9 @@ def addition_to(project: Project, imported: Imported, names: ProjectNames, user:
         else:
             addition.jobs.append(job)
             addition.document["tasks"] += [task | {"project": project.name} for task in tasks]
+    if addition.document["tasks"]:
+        lacking = (task for task in stand_ins_of(imported) if task["name"] not in names.own)
+        addition.document["tasks"] += [task | {"project": project.name} for task in lacking]
     _keep_what_exists(addition, user)
     new_servers = [server["name"] for server in addition.document.get("servers", ())]
     if new_servers and not project.unrestricted:

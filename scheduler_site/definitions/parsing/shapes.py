@@ -17,6 +17,7 @@ MAX_NESTING = 20
 MAX_TEXT = 1_000_000
 MAX_LIST = 10_000
 NAMES_SHOWN = 10
+_QUOTED_LENGTH = 80
 
 Definition = dict[str, Any]
 
@@ -50,7 +51,10 @@ def as_typed(value: Any, place: ErrorPath) -> Any:
 
 
 def quoted(text: object) -> str:
-    return f"“{Truncator(str(text)).chars(80)}”"
+    shown = str(text)
+    # Truncator takes each character in turn, and an import quotes names by the ten thousand.
+    is_plain = len(shown) <= _QUOTED_LENGTH and shown.isascii()
+    return f"“{shown if is_plain else Truncator(shown).chars(_QUOTED_LENGTH)}”"
 
 
 def listed(names: Sequence[str], hidden: int = 0) -> str:

@@ -37,7 +37,7 @@ class _OwnNames(LookupContext):
             self.servers[name] = Server(name=name, type=Server.Type.SMTP)
         self.calendars = dict.fromkeys(imported.calendars)  # type: ignore[arg-type]
         self.properties, self.users = {}, set()
-        self.tasks = {task["name"]: None for task in tasks}
+        self.tasks = {task["name"]: None for task in (*tasks, *imported.stand_ins.values())}
 
     def days(self, calendar_name: str) -> Days | None:
         return None

@@ -41,6 +41,10 @@ def tasks_of(job: Job) -> list[Definition]:
     return [_inactive(task) for task in (own, *job.steps)]
 
 
+def stand_ins_of(imported: Imported) -> list[Definition]:
+    return [_inactive(task) for task in imported.stand_ins.values()]
+
+
 def document_of(imported: Imported) -> Definition:
     sections = {
         "calendars": imported.calendars,
@@ -50,7 +54,7 @@ def document_of(imported: Imported) -> Definition:
     return {
         "version": VERSION,
         **{key: list(entries.values()) for key, entries in sections.items() if entries},
-        "tasks": [task for job in imported.jobs for task in tasks_of(job)],
+        "tasks": [task for job in imported.jobs for task in tasks_of(job)] + stand_ins_of(imported),
     }
 
 

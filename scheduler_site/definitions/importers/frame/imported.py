@@ -89,6 +89,8 @@ class Imported:
     servers: dict[str, Definition] = field(default_factory=dict)
     pools: dict[str, Definition] = field(default_factory=dict)
     calendars: dict[str, Definition] = field(default_factory=dict)
+    #: Tasks that belong to no one job, and stand for something that is not imported. By title.
+    stand_ins: dict[str, Definition] = field(default_factory=dict)
     #: The notes that are about no single job.
     general_notes: list[Note] = field(default_factory=list)
     #: The names of tasks.
@@ -138,6 +140,19 @@ class Imported:
             self.note(place, _("%s becomes an inactive SSH server.") % quoted(name) + " " + advice)
         return self._server_names[machine]
 
+    def stand_in_for(self, title: str) -> str:
+        """The name of an outside job, so that what waits for `title` cannot start without it."""
+        if title not in self.stand_ins:
+            self.stand_ins[title] = {
+                "name": self.names.take(_("%s (stand-in)") % title[:150]),
+                "description": _(
+                    "Stands for something that was not imported. Ping it when that has happened, "
+                    "or put a task in its place."
+                ),
+                "external": {"grace": "15m"},
+            }
+        return str(self.stand_ins[title]["name"])
+
     def can_mail(self, job: Job, place: Place) -> bool:
         """Whether reports can name `mail_server`. If not, the job gets a note."""
         if not self.mail_server:
@@ -156,9 +171,12 @@ class Imported:
 
     @property
     def closing_line(self) -> str:
-        counts = Counter(job.fate for job in self.jobs)
-        return _("Jobs: %(whole)d came over whole, %(part)d in part, %(none)d not at all.") % {
-            "whole": counts[Fate.WHOLE],
-            "part": counts[Fate.IN_PART],
-            "none": counts[Fate.NOT_AT_ALL],
-        }
+        return closing_line(Counter(job.fate for job in self.jobs))
+
+
+def closing_line(counts: Counter[Fate]) -> str:
+    return _("Jobs: %(whole)d came over whole, %(part)d in part, %(none)d not at all.") % {
+        "whole": counts[Fate.WHOLE],
+        "part": counts[Fate.IN_PART],
+        "none": counts[Fate.NOT_AT_ALL],
+    }

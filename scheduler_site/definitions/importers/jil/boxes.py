@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from django.utils.translation import gettext as _
 
+from scheduler_site.definitions.importers.frame.imported import Imported
 from scheduler_site.definitions.importers.frame.sources import Place
 from scheduler_site.definitions.importers.jil.estate import Estate
 from scheduler_site.definitions.importers.jil.jobs import JilJob
@@ -30,21 +31,26 @@ def fill_boxes(estate: Estate) -> None:
             jil.job.warn(named.place, text % quoted(named.value))
     # The list grows by the jobs that a workflow has no room for.
     for top in tops:
-        _fill(top, members, tops)
+        _fill(top, members, tops, estate.imported)
     for box, inside in members.items():
         for jil, place in inside:
             text = _("It is left out of %s, since boxes hold each other. Correct their box_name.")
             jil.job.warn(place, text % quoted(box.job.title))
 
 
-def _fill(top: JilJob, members: _Members, tops: list[JilJob]) -> None:
+def _fill(top: JilJob, members: _Members, tops: list[JilJob], imported: Imported) -> None:
     workflow = [(top, 1)]
     for box, depth in workflow:
         for jil, place in members.pop(box, ()):
-            if jil.job.is_left_out:
-                text = _("Its member %s is not imported. Add a task that does that work.")
-                box.job.warn(place, text % quoted(jil.job.title))
-            elif depth < MAX_DEPTH and len(workflow) < MAX_EXECUTIONS_PER_LAUNCH:
+            has_room = depth < MAX_DEPTH and len(workflow) < MAX_EXECUTIONS_PER_LAUNCH
+            if has_room and jil.job.is_left_out:
+                # Otherwise the group would succeed without that work.
+                stand_in = imported.stand_in_for(jil.job.title)
+                box.job.task["group"]["members"].append(stand_in)
+                workflow.append((jil, depth + 1))
+                text = _("Its member %(job)s is not imported. Put a task in the place of %(own)s.")
+                box.job.warn(place, text % {"job": quoted(jil.job.title), "own": quoted(stand_in)})
+            elif has_room:
                 jil.box = box
                 box.job.task["group"]["members"].append(jil.job.name)
                 workflow.append((jil, depth + 1))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
-from scheduler_site.definitions.importers.frame.imported import Job
+from scheduler_site.definitions.importers.frame.imported import Imported, Job
+from scheduler_site.definitions.importers.frame.sources import Place
 from scheduler_site.definitions.importers.jil.statements import Attribute
 from scheduler_site.definitions.parsing.shapes import quoted
 
@@ -70,6 +71,16 @@ class JilJob:
     def _drop(self, attribute: Attribute, text: str) -> None:
         note = self.job.warn if _TIMING_AND_PLACE.fullmatch(attribute.key) else self.job.lose
         note(attribute.place, text)
+
+    def wait_for(self, task: str) -> None:
+        waits = self.job.task.setdefault("waits_for", [])
+        waits += [] if task in waits else [task]
+
+    def hold_back(self, place: Place, why: str, imported: Imported) -> None:
+        """For a limit on its start that no wait can express. Too late is better than too early."""
+        stand_in = imported.stand_in_for(_("start of %s") % self.job.name)
+        self.wait_for(stand_in)
+        self.job.warn(place, f"{why} {_('Until then it waits for %s.') % quoted(stand_in)}")
 
     @property
     def with_its_boxes(self) -> "list[JilJob]":

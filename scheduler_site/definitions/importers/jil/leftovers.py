@@ -15,7 +15,6 @@ _DECISIVE = {
     "box_terminator": _NO_KILL,
     "job_terminator": _NO_KILL,
     "status": gettext_noop("Leave the task inactive, or hold or pause it."),
-    "auto_hold": gettext_noop("Give the task an “approval”, or hold it."),
     "watch_file_min_size": gettext_noop("Any size meets the wait. Test the size in the command."),
     "chk_files": gettext_noop("Give the task the pre-condition “free_disk_above”."),
     "continuous": gettext_noop("To run for every file, give the task a “watch”."),

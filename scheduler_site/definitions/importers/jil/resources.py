@@ -58,10 +58,7 @@ class Pools:
         share: int | str = ALL if quantity == ALL else min(int(quantity), MAX_POOL_SIZE)
         if resource not in self._sized:
             pool["size"] = max(pool["size"], share if isinstance(share, int) else 1)
-            text = _(
-                "The amount of %s is not in these files. Correct the size of its pool, or remove "
-                "the entry if that pool exists."
-            )
+            text = _("The amount of %s is not in these files. Check the size of its pool.")
             jil.job.lose(place, text % name)
         elif isinstance(share, int) and share > pool["size"] > 0:
             share = ALL

@@ -14,8 +14,10 @@ from scheduler_site.definitions.importers.jil.waits import Condition
 from scheduler_site.definitions.parsing.shapes import quoted
 
 
-def start_by_conditions(conditions: dict[JilJob, Condition], timings: dict[JilJob, Timing]) -> None:
-    """Call it once the schedules and the waits are added."""
+def start_by_conditions(
+    conditions: dict[JilJob, Condition], timings: dict[JilJob, Timing]
+) -> dict[JilJob, Timing]:
+    """Call it once the schedules and the waits are added. Returns when each workflow is due."""
     for jil, condition in conditions.items():
         if not jil.is_on_its_own or timings[jil].says_when:
             continue
@@ -38,6 +40,7 @@ def start_by_conditions(conditions: dict[JilJob, Condition], timings: dict[JilJo
                 "however old. If the night passes midnight, set “day_starts”."
             )
             jil.job.remark(condition.place, text)
+    return clocks
 
 
 def _clocks(
@@ -66,7 +69,9 @@ def _difference(jil: JilJob, own: Timing, awaited: Timing | None) -> str:
         return _("It starts once a date, not after each run of %s. Make it a step of that task.")
     if not own.times:
         return ""
-    if own.zone == awaited.zone and own.times[0] < awaited.times[0]:
+    if own.clock_zone != awaited.clock_zone:
+        return _("It waits for the same date of %s, in another zone. Check that, or “day_starts”.")
+    if own.times[0] < awaited.times[0]:
         return _(
             "It is due before %s, and waits for that where AutoSys took the run before. "
             "Set “day_starts”, or give the wait “date: previous”."

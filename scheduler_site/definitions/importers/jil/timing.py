@@ -17,7 +17,7 @@ _TIME_KEYS = (
     *("start_times", "start_mins", "days_of_week", "run_calendar", "exclude_calendar"),
     *("run_window", "timezone", "must_start_times", "must_complete_times"),
 )
-_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::00)?")
 
 
@@ -27,8 +27,10 @@ class Timing:
 
     #: In order, as HH:MM.
     times: list[str] = field(default_factory=list)
-    weekdays: tuple[str, ...] = _WEEKDAYS
+    weekdays: tuple[str, ...] = WEEKDAYS
     zone: str = ""
+    #: When its `run_window` opens and closes.
+    window: tuple[str, str] | None = None
     #: The attributes that were read, by key.
     given: dict[str, Attribute] = field(default_factory=dict)
     #: Whether one that says when it starts could not be read, so that no schedule is safe.
@@ -39,6 +41,14 @@ class Timing:
         """If not, it only limits the days on which something else starts the job."""
         keys = ("start_times", "start_mins", "run_calendar")
         return self.is_unknown or not self.given.keys().isdisjoint(keys)
+
+    @property
+    def clock_zone(self) -> str:
+        return self.zone or settings.TIME_ZONE
+
+    def is_in_window(self, time: str) -> bool:
+        opens, closes = self.window or ("00:00", "23:59")
+        return opens <= time <= closes if opens <= closes else not closes < time < opens
 
     @property
     def calendars(self) -> set[tuple[str, str]]:
@@ -84,7 +94,7 @@ def _read_weekdays(jil: JilJob, timing: Timing) -> None:
         except ValidationError:
             numbers = []
         if numbers:
-            timing.weekdays = tuple(_WEEKDAYS[number] for number in numbers)
+            timing.weekdays = tuple(WEEKDAYS[number] for number in numbers)
         else:
             jil.unreadable(days, _("a list such as mo,tu,we"))
             timing.is_unknown = True
@@ -123,14 +133,10 @@ def _read_window(jil: JilJob, timing: Timing) -> None:
         jil.unreadable(window, _("a span such as 02:00-04:00"))
         timing.is_unknown = True
         return
-    opens, closes = ends
-    inside = [
-        each
-        for each in timing.times
-        if (opens <= each <= closes if opens <= closes else not closes < each < opens)
-    ]
+    opens, closes = timing.window = (ends[0], ends[1])
+    inside = list(filter(timing.is_in_window, timing.times))
     if not timing.times or not jil.is_on_its_own or "condition" in jil.attributes:
-        text = _("Nothing keeps its start within the run_window %s. Try “wait_until” for its end.")
+        text = _("It may start after the run_window %s has closed. Give it “wait_until”.")
         jil.job.warn(window.place, text % f"{opens}-{closes}")
     if len(inside) < len(timing.times) and not ("start_mins" in timing.given and inside):
         text = _(
@@ -144,8 +150,10 @@ def _read_window(jil: JilJob, timing: Timing) -> None:
 
 def add_schedule(jil: JilJob, timing: Timing, calendars: Calendars) -> None:
     """For a job that is on its own and has `date_conditions`."""
-    run, exclude = timing.given.get("run_calendar"), timing.given.get("exclude_calendar")
-    job, dates, switch = jil.job, calendars.dates_of(run), timing.given["date_conditions"]
+    run, switch = timing.given.get("run_calendar"), timing.given["date_conditions"]
+    job, dates = jil.job, calendars.dates_of(run)
+    # Also without a schedule, so that one which is added by hand keeps to the same days.
+    bounds = add_calendar(jil, timing, calendars)
     if run and not dates:
         text = _("It has no schedule, as the dates of %s are not in these files. Add their export.")
         job.warn(run.place, text % quoted(run.value))
@@ -154,46 +162,34 @@ def add_schedule(jil: JilJob, timing: Timing, calendars: Calendars) -> None:
     elif not timing.times:
         job.warn(switch.place, _("It has no start time, and so no schedule. Give it one."))
     else:
-        schedule = _schedule(timing)
-        if run and dates:
-            schedule |= {"start": dates.days[0].isoformat(), "end": dates.days[-1].isoformat()}
-            text = _("Its schedule ends with %(name)s, on %(end)s. Extend both in time.")
-            job.remark(run.place, text % {"name": quoted(run.value), "end": schedule["end"]})
-        elif "days_of_week" not in timing.given:
+        job.task["schedules"] = [_schedule(timing) | bounds]
+        if not run and "days_of_week" not in timing.given:
             job.remark(switch.place, _("It names no days, and is taken to run daily. Check that."))
-        job.task |= {"schedules": [schedule], "calendar": calendars.name_for(run, exclude)}
-        if exclude and not calendars.dates_of(exclude):
-            text = _(
-                "The dates of %(name)s are not in these files, so the calendar %(own)s may lack "
-                "them. Add their export or its dates, or remove the entry if that calendar exists."
-            )
-            words = {"name": quoted(exclude.value), "own": quoted(job.task["calendar"])}
-            job.warn(exclude.place, text % words)
+
+
+def add_calendar(jil: JilJob, timing: Timing, calendars: Calendars) -> Definition:
+    """Returns the `start` and `end` outside which a `run_calendar` has no days."""
+    run, exclude = timing.given.get("run_calendar"), timing.given.get("exclude_calendar")
+    job, dates = jil.job, calendars.dates_of(run)
+    job.task["calendar"] = calendars.name_for(run if dates else None, exclude)
+    if exclude and not calendars.dates_of(exclude):
+        text = _(
+            "The dates of %(name)s are not in these files, so the calendar %(own)s may lack them. "
+            "Add their export, or give it its dates."
+        )
+        words = {"name": quoted(exclude.value), "own": quoted(job.task["calendar"])}
+        job.warn(exclude.place, text % words)
+    if not (run and dates):
+        return {}
+    text = _("Its days end with %(name)s, on %(end)s. Extend both in time.")
+    job.remark(run.place, text % {"name": quoted(run.value), "end": dates.days[-1].isoformat()})
+    return {"start": dates.days[0].isoformat(), "end": dates.days[-1].isoformat()}
 
 
 def _schedule(timing: Timing) -> Definition:
-    days = ",".join(timing.weekdays) if timing.weekdays != _WEEKDAYS else ""
+    days = ",".join(timing.weekdays) if timing.weekdays != WEEKDAYS else ""
     hours, minutes = ({each.split(":")[part] for each in timing.times} for part in (0, 1))
     if "start_mins" in timing.given and len(hours) * len(minutes) == len(timing.times):
         fields = [",".join(str(int(each)) for each in sorted(part)) for part in (minutes, hours)]
         return {"cron": f"{fields[0]} {'*' if len(hours) == 24 else fields[1]} * * {days or '*'}"}
     return {"times": timing.times, **({"weekdays": days} if days else {})}
-
-
-def limit_days(jil: JilJob, timing: Timing, outer: Timing) -> None:
-    """For a job that its box or its condition starts. `outer` is the timing of its workflow."""
-    job = jil.job
-    if not set(outer.weekdays) <= set(timing.weekdays):
-        job.task["only_if"] = [{"day": {"weekdays": ",".join(timing.weekdays)}}]
-        text = _("On other days it is skipped, and what waits for it goes on. Check that.")
-        job.warn(timing.given["days_of_week"].place, text)
-    start = timing.given.get("start_times") or timing.given.get("start_mins")
-    if start and (timing.times, timing.zone or outer.zone) != (outer.times, outer.zone):
-        text = _(
-            "As a member it does not wait for its own time, %s. If that matters, take it out of "
-            "the group, and give it a schedule and a wait."
-        )
-        job.warn(start.place, text % quoted(start.value))
-    for key, name in sorted(timing.calendars - outer.calendars):
-        text = _("Without a schedule of its own it ignores the calendar %s. Give it an “only_if”.")
-        job.warn(timing.given[key].place, text % quoted(name))

@@ -1,5 +1,9 @@
-"""Conditions as waits, and `notrunning` as locks."""
+"""Conditions as waits, and `notrunning` as locks.
 
+What cannot be waited for gets a stand-in, since a job without that wait would start too early.
+"""
+
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -19,11 +23,15 @@ from scheduler_site.definitions.parsing.shapes import Definition, quoted
 
 _ENDS = {"s": "success", "f": "failure", "t": "failure", "d": "any"}
 _OPPOSITES = {"success": "failure", "failure": "success"}
+#: Hours and minutes. A look-back of a day or more reaches further than the business date does.
+_SHORT_LOOKBACK = re.compile(r"0*(?P<hours>1?[0-9]|2[0-3])(?:(?:\.|\\?:)(?P<minutes>[0-5]?[0-9]))?")
 
 
 class Wait(NamedTuple):
-    awaited: JilJob
+    task: str
     ends: str
+    #: None for a stand-in.
+    awaited: JilJob | None = None
 
 
 class Condition(NamedTuple):
@@ -33,7 +41,8 @@ class Condition(NamedTuple):
 
     @property
     def awaited(self) -> list[JilJob]:
-        return list(dict.fromkeys(wait.awaited for entry in self.entries for wait in entry))
+        waits = (wait for entry in self.entries for wait in entry)
+        return list(dict.fromkeys(wait.awaited for wait in waits if wait.awaited))
 
 
 def add_waits(estate: Estate) -> dict[JilJob, Condition]:
@@ -43,14 +52,16 @@ def add_waits(estate: Estate) -> dict[JilJob, Condition]:
     marks = cycle_marks(_needs(estate, conditions))
     for jil, condition in conditions.items():
         circular = {each for each in condition.awaited if marks[jil, "start"] == marks[each, "end"]}
-        for awaited in (each for each in condition.awaited if each in circular):
-            text = _("Its wait for %s is left out, since it makes a cycle. Try “date: previous”.")
-            jil.job.warn(condition.place, text % quoted(awaited.job.title))
+        broken = [each for each in condition.awaited if each in circular]
         kept = (tuple(w for w in entry if w.awaited not in circular) for entry in condition.entries)
         condition.entries[:] = dict.fromkeys(filter(None, kept))
         _drop_contradictions(jil, condition)
-        files = jil.job.task.get("waits_for", ())
-        jil.job.task["waits_for"] = [*map(_as_entry, condition.entries), *files]
+        others = jil.job.task.get("waits_for", ())
+        jil.job.task["waits_for"] = [*map(_as_entry, condition.entries), *others]
+        for awaited in broken:
+            text = _("Its wait for %s makes a cycle. Put it back, or use “date: previous”.")
+            jil.hold_back(condition.place, text % quoted(awaited.job.title), estate.imported)
+        _note_skips(jil, condition, conditions)
     reader.add_locks()
     return conditions
 
@@ -70,22 +81,35 @@ def _needs(
     return needs
 
 
+def _note_skips(jil: JilJob, condition: Condition, conditions: dict[JilJob, Condition]) -> None:
+    for wait in (wait for entry in condition.entries for wait in entry):
+        other = wait.awaited
+        if wait.ends == "any" and other in conditions and other.outermost is jil.outermost:
+            text = _("It starts also if %s is skipped for its own waits. Check that.")
+            jil.job.warn(condition.place, text % quoted(wait.task))
+
+
 def _drop_contradictions(jil: JilJob, condition: Condition) -> None:
     required = {entry[0] for entry in condition.entries if len(entry) == 1}
     for entry in reversed(condition.entries.copy()):
-        if all(Wait(wait.awaited, _OPPOSITES.get(wait.ends, "")) in required for wait in entry):
+        if all(wait._replace(ends=_OPPOSITES.get(wait.ends, "")) in required for wait in entry):
             condition.entries.remove(entry)
             required -= set(entry) if len(entry) == 1 else set()
             text = _("%s would have to both succeed and fail, so one is left out. Check its waits.")
-            jil.job.warn(condition.place, text % quoted(entry[0].awaited.job.title))
+            jil.job.warn(condition.place, text % quoted(entry[0].task))
 
 
 def _as_entry(entry: tuple[Wait, ...]) -> Definition | str:
     waits: list[Definition | str] = [
-        awaited.job.name if ends == "success" else {"task": awaited.job.name, "ends": ends}
-        for awaited, ends in entry
+        task if ends == "success" else {"task": task, "ends": ends} for task, ends, _job in entry
     ]
     return waits[0] if len(waits) == 1 else {"any": waits}
+
+
+def _short_lookback(test: Test) -> int:
+    """In minutes, or 0."""
+    found = _SHORT_LOOKBACK.fullmatch(test.lookback)
+    return int(found["hours"]) * 60 + int(found["minutes"] or 0) if found else 0
 
 
 class _Reader:
@@ -102,8 +126,8 @@ class _Reader:
         try:
             clauses = read_condition(attribute.value)
         except ValidationError as error:
-            text = _("Its condition is left out. %s Give it “waits_for”.")
-            jil.job.warn(attribute.place, text % error.messages[0])
+            text = _("Its condition is left out. %s Give it “waits_for”.") % error.messages[0]
+            jil.hold_back(attribute.place, text, self.estate.imported)
             clauses = []
         # A short condition with many `|` can stand for hundreds of waits.
         self.waits += sum(map(len, clauses))
@@ -117,26 +141,52 @@ class _Reader:
         return tuple(dict.fromkeys(waits))
 
     def _waits(self, jil: JilJob, test: Test, among: int, place: Place) -> Iterator[Wait]:
-        other, text = self.estate.jobs.get(test.name), ""
-        if test.kind == "v":
-            text = _("%s is left out: nothing waits for a global. Wait for the job that sets it.")
-        elif other is None:
-            text = _("%s is left out, as that job is not imported here. Add a wait for its task.")
-        elif test.kind == "n" and among > 1:
-            text = _("%s is left out: a lock cannot be one of several choices. Check its waits.")
-        elif test.kind == "n":
-            self.avoided[jil, other] = place
-        elif test.kind == "e":
-            yield Wait(other, "success" if test.holds_for_exit_code_zero else "failure")
-            text = _("For %s it goes by success or failure. To go by a number, use an output.")
+        other = None if test.kind == "v" else self.estate.jobs.get(test.name)
+        if test.kind == "n":
+            self._avoid(jil, other, test, among, place)
+            return
+        if test.kind == "e":
+            ends = "success" if test.holds_for_exit_code_zero else "failure"
         else:
-            yield Wait(other, _ENDS[test.kind])
-            if test.kind == "t":
-                text = _("For %s it waits for any failure, not only a killed run. Check that.")
-            elif test.lookback not in ("", "9999"):
-                text = _("For %s it goes by the business date, and not by hours. Check that.")
-        if text:
+            ends = _ENDS.get(test.kind, "success")
+        task = other.job.name if other else self._stand_in(jil, test, place)
+        yield Wait(task, ends, other)
+        texts = []
+        if test.kind == "e":
+            texts.append(_("For %s it goes by success or failure. For a number, use an output."))
+        elif test.kind == "t":
+            texts.append(_("For %s it waits for any failure, not only a killed run. Check that."))
+        if test.kind == "s" and among == 1 and (minutes := _short_lookback(test)):
+            recent = {"task_succeeded": {"task": task, "within": f"{minutes}m"}}
+            jil.job.task.setdefault("preconditions", []).append(recent)
+            texts.append(_("For %s it goes by the date, and is skipped if that run is too old."))
+        elif test.lookback not in ("", "9999"):
+            texts.append(_("For %s it goes by the business date, and not by hours. Check that."))
+        for text in texts:
             jil.job.warn(place, text % quoted(test.text))
+
+    def _stand_in(self, jil: JilJob, test: Test, place: Place) -> str:
+        if test.kind == "v":
+            title = " ".join([test.name, test.comparison, test.value.strip('"')])
+            text = _("For %(test)s it waits for %(own)s. Ping that, or wait for what sets it.")
+        else:
+            title = test.name
+            text = _("The job of %(test)s is not imported. Ping %(own)s, or wait for its task.")
+        name = self.estate.imported.stand_in_for(title)
+        jil.job.warn(place, text % {"test": quoted(test.text), "own": quoted(name)})
+        return name
+
+    def _avoid(
+        self, jil: JilJob, other: JilJob | None, test: Test, among: int, place: Place
+    ) -> None:
+        if other and among == 1:
+            self.avoided[jil, other] = place
+            return
+        if other:
+            text = _("%s is left out: a lock cannot be one of several choices. Check its waits.")
+        else:
+            text = _("%s is left out, as that job is not imported here. Give both one of “locks”.")
+        jil.job.warn(place, text % quoted(test.text))
 
     def add_locks(self) -> None:
         """One for each pair, so that two jobs which avoid a third can still run together."""

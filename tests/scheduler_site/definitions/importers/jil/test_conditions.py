@@ -10,10 +10,12 @@ from tasks.engine import controls
 from tasks.models import Execution, Task
 from tasks.models.dependency import MAX_DEPTH
 from tests.scheduler_site.definitions.importers.jil.files import Import, at, box, job
+from tests.support.definitions import command
 
 pytestmark = pytest.mark.django_db
 
 OTHERS = job("b") + job("c")
+HELD = "start of a (stand-in)"
 
 
 def expression(chance, depth):
@@ -45,27 +47,29 @@ def test_and_and_or_bind_alike_from_left_to_right():
         ("SUCCESS (b) & f(c,9999)", ["b", {"task": "c", "ends": "failure"}], ""),
         ("s(b) | d(c) & n(a)", [{"any": ["b", {"task": "c", "ends": "any"}]}], ""),
         ("t(b)", [{"task": "b", "ends": "failure"}], "not only a killed run"),
-        ("s(b, 01\\:30)", ["b"], "not by hours"),
+        ("s(b, 01\\:30)", ["b"], "skipped if that run is too old"),
+        ("s(b, 0) & s(c, 36.00)", ["b", "c"], "not by hours"),
         ("e(b) <= 4 & e(c) = 4", ["b", {"task": "c", "ends": "failure"}], "success or failure"),
-        ('s(b) & v(GO) = "y & n"', ["b"], "nothing waits for a global"),
-        ("s(b) & s(c^PRD)", ["b"], "“s(c^PRD)” is left out"),
+        ('s(b) & v(GO) = "y & n"', ["b", "GO = y & n (stand-in)"], "what sets it"),
+        ("s(b) & s(c^PRD)", ["b", "c^PRD (stand-in)"], "“s(c^PRD)” is not imported"),
+        ("s(b) & n(x)", ["b"], "“n(x)” is left out"),
         ("s(b) | n(c)", ["b"], "a lock cannot be one of several"),
         ("s(b) & f(b)", ["b"], "both succeed and fail"),
-        ("s(b) & s(a)", ["b"], "makes a cycle"),
-        ("s(b) s(c)", None, "cannot be read from “s(c)” on"),
-        ("(s(b) &", None, "ends too early"),
-        ("(" * 5000 + "s(b)" + ")" * 5000, None, "cannot be read"),
-        ("|".join(f"(s(x{n})&s(y{n}))" for n in range(40)), None, "more than 500 waits"),
+        ("s(b) & s(a)", ["b", HELD], "makes a cycle"),
+        ("s(b) s(c)", [HELD], "cannot be read from “s(c)” on"),
+        ("(s(b) &", [HELD], "ends too early"),
+        ("(" * 5000 + "s(b)" + ")" * 5000, [HELD], "cannot be read"),
+        ("|".join(f"(s(x{n})&s(y{n}))" for n in range(40)), [HELD], "more than 500 waits"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_condition_becomes_waits_and_says_what_differs(condition, waits, said):
     imported = Import(job(condition=condition) + OTHERS)
 
     assert imported.tasks["a"].get("waits_for") == waits
-    assert imported.tasks["a"].get("start_when_ready", False) == bool(waits)
+    assert imported.tasks["a"].get("start_when_ready", False) == (waits != [HELD])
     assert said in imported.warning() if said else not imported.warning()
-    assert ("latest status however old" in imported.notes) == bool(waits)
+    assert ("latest status however old" in imported.notes) == (waits != [HELD])
 
 
 def test_two_jobs_that_avoid_a_third_can_still_run_together():
@@ -83,6 +87,7 @@ def test_two_jobs_that_avoid_a_third_can_still_run_together():
     [
         (at("02:00"), at("22:00"), "It is due before “c”"),
         (at("06:00"), at("05:00", days_of_week="mo"), "dates on which “c” is not due"),
+        (at("08:00", timezone="Asia/Tokyo"), at("05:00"), "in another zone"),
         ({}, at("05:00,17:00"), "once a date, not after each run of “c”"),
         (at("06:00", days_of_week="mo"), at("05:00"), ""),
     ],
@@ -114,7 +119,7 @@ def test_a_box_runs_its_members_as_autosys_does(night):
     assert Execution.objects.get(task__name="alert").status == "skipped"
 
 
-def test_a_box_and_a_waiter_do_without_a_job_that_is_not_imported():
+def test_a_box_and_a_waiter_get_a_stand_in_for_a_job_that_is_not_imported():
     imported = Import(
         box()
         + job("ftp", job_type="FTP", box_name="box")
@@ -123,11 +128,35 @@ def test_a_box_and_a_waiter_do_without_a_job_that_is_not_imported():
         + job(box_name="box", condition="s(ftp) & s(file) & s(long)")
     )
 
-    assert list(imported.tasks) == ["box", "a"]
-    assert imported.tasks["box"]["group"]["members"] == ["a"]
+    stand_ins = ["ftp (stand-in)", "file (stand-in)", "long (stand-in)"]
+    assert list(imported.tasks) == ["box", "a", *stand_ins]
+    assert imported.tasks["box"]["group"]["members"] == [*stand_ins, "a"]
+    assert imported.tasks["a"]["waits_for"] == stand_ins
     for name in ("ftp", "file", "long"):
         assert f"Its member “{name}” is not imported" in imported.warning("box")
-        assert f"“s({name})” is left out" in imported.warning()
+
+
+def test_a_job_outside_the_files_is_waited_for_until_it_pings(night, client):
+    Import(job(condition="s(b) & s(x^PRD)") + job("b", **at("01:00"))).activate()
+    assert night.at("2027-01-04 01:00") == ["b"]
+    assert night.end("b") == []
+
+    assert client.get(command("ping_url", "x^PRD (stand-in)")[0].strip()).status_code == 200
+
+    assert night.at("2027-01-04 01:01") == ["a"]
+
+
+def test_a_success_from_before_the_look_back_starts_nothing():
+    task = Import(job(condition="s(b, 1.30) & (s(c, 2) | f(c))") + OTHERS).tasks["a"]
+
+    assert task["preconditions"] == [{"task_succeeded": {"task": "b", "within": "90m"}}]
+
+
+def test_it_is_said_that_done_is_met_by_a_member_that_never_ran():
+    members = {"a": "d(b)", "b": "s(c)", "c": None}
+    text = "".join(job(name, box_name="box", condition=it) for name, it in members.items())
+
+    assert "also if “b” is skipped" in Import(box() + text).warning()
 
 
 def test_boxes_that_are_too_deep_are_divided():
@@ -147,6 +176,6 @@ def test_any_tangle_of_boxes_and_conditions_applies_with_every_job():
                 name,
                 box_name=chance.choice([None, chance.choice(names)]),
                 condition=chance.choice("&|").join(tests[: chance.randint(0, 3)]),
-                **chance.choice([{}, at("01:00")]),
+                **chance.choice([{}, at("01:00"), at("03:00", days_of_week="mo")]),
             )
-        assert list(Import(text).tasks) == list(names), seed
+        assert [name for name in Import(text).tasks if "(" not in name] == list(names), seed

@@ -36,6 +36,7 @@ def test_a_night_comes_over_whole_and_applies_as_printed(tmp_path):
     assert list(Task.objects.values_list("active", flat=True)) == [False] * 6
     assert yaml.safe_load(printed) == yaml.safe_load(r"""
         version: 1
+        imported: true
         calendars: [{name: closed, dates: ["2027-01-06", "2027-12-25"]}]
         servers: [{name: db1, type: ssh, active: false, host: db1.example.com}]
         pools: [{name: ledger, size: 3}]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.scheduler_site.definitions.importers.jil.files import CLOSED, Import, at, box, job
+from tests.scheduler_site.definitions.importers.jil.files import CLOSED, Import, at, job
 from tests.support.definitions import command
 
 pytestmark = pytest.mark.django_db
@@ -72,7 +72,7 @@ def test_a_schedule_that_cannot_be_told_is_not_guessed(attributes, said):
     [
         (at("06:00", timezone="Eastern"), "taken to be in UTC"),
         (at("06:00", exclude_calendar="elsewhere"), "dates of “elsewhere” are not in these files"),
-        (at("06:00", run_window="05:00-07:00", condition="s(b)"), "within the run_window"),
+        (at("06:00", run_window="05:00-07:00", condition="s(b)"), "after the run_window"),
     ],
 )
 def test_a_schedule_that_differs_says_so_in_the_description(attributes, said):
@@ -82,18 +82,7 @@ def test_a_schedule_that_differs_says_so_in_the_description(attributes, said):
     assert said in imported.warning()
 
 
-def test_a_member_has_no_schedule_but_keeps_its_days():
-    own = job(box_name="box", **at("03:00", days_of_week="fr", exclude_calendar="closed"))
-    imported = Import(own + job("b", box_name="box", **at("02:00")) + box(**at("02:00")))
+def test_a_job_without_a_schedule_keeps_its_calendar_for_the_one_that_it_is_given():
+    task = Import(job(**at("$LATER", exclude_calendar="closed")), CLOSED).tasks["a"]
 
-    assert "schedules" not in imported.tasks["a"]
-    assert imported.tasks["a"]["only_if"] == [{"day": {"weekdays": "fri"}}]
-    assert "its own time, “03:00”" in imported.warning()
-    assert "ignores the calendar “closed”" in imported.warning()
-    assert imported.fates == {"a": "in part", "b": "whole", "box": "whole"}
-
-
-def test_days_without_a_time_limit_what_a_condition_starts():
-    task = Import(job(condition="s(b)", **at(None, days_of_week="sa")) + job("b")).tasks["a"]
-
-    assert (task["start_when_ready"], task["only_if"]) == (True, [{"day": {"weekdays": "sat"}}])
+    assert task["calendar"] == "closed"
