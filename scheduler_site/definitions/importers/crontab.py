@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -22,6 +22,7 @@ from scheduler_site.definitions.importers.crontab_lines import (
     read_variable,
 )
 from scheduler_site.definitions.importers.crontab_names import name_for
+from scheduler_site.definitions.importers.frame.imported import Fate
 from scheduler_site.definitions.importers.frame.sizes import fits_a_file, size_of
 from scheduler_site.definitions.importers.frame.variables import SECRET_NAME, parameter_for
 from scheduler_site.definitions.parsing import files
@@ -41,6 +42,13 @@ _USUAL_USERS = ("root", "www-data", "nobody", "postgres", "apache", "backup", "m
 _FLAGS = {"system": "--system", "mail_server": "--mail-server"}
 
 
+class Crontab(NamedTuple):
+    document: dict[str, Any]
+    #: On all that was not carried over as it is.
+    notes: list[str]
+    fates: Counter[Fate]
+
+
 def read_crontab(
     text: str,
     system: bool = False,
@@ -49,10 +57,9 @@ def read_crontab(
     *,
     project: str = DEFAULT_PROJECT,
     option_names: Mapping[str, str] = _FLAGS,
-) -> tuple[dict[str, Any], list[str]]:
-    """The definition document, and notes on all that was not carried over as it is.
+) -> Crontab:
+    """`server` names the SSH server to run on, and `mail_server` the SMTP server for MAILTO.
 
-    `server` names the SSH server to run on, and `mail_server` the SMTP server for MAILTO.
     Tasks share the values that they have in common, so copy one before changing it.
     """
     if len(text) > MAX_BYTES:
@@ -70,7 +77,7 @@ def read_crontab(
             )
             % settings.TIME_ZONE
         )
-    return {"version": 1, "tasks": reader.tasks}, reader.notes
+    return Crontab({"version": 1, "tasks": reader.tasks}, reader.notes, reader.fates)
 
 
 @dataclass(frozen=True)
@@ -101,12 +108,16 @@ class _Reader:
     inherited: _Inherited | None = None
     size: Counter[str] = field(default_factory=Counter)
     number: int = 0
+    fates: Counter[Fate] = field(default_factory=Counter)
+    #: The variables that the jobs below lose, or lose part of.
+    lost: set[str] = field(default_factory=set)
 
     def read(self, number: int, line: str) -> None:
         self.number = number
         if line.startswith("#"):
             self._comment(line.strip("# \t"))
             return
+        variable = None
         try:
             if variable := read_variable(line):
                 self._variable(*variable)
@@ -114,6 +125,10 @@ class _Reader:
                 self._job(read_job(line, self.system))
         except ValidationError as error:
             self._note(_("not carried over. %s") % " ".join(error.messages))
+            if variable:
+                self.lost.add(variable[0])
+            else:
+                self.fates[Fate.NOT_AT_ALL] += 1
         self.comments = []
         if len(self.tasks) > MAX_JOBS or len(self.variables) > MAX_VARIABLES:
             raise ValidationError(
@@ -167,8 +182,8 @@ class _Reader:
             self._note(_("as in cron, the $ in %s is not expanded.") % name)
 
     def _mail_to(self, value: str) -> None:
-        self.addresses = []
-        for address in re.findall(r"[^\s,;]+", value):
+        self.addresses, given = [], re.findall(r"[^\s,;]+", value)
+        for address in given:
             try:
                 validate_email(address)
             except ValidationError:
@@ -181,6 +196,9 @@ class _Reader:
                 % self.option_names["mail_server"]
             )
             self.addresses = []
+        self.lost.discard("MAILTO")
+        if self.addresses != given:
+            self.lost.add("MAILTO")
 
     def _job(self, job: Job) -> None:
         if job.expression.lower() == "@reboot":
@@ -203,6 +221,7 @@ class _Reader:
         own = {key: value for key, value in given.items() if value not in ("", None)}
         self.tasks.append(own | inherited.keys)
         self.size += size_of(own) + inherited.size
+        self.fates[Fate.IN_PART if self.lost or job.user else Fate.WHOLE] += 1
         self._note_surprises(job)
 
     def _inherit(self, zone: str) -> _Inherited:

@@ -7,6 +7,7 @@ from django.core.management import CommandError
 
 from scheduler_site.definitions.importers.crontab import MAX_BYTES, read_crontab
 from scheduler_site.definitions.importers.frame.formats import CRONTAB, refuse_other_format
+from scheduler_site.definitions.importers.frame.imported import closing_line
 from scheduler_site.definitions.importers.frame.sources import Source
 from scheduler_site.management.importing import PrintingCommand
 from scheduler_site.management.input_files import read_bytes
@@ -29,10 +30,10 @@ class Command(PrintingCommand):
             text = data.decode("utf-8-sig")
         except UnicodeError as error:
             raise CommandError(f"{options['file']} is not UTF-8 text. Save it as such.") from error
-        document, notes = read_crontab(
+        document, notes, fates = read_crontab(
             text, options["system"], options["server"], options["mail_server"]
         )
         if not document["tasks"]:
             refuse_other_format(Source(options["file"], text.replace("\r", "")), CRONTAB)
-        self.print_notes(notes)
+        self.print_notes([*notes, closing_line(fates)])
         self.print_document(document)

@@ -122,7 +122,7 @@ def _of_crontabs(form: ImportForm, user: Actor) -> Proposal:
     data = form.cleaned_data
     project, tasks, notes = data["project"], [], []
     for source in data["sources"]:
-        document, own = read_crontab(
+        document, own, _fates = read_crontab(
             source.text,
             data["system"],
             _name(data["server"]) or None,

@@ -22,7 +22,7 @@ GREETING=bye
 
 
 def read(text, **options):
-    document, notes = read_crontab(text, **options)
+    document, notes, _fates = read_crontab(text, **options)
     return document["tasks"], "\n".join(notes)
 
 
