@@ -1,6 +1,6 @@
 """The whole definition file: applying one, and making one of what is stored."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from dueline.definition_files import Layer
 from scheduler_site.definitions.overlays import Overlays
-from scheduler_site.definitions.parsing.errors import DefinitionError, EntryDenied, Problem
+from scheduler_site.definitions.parsing.errors import DefinitionError, EntryDenied, Path, Problem
 from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.plan import VERSION, Change, Plan, Progress
 from scheduler_site.definitions.save import retrying
@@ -34,11 +34,12 @@ def apply_document(
     dry_run: bool = False,
     prune: bool = False,
     progress: Progress = lambda done, total: None,
+    imported: Collection[Path] = (),
 ) -> Applied:
     """Create or update by name, all or nothing. Raises DefinitionError or PermissionDenied."""
 
     def attempt() -> Applied:
-        plan = Plan(LookupContext(user))
+        plan = Plan(LookupContext(user), imported)
         plan.read(document, prune, progress)
         if plan.changes and not dry_run:
             plan.write()
@@ -57,7 +58,9 @@ def apply_files(
     """As `apply_document`. Each problem, note and denial names its file and line."""
     overlays = Overlays(layers)
     try:
-        applied = apply_document(overlays.document, user, dry_run, prune, progress)
+        applied = apply_document(
+            overlays.document, user, dry_run, prune, progress, overlays.imported
+        )
     except DefinitionError as error:
         raise DefinitionError(map(overlays.locate, error.problems)) from None
     except EntryDenied as error:

@@ -19,8 +19,14 @@ from scheduler_site.definitions.parsing.errors import (
     Problem,
 )
 from scheduler_site.definitions.parsing.files import DefinitionFile, Size
-from scheduler_site.definitions.parsing.shapes import Definition, entries, entry_name, refuse_twin
-from scheduler_site.definitions.plan import IDENTIFIERS, MAX_TASKS, VERSION, top_level
+from scheduler_site.definitions.parsing.shapes import (
+    Definition,
+    entries,
+    entry_name,
+    refuse_twin,
+    yes_or_no,
+)
+from scheduler_site.definitions.plan import IDENTIFIERS, IMPORTED_KEY, MAX_TASKS, VERSION, top_level
 
 #: Each of these alone in a mapping is a whole secret, so another of them replaces it.
 _SECRET_SOURCES = ({"env"}, {"file"}, {"clear"})
@@ -44,6 +50,7 @@ class Overlays:
     def __init__(self, layers: Sequence[Layer]) -> None:
         self.document: Definition = {"version": str(VERSION)}
         self._files: list[DefinitionFile] = []
+        self._imported_files: set[DefinitionFile] = set()
         #: For each entry of the document, those that it was merged from. The latest comes first.
         self._origins: dict[Path, list[_Origin]] = {}
         self._positions: dict[tuple[str, str], int] = {}
@@ -60,6 +67,15 @@ class Overlays:
                     raise DefinitionError(problems)
         if problems:
             raise DefinitionError(problems)
+
+    @property
+    def imported(self) -> set[Path]:
+        """The entries that only importers have written. An overlay by hand means what it says."""
+        return {
+            path
+            for path, origins in self._origins.items()
+            if all(each.file in self._imported_files for each in origins)
+        }
 
     def locate(self, problem: Problem) -> Problem:
         """A problem of the merged document, in the file that gave the value at fault."""
@@ -86,6 +102,8 @@ class Overlays:
         place = ErrorPath()
         try:
             lists = top_level(file.document, place)
+            if yes_or_no(lists.get(IMPORTED_KEY) or "false", place.at(IMPORTED_KEY)):
+                self._imported_files.add(file)
             for key in IDENTIFIERS:
                 for entry, here in entries(lists, key, place, MAX_TASKS):
                     self._add_entry(key, _Origin(file, here.path, entry), first, here)

@@ -1,7 +1,7 @@
 """What a definition file would change. All is checked and compared before any is written."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,7 +11,13 @@ from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
 from scheduler_site import audit
-from scheduler_site.definitions.parsing.errors import EntryDenied, ErrorPath, Problem
+from scheduler_site.definitions.parsing.errors import (
+    DefinitionError,
+    EntryDenied,
+    ErrorPath,
+    Path,
+    Problem,
+)
 from scheduler_site.definitions.parsing.shapes import (
     Definition,
     as_typed,
@@ -46,7 +52,6 @@ from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.stored import StoredTask, load_tasks
 from scheduler_site.installation.first_administrator import FIRST_ADMINISTRATOR
 from servers.models import Server
-from tasks import access
 from tasks.db.bulk import batches
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits
@@ -59,6 +64,8 @@ MAX_TASKS = 100_000
 IDENTIFIERS = {each.key: each.identifier for each in SECTIONS} | {"tasks": "name"}
 #: Editors find the schema of a JSON file by this key.
 SCHEMA_KEY = "$schema"
+#: Marks a file that an importer has printed, without knowing which names are in use here.
+IMPORTED_KEY = "imported"
 
 #: Told how many of how many tasks have been checked.
 Progress = Callable[[int, int], None]
@@ -82,7 +89,8 @@ def top_level(document: Any, place: ErrorPath) -> Definition:
         document = {
             key: value for key, value in document.items() if key != SCHEMA_KEY and value is not None
         }
-    data = mapping(document, ["version", "tasks", *(each.key for each in SECTIONS)], place) or {}
+    keys = ["version", IMPORTED_KEY, "tasks", *(each.key for each in SECTIONS)]
+    data = mapping(document, keys, place) or {}
     if data.get("version", str(VERSION)) != str(VERSION):
         place.at("version").refuse(_("This Dueline reads version %d only.") % VERSION)
     return data
@@ -99,6 +107,8 @@ def _denials_at(place: ErrorPath, name: str) -> Iterator[None]:
 @dataclass
 class Plan:
     names: LookupContext
+    #: The entries that an importer has written. They replace nothing that is in use.
+    imported: Collection[Path] = ()
     place: ErrorPath = field(default_factory=ErrorPath)
     changes: list[Change] = field(default_factory=list)
     unchanged: int = 0
@@ -213,11 +223,20 @@ class Plan:
     def _read_section(self, section: Section[Any], data: Definition) -> None:
         known = len(self.place.problems)
         for name, entry, here in self._named(data, section.key, section.identifier):
-            with _denials_at(here, name):
-                access.require_administrator(self.names.user)
-            self.places[section.key, name] = here
             instance = section.model._default_manager.filter(**{section.identifier: name}).first()
             stored = section.load(instance) if instance else None
+            if stored and here.path in self.imported and section.outlasts_import(stored):
+                text = _("The %s exists, and stays as it is, since this file says “imported”.")
+                here.note(text % section.noun)
+                self.unchanged += 1
+                continue
+            if not self.names.is_administrator:
+                if not (stored and self._is_seen_unchanged(section, entry, stored)):
+                    text = _("Only an administrator may do this.")
+                    raise EntryDenied(here.path, f"{quoted(name)}: {text}")
+                self.unchanged += 1
+                continue
+            self.places[section.key, name] = here
             given = mapping(entry, section.keys, here)
             if given is None or not (row := section.read(given, stored, self.names, here)):
                 continue
@@ -230,6 +249,16 @@ class Plan:
         if len(self.place.problems) == known:
             places = {name: here for (key, name), here in self.places.items() if key == section.key}
             section.connect(self.names, places)
+
+    def _is_seen_unchanged(self, section: Section[Any], entry: Any, stored: Row[Any]) -> bool:
+        """For a user who may not edit the entry. Its problems could name what is hidden."""
+        unsaid = ErrorPath()
+        with suppress(DefinitionError):
+            given = mapping(entry, section.keys, unsaid)
+            if given and section.may_compare(given, stored, self.names):
+                row = section.read(given, stored, self.names, unsaid)
+                return bool(row and not unsaid.problems and not section.difference(stored, row))
+        return False
 
     def _read_tasks(self, data: Definition, prune: bool, progress: Progress) -> None:
         names = self.names
@@ -252,10 +281,20 @@ class Plan:
                 change = plan_task(entry, stored.get(name), names, here)
             if change:
                 projects.add(change.parsed.project)
+                self._refuse_import_over_active(change)
                 self._add(change)
         progress(len(named), len(named))
         if prune:
             self._prune(projects)
+
+    def _refuse_import_over_active(self, change: TaskChange) -> None:
+        was_active = change.stored and change.stored.row.active
+        if was_active and "active" in change.keys and change.place.path in self.imported:
+            text = _(
+                "%s is an active task, which this import would replace and deactivate. Rename or "
+                "remove this entry. If that is meant, remove “imported” from the file."
+            )
+            change.place.at("name").refuse(text % quoted(change.parsed.name))
 
     def _add(self, change: TaskChange) -> None:
         self.references.add(change)

@@ -9,8 +9,10 @@ from scheduler_site.definitions.importers.frame.imported import Imported
 from scheduler_site.definitions.importers.frame.sources import MAX_IMPORT_BYTES, read_sources
 from scheduler_site.definitions.parsing.files import as_yaml
 from scheduler_site.definitions.parsing.shapes import Definition
+from scheduler_site.definitions.plan import IMPORTED_KEY, VERSION
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.input_files import read_bytes
+from tasks.garbage import fewer_collections
 
 
 class PrintingCommand(DuelineCommand):
@@ -60,6 +62,7 @@ class ImportCommand(PrintingCommand):
     def handle(self, *arguments: Any, **options: Any) -> None:
         sources = read_sources(self.files(options), options["encoding"])
         imported = Imported(mail_server=options.get("mail_server") or "")
-        self.importer_for(options).run(sources, imported)
-        self.print_document(document_of(imported))
+        with fewer_collections():
+            self.importer_for(options).run(sources, imported)
+            self.print_document({"version": VERSION, IMPORTED_KEY: True} | document_of(imported))
         self.print_notes([*imported.notes, imported.closing_line])

@@ -10,7 +10,7 @@ from dueline import Action
 from reports.forms import ReportForm
 from reports.rules import SECRET_KEYS
 from scheduler_site.definitions.parsing.cleaning import FormClass
-from scheduler_site.definitions.plan import SCHEMA_KEY, VERSION
+from scheduler_site.definitions.plan import IMPORTED_KEY, SCHEMA_KEY, VERSION
 from scheduler_site.definitions.schema.values import (
     ANYTHING,
     SCALAR,
@@ -54,6 +54,7 @@ def definition_schema() -> Schema:
     keys = {
         SCHEMA_KEY: SCALAR,
         "version": {"enum": [VERSION, str(VERSION), None]},
+        IMPORTED_KEY: SCALAR,
         **lists,
         "tasks": _entries(task_keys(), _task_keys(), "name"),
     }

@@ -44,6 +44,17 @@ class Section(ABC, Generic[Stored]):
     def definition(self, row: Row[Stored]) -> Definition:
         """The row as an entry of a definition file, without its secrets."""
 
+    @abstractmethod
+    def may_compare(self, data: Definition, stored: Row[Stored], names: LookupContext) -> bool:
+        """Whether a user who is no administrator may learn that the entry changes nothing.
+
+        Never if it gives a secret, or the answer would confirm a guess.
+        """
+
+    def outlasts_import(self, stored: Row[Stored]) -> bool:
+        """Whether an importer's entry of the same name leaves it as it is."""
+        return False
+
     def connect(self, names: LookupContext, places: Mapping[str, ErrorPath]) -> None:
         """Settle how the entries name each other, once all are read. `places` has them by name."""
         return

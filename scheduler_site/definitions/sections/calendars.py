@@ -37,6 +37,13 @@ class Calendars(Section[Calendar]):
                 ]
         return definition
 
+    def may_compare(self, data: Definition, stored: Row[Calendar], names: LookupContext) -> bool:
+        return True
+
+    def outlasts_import(self, stored: Row[Calendar]) -> bool:
+        """Not if it is a mere name, as an earlier import without the dates has left it."""
+        return self.definition(stored).keys() != {"name"}
+
     def read(
         self, data: Definition, stored: Row[Calendar] | None, names: LookupContext, place: ErrorPath
     ) -> Row[Calendar] | None:

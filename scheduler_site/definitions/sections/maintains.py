@@ -4,6 +4,7 @@ from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import Definition
 from scheduler_site.definitions.sections.base import Row, Section, not_default
 from scheduler_site.definitions.task.lookup import LookupContext
+from tasks import access
 from tasks.actions.maintains.forms import SqlMaintainForm
 from tasks.models import SqlMaintain
 
@@ -14,6 +15,10 @@ class Maintains(Section[SqlMaintain]):
 
     def definition(self, row: Row[SqlMaintain]) -> Definition:
         return not_default(row.instance, self.keys)
+
+    def may_compare(self, data: Definition, stored: Row[SqlMaintain], names: LookupContext) -> bool:
+        name = stored.instance.name
+        return any(access.is_granted(project, "maintains", name) for project in names.editable)
 
     def read(
         self,

@@ -42,6 +42,12 @@ class Pools(Section[Pool]):
     def definition(self, row: Row[Pool]) -> Definition:
         return not_default(row.instance, self.keys)
 
+    def may_compare(self, data: Definition, stored: Row[Pool], names: LookupContext) -> bool:
+        return True
+
+    def outlasts_import(self, stored: Row[Pool]) -> bool:
+        return True
+
     def read(
         self, data: Definition, stored: Row[Pool] | None, names: LookupContext, place: ErrorPath
     ) -> Row[Pool] | None:

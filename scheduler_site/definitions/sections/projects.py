@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group, User
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from reports.rules import replace_reports, stored_rules, without_secrets
+from reports.rules import SECRET_KEYS, replace_reports, stored_rules, without_secrets
 from scheduler_site.definitions.parsing.cleaning import clean_fields
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.fields import NamesField, TimeOfDayField, validate_one_line
@@ -96,6 +96,12 @@ class Projects(Section[Project]):
     def secrets(self, row: Row[Project]) -> dict[str, str]:
         rules = enumerate(row.parts["reports"])
         return {f"reports.{index}.url": rule["url"] for index, rule in rules if "url" in rule}
+
+    def may_compare(self, data: Definition, stored: Row[Project], names: LookupContext) -> bool:
+        return stored.instance in names.editable and not any(
+            isinstance(report, dict) and report.keys() & SECRET_KEYS
+            for report, _here in entries(data, "reports", ErrorPath())
+        )
 
     def read(
         self, data: Definition, stored: Row[Project] | None, names: LookupContext, place: ErrorPath

@@ -9,12 +9,13 @@ from django.utils.translation import gettext_lazy
 
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.fields import validate_one_line
-from scheduler_site.definitions.parsing.secrets import given_secret_or_file
+from scheduler_site.definitions.parsing.secrets import given_secret_or_file, is_in_file
 from scheduler_site.definitions.parsing.shapes import Definition, yes_or_no
 from scheduler_site.definitions.saving.released_workers import why_it_must_wait
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.part_forms import MAX_VALUE
+from tasks import access
 from tasks.models import Property
 
 
@@ -78,6 +79,12 @@ class Properties(Section[Property]):
 
     def secrets(self, row: Row[Property]) -> dict[str, str]:
         return not_default(row.instance, ("value",)) if row.instance.secret else {}
+
+    def may_compare(self, data: Definition, stored: Row[Property], names: LookupContext) -> bool:
+        value, key = data.get("value"), stored.instance.key
+        return (not stored.instance.secret or not value or is_in_file(value)) and any(
+            access.is_granted(project, "properties", key) for project in names.editable
+        )
 
     def read(
         self, data: Definition, stored: Row[Property] | None, names: LookupContext, place: ErrorPath

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from calendars.zones import parse_moment
 from scheduler_site.definitions.parsing.cleaning import valid_form
 from scheduler_site.definitions.parsing.errors import ErrorPath
-from scheduler_site.definitions.parsing.secrets import given_secret_or_file
+from scheduler_site.definitions.parsing.secrets import given_secret_or_file, is_in_file
 from scheduler_site.definitions.parsing.shapes import Definition, entries, mapping, name_at
 from scheduler_site.definitions.saving.released_workers import why_it_must_wait
 from scheduler_site.definitions.saving.server_changes import has_moved
@@ -69,6 +69,12 @@ class Servers(Section[Server]):
     def secrets(self, row: Row[Server]) -> dict[str, str]:
         stored = not_default(row.instance, Server.SECRET_FIELDS)
         return {_KEYS.get(name, name): text for name, text in stored.items()}
+
+    def may_compare(self, data: Definition, stored: Row[Server], names: LookupContext) -> bool:
+        secrets = (data.get(_KEYS.get(name, name)) for name in Server.SECRET_FIELDS)
+        return all(not each or is_in_file(each) for each in secrets) and any(
+            names.grants_server(project, stored.instance.name) for project in names.editable
+        )
 
     def read(
         self, data: Definition, stored: Row[Server] | None, names: LookupContext, place: ErrorPath

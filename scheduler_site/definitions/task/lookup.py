@@ -94,6 +94,10 @@ class LookupContext:
         """The project of each task that the user may view; None for one of the same file."""
         return dict(Task.objects.visible_to(self.user).values_list("name", "project_id"))
 
+    @cached_property
+    def editable(self) -> list[Project]:
+        return [each for each in self.projects.values() if self.may(Permission.EDIT, each.pk)]
+
     def server_named(self, name: str) -> Server | None:
         """For a name that has been checked; None for an empty one."""
         return self.servers[name] if name else None

@@ -1,9 +1,10 @@
 import pytest
 from auditlog.models import LogEntry
 
+from scheduler_site.definitions.apply import export_document
 from tasks.models import Project, Property, Revision, Task
 from tests.support.api import Caller, make_member
-from tests.support.definitions import save
+from tests.support.definitions import apply, save
 
 TICK = b"tasks:\n  - name: tick\n    command: date\n"
 
@@ -87,3 +88,81 @@ def test_it_acts_with_the_callers_rights_and_all_or_nothing(db):
     editor("POST apply?prune=true", TICK)
     assert set(Task.objects.values_list("name", flat=True)) == {"payroll", "tick"}
     Caller(make_member("viewer", "default"))("POST apply?check=true", TICK, 403)
+
+
+@pytest.fixture
+def ci(db):
+    """An editor of `books`, beside the project `hr`, whose task needs one of theirs."""
+    login = {"type": "ssh", "host": "a.test", "user": "batch", "password": "hunter2"}
+    hook = {"type": "notify", "when": ["error"], "url": "json://hooks.test/hunter2"}
+    grants = {"servers": ["books"], "properties": ["books.*"], "maintains": ["books"]}
+    apply(
+        {"name": "post", "project": "books", "command": "date", "server": "books"},
+        {"name": "old", "project": "books", "command": "date", "server": "books"},
+        {"name": "payroll", "project": "hr", "group": {"members": ["post"]}, "waits_for": ["old"]},
+        calendars=[{"name": "books", "dates": ["2027-01-06"]}],
+        pools=[{"name": "books", "size": 2}],
+        servers=[{"name": name, **login} for name in ("books", "hr")],
+        properties=[
+            {"key": "books.pin", "value": "hunter2", "secret": True},
+            *({"key": f"{name}.branch", "value": "north"} for name in ("books", "hr")),
+        ],
+        maintains=[{"name": name, "sql": "SELECT 1"} for name in ("books", "hr")],
+        projects=[{"name": "books", "reports": [hook], **grants}, {"name": "hr"}],
+    )
+    return Caller(make_member("editor", "books"))
+
+
+def exported(project):
+    """Each entry is named after its project, or has it."""
+    lists = {key: value for key, value in export_document().items() if key != "version"}
+    return {
+        key: [it for it in entries if project in it.get("project", it.get("key", it.get("name")))]
+        for key, entries in lists.items()
+    }
+
+
+def test_a_projects_token_applies_its_own_export(ci):
+    document = exported("books")
+    assert ci("POST apply?check=true&prune=true", document)["unchanged"] == 9
+
+    document["tasks"][0]["retries"] = 2
+    assert [each["name"] for each in ci("POST apply", document)["changes"]] == ["old"]
+
+
+def test_no_entry_is_changed_or_guessed_without_an_administrator(ci):
+    own, hidden = exported("books"), exported("hr")
+    hook = own["projects"][0]["reports"][0] | {"url": "json://hooks.test/hunter2"}
+    tried = [
+        *((key, entry) for key in hidden.keys() - {"tasks"} for entry in hidden[key]),
+        ("pools", {"name": "books", "size": 3}),
+        ("servers", own["servers"][0] | {"password": "hunter2"}),
+        ("servers", own["servers"][0] | {"via": "missing"}),
+        ("properties", {"key": "books.pin", "value": "hunter2"}),
+        ("projects", own["projects"][0] | {"reports": [hook]}),
+        ("projects", own["projects"][0] | {"members": [{"user": "nobody", "role": "x"}]}),
+        ("projects", {"name": "missing"}),
+    ]
+
+    for key, entry in tried:
+        denied = ci("POST apply?check=true", {key: [entry]}, 403)["detail"]
+        assert denied.endswith("”: Only an administrator may do this."), entry
+
+
+def test_pruning_and_checking_name_nothing_of_a_hidden_project(ci):
+    own = {"name": "new", "command": "date", "server": "books"}
+
+    def refusal(key, name):
+        task = own | {key: name if key == "project" else [name]}
+        return ci("POST apply?check=true", {"tasks": [task]}, 422)["detail"].replace(name, "")
+
+    for key, hidden in [("project", "hr"), ("waits_for", "payroll"), ("dependencies", "payroll")]:
+        assert refusal(key, hidden) == refusal(key, "missing")
+    taken = ci("POST apply?check=true", {"tasks": [own | {"name": "payroll"}]}, 422)
+    assert [each["message"] for each in taken["errors"]] == ["Another task has this name."]
+
+    answer = ci.send("POST apply?prune=true", {"tasks": [own]}).text
+
+    assert "payroll" not in answer
+    assert "stay blocked without it: 1 hidden task" in answer
+    assert set(Task.objects.values_list("name", flat=True)) == {"new", "payroll"}

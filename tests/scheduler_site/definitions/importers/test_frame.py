@@ -3,12 +3,13 @@
 import pytest
 from django.core.exceptions import ValidationError
 
+from calendars.models import Calendar
 from scheduler_site.definitions.importers.frame import formats, imported, sources
 from scheduler_site.definitions.importers.frame.finishing import Importer, document_of
 from scheduler_site.definitions.importers.frame.names import UniqueNames
 from scheduler_site.definitions.parsing import files
-from tasks.models import Task
-from tests.support.definitions import apply_text, command, refusal
+from tasks.models import Pool, Task
+from tests.support.definitions import apply, apply_text, command, refusal
 
 JIL = "insert_job: café\ncommand: echo é\nmachine: localhost\n"
 SAMPLES = {
@@ -109,3 +110,44 @@ def test_a_note_brings_no_control_character_to_the_terminal(path):
 
     assert "[2Jx" in notes
     assert "\x1b" not in notes
+
+
+def test_a_crontab_has_a_closing_line_too(path):
+    path.write_text(
+        "@daily a\n@reboot b\nMAILTO=a@example.com\n@daily c\nMAILTO=\n@daily d\n"
+        "RANDOM_DELAY=5\n@daily e\n"
+    )
+
+    notes = command("import_crontab", path)[1]
+
+    assert notes.splitlines()[-1] == "Jobs: 2 came over whole, 2 in part, 1 not at all."
+
+
+def test_applying_an_import_leaves_pools_and_calendars_that_are_set_up(db, path):
+    text = JIL + "resources: (db, QUANTITY=1)\ndate_conditions: 1\nstart_mins: 0\n"
+    apply(
+        pools=[{"name": "db", "size": 8}],
+        calendars=[{"name": "bank", "country": "ES"}, {"name": "bare"}],
+    )
+    path.write_text(text + "exclude_calendar: bank\ncalendar: bare\n01/06/2027\n")
+
+    notes = apply_text(command("import_jil", path)[0])[1]
+
+    assert (Pool.objects.get().size, Calendar.objects.get(name="bank").country) == (8, "ES")
+    assert "The pool exists, and stays as it is" in notes
+    assert Calendar.objects.get(name="bare").dates.count() == 1
+
+
+def test_applying_an_import_replaces_no_active_task_unless_that_is_meant(db, path, tmp_path):
+    path.write_text(JIL)
+    printed, mine = command("import_jil", path)[0], tmp_path / "mine.yaml"
+    apply({"name": "café", "command": "backup"})
+
+    assert "“café” is an active task" in refusal(apply_text, printed)
+    assert Task.objects.get().active
+
+    apply_text(printed.replace("active: false", "active: true"))
+    path.write_text(printed)
+    mine.write_text("tasks: [{name: café, active: false}]")
+    command("apply", path, mine)
+    assert not Task.objects.get().active
