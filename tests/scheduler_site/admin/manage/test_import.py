@@ -174,3 +174,12 @@ def test_files_outlast_a_refused_form_until_they_are_left_out(admin_client):
     corrected = refused.again | {"zone": ""}
     assert "Import 1 task" in words(admin_client.post(ADDRESS, corrected))
     assert "Choose files, or" in words(admin_client.post(ADDRESS, corrected | {"forget": "on"}))
+
+
+def test_two_imports_share_a_stand_in_which_stays_active(admin_client):
+    waiter = SEND.replace("s(load)", "v(GO) = y")
+    assert "Waits for: GO = y (stand-in) to succeed" in imported(admin_client, {"a.jil": waiter})
+    Task.objects.update(active=True)
+    imported(admin_client, {"b.jil": waiter.replace("send", "mail")})
+    states = dict(Task.objects.values_list("name", "active"))
+    assert states == {"send": True, "GO = y (stand-in)": True, "mail": False}
