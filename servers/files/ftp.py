@@ -4,15 +4,16 @@ import ftplib
 import posixpath
 import socket
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from dueline import Failure, Server
 from servers import network
 from servers.files.store import CHUNK_BYTES, MAX_CONFIRMING_SECONDS, Chunks, Refusal
-from servers.folders import FileInfo, list_files
-from servers.folders.ftp import UNKNOWN_COMMAND, seconds_of
+from servers.folders import FileInfo, Listing, MissingFolder
+from servers.folders.ftp import UNKNOWN_COMMAND, collect_in, seconds_of
 from servers.folders.ftp_session import Session, on_the_wire, open_session
+from servers.folders.listing import Collector
 
 _REFUSALS = (ftplib.error_perm, ftplib.error_temp)
 #: The server is closing the session, whatever it has done about the last command.
@@ -37,6 +38,22 @@ class FtpFiles:
                 session.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
             session.voidcmd("TYPE I")
 
+    def listing(self, path: str, matches: Callable[[str], bool]) -> Listing:
+        collector = Collector(path, matches, self._server.encoding)
+        with self._exchange():
+            start = self._session.pwd()
+            try:
+                collect_in(self._session, self._server, path, collector)
+            except MissingFolder:
+                self._session.cwd(start)
+                raise
+            except Failure as failure:
+                # It may have stopped half-way through an answer, and in any folder.
+                self._breakage = failure
+                raise
+            self._session.cwd(start)
+        return collector.listing()
+
     def stat(self, path: str) -> FileInfo | None:
         folder, name = posixpath.split(path)
         with self._exchange():
@@ -45,7 +62,9 @@ class FtpFiles:
             except ftplib.error_perm as error:
                 if not str(error).startswith(UNKNOWN_COMMAND):
                     return None
-                return next(iter(list_files(self._server, folder, name.__eq__).files), None)
+                with suppress(MissingFolder):
+                    return next(iter(self.listing(folder, name.__eq__).files), None)
+                return None
             with suppress(ftplib.error_perm):
                 return FileInfo(name, size, seconds_of(self._tell("MDTM", path)))
             return FileInfo(name, size, None)
@@ -64,6 +83,9 @@ class FtpFiles:
                     rest = rest[link.send(rest) :]
 
     def rename(self, old: str, new: str, replace: bool) -> None:
+        # Most servers replace without asking, and FTP has no way to forbid that.
+        if not replace and self.stat(new):
+            raise Refusal("the name is taken")
         with self._exchange():
             self._session.rename(self._raw(old), self._raw(new))
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from paramiko import Channel, SFTPAttributes, SFTPError
@@ -12,8 +12,9 @@ from dueline import Failure, Server
 from servers import network
 from servers.files.sftp_client import Client, Status
 from servers.files.store import MAX_CONFIRMING_SECONDS, Chunks, Refusal
-from servers.folders import FileInfo
-from servers.folders.sftp import on_the_wire
+from servers.folders import FileInfo, Listing
+from servers.folders.listing import Collector
+from servers.folders.sftp import collect_in, on_the_wire
 from servers.ssh import pool
 from servers.ssh.connection import ERRORS, Connection
 from servers.ssh.waiting import Interrupted
@@ -34,6 +35,12 @@ class SftpFiles:
         self._breakage: Failure | None = None
         with self._exchange():
             self._client = Client(channel)
+
+    def listing(self, path: str, matches: Callable[[str], bool]) -> Listing:
+        collector = Collector(path, matches, self._server.encoding)
+        with self._exchange():
+            collect_in(self._channel, self._server, path, collector, self._client)
+        return collector.listing()
 
     def stat(self, path: str) -> FileInfo | None:
         with self._exchange():

@@ -59,9 +59,11 @@ class Client(_Base):  # type: ignore[misc]
 
     def ask(self, kind: int, *arguments: object) -> Message:
         """One request and its answer. Answers to requests that were given up are passed over."""
+        answer_kind, body = self._answer(self._send(kind, *arguments))
         self._early.clear()
-        answer: Message = self._request(kind, *arguments)[1]
-        return answer
+        if answer_kind == CMD_STATUS:
+            self._require_success(answer_kind, body)
+        return Message(body[4:])
 
     def read_all(self, handle: bytes, size: int) -> Chunks:
         """The file's first `size` bytes, or fewer if it ends before."""
@@ -112,7 +114,9 @@ class Client(_Base):  # type: ignore[misc]
     def _require_success(self, kind: int, body: bytes) -> None:
         if kind != CMD_STATUS:
             raise SFTPError("it gave an answer of the wrong kind")
-        self._convert_status(Message(body[4:]))
+        message = Message(body[4:])
+        if (code := message.get_int()) != SFTP_OK:
+            raise Status(code, message.get_binary()[:500].decode(errors="replace"))
 
     def _answer(self, number: int) -> tuple[int, bytes]:
         while number not in self._early:
@@ -135,10 +139,6 @@ class Client(_Base):  # type: ignore[misc]
             self.extensions.add(name)
             message.get_binary()
         return version
-
-    def _convert_status(self, message: Message) -> None:
-        if (code := message.get_int()) != SFTP_OK:
-            raise Status(code, message.get_binary()[:500].decode(errors="replace"))
 
     def _read_all(self, count: int) -> bytes:
         pieces = []

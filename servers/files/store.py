@@ -1,10 +1,10 @@
 """The contract of a place that holds files."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from typing import Protocol
 
 from dueline import Failure
-from servers.folders import FileInfo
+from servers.folders import FileInfo, Listing
 
 CHUNK_BYTES = 256 * 1024
 #: How long a server may take to confirm a whole file, which it may first flush or scan.
@@ -20,6 +20,9 @@ class Refusal(Failure):
 class FileStore(Protocol):
     """Every method raises Failure, with the bare cause for a Refusal."""
 
+    def listing(self, path: str, matches: Callable[[str], bool]) -> Listing:
+        """As `servers.folders.list_files`, with no further login."""
+
     def stat(self, path: str) -> FileInfo | None:
         """The regular file that the path leads to; None if there is none."""
 
@@ -30,7 +33,7 @@ class FileStore(Protocol):
         """Make a new file. `durably` asks that it be on the disk, where that can be asked."""
 
     def rename(self, old: str, new: str, replace: bool) -> None:
-        """Without `replace`, the caller has just seen that the new name is free."""
+        """Without `replace`, a new name that is taken is a Refusal."""
 
     def remove(self, path: str) -> None: ...
 

@@ -1,6 +1,8 @@
 """Listing a folder: on the worker's host, or over SFTP, FTP or FTPS."""
 
 import fnmatch
+import re
+import uuid
 from collections.abc import Callable
 
 import regex as expressions
@@ -11,11 +13,18 @@ from dueline import Failure, Server
 from servers.folders import local
 from servers.folders.listing import Collector, FileInfo, Listing, MissingFolder
 
-__all__ = ["FileInfo", "Listing", "MissingFolder", "list_files", "name_matcher"]
+__all__ = ["FileInfo", "Listing", "MissingFolder", "list_files", "name_matcher", "temporary_name"]
 
 #: The time limit for matching one name. Python's own `re` has no limit, and would hold up every
 #: thread of the worker.
 MATCH_SECONDS = 1
+
+_TEMPORARY_NAME = re.compile(r"\.dueline-[0-9a-f]{32}\.part")
+
+
+def temporary_name() -> str:
+    """For a file that is still being written. No pattern matches it."""
+    return f".dueline-{uuid.uuid4().hex}.part"
 
 
 def list_files(server: Server | None, path: str, matches: Callable[[str], bool]) -> Listing:
@@ -52,6 +61,8 @@ def name_matcher(pattern: str, regex: str) -> Callable[[str], bool]:
         raise ValidationError({"regex": message}) from None
 
     def matches(name: str) -> bool:
+        if _TEMPORARY_NAME.match(name):
+            return False
         try:
             return compiled.fullmatch(name, timeout=MATCH_SECONDS, concurrent=True) is not None
         except TimeoutError:

@@ -35,7 +35,13 @@ _PARSERS: tuple[Any, ...] = (ftputil.stat.UnixParser(), ftputil.stat.MSParser())
 
 
 def collect(server: Server, path: str, collector: Collector) -> None:
-    with _folder(server, path, collector) as folder:
+    with closing(open_session(server)) as session:
+        collect_in(session, server, path, collector)
+
+
+def collect_in(session: Session, server: Server, path: str, collector: Collector) -> None:
+    """It leaves the session open, but in another folder."""
+    with _folder(session, server, path, collector) as folder:
         try:
             lines = folder.lines("MLSD")
         except ftplib.error_perm:
@@ -49,33 +55,38 @@ def collect(server: Server, path: str, collector: Collector) -> None:
 def check(server: Server) -> None:
     # A short time limit, since a user is waiting for the page.
     collector = Collector("the home folder", bool, server.encoding, 3 * network.ANSWER_SECONDS)
-    with _folder(server, "", collector) as folder:
+    with (
+        closing(open_session(server)) as session,
+        _folder(session, server, "", collector) as folder,
+    ):
         folder.lines("LIST")
 
 
 @contextmanager
-def _folder(server: Server, path: str, collector: Collector) -> Iterator["_Folder"]:
-    # A new session for each check, so nothing that ftputil has cached can be stale.
-    with closing(open_session(server)) as session:
-        try:
-            with network.Deadline(collector.seconds_left) as deadline:
-                assert session.sock
-                deadline.watch(session.sock)
-                with ftputil.FTPHost(session_factory=lambda: session) as host:
-                    folder = _Folder(session, collector)
-                    if path:
-                        folder.enter(host, on_the_wire(path, server))
-                    yield folder
-        except ftputil.error.FTPError as error:
-            # ftputil wraps both the server's refusals and the socket's errors in FTPError.
-            cause: object = error.strerror
-            if isinstance(error.__context__, OSError | EOFError):
-                cause = network.unreachable(server, error.__context__)
-            raise collector.failure(cause or "the connection was lost") from None
-        except (ftplib.error_perm, ftplib.error_temp, ValueError) as error:
-            raise collector.failure(error) from None
-        except ftplib.all_errors as error:
-            raise collector.failure(network.unreachable(server, error)) from None
+def _folder(
+    session: Session, server: Server, path: str, collector: Collector
+) -> Iterator["_Folder"]:
+    try:
+        with network.Deadline(collector.seconds_left) as deadline:
+            assert session.sock
+            deadline.watch(session.sock)
+            # A new host for each listing, so nothing that ftputil has cached can be stale. Closing
+            # it would only close the session, which is the caller's.
+            host = ftputil.FTPHost(session_factory=lambda: session)
+            folder = _Folder(session, collector)
+            if path:
+                folder.enter(host, on_the_wire(path, server))
+            yield folder
+    except ftputil.error.FTPError as error:
+        # ftputil wraps both the server's refusals and the socket's errors in FTPError.
+        cause: object = error.strerror
+        if isinstance(error.__context__, OSError | EOFError):
+            cause = network.unreachable(server, error.__context__)
+        raise collector.failure(cause or "the connection was lost") from None
+    except (ftplib.error_perm, ftplib.error_temp, ValueError) as error:
+        raise collector.failure(error) from None
+    except ftplib.all_errors as error:
+        raise collector.failure(network.unreachable(server, error)) from None
 
 
 class _Folder:

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterator
 from typing import Any
 
-from paramiko import SFTPAttributes, SFTPClient, SFTPError
+from paramiko import Channel, SFTPAttributes, SFTPClient, SFTPError
 from paramiko.sftp import CMD_CLOSE, CMD_NAME, CMD_OPENDIR, CMD_READDIR
 
 from dueline import Server
@@ -22,17 +22,28 @@ def on_the_wire(path: str, server: Server) -> bytes:
 
 def collect(server: Server, path: str, collector: Collector) -> None:
     with pool.channel(server, Connection.start_sftp) as channel:
-        try:
-            folder = on_the_wire(path, server)
-            with network.Deadline(collector.seconds_left) as deadline:
-                deadline.ends_with(lambda: close_channel(channel))
-                _add_files(SFTPClient(channel), folder, collector)
-        except (FileNotFoundError, PermissionError) as error:
-            raise collector.failure(error.strerror, isinstance(error, FileNotFoundError)) from None
-        except UnicodeError:
-            raise collector.failure(f"the path or the answer is not {server.encoding}") from None
-        except (*ERRORS, SFTPError) as error:
-            raise collector.failure(network.unreachable(server, error)) from None
+        collect_in(channel, server, path, collector)
+
+
+def collect_in(
+    channel: Channel,
+    server: Server,
+    path: str,
+    collector: Collector,
+    client: SFTPClient | None = None,
+) -> None:
+    """`client` is the one that uses the channel already, if any."""
+    try:
+        folder = on_the_wire(path, server)
+        with network.Deadline(collector.seconds_left) as deadline:
+            deadline.ends_with(lambda: close_channel(channel))
+            _add_files(client or SFTPClient(channel), folder, collector)
+    except (FileNotFoundError, PermissionError) as error:
+        raise collector.failure(error.strerror, isinstance(error, FileNotFoundError)) from None
+    except UnicodeError:
+        raise collector.failure(f"the path or the answer is not {server.encoding}") from None
+    except (*ERRORS, SFTPError) as error:
+        raise collector.failure(network.unreachable(server, error)) from None
 
 
 def _add_files(client: SFTPClient, folder: bytes, collector: Collector) -> None:

@@ -1,10 +1,12 @@
 """A file watch, and what it has seen."""
 
 import posixpath
+from dataclasses import replace
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from dueline import Server
 from servers.fields import EncryptedTextField
 from tasks.models.task import Task
 
@@ -60,6 +62,12 @@ class Watch(models.Model):
         login = f"{self.user or server.user}@{server.host.lower()}:{server.port}" if server else ""
         path = posixpath.normpath(self.path)
         return {"login": login, "path": path, "pattern": self.pattern, "regex": self.regex}
+
+    def login_on(self, server: Server) -> Server:
+        """Its server, with its own user and password in place of the server's."""
+        if self.user:
+            return replace(server, user=self.user, password=self.password, private_key="")
+        return replace(server, password=self.password or server.password)
 
 
 class SeenFile(models.Model):

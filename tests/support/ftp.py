@@ -18,14 +18,27 @@ import dueline
 
 
 class FtpServer:
+    """It has a second user, `guest`, if its folder has a home of that name."""
+
     user = "acme"
     password = "pass word ñ"
 
-    def __init__(self, folder, *, tls=False, without=(), list_lines=None, answers=None, curt=False):
+    def __init__(
+        self,
+        folder,
+        *,
+        tls=False,
+        without=(),
+        list_lines=None,
+        answers=None,
+        curt=False,
+        strict=False,
+    ):
         """`without` names commands that it does not know; `list_lines` replace LIST's answer.
 
         `answers` maps whole commands to what it says instead of obeying. A `curt` one closes the
-        data connection without TLS's goodbye.
+        data connection without TLS's goodbye. A `strict` one renames only to free names, and takes
+        one login in all.
         """
         self.root = folder / "root"
         self.root.mkdir(parents=True)
@@ -39,6 +52,7 @@ class FtpServer:
             "without": list(without),
             "answers": answers or {},
             "curt": curt,
+            "strict": strict,
         }
 
     def __enter__(self):
@@ -130,7 +144,7 @@ def _serve(**settings):
         os._exit(1)
 
 
-def _handler(folder, tls, without, answers, curt):
+def _handler(folder, tls, without, answers, curt, strict):
     import logging
 
     from pyftpdlib import authorizers, filesystems, handlers
@@ -168,6 +182,21 @@ def _handler(folder, tls, without, answers, curt):
     Handler.authorizer.add_user(
         FtpServer.user, FtpServer.password, str(folder / "root"), perm="elradfmw"
     )
+    if (home := folder / "guest").exists():
+        Handler.authorizer.add_user("guest", "guest's own", str(home), perm="elradfmw")
+    return _strict(Handler) if strict else Handler
+
+
+def _strict(base):
+    class Handler(base):
+        def on_login(self, user):
+            self.authorizer.user_table[user]["pwd"] = "used up"
+
+        def ftp_RNTO(self, path):  # noqa: N802
+            if Path(path).exists():
+                return self.respond("550 Cannot create a file when that file already exists.")
+            return super().ftp_RNTO(path)
+
     return Handler
 
 

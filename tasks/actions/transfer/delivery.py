@@ -14,7 +14,7 @@ from dueline import ConnectionLost, Context, Failure, Outcome
 from dueline.action import Settings
 from dueline.outputs import MAX_OUTPUTS_BYTES
 from servers.files import FileStore, Refusal, open_store
-from servers.folders import FileInfo, MissingFolder, list_files, name_matcher
+from servers.folders import FileInfo, MissingFolder
 from tasks.actions.transfer.progress import Progress, in_units
 from tasks.actions.transfer.record import Record, Rename
 from tasks.actions.transfer.route import Folder, Route, check_name
@@ -40,6 +40,7 @@ class Delivery:
         self._connections = ExitStack()
         self._made: set[Folder] = set()
         self._has_temporary = False
+        self._has_compared_archive = False
         self._skipped = 0
         #: The name of the file whose rename has been asked for and not answered.
         self.renaming = ""
@@ -74,25 +75,28 @@ class Delivery:
     def _target(self) -> FileStore:
         return self._open(self._route.target)
 
+    @property
+    def _temporary(self) -> str:
+        return self._route.target / self._record.temporary
+
     def _open(self, folder: Folder) -> FileStore:
         return self._connections.enter_context(open_store(folder.server, self._context.interrupted))
 
     def _matching_names(self) -> list[str]:
-        if not self._route.pattern:
-            check_name(self._route.name)
-        source, name, pattern = self._route.source, self._route.name, self._route.pattern
-        if not pattern and self._look_at(name):
-            return [name]
+        route = self._route
+        if not route.has_wildcard:
+            check_name(route.name)
+            if self._look_at(route.name):
+                return [route.name]
         # Only a listing tells a missing file from a missing folder, or from one that is forbidden.
-        matches = name_matcher(pattern, "") if pattern else name.__eq__
         try:
-            listing = list_files(source.server, source.path, matches)
+            listing = self._source.listing(route.source.path, route.matches)
         except MissingFolder:
             # The folder may have gone with the last file that an earlier attempt took.
             if self._record.delivered:
                 return []
             raise
-        if pattern and listing.notes:
+        if route.has_wildcard and listing.notes:
             self._say("\n".join(listing.notes))
             self._context.warn("Some entries of the folder were passed over: see the output.")
         return sorted(file.name for file in listing.files)
@@ -113,17 +117,22 @@ class Delivery:
         for rename in [each for each in record.renames.values() if each.state == "begun"]:
             with self._step(f"look for {rename.name}", self._route.target):
                 self._settle(rename)
-        # Only now, since a temporary file is the proof that its rename did not happen.
         record.commit()
-        for name in record.leftovers:
+        for path in sorted(record.temporaries):
             with suppress(Refusal):
-                self._target.remove(self._route.target / name)
-            record.note_temporary(name, may_exist=False)
+                self._target.remove(path)
+            record.note_temporary(path, is_to_remove=False)
 
     def _settle(self, rename: Rename) -> None:
         """Find out whether a rename that was begun has happened."""
         record, folder = self._record, self._route.target
-        if self._target.stat(folder / rename.temporary):
+        is_waiting = self._target.stat(folder / rename.temporary)
+        if self._target.stat(aside := _aside(folder / rename.temporary)):
+            if is_waiting and not self._target.stat(folder / rename.name):
+                self._target.rename(aside, folder / rename.name, replace=False)
+            else:
+                self._target.remove(aside)
+        if is_waiting:
             # Once this has succeeded, not even a worker that was only frozen can rename it.
             self._target.remove(folder / rename.temporary)
             record.forget(rename)
@@ -171,20 +180,33 @@ class Delivery:
         if (there := self._is_taken(file.name)) and self._existing == "skip":
             self._remove_temporary()
             return None
-        if there and self._look_at(record.temporary):
-            raise Failure("The target is the folder that the files are in, under another name.")
+        self._require_distinct_folders(is_replacing=bool(there))
         self._stop_if_interrupted()
         replaced_size = there.size if there else None
         rename = Rename(*file, record.temporary, replaced_size, self._after != "keep")
         record.note(rename)
-        # From here on, a temporary file is removed only together with its record.
+        # From here on, the temporary file is the proof that the rename has not happened, and only
+        # an attempt that settles this record may remove it.
         self._has_temporary = False
+        record.note_temporary(self._temporary, is_to_remove=False)
         record.commit()
         self._rename(rename)
         rename.state = "delivered"
         record.note(rename)
+        # For the next file, which so needs no write of its own before its copy.
+        record.note_temporary(self._temporary, is_to_remove=True)
         record.commit()
         return rename
+
+    def _require_distinct_folders(self, is_replacing: bool) -> None:
+        """Two paths or servers may lead to one folder. The temporary file then shows in both."""
+        if is_replacing and self._look_at(self._record.temporary):
+            raise Failure("The target is the folder that the files are in, under another name.")
+        if (archive := self._route.archive) and not self._has_compared_archive:
+            self._has_compared_archive = True
+            with suppress(Refusal):
+                if self._source.stat(archive / self._record.temporary):
+                    raise Failure("`move_to` is the target folder, under another name.")
 
     def _is_taken(self, name: str) -> FileInfo | None:
         folder = self._route.target
@@ -199,17 +221,16 @@ class Delivery:
 
     def _copy(self, file: FileInfo, label: str) -> None:
         record, folder = self._record, self._route.target
-        if record.temporary not in record.leftovers:
-            record.leftovers.add(record.temporary)
-            record.note_temporary(record.temporary, may_exist=True)
+        if self._temporary not in record.temporaries:
+            record.note_temporary(self._temporary, is_to_remove=True)
             record.commit()
         progress = Progress(self._context.output, label, file.size)
         self._has_temporary = True
         with self._step(f"write {file.name}", folder):
             self._target.write(
-                folder / record.temporary, self._chunks(file, progress), self._after == "delete"
+                self._temporary, self._chunks(file, progress), self._after == "delete"
             )
-            copy = self._target.stat(folder / record.temporary)
+            copy = self._target.stat(self._temporary)
         if self._look_at(file.name) != file:
             raise Failure(f"{file.name} changed while it was copied, so it was not delivered.")
         if not (copy and copy.size == progress.done == file.size):
@@ -243,6 +264,7 @@ class Delivery:
         except Refusal as refusal:
             self.renaming = ""
             self._record.forget(rename)
+            self._record.note_temporary(self._temporary, is_to_remove=True)
             self._record.commit()
             self._has_temporary = True
             raise _cannot(f"give {rename.name} its name", folder, refusal) from None
@@ -258,7 +280,7 @@ class Delivery:
         except Refusal:
             # Some servers rename only to a free name. Moving the old file aside, rather than
             # deleting it, keeps it if the server refuses for another reason.
-            self._target.rename(new, aside := f"{old}.old", replace=False)
+            self._target.rename(new, aside := _aside(old), replace=False)
             try:
                 self._target.rename(old, new, replace=False)
             except Refusal:
@@ -304,7 +326,7 @@ class Delivery:
 
     def _remove_temporary(self) -> None:
         with suppress(Refusal):
-            self._target.remove(self._route.target / self._record.temporary)
+            self._target.remove(self._temporary)
         self._has_temporary = False
 
     def _tidy_up(self) -> None:
@@ -313,8 +335,7 @@ class Delivery:
         with suppress(Failure):
             if self._has_temporary:
                 self._remove_temporary()
-            if record.temporary in record.leftovers and not self.renaming:
-                record.note_temporary(record.temporary, may_exist=False)
+            record.note_temporary(self._temporary, is_to_remove=False)
         with suppress(Failure):
             record.commit()
 
@@ -331,6 +352,11 @@ class Delivery:
             yield
         except Refusal as refusal:
             raise _cannot(what, folder, refusal) from None
+
+
+def _aside(temporary: str) -> str:
+    """Where the file that is being replaced waits, if the server renames only to free names."""
+    return f"{temporary}.old"
 
 
 def _cannot(what: str, folder: Folder, refusal: Refusal) -> Failure:

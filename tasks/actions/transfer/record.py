@@ -6,13 +6,13 @@ where that stopped. A later due time only finishes with sources that should have
 
 import hashlib
 import json
-import uuid
+import posixpath
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from dueline import Context
 from dueline.ledger import Facts
-from servers.folders import FileInfo
+from servers.folders import FileInfo, temporary_name
 from tasks.actions.transfer.route import Route
 
 _DOUBTS_KEPT = 100
@@ -44,13 +44,14 @@ class Rename:
 class Record:
     """Changes gather until `commit`, so that each file costs two writes.
 
-    What concerns any later attempt on the same route is stored under one prefix, and what concerns
-    only this work under another. So no attempt reads all that the task's failures have left.
+    What concerns any later attempt between the same folders is stored under one prefix, and what
+    concerns only this work under another. So no attempt reads all that the task's failures have
+    left. The pattern is in no key, since it may be edited to get past the file that failed.
     """
 
     def __init__(self, route: Route, context: Context, takes_source: bool) -> None:
         self._ledger, self._execution = context.ledger, context.execution
-        path = _digest(route.source.identity, route.pattern or route.name, route.target.identity)
+        path = _digest(route.source.identity, route.target.identity)
         self._work = _digest(context.due_at.timestamp(), context.file)
         self._shared, self._private = f"{path}/any/", f"{path}/{self._work}/"
         self._changes: dict[str, Facts | None] = {}
@@ -58,14 +59,15 @@ class Record:
         #: The renames that other due times made, and this one has not taken over.
         self._foreign: set[FileInfo] = set()
         self.renames: dict[FileInfo, Rename] = {}
-        self.temporary = f".dueline-{uuid.uuid4().hex}.part"
-        #: Temporary files that earlier attempts may have left behind.
-        self.leftovers: set[str] = set()
+        self.temporary = temporary_name()
+        self._temporary_prefix = f"{_digest(route.target.login)}/temporary/"
+        #: The paths of temporary files that the target's server may hold, in whichever folder.
+        self.temporaries: set[str] = {
+            facts["path"] for facts in self._ledger.read(self._temporary_prefix).values()
+        }
         for prefix in (self._private, self._shared):
             for key, facts in self._ledger.read(prefix).items():
-                if "state" not in facts:
-                    self.leftovers.add(facts["temporary"])
-                elif takes_source or facts["work"] == self._work:
+                if route.matches(facts["name"]) and (takes_source or facts["work"] == self._work):
                     self._load(key, facts)
 
     def _load(self, key: str, facts: Facts) -> None:
@@ -108,13 +110,17 @@ class Record:
         """Whether someone has launched the work again, after it told them of this doubt."""
         return rename.doubted_in.get(self._work, self._execution) != self._execution
 
-    def note_temporary(self, name: str, may_exist: bool) -> None:
-        self._changes[self._shared + name] = {"temporary": name} if may_exist else None
+    def note_temporary(self, path: str, is_to_remove: bool) -> None:
+        """Whether any later attempt is to remove it, should this one be cut off."""
+        if is_to_remove != (path in self.temporaries):
+            self.temporaries ^= {path}
+            key = self._temporary_prefix + posixpath.basename(path)
+            self._changes[key] = {"path": path} if is_to_remove else None
 
     def commit(self) -> None:
         if self._changes:
-            shared = {key for key in self._changes if key.startswith(self._shared)}
-            self._ledger.write(self._changes, lasting=shared)
+            lasting = {key for key in self._changes if not key.startswith(self._private)}
+            self._ledger.write(self._changes, lasting)
             self._changes = {}
 
 

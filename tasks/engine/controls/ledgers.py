@@ -1,15 +1,25 @@
 """Reads and writes the entries of `dueline.ledger`."""
 
+import json
 from collections.abc import Collection, Mapping
 
 from django.db.models import Exists, OuterRef
 
 from dueline.ledger import Facts
-from tasks.db import bulk
-from tasks.db.lock import side_transaction
+from tasks.db import statements
+from tasks.db.lock import is_postgresql, side_transaction
 from tasks.models import Execution, LedgerEntry, Status
 from tasks.models.status import SUCCESSES
 from tasks.runtime.spec import ClaimedAttempt
+
+# In SQL, since a transfer writes twice a file, and on SQLite every start waits while it does.
+_OWNER = """SELECT task_id, target FROM tasks_execution
+    WHERE id = %s AND attempt = %s AND worker_id = %s AND status = %s"""
+_REMOVE = 'DELETE FROM tasks_ledgerentry WHERE task_id = %s AND target = %s AND "key" = %s'
+_STORE = """INSERT INTO tasks_ledgerentry (task_id, target, "key", execution_id, facts, is_lasting)
+    VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT (task_id, target, "key") DO UPDATE
+    SET execution_id = excluded.execution_id, facts = excluded.facts,
+        is_lasting = excluded.is_lasting"""
 
 
 def read(attempt: ClaimedAttempt, prefix: str) -> dict[str, Facts]:
@@ -34,30 +44,19 @@ def write(
     """False, with nothing written, if the attempt has ended or is no longer this worker's."""
     with side_transaction():
         # Recovery locks the same row, so it either sees these entries or has them refused.
-        running = Execution.objects.filter(
-            pk=attempt.pk, attempt=attempt.attempt, worker_id=worker_id, status=Status.RUNNING
-        )
-        if not (found := running.select_for_update().values_list("task", "target").first()):
+        locking = " FOR UPDATE" if is_postgresql() else ""
+        facts_of_run = [attempt.pk, attempt.attempt, worker_id, Status.RUNNING.value]
+        if not (found := statements.run(_OWNER + locking, facts_of_run)):
             return False
-        owner = {"task_id": found[0], "target": found[1]}
-        for keys in bulk.batches(key for key, facts in changes.items() if facts is None):
-            LedgerEntry.objects.filter(**owner, key__in=keys).delete()
-        LedgerEntry.objects.bulk_create(
-            [
-                LedgerEntry(
-                    **owner,
-                    key=key,
-                    execution_id=attempt.pk,
-                    facts=facts,
-                    is_lasting=key in lasting,
-                )
-                for key, facts in changes.items()
-                if facts is not None
-            ],
-            update_conflicts=True,
-            unique_fields=["task", "target", "key"],
-            update_fields=["execution", "facts", "is_lasting"],
-        )
+        owner = found[0]
+        if removed := [(*owner, key) for key, facts in changes.items() if facts is None]:
+            statements.run_for_each(_REMOVE, removed)
+        if stored := [
+            (*owner, key, attempt.pk, json.dumps(facts), key in lasting)
+            for key, facts in changes.items()
+            if facts is not None
+        ]:
+            statements.run_for_each(_STORE, stored)
         return True
 
 

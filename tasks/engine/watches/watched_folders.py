@@ -1,7 +1,6 @@
 """One check of a task's watch."""
 
 import uuid
-from dataclasses import replace
 from datetime import datetime
 
 from django.core.exceptions import ValidationError
@@ -50,10 +49,7 @@ def server_of(watch: Watch) -> Server | None:
         raise Failure(refusal)
     if watch.server is None:
         return None
-    server = watch.server.as_data()
-    if watch.user:
-        return replace(server, user=watch.user, password=watch.password, private_key="")
-    return replace(server, password=watch.password or server.password)
+    return watch.login_on(watch.server.as_data())
 
 
 def _failed_check(watch: Watch, problem: str, now: datetime) -> Execution:

@@ -3,16 +3,21 @@
 import os
 import random
 import resource
+import sqlite3
 import subprocess
+from contextlib import closing
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 from dueline import ConnectionLost, Context, Failure
+from servers.files import Refusal, local, open_store
 from servers.files.local import LocalFiles
 from servers.files.sftp import SftpFiles
+from servers.folders import list_files, name_matcher, temporary_name
 from servers.ssh import close_connections
 from tasks.actions.transfer import action, delivery, progress
 from tests.support.ftp import FtpServer
@@ -115,6 +120,63 @@ def test_a_server_that_renames_only_to_free_names_can_replace(end, tmp_path):
     assert folder.files == {"a": b"new"}
 
 
+@pytest.mark.parametrize("without", [[], ["SIZE"]])
+def test_an_ftp_source_is_listed_and_read_in_one_login(end, tmp_path, without):
+    target = end("local", "in")
+    with FtpServer(tmp_path / "ftp", strict=True, without=without) as server:
+        (folder := server.root / "out").mkdir()
+        (source := End(folder, "out", server.server())).put(a=b"1", b=b"2")
+        transfer(source, target, after="delete")
+    assert (source.files, target.files) == ({}, {"a": b"1", "b": b"2"})
+
+
+def test_an_sftp_server_that_allows_one_channel_gets_one_login(end, tmp_path):
+    folder, target = end("local", "out"), end("local", "in")
+    folder.put(a=b"1")
+    with Sshd(tmp_path / "sshd", "MaxSessions 1") as sshd:
+        transfer(replace(folder, server=sshd.server()), target)
+        assert (target.files, sshd.logins) == ({"a": b"1"}, 1)
+
+
+def test_an_ftp_server_that_renames_only_to_free_names_can_replace(end, tmp_path):
+    (source := end("local", "out")).put(a=b"new")
+    with FtpServer(tmp_path / "ftp", strict=True) as server:
+        (target := End(server.root, "/", server.server())).put(a=b"old")
+        transfer(source, target, existing="replace")
+    assert target.files == {"a": b"new"}
+
+
+@pytest.mark.parametrize(("renames", "left"), [(1, b"old"), (2, b"new")])
+def test_a_file_that_a_cut_left_aside_is_put_back_or_removed(end, monkeypatch, renames, left):
+    source, target = end("local", "out"), end("local", "in")
+    source.put(a=b"new")
+    target.put(a=b"old one")
+    rename, made = LocalFiles.rename, []
+
+    def only_to_free_names(self, old, new, replace):
+        rename(self, old, new, replace=False)
+        made.append(new)
+        if len(made) == renames:
+            cut()
+
+    monkeypatch.setattr(LocalFiles, "rename", only_to_free_names)
+    with pytest.raises(ConnectionLost):
+        transfer(source, target, context := Context(), existing="replace")
+    (source.folder / "a").unlink()
+    transfer(source, target, again(context), existing="replace", allow_none=True)
+    assert {name: data[:3] for name, data in target.files.items()} == {"a": left}
+
+
+@pytest.mark.parametrize("kind", ["local", "sftp", "ftp"])
+def test_a_name_that_is_taken_at_the_last_moment_is_not_replaced(end, monkeypatch, kind):
+    (target := end(kind, "in")).put(ours=b"1", a=b"theirs")
+    # As if the other file came just after the last look.
+    monkeypatch.setattr(local.os.path, "lexists", lambda _path: False)
+    with open_store(target.server, bool) as store, pytest.raises(Refusal):
+        store.rename(f"{target.path}/ours", f"{target.path}/a", replace=False)
+    assert target.files == {"ours": b"1", "a": b"theirs"}
+
+
 def test_a_moved_source_leaves_that_of_an_earlier_day_alone(end):
     source, target = end("local", "out"), end("local", "in")
     settings = {"after": "move", "move_to": f"{source.path}/done", "existing": "replace"}
@@ -163,6 +225,34 @@ def test_a_value_cannot_lead_elsewhere(end, value, message):
         transfer(source, target, Context(parameters={"v": value}), to=f"{target.path}/${{v}}")
 
 
+@pytest.mark.parametrize("template", ["${dot}${dot}", ".${dot}", "${dot}./x"])
+def test_dots_cannot_join_to_lead_elsewhere(end, template):
+    source, target = end("local", "out"), end("local", "in")
+    with pytest.raises(Failure, match="lead out"):
+        transfer(source, target, Context(parameters={"dot": "."}), to=f"{target.path}/{template}")
+
+
+@pytest.mark.parametrize("side", ["from", "to"])
+def test_the_database_of_dueline_is_neither_opened_nor_replaced(end, monkeypatch, side):
+    source, target = end("local", "out"), end("local", "in")
+    source.put(db=b"another")
+    own = (source if side == "from" else target).folder / "db"
+    own.unlink(missing_ok=True)
+    with closing(sqlite3.connect(own)) as database:
+        database.execute("CREATE TABLE kept (n)")
+    databases = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": own}}
+    monkeypatch.setattr(local, "settings", SimpleNamespace(DATABASES=databases))
+    with pytest.raises(Failure, match="Dueline's own database"):
+        transfer(source, target, existing="replace", after="delete")
+    assert own.read_bytes().startswith(b"SQLite")
+
+
+def test_no_pattern_matches_a_temporary_file(end):
+    (folder := end("local", "in")).put(**{temporary_name(): b"half", ".done": b""})
+    for matches in (name_matcher("", ""), name_matcher(".*", "")):
+        assert [each.name for each in list_files(None, folder.path, matches).files] == [".done"]
+
+
 @pytest.mark.parametrize("name", ["..\\..\\x", "b\nc"])
 def test_an_unsafe_name_is_refused_before_anything_is_delivered(end, name):
     source, target = end("sftp", "out"), end("local", "in")
@@ -186,6 +276,14 @@ def test_one_folder_under_two_names_loses_no_file(end):
     with pytest.raises(Failure, match="under another name"):
         transfer(source, replace(source, server=None), existing="replace", after="delete")
     assert source.files == {"a": b"only copy"}
+
+
+def test_a_source_is_not_moved_into_the_target_under_another_name(end):
+    source, target = end("sftp", "out"), end("local", "in")
+    source.put(a=b"1")
+    with pytest.raises(Failure, match="`move_to` is the target"):
+        transfer(source, target, after="move", move_to=target.path)
+    assert (source.files, target.files) == ({"a": b"1"}, {})
 
 
 def test_too_many_files_are_refused_at_once(end, monkeypatch):
@@ -306,6 +404,46 @@ class TestARenameWithoutAnAnswer:
             assert [each.files for each in ends] == [{"a": b"1"}, {}]
         transfer(*ends, again(context, execution=3), after="delete")
         assert [each.files for each in ends] == [{}, {"a": b"1"}]
+
+
+def test_an_edit_of_the_pattern_sends_nothing_twice(end):
+    source, target = end("local", "out"), end("local", "in")
+    source.put(**{"a.csv": b"1", "a.txt": b"2", "b.txt": b"3", "c.csv": b"4"})
+    target.put(**{"b.txt": b"in the way"})
+    with pytest.raises(Failure, match="already has"):
+        transfer(source, target, context := Context())
+    (target.folder / "a.csv").unlink()
+    edited = transfer(source, target, again(context, execution=2), "*.csv")
+    assert sorted(target.files) == ["a.txt", "b.txt", "c.csv"]
+    assert edited.outputs.texts["files"] == f"{target.path}/a.csv\n{target.path}/c.csv"
+
+
+def test_a_later_day_removes_the_half_file_of_another_name_and_folder(end, monkeypatch):
+    source, target = end("local", "out"), end("local", "in")
+    source.put(monday=b"1", tuesday=b"2")
+    settings = {"pattern": "${day}", "to": f"{target.path}/${{day}}"}
+    around(monkeypatch, LocalFiles, "write", after=cut)
+    around(monkeypatch, LocalFiles, "remove", before=cut)
+    with pytest.raises(Failure, match="cut"):
+        transfer(source, target, context := Context(parameters={"day": "monday"}), **settings)
+    assert list(target.folder.rglob("*.part"))
+    later = {"due_at": context.due_at + timedelta(days=1), "parameters": {"day": "tuesday"}}
+    transfer(source, target, again(context, execution=2, **later), **settings)
+    assert not list(target.folder.rglob("*.part"))
+
+
+def test_other_work_leaves_the_proof_that_a_rename_did_not_happen(end, monkeypatch):
+    source, target = end("local", "out"), end("local", "in")
+    source.put(a=b"1")
+    around(monkeypatch, LocalFiles, "rename", before=cut)
+    with pytest.raises(ConnectionLost):
+        transfer(source, target, context := Context())
+    (source.folder / "a").rename(away := target.folder.parent / "a")
+    tomorrow = again(context, execution=2, due_at=context.due_at + timedelta(days=1))
+    transfer(source, target, tomorrow, allow_none=True)
+    away.rename(source.folder / "a")
+    transfer(source, target, again(context, execution=3))
+    assert target.files == {"a": b"1"}
 
 
 def test_the_next_due_time_only_takes_a_source_that_was_delivered(end, monkeypatch):

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from tests.support.ftp import FtpServer
 from tests.support.parts import wait_for
 from tests.support.processes.faulty import signal_at
 from tests.support.relay import Dripping
@@ -88,6 +89,38 @@ def test_one_line_fetches_what_a_watch_or_a_wait_found(site, end, ftps):
     assert site.ended(site.run("waiting"))["status"] == "ok"
     wait_for(lambda: sorted(target.files) == ["w[1].csv", "x[1].dat"])
     assert "no watch or wait found" in site.ended(site.run("fetch"))["detail"]
+
+
+def test_a_file_is_fetched_under_the_login_of_the_watch_that_found_it(site, end, tmp_path):
+    target, other = end("local", "in"), end("local", "other")
+    (home := tmp_path / "ftp" / "guest").mkdir(parents=True)
+    (home / "a").write_bytes(b"found")
+    fetch = {"from": "${DUELINE_FILE}", "from_server": "bank", "to": target.path}
+    watch = {"server": "bank", "path": "/", "settle": 0, "user": "guest", "password": "guest's own"}
+    with FtpServer(tmp_path / "ftp") as ftp:
+        (ftp.root / "a").write_bytes(b"another user's")
+        site.apply(
+            {"name": "fetch", "transfer": fetch},
+            {"name": "foreign", "project": "hr", "transfer": fetch | {"to": other.path}},
+            {
+                "name": "watching",
+                "group": {"members": ["fetch", "foreign"]},
+                "watch": watch,
+                "schedules": [{"every": "1s"}],
+            },
+            servers=[ftp.definition()],
+            projects=[{"name": "hr", "unrestricted": True}],
+        )
+        site.worker()
+        wait_for(lambda: site.history("foreign"))
+        refused = site.ended(site.history("foreign")[0]["id"])
+        assert (target.files, other.files) == ({"a": b"found"}, {})
+        assert "under its own login" in refused["detail"]
+        (target.folder / "a").unlink()
+        site.ended(site.history("watching")[0]["id"])
+        site.call("rerun", "fetch", "--date", refused["business_date"])
+        site.ended(site.history("fetch")[0]["id"])
+    assert target.files == {"a": b"found"}
 
 
 def test_items_go_through_a_jump_host_with_a_key_from_a_file(site, end, sshd, sftp_only):
