@@ -62,15 +62,22 @@ def outlooks(world: World, dates: Sequence[date]) -> list[DeadlineOutlook]:
 
 
 def _meets(world: World, row: Standing, deadline: Deadline) -> bool:
-    """A launch by hand does not stand for a due time that was still to come."""
-    is_scheduled = world.estate.tasks[row.task_id].launch == Task.Launch.SCHEDULED
-    is_early = deadline.due_at is not None and row.finished_at < deadline.due_at
-    is_void = row.variant == Variant.BY_HAND and is_scheduled and is_early
+    is_void = row.variant == Variant.BY_HAND and _is_too_early(world, row.finished_at, deadline)
     return row.is_success and row.variant != Variant.CHECK and not is_void
 
 
+def _is_too_early(world: World, end: datetime | None, deadline: Deadline) -> bool:
+    """A launch by hand does not stand for a due time that was still to come at its end."""
+    is_scheduled = world.estate.tasks[deadline.task_id].launch == Task.Launch.SCHEDULED
+    return bool(is_scheduled and end and deadline.due_at and end < deadline.due_at)
+
+
 def _outlook(world: World, row: Deadline, succeeded_at: datetime | None) -> DeadlineOutlook:
-    runs = list(world.runs.get((row.task_id, row.date), {}).values())
+    runs = [
+        run
+        for key, run in world.runs.get((row.task_id, row.date), {}).items()
+        if not (key.startswith(Variant.BY_HAND) and _is_too_early(world, run.expected_end, row))
+    ]
     above = [] if runs else _runs_above(world, row)
     if above and all(run.reason == Reason.NOT_NEEDED for run in above):
         # A workflow that is not needed launches no steps, and that meets their deadlines.

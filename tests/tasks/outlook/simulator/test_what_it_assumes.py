@@ -32,6 +32,13 @@ def test_a_night_with_known_durations_assumes_nothing(night):
     assert outlook.assumed == outlook.left_out == set()
 
 
+def test_a_launch_by_hand_that_ends_before_the_due_time_meets_no_deadline(night):
+    apply(job("extract", at="01:00", deadline="01:05"))
+    controls.launch(Task.objects.get(), "ana")
+    deadline = Outlook().deadline("extract")
+    assert (deadline.margin, deadline.at_risk) == (-300, True)
+
+
 def test_a_hold_is_released_now(night):
     install()
     hold(Task.objects.get(name="extract"), None, "ana")
