@@ -22,7 +22,6 @@ from scheduler_site.api.health import failing_duties, is_planning
 from tasks.db import lock_times
 from tasks.liveness import live_workers
 from tasks.models import Execution, Schedule, Status, SystemSettings, Tally, Task, TaskState, Worker
-from tasks.models.ping import PING
 from tasks.models.project import Actor
 from tasks.models.status import LIVE
 
@@ -65,7 +64,7 @@ class _VisibleMetrics(Collector):
         )
 
         live = Execution.objects.visible_to(self.user).live()
-        ready = live.filter(status=Status.QUEUED, admitted=True).exclude(blocked_by=PING)
+        ready = live.claimable()
         since = Greatest(
             Coalesce("admitted_at", "created_at"), Coalesce("not_before", "created_at")
         )

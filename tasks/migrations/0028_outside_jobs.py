@@ -101,4 +101,25 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.RemoveIndex(model_name="execution", name="claimable"),
+        migrations.AddIndex(
+            model_name="execution",
+            index=models.Index(
+                condition=models.Q(
+                    ("admitted", True),
+                    ("status", "queued"),
+                    models.Q(("blocked_by", "ping"), _negated=True),
+                ),
+                fields=["rank", "id"],
+                name="claimable",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="execution",
+            index=models.Index(
+                condition=models.Q(("admitted", True), ("expires_at__isnull", False)),
+                fields=["expires_at"],
+                name="expiring",
+            ),
+        ),
     ]

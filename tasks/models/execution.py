@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from servers.fields import EncryptedDictField
 from tasks.details import Detail, Sentence, storage
+from tasks.models.ping import PING
 from tasks.models.project import Actor, Permission, Project, is_administrator
 from tasks.models.status import (
     FAILURES,
@@ -28,6 +29,9 @@ from tasks.models.status import (
 )
 from tasks.models.task import Task
 
+#: Outside jobs may wait for their pings in thousands, and no claim should have to pass over them.
+_CLAIMABLE = Q(status="queued", admitted=True) & ~Q(blocked_by=PING)
+
 
 class ExecutionQuerySet(models.QuerySet["Execution"]):
     def visible_to(self, user: Actor, permission: str = Permission.VIEW) -> ExecutionQuerySet:
@@ -38,6 +42,10 @@ class ExecutionQuerySet(models.QuerySet["Execution"]):
     def live(self) -> ExecutionQuerySet:
         """Queued, running or waiting. Filtering by `finished_at` uses a small, partial index."""
         return self.filter(finished_at=None)
+
+    def claimable(self) -> ExecutionQuerySet:
+        """Those that wait for a slot, or for the clock. They have a partial index."""
+        return self.filter(_CLAIMABLE)
 
     def light(self) -> ExecutionQuerySet:
         """Without the columns that can be large or must be decrypted."""
@@ -203,8 +211,11 @@ class Execution(models.Model):
             models.Index(fields=["task", "-id"], name="history_of_task"),
             models.Index(fields=["task", "id"], condition=Q(finished_at=None), name="live"),
             models.Index(fields=["task"], condition=Q(admitted=True), name="admitted"),
+            models.Index(fields=["rank", "id"], condition=_CLAIMABLE, name="claimable"),
             models.Index(
-                fields=["rank", "id"], condition=Q(status="queued", admitted=True), name="claimable"
+                fields=["expires_at"],
+                condition=Q(admitted=True, expires_at__isnull=False),
+                name="expiring",
             ),
             models.Index(
                 fields=["parent", "parent_attempt", "step"],

@@ -18,17 +18,17 @@ from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Wor
 
 def sweep() -> None:
     now = timezone.now()
-    if any(map(any, _rare_work(now))):
+    if has_rare_work := any(map(any, _rare_work(now))):
         # First, since a ping that came in time meets its deadline.
         pings.apply_ready(now)
         deadlines.check_deadlines(now)
         long_waits.end_or_report(now)
         unanswered.end_or_report(now)
         _raise_late(now)
-    if not _any_admitted():
+    if not (has_rare_work or _any_claimable()):
         return
     admission.follow_the_clock(now)
-    expired = Execution.objects.filter(admitted=True, expires_at__lte=now)
+    expired = _expired(now)
     system = SystemSettings.load()
     overdue = _waited_too_long(system, now)
     while overdue.exists():
@@ -47,8 +47,12 @@ def sweep() -> None:
 def _rare_work(now: datetime) -> QuerySet[SystemSettings, tuple[Any, ...]]:
     """Whether there is any of each kind. It is one query, since an idle worker asks each second."""
     rare = [*deadlines.pending(now), queryset_of(long_waits.overdue)(now), queryset_of(_late)(now)]
-    rare += [queryset_of(unanswered.overdue)(now), queryset_of(pings.ready)(now)]
+    rare += [queryset_of(unanswered.overdue)(now), queryset_of(pings.ready)(now), _expired(now)]
     return SystemSettings.objects.values_list(*map(Exists, rare))
+
+
+def _expired(now: datetime) -> QuerySet[Execution]:
+    return Execution.objects.filter(admitted=True, expires_at__lte=now)
 
 
 def _raise_late(now: datetime) -> None:
@@ -65,8 +69,8 @@ def _late(now: datetime) -> QuerySet[Execution, int]:
 
 
 @prepared
-def _any_admitted() -> QuerySet[Execution, int]:
-    return Execution.objects.filter(admitted=True).values_list("pk", flat=True)[:1]
+def _any_claimable() -> QuerySet[Execution, int]:
+    return Execution.objects.claimable().values_list("pk", flat=True)[:1]
 
 
 def _locked(executions: QuerySet[Execution]) -> list[Execution]:
@@ -84,11 +88,9 @@ def _waited_too_long(system: SystemSettings, now: datetime) -> QuerySet[Executio
         return Execution.objects.none()
     by_the_clock = Q(attempt=0, trigger__in=[Trigger.SCHEDULE, Trigger.CATCH_UP])
     its_worker = Worker.objects.filter(name=OuterRef("target"), heartbeat_at__gt=since)
-    return Execution.objects.filter(
+    return Execution.objects.claimable().filter(
         by_the_clock | (~Q(target="") & ~Exists(its_worker)),
         ~admission.closed_by_the_clock(since, now),
-        status=Status.QUEUED,
-        admitted=True,
         admitted_at__lt=since,
     )
 

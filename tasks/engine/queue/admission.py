@@ -234,5 +234,4 @@ def _waiters(ids: Collection[int]) -> QuerySet[Execution]:
 def _outdated_by_the_clock(now: datetime) -> QuerySet[Execution, int]:
     closed = closed_by_the_clock(now, now)
     outdated = Q(closed, blocked_by=None) | Q(~closed, blocked_by__isnull=False)
-    queued = Execution.objects.filter(outdated, status=Status.QUEUED, admitted=True)
-    return queued.values_list("pk", flat=True)
+    return Execution.objects.claimable().filter(outdated).values_list("pk", flat=True)

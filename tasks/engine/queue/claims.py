@@ -17,9 +17,11 @@ from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers
 from tasks.models import Execution, Worker
 
+#: It begins with the condition of the index `claimable`. SQLite needs that word for word.
 _CLAIMABLE = """
     FROM tasks_execution
-    WHERE status = 'queued' AND admitted AND (not_before IS NULL OR not_before <= %(now)s)
+    WHERE status = 'queued' AND admitted AND NOT (blocked_by = 'ping' AND blocked_by IS NOT NULL)
+      AND (not_before IS NULL OR not_before <= %(now)s)
       AND (parent_id IS NOT NULL OR attempt > 0 OR NOT (SELECT standby FROM tasks_systemsettings))
       AND {gates_are_open}
 """

@@ -170,8 +170,7 @@ def test_no_query_from_due_time_to_result_reads_a_whole_table_that_grows(engine)
                 cursor.execute(f"EXPLAIN QUERY PLAN {query['sql']}")
                 scans |= {step for *_, step in cursor.fetchall() if step.startswith("SCAN")}
     # These indexes hold only what is live, or what an old worker has written. U0 is the workers.
-    small = (
-        r"json_each|chosen|systemsettings|U0$|USING INDEX (claimable|admitted|live|old_summaries)$"
-    )
+    indexes = "claimable|admitted|live|pending_pings|old_summaries"
+    small = rf"json_each|chosen|systemsettings|U0$|USING INDEX ({indexes})$"
     assert scans
     assert [scan for scan in scans if not re.search(small, scan)] == []
