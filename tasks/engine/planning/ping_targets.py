@@ -1,6 +1,7 @@
 """Which run a ping reports on. These functions only read."""
 
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
@@ -10,6 +11,9 @@ from tasks.models import Execution, Ping, Status, Task, Trigger
 from tasks.models.status import Variant
 from tasks.timetables import days_by_calendar, timetable_of
 
+#: The `curl --retry 5` of the task's page gives up sooner than this.
+_RETRIED_WITHIN = timedelta(minutes=2)
+
 
 def aim(ping: Ping) -> None:
     """Give a new ping its `due_at`, its `execution_id`, both or neither."""
@@ -17,8 +21,8 @@ def aim(ping: Ping) -> None:
     if begun := _start_of(ping, due_at):
         ping.due_at, ping.execution_id = begun.due_at, begun.execution_id
         return
-    is_reported = _signals(ping.task).filter(due_at=due_at).exists
-    if not (is_near and not is_reported()) and (waiter := _launched_to_wait(ping.task)):
+    waiter = _launched_to_wait(ping.task)
+    if waiter and (not is_near or _signals(ping.task).filter(due_at=due_at).exists()):
         ping.execution_id = waiter.pk
         ping.due_at = None if waiter.variant else waiter.due_at
     else:
@@ -77,17 +81,32 @@ def _start_of(ping: Ping, due_at: datetime | None) -> Ping | None:
     """
     if ping.kind == Ping.Kind.START:
         return None
-    if ping.rid and (same := _signals(ping.task).filter(rid=ping.rid).last()):
+    if ping.rid and (same := _signals(ping.task).filter(rid=ping.rid).order_by("pk").last()):
         return same
     last = _signals(ping.task).last()
+    is_early = due_at is not None and due_at > ping.at
+    if is_early and last and last.is_result and not ping.rid:
+        return _result_sent_again(ping)
     if not last or last.kind != Ping.Kind.START or (last.rid and ping.rid):
         return None
     # The result of a run that has overrun must not pass for an early one of the next due time.
-    if last.is_pending or (due_at and due_at > ping.at):
+    if last.is_pending or is_early:
         return last
     run = Execution.objects.light().filter(pk=last.execution_id or 0).first()
     # With no due time to go by, a late result is that of the run which has timed out.
     return last if run and (run.status == Status.RUNNING or not last.due_at) else None
+
+
+def _result_sent_again(ping: Ping) -> Ping | None:
+    """The result that ended the last started run just now, if this ping says the same.
+
+    A client that got no answer tries again, and that is no early success of the next due time.
+    """
+    signals, since = _signals(ping.task), ping.at - _RETRIED_WITHIN
+    latest = [*signals.filter(at__lt=since).reverse()[:1], *signals.filter(at__gte=since)]
+    results = [each for before, each in pairwise(latest) if before.kind == Ping.Kind.START]
+    is_same = results and (results[-1].kind, results[-1].exit_code) == (ping.kind, ping.exit_code)
+    return results[-1] if is_same else None
 
 
 def _launched_to_wait(task: Task) -> Execution | None:

@@ -1,7 +1,7 @@
 """What stored pings do to their executions, and what becomes of an execution without one.
 
 A ping stays pending until its due time is planned and its execution has passed the gates. So it is
-never lost, and it takes nothing past a hold or a wait.
+never lost, and it takes nothing past a hold, a wait or a standby.
 """
 
 import uuid
@@ -30,6 +30,7 @@ from tasks.models import (
     Schedule,
     Standing,
     Status,
+    SystemSettings,
     Task,
     Trigger,
 )
@@ -64,7 +65,7 @@ def apply_own(task: Task, now: datetime) -> None:
 def time_out_silent(now: datetime) -> None:
     has_ping = Exists(_ready(now).filter(task=OuterRef("task")))
     is_outside = Q(blocked_by=PING) | Q(status=Status.RUNNING, worker_id=None)
-    is_silent = Q(is_outside, ~has_ping, admitted=True, expires_at__lte=now)
+    is_silent = Q(is_outside, ~has_ping, ~_is_on_standby(), admitted=True, expires_at__lte=now)
     while Execution.objects.filter(is_silent).exists():
         with engine_transaction():
             silent = propagation.locked().filter(is_silent)[: bulk.BATCH]
@@ -77,13 +78,23 @@ def ready(now: datetime) -> QuerySet[Ping, int]:
 
 
 def _ready(now: datetime) -> QuerySet[Ping]:
-    is_held_back = Execution.objects.live().filter(pk=OuterRef("execution_id"), admitted=False)
+    is_held_back = _held_back().filter(pk=OuterRef("execution_id"))
     is_unplanned = Schedule.objects.filter(
         task=OuterRef("task_id"), next_due_at__lte=OuterRef("due_at")
     )
     has_come = Q(due_at=None) | Q(~Exists(is_unplanned), due_at__lte=now)
     pending = Ping.objects.filter(~Exists(is_held_back), is_pending=True)
-    return pending.filter(Q(execution_id__isnull=False) | has_come).order_by("pk")
+    # The order of the index `pending_pings`. By id alone, SQLite reads the pings of a whole week.
+    return pending.filter(Q(execution_id__isnull=False) | has_come).order_by("task_id", "pk")
+
+
+def _held_back() -> QuerySet[Execution]:
+    return Execution.objects.live().filter(Q(admitted=False) | _is_on_standby())
+
+
+def _is_on_standby() -> Q:
+    """As for the claim: only a workflow that has begun goes on. An ending would launch steps."""
+    return Q(Exists(SystemSettings.objects.filter(standby=True)), parent=None, attempt=0)
 
 
 def _why_late(silent: Execution) -> str:
@@ -105,7 +116,7 @@ def _apply(ping_id: int, now: datetime) -> None:
     if _is_news(ping, row):
         row = _open(ping, row, now)
     ping.execution_id = row.pk if row else None
-    if not (row and row.is_live and not row.admitted):
+    if not (row and _held_back().filter(pk=row.pk).exists()):
         if row:
             _report(ping, row, now)
         ping.is_pending, ping.body = False, ""

@@ -14,7 +14,6 @@ from tasks.engine.queue.gates.hold import HOLD
 from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers
 from tasks.models import Attempt, Execution, Status, SystemSettings, Worker
-from tasks.models.ping import PING
 from tasks.models.project import Actor
 from tasks.readers import worded_for
 
@@ -55,7 +54,7 @@ def _of_queued(queued: list[Execution], live: list[Worker]) -> dict[int, Detail]
     blockers |= admission.blockers([row for row in queued if row.pk not in blockers], now)
 
     def reason(execution: Execution) -> Detail | str:
-        if execution.blocked_by in (HOLD, PING) and execution.pk in blockers:
+        if execution.blocked_by == HOLD and execution.pk in blockers:
             return blockers[execution.pk]
         if execution.admitted and execution.not_before and execution.not_before > now:
             at = format_moment(execution.not_before, timezone.get_current_timezone())

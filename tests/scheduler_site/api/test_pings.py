@@ -6,6 +6,7 @@ import pytest
 from auditlog.models import LogEntry
 from django.db import OperationalError, connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 import dueline
 from scheduler_site.api.pings import MAX_PING_BODY_BYTES
@@ -13,6 +14,7 @@ from scheduler_site.ping_paths import HideKeys
 from tasks import output
 from tasks.engine.controls import pings
 from tasks.models import Execution, Revision, Task
+from tests.scheduler_site.admin.wizard.form import WizardForm
 from tests.support.definitions import apply, command, problems, save
 
 FEED = {"name": "feed", "external": {}}
@@ -59,6 +61,12 @@ def test_a_bad_ping_changes_nothing(url, job):
     assert not Execution.objects.exists()
 
 
+def test_an_unknown_key_costs_one_read_and_no_lock(url, job):
+    with CaptureQueriesContext(connection) as queries:
+        assert job.post(url[:-12] + "0" * 12, "text", "text/plain").status_code == 404
+    assert [query["sql"].split()[0] for query in queries] == ["SELECT"]
+
+
 @pytest.mark.parametrize("kind", ["application/x-www-form-urlencoded", "multipart/form-data"])
 def test_any_body_is_output_without_the_key(url, job, kind):
     job.generic("POST", url, b"a=\0\xff%00 " + url.encode(), kind)
@@ -93,6 +101,12 @@ def test_the_key_outlasts_a_rename_but_not_a_renewal_or_the_task(api, url, job):
     deleted = api("GET tasks/feed/ping_url")["url"]
     api("DELETE tasks/feed", status=204)
     assert job.get(deleted).status_code == 404
+
+
+def test_a_copy_in_the_wizard_gets_its_own_key(api, url, admin_client):
+    form = WizardForm(admin_client, query=f"?copy={Task.objects.get().pk}")
+    assert form.fill(name="second").save().type == "external"
+    assert api("GET tasks/second/ping_url")["url"] != url
 
 
 def test_only_editors_see_the_key(api, url, client_with):

@@ -3,6 +3,7 @@
 from datetime import date
 
 import pytest
+from django.db import connection
 from django.test import Client
 
 from reports.models import Message
@@ -15,6 +16,7 @@ from tasks.models import Attention, Execution, Ping, Standing, SystemSettings, T
 from tasks.outlook.prediction import Assumed
 from tests.support.clock import at
 from tests.support.definitions import apply
+from tests.support.parts import ON_POSTGRESQL
 from tests.tasks.outlook.simulator.outlook import Outlook
 
 MONDAY = date(2027, 1, 4)
@@ -77,6 +79,29 @@ def test_a_long_grace_is_no_wait_for_a_slot(tick):
     assert runs() == [("02:00", "queued")]
     tick("04:00")
     assert runs() == [("02:00", "timeout")]
+
+
+@pytest.mark.skipif(ON_POSTGRESQL, reason="it counts SQLite's steps")
+def test_outside_jobs_that_wait_burden_no_claim_and_no_sweep(
+    night, tick, django_assert_num_queries
+):
+    def steps_of_a_claim():
+        steps = []
+        controls.launch(Task.objects.get(name="other"), "ana")
+        connection.connection.set_progress_handler(lambda: steps.append(1), 1)
+        (claimed,) = night.engine.claim()
+        connection.connection.set_progress_handler(None, 1)
+        night.engine.finish(claimed)
+        return len(steps)
+
+    many = [outside(name=f"feed{number}") for number in range(30)]
+    apply({"name": "other", "command": "true"}, *many)
+    tick("01:00")
+    before = steps_of_a_claim()
+    tick("02:00")
+    assert steps_of_a_claim() < before + len(many)
+    with django_assert_num_queries(2):
+        night.engine.sweep()
 
 
 @pytest.mark.parametrize("late_start", [False, True])
@@ -148,6 +173,24 @@ def test_the_result_of_a_run_that_overran_is_not_early_for_the_next(tick, ping):
     assert runs() == [("01:00", "ok"), ("02:00", "queued")]
 
 
+def test_a_result_that_is_sent_again_is_not_early_for_the_next(night, tick, ping):
+    apply(outside(HOURLY), LOAD)
+    ping("01:00", "/start")
+    ping("01:50:00", "/0")
+    ping("01:50:11", "/0")
+    ping("01:50:23", "/0")
+    assert (tick("02:00"), runs()) == ([], [("01:00", "ok"), ("02:00", "queued")])
+
+
+def test_a_job_that_stops_reporting_its_start_may_still_be_early(tick, ping):
+    apply(outside(HOURLY))
+    ping("01:00", "/start")
+    ping("01:50")
+    ping("01:59")
+    tick("02:00")
+    assert runs() == [("01:00", "ok"), ("02:00", "ok")]
+
+
 def test_a_run_that_died_neither_skips_the_next_nor_takes_its_result(tick, ping):
     apply(outside(HOURLY))
     ping("01:00", "/start")
@@ -212,6 +255,32 @@ def test_a_ping_during_standby_makes_up_for_a_missed_due_time(night, tick, ping)
     tick("03:00")
     assert runs() == [("02:00", "missed"), ("02:00", "ok")]
     assert not Attention.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("schedules", "suffix", "status"),
+    [(DAILY, "", "ok"), ([], "", "ok"), (DAILY, "/log", "timeout")],
+)
+def test_no_step_is_launched_during_a_standby(night, tick, ping, schedules, suffix, status):
+    keys = {"dependencies": ["after"], "dependencies_on_error": True}
+    apply(outside(schedules, **keys), {"name": "after", "command": "true"})
+    tick("02:00")
+    controls.set_standby(True)
+    ping("02:00", suffix)
+    assert (tick("03:00"), runs()) == ([], [("02:00", "queued")])
+    assert "standby" in night.why("feed")
+    controls.set_standby(False)
+    assert tick("03:01") == ["after"]
+    night.end("after")
+    assert runs() == [("02:00", status)]
+
+
+def test_a_run_that_has_started_ends_during_a_standby(night, ping):
+    apply(outside(dependencies=["after"]), {"name": "after", "command": "true"})
+    ping("02:00", "/start")
+    controls.set_standby(True)
+    ping("02:05")
+    assert night.running() == ["after"]
 
 
 def test_a_ping_before_the_first_due_time_stands_for_none(night, tick, ping):

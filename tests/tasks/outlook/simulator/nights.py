@@ -36,6 +36,10 @@ class RandomNight:
             self._add_root(f"t{number}")
         self.slots = random.choice([1, 2, 3, 20])
         self._pool_size = random.choice([2, 3])
+        for task in self.tasks.values() if seed % 4 == 1 else ():
+            if "command" in task and not task.keys() & {"for_each", "server"} and self._chance(0.5):
+                del task["command"]
+                task["external"] = {"grace": "1h"}
 
     def install(self, engine):
         apply(
