@@ -18,7 +18,11 @@ def program(name, package, *folders):
     search = os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"])
     if path := shutil.which(name, path=search):
         return path
-    message = f"needs the system package {package}"
+    return missing(f"needs the system package {package}")
+
+
+def missing(message):
+    """Skip the test, or in CI fail it."""
     return pytest.fail(message) if os.environ.get("CI") else pytest.skip(message)
 
 

@@ -1,9 +1,11 @@
-"""An sshd whose login has a real sudo rule. Its accounts and its rule last as long as the tests."""
+"""An sshd whose login has a real sudo rule, and which changes nothing on the host.
+
+It runs in a mount and a process namespace of its own, where other files lie over /etc/passwd and
+/etc/sudoers. The kernel removes both, with every process in them, once its standard input closes.
+So nothing stays behind even if the tests are killed.
+"""
 
 import os
-import pwd
-import secrets
-import shutil
 import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
@@ -12,65 +14,110 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.parts import program
+from tests.support.parts import is_listening, missing, program, wait_for
 from tests.support.sshd import Sshd
 
 #: As the manual gives it.
 RULE = "{login} ALL=({users}) NOPASSWD: /bin/sh -s\n"
 
+_LOGIN_ID = 60100
+_SET_UP = f"""set -e
+folder=$1 shell=$2 sshd=$3
+mount -t tmpfs -o mode=755 none /run
+mkdir /run/sshd /run/root
+install -m 440 "$folder/sudoers" /run/sudoers
+mount --bind /run/sudoers /etc/sudoers
+mount --bind "$folder/passwd" /etc/passwd
+mount --bind "$shell" /bin/sh
+mount -t tmpfs -o mode=700,uid={_LOGIN_ID} none "$folder/home"
+echo private >"$folder/home/private"
+"$sshd" -D -f "$folder/config" -E "$folder/log" &
+cat >/dev/null
+"""
+
 
 class SudoBox(Sshd):
-    """The login may become `allowed` and `homeless`, and not `forbidden`."""
+    """The login may become root, `allowed` and `homeless`, and not `forbidden`.
 
-    def __init__(self, folder, cleanup):
+    Only the login can open its home, which holds the file `private`.
+    """
+
+    allowed, homeless, forbidden = "allowed", "homeless", "forbidden"
+
+    def __init__(self, folder, shell):
+        self._isolated, self._shell = _isolated(), program(shell, shell)
         super().__init__(folder)
-        prefix = f"dueline-{secrets.token_hex(3)}"
-        roles = ("login", "allowed", "homeless", "forbidden")
-        names = [f"{prefix}-{role}" for role in roles]
-        self.user, self.allowed, self.homeless, self.forbidden = names
-        self.allowed_home = folder / "allowed"
-        self.allowed_home.mkdir()
-        homes = {self.user: self.home, self.allowed: self.allowed_home}
-        for name in names:
-            home = homes.get(name, "/nonexistent")
-            shell = "/bin/sh" if name == self.user else "/usr/sbin/nologin"
-            options = ["--system", "-M", "-N", "-p", "*", "-d", home, "-s", shell]
-            subprocess.run([program("useradd", "passwd"), *options, name], check=True)
-            cleanup.callback(_remove_account, name)
-        for name, home in homes.items():
-            shutil.chown(home, name)
-            home.chmod(0o700)
-        rule = Path("/etc/sudoers.d", prefix)
-        cleanup.callback(rule.unlink, missing_ok=True)
-        rule.touch(mode=0o440)
-        rule.write_text(RULE.format(login=self.user, users=f"{self.allowed}, {self.homeless}"))
+        self.user, self.allowed_home = "login", folder / "allowed"
+        # The tests must be able to open this user's files.
+        allowed_id = os.geteuid() or _LOGIN_ID + 1
+        self.allowed_home.mkdir(mode=0o700)
+        os.chown(self.allowed_home, allowed_id, -1)
+        accounts = [
+            ("root", 0, "/run/root"),
+            ("sshd", _LOGIN_ID + 2, "/run/sshd"),
+            (self.allowed, allowed_id, self.allowed_home),
+            (self.homeless, _LOGIN_ID + 3, "/nonexistent"),
+            (self.forbidden, _LOGIN_ID + 4, "/nonexistent"),
+        ]
+        (folder / "passwd").write_text(
+            f"{self.user}:*:{_LOGIN_ID}:65534::{self.home}:/bin/sh\n"
+            + "".join(f"{name}:*:{pk}:65534::{home}:/bin/false\n" for name, pk, home in accounts)
+        )
+        rule = RULE.format(login=self.user, users=f"root, {self.allowed}, {self.homeless}")
+        (folder / "sudoers").write_text(f"Defaults use_pty, !syslog, !fqdn\n{rule}")
+        (folder / "log").touch()
+        for name, mode in {".": 0o755, "passwd": 0o644, "authorized_keys": 0o644}.items():
+            (folder / name).chmod(mode)
+
+    def start(self):
+        command = [*self._isolated, "sh", "-c", _SET_UP, "sh", self.folder]
+        self._process = subprocess.Popen(
+            [*command, self._shell, self._program], stdin=subprocess.PIPE
+        )
+        wait_for(lambda: self._process.poll() is not None or is_listening(self.port))
+        assert self._process.poll() is None, self.log
+
+    def stop(self):
+        self._process.communicate()
+
+    def command_lines(self):
+        """Of all its processes. Their ids are other ones in there."""
+        lines = []
+        for process in psutil.Process(self._process.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                lines.append(" ".join(process.cmdline()))
+        return lines
 
 
-def processes_of(name):
-    uid = pwd.getpwnam(name).pw_uid
-    everyone = psutil.process_iter(["uids", "status"])
-    return [
-        each
-        for each in everyone
-        if each.info["uids"] and each.info["uids"].real == uid
-        if each.info["status"] != psutil.STATUS_ZOMBIE
-    ]
-
-
-def _remove_account(name):
-    for process in processes_of(name):
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    subprocess.run([program("userdel", "passwd"), "-f", name], check=True, capture_output=True)
+def _isolated():
+    """What to put before a command, so that root runs it in new namespaces."""
+    sudo = program("sudo", "sudo")
+    if os.geteuid() and not os.environ.get("CI"):
+        pytest.skip("needs root, or CI=true and a sudo that asks for no password")
+    command = [program("unshare", "util-linux"), "--mount-proc", "--pid", "--fork", "--kill-child"]
+    command = [sudo, "-n", *command] if os.geteuid() else command
+    tried = subprocess.run([*command, "true"], capture_output=True, text=True, check=False)
+    if tried.returncode:
+        missing(f"needs root's right to make namespaces: {tried.stderr.strip()}")
+    return command
 
 
 @pytest.fixture(scope="session")
-def sudo_box():
-    program("sudo", "sudo")
-    if os.geteuid():
-        pytest.skip("only root can add accounts and a sudo rule")
-    with ExitStack() as cleanup:
-        # pytest's own folders are closed to other users.
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dueline-sudo-")))
-        folder.chmod(0o755)
-        yield cleanup.enter_context(SudoBox(folder, cleanup))
+def sudo_box_with_shell():
+    boxes = {}
+
+    def get(shell):
+        if shell not in boxes:
+            # pytest's own folders are closed to other users.
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dueline-sudo-"))
+            boxes[shell] = stack.enter_context(SudoBox(Path(folder), shell))
+        return boxes[shell]
+
+    with ExitStack() as stack:
+        yield get
+
+
+@pytest.fixture
+def sudo_box(request, sudo_box_with_shell):
+    """Indirectly, a shell's name asks for one with that /bin/sh."""
+    return sudo_box_with_shell(getattr(request, "param", "dash"))
