@@ -102,14 +102,14 @@ class Server(models.Model):
         if not self.active:
             raise dueline.Failure(f"The server {self.name} is inactive.")
         via = None
-        for jump_host in reversed(self._jump_hosts()):
+        for jump_host in reversed(self.jump_hosts()):
             if not jump_host.active:
                 raise dueline.Failure(f"The jump host {jump_host} of {self.name} is inactive.")
             via = jump_host._with_route(via)
         data = self._with_route(via)
         return with_files_read(data) if read_files else data
 
-    def _jump_hosts(self) -> list["Server"]:
+    def jump_hosts(self) -> list["Server"]:
         """The nearest to this server first."""
         route = [self]
         while via := route[-1].via:
@@ -135,6 +135,17 @@ class PinnedHostKey(models.Model):
         constraints = [models.UniqueConstraint("host", "port", name="one_pin_a_port")]
 
 
+class _WithServersBehind(models.Subquery):
+    """It does not refer to the outer row, so the database works it out once for a statement."""
+
+    template = """(
+        WITH RECURSIVE closed(id) AS (
+            %(subquery)s
+            UNION SELECT behind.id FROM servers_server behind JOIN closed ON via_id = closed.id
+        ) SELECT id FROM closed
+    )"""
+
+
 class MaintenanceWindowQuerySet(models.QuerySet["MaintenanceWindow"]):
     def during(self, since: datetime, until: datetime) -> "MaintenanceWindowQuerySet":
         """The windows that are open at some moment of this span."""
@@ -143,10 +154,9 @@ class MaintenanceWindowQuerySet(models.QuerySet["MaintenanceWindow"]):
     def at(self, moment: datetime) -> "MaintenanceWindowQuerySet":
         return self.during(moment, moment)
 
-    def covering(self, server_id: object) -> "MaintenanceWindowQuerySet":
-        """Those of this server and of its jump hosts. The id may be an expression."""
-        paths = dict.fromkeys(_CLOSED_SERVERS, server_id)
-        return self.filter(models.Q(*paths.items(), _connector=models.Q.OR))
+    def closed_servers(self) -> models.Subquery:
+        """For `__in`: the ids of their servers, and of all that lie behind those."""
+        return _WithServersBehind(self.order_by().values("server"))
 
     def spans(self) -> Iterator[tuple[int, datetime, datetime]]:
         """Each server that a window closes, with the start and the end. The last to end is last."""

@@ -5,14 +5,14 @@ from functools import cached_property
 
 from auditlog.models import LogEntry
 from django.contrib.auth.models import User
-from django.db.models import Model, Q
+from django.db.models import Model
 from django.utils.translation import gettext as _
 
-from servers.models import Server
 from tasks import approvers, indirect_hands, plugins
 from tasks.approvers import Barred
 from tasks.models import Execution, Parameter, Property, SqlMaintain, Task
 from tasks.models.approval import ApprovalRule
+from tasks.used_servers import servers_used_by
 
 _APPROVERS_NAMED = 10
 
@@ -84,11 +84,10 @@ def _barred_for_shared_parts(task: Task) -> Barred:
         "value"
     )
     barred = {
-        _last_to_change(maintain, "sql"): _("last changed its SQL")
+        _last_to_change(maintain, "sql", "transaction"): _("last changed its SQL")
         for maintain in SqlMaintain.objects.filter(name__in=names)
     }
-    used = Q(pk__in={each.server_id for each in tasks}) | Q(namings__task__in=tasks)
-    for server in Server.objects.filter(used).distinct():
+    for server in {server for each in tasks for server in servers_used_by(each)}:
         author = _last_to_change(server, "host", "port", "user", "via", "url")
         barred[author] = _("last changed the address of its server")
     for row in Property.objects.filter(key__in=keys):

@@ -14,6 +14,7 @@ from dueline import Failure
 from servers.databases import urls
 from servers.models import MaintenanceWindow, Server
 from tasks import access, plugins
+from tasks.db.prepared import prepared
 from tasks.models import Parameter, Project, Task
 
 DEFAULT = "default"
@@ -74,8 +75,9 @@ def server_for(alias: str, servers: Iterable[Server]) -> Server | None:
     return min(alike, key=lambda server: server.name != alias, default=None)
 
 
-def stored_servers() -> list[Server]:
-    return list(Server.objects.filter(type=Server.Type.DATABASE))
+@prepared
+def stored_servers() -> QuerySet[Server]:
+    return Server.objects.filter(type=Server.Type.DATABASE)
 
 
 def tasks_choosing(server: Server) -> QuerySet[Task]:
@@ -96,7 +98,7 @@ def server_refusal(project: Project, server: Server) -> str:
     """Why the project cannot use the database server now, or nothing if it can."""
     if not access.granted_servers(project).filter(pk=server.pk).exists():
         return access.not_granted(project, "servers", server)
-    if MaintenanceWindow.objects.at(timezone.now()).covering(server.pk).exists():
+    if server.pk in MaintenanceWindow.objects.at(timezone.now()).ends():
         return f"The server {server} is in maintenance. Nothing was run."
     return ""
 

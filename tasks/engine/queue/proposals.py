@@ -27,6 +27,7 @@ from tasks.engine.waits.outputs import OutputReader
 from tasks.models import Execution, Parameter, Property, SqlMaintain, Status, Task
 from tasks.runtime.resolution import resolve
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
+from tasks.used_servers import servers_used_by
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ class Work:
     #: By the name of each parameter that reads a property: the value, and whether it is secret.
     #: A secret one is left encrypted, so that the fingerprint confirms no guess of it.
     properties: Mapping[str, tuple[str, bool]]
+    #: What also decides what runs and where, but is not shown to the approver.
+    further_facts: Sequence[Any]
 
     @property
     def facts(self) -> list[Any]:
         identity = [self.task.pk, self.spec.task.revision, self.spec.run_as]
-        return [*identity, self.sql, self.servers, self.properties]
+        return [*identity, self.sql, self.servers, self.properties, self.further_facts]
 
 
 @dataclass(frozen=True)
@@ -125,11 +128,14 @@ def _works(task_ids: Collection[int]) -> dict[int, Work]:
         tasks, loaded, properties = specs.tasks_by_id(ids), specs.load(ids), _properties(ids)
         names = {task.pk: _maintain_run_here(task) for task in tasks}
         maintains = SqlMaintain.objects.filter(public=True, name__in=names.values())
-        sql = dict(maintains.values_list("name", "sql"))
+        by_name = {maintain.name: maintain for maintain in maintains}
         for task in tasks:
             spec, name = loaded[task.pk], names[task.pk]
-            servers = _servers(task, spec)
-            works[task.pk] = Work(task, spec, name, sql.get(name, ""), servers, properties[task.pk])
+            maintain, servers = by_name.get(name) or SqlMaintain(), _servers(task, spec)
+            further = [maintain.transaction, *(each.address for each in servers_used_by(task))]
+            works[task.pk] = Work(
+                task, spec, name, maintain.sql, servers, properties[task.pk], further
+            )
     return works
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from servers.folders.listing import MAX_LISTING_SECONDS
@@ -101,5 +101,5 @@ def _claimable(kind: type[Folder], worker: Worker, now: datetime) -> QuerySet[An
     others = Worker.objects.filter(state__in=Worker.ALIVE).exclude(pk=worker.pk)
     # If this worker has a claim on a folder that it is not checking, the check could not be stored.
     is_taken = Q(claimed_at__gte=now - CLAIM_EXPIRES, claimed_by__in=others)
-    closed = Exists(MaintenanceWindow.objects.at(now).covering(OuterRef("server")))
+    closed = Q(server__in=MaintenanceWindow.objects.at(now).closed_servers())
     return kind.objects.filter(~is_taken, next_check_at__lte=now).exclude(closed)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, Q
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone
@@ -46,9 +46,9 @@ class Maintenance(TimedGate):
     @classmethod
     def closed(cls, since: datetime, until: datetime) -> Q:
         windows = MaintenanceWindow.objects.during(since, until)
-        is_closed = Exists(windows.covering(OuterRef("server_id")))
-        namings = NamedServer.objects.filter(is_closed, task=OuterRef("task_id"))
-        return Q(is_closed) | Q(Exists(namings))
+        naming = NamedServer.objects.filter(server__in=windows.closed_servers()).values("task")
+        # Without a window, the database stops at the first condition, which it works out once.
+        return Q(Exists(windows)) & (Q(server_id__in=windows.closed_servers()) | Q(task__in=naming))
 
 
 @receiver(pre_delete, sender=MaintenanceWindow)
