@@ -37,6 +37,7 @@ from scheduler_site.definitions.saving.neighbours import note_neighbours
 from scheduler_site.definitions.saving.new_secrets import scrub_entry, scrubbed_difference
 from scheduler_site.definitions.saving.pool_changes import why_size_is_too_small
 from scheduler_site.definitions.saving.references import References
+from scheduler_site.definitions.saving.released_workers import refusals_of_entry
 from scheduler_site.definitions.saving.rights import require
 from scheduler_site.definitions.saving.rows import TaskRows
 from scheduler_site.definitions.saving.server_changes import (
@@ -241,6 +242,9 @@ class Plan:
             if given is None or not (row := section.read(given, stored, self.names, here)):
                 continue
             if difference := section.difference(stored, row):
+                before = section.definition(stored) if stored else {}
+                for path, refusal in refusals_of_entry(before, section.definition(row)).items():
+                    here.at(*path).refuse(refusal)
                 change = Change("update" if stored else "create", section.noun, name, difference)
                 self.changes.append(change)
                 self.rows.append((section, row, stored, change))

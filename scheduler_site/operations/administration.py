@@ -19,6 +19,7 @@ from scheduler_site.definitions.saving.day_changes import (
 from scheduler_site.definitions.saving.entry_changes import notes_on_change
 from scheduler_site.definitions.saving.new_secrets import scrub_entry
 from scheduler_site.definitions.saving.pool_changes import after_pool_changed
+from scheduler_site.definitions.saving.released_workers import refusals_of_entry
 from scheduler_site.definitions.saving.revising import tasks_that_show
 from scheduler_site.definitions.saving.server_changes import (
     after_server_changed,
@@ -127,6 +128,8 @@ def _audited(user: Actor, instances: Sequence[Model]) -> Iterator[list[str]]:
         for instance, before in rows:
             after = _stored(instance)
             row = after or before
+            if after:
+                _refuse_beside_released_workers(before, after)
             if row and (changes := section_of(instance).difference(before, after)):
                 action = "delete" if not after else "update" if before else "create"
                 audit.record(user, action, row.instance, changes)
@@ -145,6 +148,13 @@ def _audited(user: Actor, instances: Sequence[Model]) -> Iterator[list[str]]:
         approvals.review()
         # A maintenance window may have ended.
         wake_workers()
+
+
+def _refuse_beside_released_workers(before: Row[Any] | None, after: Row[Any]) -> None:
+    definition = section_of(after.instance).definition
+    refusals = refusals_of_entry(definition(before) if before else {}, definition(after))
+    for path, refusal in refusals.items():
+        raise Refused(f"{path[-1]}: {refusal}")
 
 
 def _stored(instance: Model) -> Row[Any] | None:

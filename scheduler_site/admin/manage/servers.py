@@ -17,7 +17,6 @@ from scheduler_site import operations
 from scheduler_site.admin.manage import connections, deleting, editing, lists
 from scheduler_site.admin.manage.fields import explain, shorten, show_by_type
 from scheduler_site.admin.parts.buttons import button
-from scheduler_site.definitions.sections.servers import why_route_must_wait
 from scheduler_site.templatetags.screens import badge
 from servers.forms import (
     FIELDS_BY_TYPE,
@@ -29,7 +28,6 @@ from servers.forms import (
 from servers.host_keys import fingerprint_of
 from servers.models import MaintenanceWindow, Server
 from tasks.actions.maintains.datasources import tasks_choosing
-from tasks.errors import Refused
 from tasks.models import Project, Task
 
 TASKS_SHOWN = 100
@@ -88,8 +86,6 @@ def server_page(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     form = _form(request, server)
 
     def save() -> None:
-        if refusal := why_route_must_wait(form.initial["via"], server):
-            raise Refused(f"{form['via'].label}: {refusal}")
         with operations.editing(request.user, server) as notes:
             form.save()
         for note in [*notes, *_unusual_port(server)]:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.parsing.errors import Path
-from scheduler_site.definitions.parsing.shapes import listed
+from scheduler_site.definitions.parsing.secrets import is_in_file
+from scheduler_site.definitions.parsing.shapes import Definition, listed
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.task.batch_keys import (
     BATCH_KEYS,
@@ -16,6 +17,8 @@ from tasks import liveness, plugins
 from tasks.actions.command import process_setting
 from tasks.actions.external import is_external
 from tasks.models import Parameter
+
+_NEWER_VALUES = (("type", "database"), ("transaction", False))
 
 
 def why_it_must_wait() -> str:
@@ -30,6 +33,21 @@ def check_workers(changes: Sequence[TaskChange]) -> None:
     if places and (refusal := why_it_must_wait()):
         for place in places:
             place.refuse(refusal)
+
+
+def refusals_of_entry(before: Definition, after: Definition) -> dict[Path, str]:
+    """For a server, a property, an SQL maintain or a project. `before` is empty for a new one."""
+    paths = sorted(set(_newer_keys(after)) - set(_newer_keys(before)))
+    return dict.fromkeys(paths, refusal) if paths and (refusal := why_it_must_wait()) else {}
+
+
+def _newer_keys(entry: Definition) -> Iterator[Path]:
+    for key, value in entry.items():
+        if key == "via" or is_in_file(value) or (key, value) in _NEWER_VALUES:
+            yield (key,)
+    for position, rule in enumerate(entry.get("reports", ())):
+        if "attach" in rule:
+            yield "reports", position, "attach"
 
 
 def _newly_set(change: TaskChange) -> Iterator[Path]:

@@ -11,7 +11,6 @@ from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.fields import validate_one_line
 from scheduler_site.definitions.parsing.secrets import given_secret_or_file, is_in_file
 from scheduler_site.definitions.parsing.shapes import Definition, yes_or_no
-from scheduler_site.definitions.saving.released_workers import why_it_must_wait
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.part_forms import MAX_VALUE
@@ -62,8 +61,6 @@ class PropertyForm(forms.ModelForm[Property]):
         shown = "" if self.instance.secret else self.instance.value
         if data.get("value", "").replace("\r\n", "\n") not in ("", shown):
             self.add_error("file", _("Give the value or its file, not both."))
-        elif not self.instance.file and (refusal := why_it_must_wait()):
-            self.add_error("file", refusal)
         data["value"] = ""
 
 

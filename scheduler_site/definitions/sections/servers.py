@@ -13,7 +13,6 @@ from scheduler_site.definitions.parsing.cleaning import valid_form
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.secrets import given_secret_or_file, is_in_file
 from scheduler_site.definitions.parsing.shapes import Definition, entries, mapping, name_at
-from scheduler_site.definitions.saving.released_workers import why_it_must_wait
 from scheduler_site.definitions.saving.server_changes import has_moved
 from scheduler_site.definitions.sections.base import Row, Section, not_default, unless_given
 from scheduler_site.definitions.task.lookup import LookupContext
@@ -100,8 +99,6 @@ class Servers(Section[Server]):
         server = self.filled(ServerForm, data, basis, place, places)
         if server is None:
             return None
-        if refusal := why_route_must_wait(str((stored and stored.instance.via) or ""), server):
-            place.at("via").refuse(refusal)
         names.servers[server.name] = server
         if stored and has_moved(stored.instance, server):
             names.moved_servers.add(server.name)
@@ -126,11 +123,6 @@ class Servers(Section[Server]):
             for window in windows:
                 window.server = server
             MaintenanceWindow.objects.bulk_create(windows)
-
-
-def why_route_must_wait(earlier_via: str, server: Server) -> str:
-    """A worker of 0.1.0 would log in to whatever has the server's address on its own network."""
-    return why_it_must_wait() if server.via and not earlier_via else ""
 
 
 def _save_with_jump_hosts(server: Server) -> None:
