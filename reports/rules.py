@@ -178,6 +178,7 @@ def replace_reports(rules: Mapping[Owner, Sequence[ReportDefinition]]) -> None:
     """Give each task or project exactly these clean rules. Call it inside a transaction."""
     for reports in _reports_of(list(rules)):
         reports.delete()
+    _note_who_attaches(rules)
     placed = [(owner, *pair) for owner in rules for pair in enumerate(rules[owner])]
     if not placed:
         return
@@ -206,6 +207,17 @@ def replace_reports(rules: Mapping[Owner, Sequence[ReportDefinition]]) -> None:
         for report, (_owner, position, rule) in zip(created, placed, strict=True)
         for name in rule.get("users", ())
     )
+
+
+def _note_who_attaches(rules: Mapping[Owner, Sequence[ReportDefinition]]) -> None:
+    ids = defaultdict(list)
+    for owner, its in rules.items():
+        owner.attaches_files = any(rule.get("attach") for rule in its)
+        ids[type(owner), owner.attaches_files].append(owner.pk)
+    for (model, attaches), some in ids.items():
+        outdated = model.with_deleted.exclude(attaches_files=attaches)
+        for batch in bulk.batches(some):
+            outdated.filter(pk__in=batch).update(attaches_files=attaches)
 
 
 def _reports_of(owners: list[Owner]) -> Iterable[QuerySet[Report]]:

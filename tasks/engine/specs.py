@@ -35,7 +35,7 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
     host_refusals = {pk: _worker_host_refusal(project) for pk, project in projects.items()}
     servers = _servers(tasks, projects)
     named_servers = _named_servers(tasks, projects)
-    attached = _attached({task.pk: task.project_id for task in tasks if not task.item_name})
+    attached = _attached(tasks, projects)
     parameters = defaultdict(list)
     rows = parameters_of(task_ids)
     for row in rows:
@@ -66,14 +66,14 @@ def load(task_ids: Collection[int]) -> dict[int, RunSpec]:
         )
         server = specs[task.pk].server
         if server and server.is_database:
-            specs[task.pk] = _on_database(specs[task.pk], server)
+            specs[task.pk] = on_database(specs[task.pk], server.id, server.address)
     return specs
 
 
-def _on_database(spec: RunSpec, server: ServerSpec) -> RunSpec:
-    """The maintain reads its server as it runs, as it does one that a parameter chooses."""
-    task = replace(spec.task, config={**spec.task.config, SERVER_SETTING: server.id})
-    return replace(spec, task=task, server=None, database=(server.id, server.address))
+def on_database(spec: RunSpec, server_id: int, address: str) -> RunSpec:
+    """The maintain reads that server's URL as it runs."""
+    task = replace(spec.task, config={**spec.task.config, SERVER_SETTING: server_id})
+    return replace(spec, task=task, server=None, database=(server_id, address))
 
 
 def _task_spec(
@@ -99,8 +99,15 @@ def _task_spec(
     )
 
 
-def _attached(projects: Mapping[int, int]) -> dict[int, tuple[Sequence[str], Sequence[str]]]:
-    answers: list[Any] = signals.files_wanted.send(None, projects=projects)
+def _attached(
+    tasks: list[Task], projects: Mapping[int, Project]
+) -> dict[int, tuple[Sequence[str], Sequence[str]]]:
+    asking = {
+        task.pk: task.project_id
+        for task in tasks
+        if (task.attaches_files or projects[task.project_id].attaches_files) and not task.item_name
+    }
+    answers: list[Any] = signals.files_wanted.send(None, projects=asking) if asking else []
     return {pk: patterns for _receiver, answer in answers for pk, patterns in answer.items()}
 
 
@@ -232,7 +239,7 @@ def _tasks_to_run(ids: Collection[int]) -> QuerySet[Task]:
     return Task.with_deleted.filter(pk__in=ids).only(
         *("name", "project", "revision", "type", "time_zone", "config", "config_secrets", "server"),
         *("preconditions", "postconditions", "repeatable", "log", "timeout", "run_as"),
-        *("only_if", "outputs", "item_name", "gates"),
+        *("only_if", "outputs", "item_name", "gates", "attaches_files"),
     )
 
 

@@ -63,6 +63,8 @@ class Project(models.Model):
     maintains = models.JSONField(_("maintains"), default=list, blank=True)
     worker_host = models.BooleanField(_("may use the worker's own host"), default=False)
     own_database = models.BooleanField(_("may query Dueline's own database"), default=False)
+    #: Whether a default report has `attach`. It saves other projects' tasks a query.
+    attaches_files = models.BooleanField(default=False, db_default=False)
     #: A deleted project stays, out of sight, while deleted tasks of its own do.
     deleted_at = models.DateTimeField(null=True, editable=False)
 

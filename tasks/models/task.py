@@ -171,6 +171,8 @@ class Task(models.Model):
     #: Whether a `Hold` is in force, and the date of its last `DateSkip`. Both save others a query.
     has_holds = models.BooleanField(default=False, db_default=False)
     last_skipped_date = models.DateField(null=True, blank=True)
+    #: Whether a report of its own has `attach`. It saves other tasks a query.
+    attaches_files = models.BooleanField(default=False, db_default=False)
 
     objects = TaskManager()
     with_deleted = models.Manager["Task"]()

@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
+from django.conf import settings
+
 from dueline import Command, ConnectionLost, Context, Failure
 from dueline.output import MemoryOutput
 from tasks import placeholders
@@ -29,16 +31,36 @@ COLLECT_SECONDS = 60
 # Each record is the token, a word, the number of the pattern, a path, and for `file` its bytes.
 # With an empty IFS, an unquoted variable is matched against names and not split.
 # `dd` bounds the read of a file that is still growing.
-_SCRIPT = """left={bytes} count=0 seen= IFS=
+# Whoever can write in a folder can put a link there, so a wildcard must not lead through one.
+_SCRIPT = """left={bytes} count=0 links=0 seen= IFS=
 say() {{ printf '{token}%s\\0%s\\0%s\\0' "$@"; }}
+is_behind_link() {{
+  fixed=${{path%%[*?[]*}} part=$1
+  [ "$fixed" != "$path" ] || return 1
+  while [ ${{#part}} -ge ${{#fixed}} ]; do
+    [ ! -h "$part" ] || return 0
+    case $part in */*) part=${{part%/*}};; *) break;; esac
+  done
+  return 1
+}}
+is_duelines() {{
+  for own in "$home"/*.key "$home"/dueline.env "$home"/dueline.sqlite3* "$home"/backups/*; do
+    [ ! "$1" -ef "$own" ] || return 0
+  done
+  return 1
+}}
 look() {{
   path=$2
   case $path in "~/"*) path=$HOME${{path#?}};; esac
   for name in $path; do
     [ -f "$name" ] || continue
+    ! is_behind_link "$name" || {{
+      [ $((links += 1)) -gt {files} ] || say link $1 "$name"; continue
+    }}
     case $seen in *"{token}$name{token}"*) say again $1 "$name"; continue;; esac
     [ $((count += 1)) -le {files} ] || {{ say many $1 ""; break; }}
     seen=$seen{token}$name{token}
+    ! is_duelines "$name" || {{ say own $1 "$name"; continue; }}
     size=$(wc -c <"$name") || {{ say unreadable $1 "$name"; continue; }}
     [ $(($size)) -le $left ] || {{ say large $1 "$name"; continue; }}
     say file $1 "$name"
@@ -48,6 +70,8 @@ look() {{
 }}
 """
 _PROBLEMS = {
+    "link": "{path} is not attached: a wildcard follows no symbolic link.",
+    "own": "{path} is not attached: it holds Dueline's own keys or data.",
     "unreadable": "{path} is not attached: it cannot be read.",
     "large": f"{{path}} is not attached: the files would pass {MAX_ATTACHMENT // 10**6} MB.",
     "many": f"More files match {{pattern}} than the {MAX_ATTACHED_FILES} that are attached.",
@@ -101,9 +125,9 @@ def not_collected(patterns: Collection[str], why: str) -> list[CollectedFile]:
 
 def _refusal(spec: RunSpec) -> str:
     """A task's type may need no grant of the worker's host, but reading files there does."""
-    if not spec.recorded_server:
+    if not spec.server:
         return spec.worker_host_refusal
-    login = spec.server.connection if spec.server else None
+    login = spec.server.connection
     return "" if login and login.type == "ssh" else "The task's server is no SSH server."
 
 
@@ -126,7 +150,8 @@ def _read(
     script = _SCRIPT.format(token=token, bytes=MAX_ATTACHMENT, files=MAX_ATTACHED_FILES)
     script += "".join(f'look {number} "$path{number}"\n' for number in range(len(filled)))
     environment = {f"path{number}": path for number, path in enumerate(filled.values())}
-    command = Command(["/bin/sh", "-c", script], environment | {"LC_ALL": "C"}, directory)
+    environment |= {"LC_ALL": "C", "home": str(settings.DUELINE_HOME)}
+    command = Command(["/bin/sh", "-c", script], environment, directory)
     answer = MemoryOutput()
     if context.host.run(command, answer, lambda: called_off() or time.monotonic() > give_up):
         raise Failure(f"Reading them was cut off, or took over {COLLECT_SECONDS} s.")
@@ -146,7 +171,9 @@ def _files_in(records: list[bytes], filled: dict[str, str]) -> list[CollectedFil
             left -= len(content)
         else:
             note = _PROBLEMS.get(word, _PROBLEMS["large"]).format(path=path, pattern=pattern)
-            files[raw_path or b"\0" + number] = CollectedFile([pattern], path, note=note)
+            # Another pattern may name the same link outright, and then gets its file.
+            key = b"\0".join([number, raw_path]) if word in ("link", "many") else raw_path
+            files[key] = CollectedFile([pattern], path, note=note)
     matched = {pattern for each in files.values() for pattern in each.patterns}
     missing = [
         CollectedFile([pattern], note=f"No file matches {path}.")

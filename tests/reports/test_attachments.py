@@ -1,13 +1,18 @@
 """Files that real commands leave, in mails to a real server."""
 
 import pytest
+from django.core.exceptions import PermissionDenied
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from reports.models import Attachment
-from tasks.engine import controls
+from tasks.engine import controls, specs
 from tasks.models import Execution, Project, Role, Task
 from tasks.runtime import attachments
 from tests.reports.conftest import OPS, announce, execution_of, member, task_with
-from tests.support.definitions import apply, problems
+from tests.support.approvals import person
+from tests.support.definitions import apply, problems, save
+from tests.support.hosts import SHELLS
 from tests.support.parts import wait_for
 
 REPORT = {"type": "email", "when": ["ok", "error", "timeout"], "server": "mail", "to": [OPS]}
@@ -100,14 +105,91 @@ def test_a_launch_cannot_choose_other_files(run, mail, deliver, tmp_path, value)
     assert files_of(mail.mails[0]) == {}
 
 
+@pytest.mark.parametrize("shell", SHELLS)
+def test_a_link_is_followed_only_where_it_is_named_outright(
+    run, mail, deliver, sshd_with_shell, tmp_path, shell
+):
+    apply(servers=[sshd_with_shell(shell).definition()])
+    command = """
+        mkdir drop private; echo wages >private/a.csv; echo sales >drop/b.csv
+        ln -s ../private/a.csv drop/planted.csv; ln -s ../private drop/folder
+        ln -s drop out; ln -s b.csv drop/latest.csv; echo up >up.csv
+    """
+    run(command, "out/*.csv", "out/*/a.csv", "out/latest.csv", "drop/../up.csv", server="box")
+    deliver()
+    (sent,) = mail.mails
+    assert files_of(sent) == {"b.csv": b"sales\n", "latest.csv": b"sales\n", "up.csv": b"up\n"}
+    for path in ("out/planted.csv", "out/folder/a.csv"):
+        assert f"{path} is not attached: a wildcard follows no symbolic link." in text_of(sent)
+
+
+def test_duelines_own_keys_and_data_are_never_attached(run, mail, deliver, settings, tmp_path):
+    settings.DUELINE_HOME = tmp_path
+    own = ["encryption.key", "secret.key", "dueline.env", "dueline.sqlite3", "backups/daily"]
+    command = f"mkdir backups; touch {' '.join(own)} sales.csv; ln -s encryption.key link"
+    run(command, "*.[cek]*", "*.sqlite3", "backups/*", "link")
+    deliver()
+    assert list(files_of(mail.mails[0])) == ["sales.csv"]
+    assert text_of(mail.mails[0]).count("Dueline's own keys or data") == len(own) + 1
+
+
+def test_a_log_that_keeps_no_output_still_sends_files_and_keeps_none(run, mail, deliver):
+    run("echo printed; echo 1 >a.csv", "a.csv", report={"attach_result": True}, log="status")
+    deliver()
+    assert files_of(mail.mails[0]) == {"a.csv": b"1\n"}
+    assert "There is no result or output to attach." in text_of(mail.mails[0])
+    assert not Attachment.objects.exists()
+
+
+def test_a_maintain_on_a_database_server_attaches_from_the_workers_host(
+    mail, deliver, engine, maintains, tmp_path
+):
+    (tmp_path / "a.csv").write_text("1")
+    report = REPORT | {"attach": [f"{tmp_path}/a.csv"]}
+    task = {"name": "load", "maintain": "one", "server": "shop", "reports": [report]}
+    apply(
+        task,
+        servers=[{"name": "shop", "type": "database", "url": f"sqlite:///{tmp_path}/shop"}],
+        maintains=[{"name": "one", "sql": "select 1"}],
+        projects=[{"name": "own", "servers": ["mail", "shop"], "maintains": ["*"]}],
+    )
+    assert "worker" in problems(task | {"project": "own"})["reports[0].attach"]
+    controls.launch(Task.objects.get(), "operator")
+    engine.run_all()
+    deliver()
+    assert files_of(mail.mails[0]) == {"a.csv": b"1"}
+
+
+def test_only_whoever_may_edit_the_task_can_choose_its_files(mail):
+    task = {"name": "load", "command": "true", "reports": [REPORT]}
+    apply(task)
+    rights = ("view", "view_commands", "view_output", "launch", "schedule", "manage_members")
+    with pytest.raises(PermissionDenied):
+        save(task | {"reports": [REPORT | {"attach": ["a.csv"]}]}, person("other", *rights))
+
+
+def test_only_a_task_that_attaches_files_costs_a_query_for_them(mail):
+    def asks(report, command="true"):
+        task = save({"name": "load", "command": command, "reports": [report]}).task
+        with CaptureQueriesContext(connection) as queries:
+            specs.load([task.pk])
+        return any("reports_report" in query["sql"] for query in queries)
+
+    assert not asks(REPORT)
+    assert asks(REPORT | {"attach": ["a"]})
+    assert asks(REPORT | {"attach": ["a"]}, "edited")
+    assert not asks(REPORT)
+
+
 def test_files_are_read_as_the_user_that_the_task_becomes(run, mail, deliver, sudo_box):
     apply(servers=[sudo_box.definition(become=[sudo_box.allowed])])
-    (sudo_box.home / "logins").write_text("not for the task")
     command = "id -un >mine; : >closed; chmod 0 closed"
     keys = {"server": "box", "become": sudo_box.allowed, "directory": ""}
-    run(command, "~/mine", "closed", f"{sudo_box.home}/logins", **keys)
+    run(command, "~/mine", "closed", f"{sudo_box.home}/private", **keys)
     deliver()
-    assert files_of(mail.mails[0]) == {"mine": f"{sudo_box.allowed}\n".encode()}
+    assert files_of(mail.mails[0]) == {"mine": f"{sudo_box.allowed}\n".encode()}, text_of(
+        mail.mails[0]
+    )
     assert "closed is not attached: it cannot be read." in text_of(mail.mails[0])
 
 

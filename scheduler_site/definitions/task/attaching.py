@@ -28,6 +28,8 @@ def _check_files(
     patterns: list[str], parsed: ParsedTask, names: LookupContext, place: ErrorPath
 ) -> None:
     project, server = names.projects[parsed.project], names.server_named(parsed.server)
+    # A maintain whose server is a database runs on the worker's host.
+    server = None if server and server.is_database else server
     if parsed.is_group:
         place.refuse(_("A group has no host to take files from. Give the report to a member."))
     elif is_external(parsed.type):
