@@ -1,7 +1,7 @@
-"""Adds to a task's spec what differs between its executions: an item's server, and the calendar.
+"""Adds to a task's spec what differs between its executions: its server, and the calendar.
 
 It also has approvals checked. Attempts that need none of these cost no query, or one if they are
-steps.
+steps or maintains.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from servers.models import Server
 from tasks import access, plugins
 from tasks.engine.controls import approvals
+from tasks.engine.controls.chosen_databases import with_chosen_databases
 from tasks.engine.days import workdays
 from tasks.engine.days.inherited_calendars import calendars_of
 from tasks.engine.specs import becoming, server_spec
@@ -23,7 +24,8 @@ def prepare(
 ) -> list[tuple[ClaimedAttempt, RunSpec]]:
     """Each claimed attempt, with the spec to run it by. `specs` are by task.
 
-    One whose approval no longer covers what it would run is left out, and is queued again.
+    One whose approval no longer covers what it would run is left out, and is queued again. So is
+    one that turns out to need a database server which is in maintenance.
     """
     pairs = [(ClaimedAttempt.of(row), specs[row.task_id]) for row in claimed]
     if guarded := [row for row in claimed if _needs_approval(row, specs[row.task_id])]:
@@ -39,7 +41,7 @@ def prepare(
         if attempt.pk in calendars:
             spec = replace(spec, calendar=calendars[attempt.pk])
         prepared.append((attempt, spec))
-    return prepared
+    return with_chosen_databases(prepared)
 
 
 def _needs_approval(claimed: Execution, spec: RunSpec) -> bool:

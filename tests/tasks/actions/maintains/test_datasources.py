@@ -10,9 +10,9 @@ from django.db import connection
 from django.utils import timezone
 
 from servers.models import MaintenanceWindow, Server
-from tasks.engine import controls
+from tasks.engine import controls, queries
 from tasks.engine.queue.proposals import proposals_of
-from tasks.models import Project, SqlMaintain, Task
+from tasks.models import Execution, Project, SqlMaintain, Task
 from tasks.worker.orphans import Kind, kind_of_work
 from tests.support.approvals import person
 from tests.support.definitions import apply, command, problems, refusal, save
@@ -65,6 +65,31 @@ def test_it_waits_for_maintenance(engine, ledger):
     now = timezone.now()
     MaintenanceWindow.objects.create(server=ledger, starts_at=now, ends_at=now + timedelta(hours=1))
     assert run(engine, "ask").status == "queued"
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("default", {}),
+        ("shop", {"parameters": [{"name": "_database_", "source": "property", "value": "which"}]}),
+        ("shop", {"for_each": {"values": ["SHOP"], "as": "_database_"}}),
+    ],
+)
+def test_it_waits_for_a_server_that_an_alias_chooses(night, ledger, settings, name, keys):
+    settings.DUELINE_MULTI_DATABASE = True
+    Server.objects.update(name=name)
+    task = {"name": "ask", "maintain": "which", **keys}
+    apply(task, properties=[{"key": "which", "value": "shop"}])
+    now = timezone.now()
+    MaintenanceWindow.objects.create(server=ledger, starts_at=now, ends_at=now + timedelta(hours=1))
+    run(night.engine, "ask")
+    waiter = Execution.objects.latest("pk")
+    assert (waiter.status, waiter.attempt) == ("queued", 0)
+    assert "maintenance to end" in queries.waits_for([waiter])[waiter.pk]
+    night.clock.advance(seconds=3601)
+    night.engine.run_all()
+    waiter.refresh_from_db()
+    assert (waiter.status, waiter.attempt, waiter.server_address) == ("ok", 1, ledger.address)
 
 
 def test_a_parameter_chooses_a_server_but_the_settings_come_first(
