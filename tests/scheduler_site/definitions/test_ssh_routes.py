@@ -89,6 +89,17 @@ def test_none_of_it_is_set_while_a_worker_of_the_release_would_ignore_it(monkeyp
     assert "0.1.0" in admin_client.post(reverse("admin:add_server"), ssh("c", "b")).text
 
 
+def test_a_project_needs_no_grant_of_the_jump_host_and_gets_no_use_of_it(engine, sshd):
+    task = {"name": "load", "project": "shop", "command": "true", "server": "box"}
+    servers = [sshd.definition(name, host_key=sshd.host_key) for name in ("box", "bastion")]
+    servers[0]["via"] = "bastion"
+    apply(task, servers=servers, projects=[{"name": "shop", "servers": ["box"]}])
+    launch()
+    engine.run_all()
+    assert Execution.objects.get().status == "ok"
+    assert "not granted the server bastion" in problems(task | {"server": "bastion"})["server"]
+
+
 def test_a_jump_host_is_deleted_only_with_what_lies_behind_it():
     apply(servers=[ssh("z", "bastion"), ssh("bastion")])
     with pytest.raises(Refused, match="in use, by z"):

@@ -11,6 +11,7 @@ from servers.models import Server
 from tasks.engine import controls
 from tasks.models import Execution, Task
 from tests.support.definitions import apply, refusal
+from tests.support.ftp import FtpServer
 from tests.support.homes import python
 from tests.support.parts import wait_for
 from tests.support.sshd import make_key
@@ -122,6 +123,42 @@ def test_a_server_and_its_jump_host_log_in_with_their_files(engine, sshd, tmp_pa
     assert (execution.status, execution.chunks.get().text) == ("ok", "********\n")
     login.write_text(make_key(tmp_path / "other"))
     assert run(engine, "load").status == "error"
+
+
+def test_a_transfer_a_watch_a_wait_and_a_mail_log_in_with_their_files(
+    site, new_mail_server, sshd, tmp_path
+):
+    mail, inbox = new_mail_server("starttls"), tmp_path / "in"
+    inbox.mkdir()
+
+    def from_file(definition, secret):
+        path = tmp_path / f"{definition['name']}.secret"
+        path.write_text(f"{definition[secret]}\n")
+        return definition | {secret: {"file": str(path)}}
+
+    with FtpServer(tmp_path / "ftp") as ftp:
+        (ftp.root / "a.csv").write_text("rows")
+        fetch = {"from": "/a.csv", "from_server": "bank", "to": str(inbox), "to_server": "box"}
+        site.apply(
+            {
+                "name": "fetch",
+                "transfer": fetch,
+                "watch": {"server": "bank", "path": "/", "settle": "0s"},
+                "waits_for": [{"file": "/a.csv", "server": "bank", "settle": "0s"}],
+                "reports": [{"type": "email", "when": "ok", "server": "mail", "to": "a@b.example"}],
+            },
+            servers=[
+                from_file(ftp.definition(), "password"),
+                from_file(sshd.definition("gate"), "private_key"),
+                from_file(sshd.definition(via="gate"), "private_key"),
+                from_file(mail.definition | {"name": "mail"}, "password"),
+            ],
+        )
+        site.worker()
+        wait_for(lambda: mail.mails)
+    assert (inbox / "a.csv").read_text() == "rows"
+    secrets = f"pass word|PRIVATE KEY|{re.escape(mail.definition['password'])}"
+    assert not re.search(secrets, python(site, EVERYTHING))
 
 
 @pytest.mark.parametrize(
