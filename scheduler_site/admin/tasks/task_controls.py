@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from scheduler_site import operations
+from scheduler_site import operations, passing_over
 from scheduler_site.admin.parts.action_dialog import tell, undo_address
 from scheduler_site.admin.parts.buttons import button
 from scheduler_site.admin.parts.dialog_forms import DialogForm, PauseForm
@@ -17,6 +17,7 @@ from scheduler_site.admin.parts.pages import dialog, go_to, way_back
 from scheduler_site.admin.parts.refusals import showing_refusals
 from scheduler_site.definitions.saving import dependents
 from tasks import access
+from tasks.engine.queries import passed_over
 from tasks.errors import Refused
 from tasks.models import Acknowledgement, Execution, Permission, Task
 
@@ -34,9 +35,13 @@ def _selection(request: HttpRequest, permission: str) -> list[Task]:
 @button
 def set_active(request: HttpRequest, active: bool) -> None:
     tasks = selected_tasks(request)
+    if active and "with_steps" in request.GET:
+        tasks += passed_over(tasks).steps
     operations.set_active(request.user, tasks, active)
     text = _("Activated %s.") if active else _("Deactivated %s.")
     messages.success(request, text % _named(tasks))
+    if active and (warning := passing_over.in_words(passed_over(tasks))):
+        messages.warning(request, warning)
 
 
 @button

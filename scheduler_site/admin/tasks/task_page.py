@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from calendars.timetable import DueTime
+from scheduler_site import passing_over
 from scheduler_site.admin.executions.history import search
 from scheduler_site.admin.parts.changes import revision_diff
 from scheduler_site.admin.parts.execution_links import with_links
@@ -26,7 +27,7 @@ from scheduler_site.admin.tasks.task_graph import task_graph
 from scheduler_site.admin.tasks.task_rows import task_rows, visible_members
 from scheduler_site.admin.tasks.task_waits import waits_of
 from tasks.access import may
-from tasks.engine.queries import Decisions, coming_skips, holds_of, why
+from tasks.engine.queries import Decisions, coming_skips, holds_of, passed_over, why
 from tasks.links import from_other_projects
 from tasks.models import Permission, Task
 from tasks.models.project import Actor
@@ -52,6 +53,7 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
     members = visible_members([pk], user)
     member_page = page_of(members.values_list("child", flat=True), form)
     row, *member_rows = task_rows([pk, *member_page.rows], user, rights)
+    inactive = passed_over([task])
     context = {
         "title": task.name,
         "crumbs": [(_("Tasks"), reverse("admin:tasks"))],
@@ -63,6 +65,8 @@ def task_page(request: HttpRequest, pk: int) -> HttpResponse:
         "attention": worded_for(user, [task.state.coded_attention])[0],
         **_attention(task),
         "problems": task.schedules.exclude(problem="").values_list("problem", flat=True),
+        "inactive_steps": len(inactive.steps),
+        "passed_over": passing_over.in_words(inactive),
         "holds": holds_of(task),
         "skips": coming_skips(task, timezone.now()),
         "next_times": _next_times(task),

@@ -7,6 +7,7 @@ from tasks.engine.lifecycle.children import first_undone
 from tasks.engine.lifecycle.tries import resumed_as
 from tasks.engine.queries.decisions import coming_skips, holds_of
 from tasks.engine.queries.explanations import why
+from tasks.engine.queries.passed_over import PassedOver, passed_over
 from tasks.engine.queries.pools import PoolUsage, pool_usage
 from tasks.engine.queries.timeline import attempts_of, timeline
 from tasks.engine.queries.wait_limits import gives_up_at
@@ -20,6 +21,7 @@ __all__ = [
     "GATE_FIELDS",
     "Decisions",
     "DueDates",
+    "PassedOver",
     "PoolUsage",
     "ResumePlan",
     "Work",
@@ -28,6 +30,7 @@ __all__ = [
     "first_undone",
     "gives_up_at",
     "holds_of",
+    "passed_over",
     "pool_usage",
     "proposals_of",
     "resumed_as",

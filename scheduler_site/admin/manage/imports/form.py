@@ -61,7 +61,8 @@ class ImportForm(forms.Form):
         widget=_FilesWidget({"multiple": True}),
         help_text=gettext_lazy(
             "A crontab, AutoSys JIL, Rundeck exports, systemd timers with their services, or a "
-            "dump of django-celery-beat. Up to 100 files, and 10 MB in all."
+            "dump of django-celery-beat. Up to 100 files, and 10 MB in all. The import "
+            "commands take more."
         ),
     )
     crontab = forms.CharField(

@@ -39,8 +39,8 @@ def import_jobs(request: HttpRequest) -> HttpResponse:
             proposal.apply(dry_run=not is_confirmed)
             if is_confirmed:
                 text = _(
-                    "Tasks imported: %d. They are inactive: activate each, with its steps, once "
-                    "its old scheduler no longer runs it."
+                    "Tasks imported: %d. They are inactive. Once the old scheduler no longer runs "
+                    "a job, activate it on its page, with its steps."
                 )
                 messages.success(request, text % len(proposal.document["tasks"]))
                 return go_to(request, reverse("admin:tasks"))
