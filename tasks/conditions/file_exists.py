@@ -1,4 +1,4 @@
-"""A file is there."""
+"""A file is there, or is not."""
 
 import glob
 import re
@@ -33,6 +33,11 @@ class FileExists(Condition):
     needs_host_grant = True
 
     def check(self, settings: Settings, context: Context) -> str | None:
+        path, is_there = self._look(settings, context)
+        return None if is_there else f"There is no file {path}."
+
+    def _look(self, settings: Settings, context: Context) -> tuple[str, bool]:
+        """The path as it may be shown, and whether anything matches it."""
         values = placeholders.values_of(context)
         pattern = placeholders.fill(settings["path"], values, as_literal)
 
@@ -41,13 +46,24 @@ class FileExists(Condition):
             return match[0] if is_secret else placeholders.fill(match[0], values)
 
         path = placeholders.PLACEHOLDER.sub(shown, settings["path"])
-        return None if ask(context, _LOOK, path, pattern) else f"There is no file {path}."
+        return path, bool(ask(context, _LOOK, path, pattern))
 
     def parameters_needed(self, settings: Settings) -> list[str]:
         return placeholders.names_in(settings.get("path", ""))
 
     def summary(self, settings: Settings) -> str:
         return _("The file %(path)s exists") % settings
+
+
+class FileMissing(FileExists):
+    label = _("A file does not exist")
+
+    def check(self, settings: Settings, context: Context) -> str | None:
+        path, is_there = self._look(settings, context)
+        return f"There is a file {path}." if is_there else None
+
+    def summary(self, settings: Settings) -> str:
+        return _("The file %(path)s does not exist") % settings
 
 
 def as_literal(text: str) -> str:

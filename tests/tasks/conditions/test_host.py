@@ -7,7 +7,7 @@ import pytest
 
 from dueline import Context, Failure, Server
 from tasks.conditions.cpu_below import CpuBelow
-from tasks.conditions.file_exists import FileExists
+from tasks.conditions.file_exists import FileExists, FileMissing
 from tasks.conditions.free_disk_above import FreeDiskAbove
 from tasks.conditions.free_memory_above import FreeMemoryAbove
 from tasks.conditions.host import parse_size
@@ -65,6 +65,13 @@ def test_a_path_takes_globs_and_values_but_a_value_is_no_glob(host_context, tmp_
         assert found == f"There is no file {tmp_path}/{shown}."
     with pytest.raises(Failure, match="no parameter"):
         check(FileExists, host_context, path="${typo}")
+
+
+def test_a_file_that_must_be_missing(host_context, tmp_path):
+    assert check(FileMissing, host_context, path=f"{tmp_path}/*.off") is None
+    (tmp_path / "a.off").touch()
+    found = check(FileMissing, host_context, path=f"{tmp_path}/*.off")
+    assert found == f"There is a file {tmp_path}/*.off."
 
 
 def test_an_application_server_cannot_be_measured():
