@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.core.exceptions import ValidationError
@@ -41,11 +41,18 @@ def parse_zone(text: object) -> ZoneInfo:
     names = _zone_names()
     if key in names:
         return ZoneInfo(names[key])
-    near = [name for name in names if name.endswith(f"/{key}")] or get_close_matches(key, names, 1)
     raise ValidationError(
         _("“%(typed)s” is not a time zone. Use a name such as %(name)s.")
-        % {"typed": typed, "name": names[near[0]] if near else "Europe/Madrid"}
+        % {"typed": typed, "name": _nearest_zone(key)}
     )
+
+
+@lru_cache(maxsize=256)
+def _nearest_zone(key: str) -> str:
+    """Searching anew for each of an import's many jobs would take minutes."""
+    names = _zone_names()
+    near = [name for name in names if name.endswith(f"/{key}")] or get_close_matches(key, names, 1)
+    return names[near[0]] if near else "Europe/Madrid"
 
 
 @cache

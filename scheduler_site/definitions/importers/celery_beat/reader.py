@@ -157,6 +157,11 @@ def _note_what_to_do(
         "the outcome, make the function a maintain."
     )
     imported.note(place, text)
+    text = _(
+        "“celery call” follows task_routes, but not the queue, priority, time limits or serializer "
+        "in a task's own decorator, as beat did. Add --queue to the command of such a task."
+    )
+    imported.note(place, text)
     if not application.name:
         text = _(
             "No task can run yet: the dump does not name the application. Where they run, put "

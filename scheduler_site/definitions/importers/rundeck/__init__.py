@@ -11,18 +11,20 @@ from scheduler_site.definitions.importers.frame.sources import Source
 from scheduler_site.definitions.importers.rundeck import xml_export
 from scheduler_site.definitions.importers.rundeck.entries import Entry
 from scheduler_site.definitions.importers.rundeck.jobs import Jobs
-from scheduler_site.definitions.parsing.files import DefinitionFile
+from scheduler_site.definitions.parsing.files import DefinitionFile, Size
 
 
 def read(sources: Sequence[Source], imported: Imported) -> None:
-    Jobs([entry for source in sources for entry in _jobs_in(source)], imported).read()
+    # The aliases of all the files count together.
+    size = Size()
+    Jobs([entry for source in sources for entry in _jobs_in(source, size)], imported).read()
 
 
-def _jobs_in(source: Source) -> list[Entry]:
+def _jobs_in(source: Source, size: Size) -> list[Entry]:
     if source.text.lstrip().startswith("<"):
         export = Entry(xml_export.jobs_in(source), source.at(1), xml_export.line_of)
     else:
-        file = DefinitionFile(source.name, source.text.encode(errors="replace"))
+        file = DefinitionFile(source.name, source.text.encode(errors="replace"), size)
         export = Entry(file.document, source.at(1), file.line_in)
     jobs = export.items()
     if not any(job.is_mapping and "sequence" in job.value for job in jobs):

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
+from scheduler_site.definitions.importers.frame.failing import failing_with
 from scheduler_site.definitions.importers.frame.quoting import end_mark
-from scheduler_site.definitions.importers.rundeck.context import IN_SCRIPTS, Context, failing_with
+from scheduler_site.definitions.importers.rundeck.context import IN_SCRIPTS, Context
 from scheduler_site.definitions.importers.rundeck.entries import Entry
 from scheduler_site.definitions.parsing.shapes import Definition, quoted
 
@@ -34,6 +35,8 @@ class Code(NamedTuple):
     text: str
     #: The keys of a task that runs it alone, where these are easier to read.
     alone: Definition | None = None
+    #: The start of `text`, which fails while the step lacks something that was not imported.
+    checks: str = ""
 
     @property
     def keys(self) -> Definition:
@@ -49,8 +52,8 @@ def runs_locally(step: Entry) -> bool:
 def code_of(step: Entry, context: Context) -> Code:
     command = step["configuration"]["command"] if runs_locally(step) else step["exec"]
     if command:
-        text = context.command(command.text, command.place)
-        return Code(context.first_lines() + text)
+        context.find_bash(command.text, command.place)
+        return _checked(context.command(command.text, command.place), context)
     if step["script"]:
         return _inline_script(step, context)
     if file := step["scriptfile"]:
@@ -64,8 +67,7 @@ def code_of(step: Entry, context: Context) -> Code:
         )
         step.accept("expandTokenInScriptFile", "fileExtension")
         path = context.command("'" + file.text.replace("'", "'\\''") + "'", file.place)
-        text = _invocation(step, path, context)
-        return Code(context.first_lines() + text)
+        return _checked(_invocation(step, path, context), context)
     if step["scripturl"]:
         what = _("A script from a URL is not downloaded.")
     elif step["type"]:
@@ -76,17 +78,26 @@ def code_of(step: Entry, context: Context) -> Code:
     return stand_in(what, step, context)
 
 
+def _checked(text: str, context: Context) -> Code:
+    checks = context.first_lines()
+    return Code(checks + text, checks=checks)
+
+
 def stand_in(what: str, step: Entry, context: Context) -> Code:
     """Work that cannot be carried over must fail, or its job would succeed without it."""
     context.job.warn(step.place, _("%s The step fails until you give it a command.") % what)
-    return Code(failing_with(_("Not imported from Rundeck: %s") % what))
+    text = failing_with(_("Not imported from Rundeck: %s") % what)
+    return Code(text, checks=text)
 
 
 def with_handler(step: Code, handler: Entry, context: Context, recovers: bool) -> Code:
     within = replace(context, given=context.given | _RESULT.keys())
     text = code_of(handler, within).text
     results = [f"export {name}={value}" for name, value in _RESULT.items() if name in text]
-    lines = [_apart(step.text), "code=$?", '[ "$code" = 0 ] && exit', "# The error handler"]
+    # What the import lacks is no failure to handle: a handler that recovered would hide it.
+    checks = [step.checks.removesuffix("\n")] if step.checks else []
+    work = step.text.removeprefix(step.checks) or "# The step's command goes here.\nfalse"
+    lines = [*checks, _apart(work), "code=$?", '[ "$code" = 0 ] && exit', "# The error handler"]
     ending = [] if recovers else ['exit "$code"']
     return Code("\n".join([*lines, *results, _apart(text), *ending]))
 
@@ -119,27 +130,28 @@ def _inline_script(step: Entry, context: Context) -> Code:
             _("The script reads its values from the environment. See that %s passes RD_… on.")
             % quoted(interpreter),
         )
+    if not (first_line or interpreter):
+        context.find_bash(text, script.place)
     if _ANY_SHELL.search(language):
         text = context.script(text, script.place, must_be_set=changes_user)
     else:
         text = _in_another_language(text, language, script, context)
     invocation = _invocation(step, _FILE, context)
-    first_lines = context.first_lines()
-    in_a_file = first_lines + _as_a_file(text, step, changes_user) + invocation
+    in_a_file = _checked(_as_a_file(text, step, changes_user) + invocation, context)
     if (
         changes_user
         or not _PLAIN_SHELL.fullmatch(language)
         or step["interpreterArgsQuoted"].is_true()
     ):
-        return Code(in_a_file)
+        return in_a_file
     arguments = invocation.partition(_FILE)[2]
-    first_lines += f"set --{arguments}\n" if arguments else ""
+    first_lines = in_a_file.checks + (f"set --{arguments}\n" if arguments else "")
     head = f"{first_line}\n" if first_line else ""
     body = text.partition("\n")[2] if first_line else text
     shell = {"shell": language} if interpreter else {}
     if re.search(r"\$0|\$\{0|BASH_SOURCE", body) or len(language) > 100:
-        return Code(in_a_file)
-    return Code(in_a_file, {"script": {"text": head + first_lines + body}, **shell})
+        return in_a_file
+    return in_a_file._replace(alone={"script": {"text": head + first_lines + body}, **shell})
 
 
 def _in_another_language(text: str, language: str, script: Entry, context: Context) -> str:

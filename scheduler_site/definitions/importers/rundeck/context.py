@@ -1,11 +1,11 @@
 """Rundeck's context variables, such as `${option.x}` and `@job.name@`, as environment variables."""
 
 import re
-import shlex
 from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
 
+from scheduler_site.definitions.importers.frame.failing import failing_with
 from scheduler_site.definitions.importers.frame.imported import Job
 from scheduler_site.definitions.importers.frame.quoting import Reference, with_variables
 from scheduler_site.definitions.importers.frame.sources import Place
@@ -19,6 +19,12 @@ IN_COMMANDS = re.compile(
 IN_SCRIPTS = re.compile(rf"@(?P<path>(?:\d{{1,9}}:)?(?:{_GROUPS})\.[^\s@]{{1,200}})@")
 _NAMED = re.compile(rf"\bRD_(?:{_GROUPS.upper()})_\w+", re.ASCII)
 _READ_WITHOUT_DEFAULT = re.compile(rf"\$(?:\{{({_NAMED.pattern})\}}|({_NAMED.pattern}))", re.ASCII)
+#: dash takes some of these without an error: it runs `job &> log` in the background, and succeeds.
+_OF_BASH = re.compile(
+    r"&>|\|&|<<<|<\(|\[\[ |\w=\(|\{\w++(?:,|\.\.)\w|pipefail"
+    r"|(?:^|[;&|(])[ \t]*+(?:source|function|declare|pushd|shopt) ",
+    re.MULTILINE,
+)
 
 NODE_NAME = "RD_NODE_NAME"
 _EXECUTION = "RD_JOB_EXECID"
@@ -43,6 +49,8 @@ class Context:
     #: Whether the job is one execution, whose id can stand for Rundeck's.
     is_one_execution: bool
     facts_used: dict[str, str] = field(default_factory=dict)
+    #: Where a text that names no shell has what only bash understands.
+    uses_of_bash: list[Place] = field(default_factory=list)
     _first_lines: dict[str, str] = field(default_factory=dict)
 
     def command(self, text: str, place: Place) -> str:
@@ -86,13 +94,19 @@ class Context:
             if not self._provide(name) and name not in assigned:
                 self._lack(name, name, place, stops=name in needed)
 
+    def find_bash(self, text: str, place: Place) -> None:
+        if _OF_BASH.search(text):
+            self.uses_of_bash.append(place)
+
     def stop_with(self, message: str) -> None:
         self._first_lines[message] = failing_with(message)
 
     def first_lines(self) -> str:
         """The lines that must run before the texts that were given since the last call."""
-        lines, self._first_lines = self._first_lines, {}
-        return "".join(f"{line}\n" for line in lines.values())
+        text = "".join(f"{line}\n" for line in self._first_lines.values())
+        # Emptied in place, since an error handler's context shares it.
+        self._first_lines.clear()
+        return text
 
     def _provide(self, name: str) -> bool:
         if name in self.facts:
@@ -116,7 +130,3 @@ class Context:
                 "%(written)s has no value here. If the step needs it, add a parameter %(name)s."
             )
         self.job.warn(place, text % values)
-
-
-def failing_with(message: str) -> str:
-    return f"printf '%s\\n' {shlex.quote(message)} >&2; exit 1"

@@ -11,20 +11,12 @@ from django.utils.translation import gettext as _
 
 from dueline.signatures import BOOLEANS
 from scheduler_site.definitions.importers.frame.sources import Place
+from scheduler_site.definitions.importers.frame.unusable import Unusable
 from scheduler_site.definitions.parsing.shapes import quoted
+from tasks.masking import storable
 
 #: The line of a key in a mapping, or of a position in a list.
 LineOf = Callable[[Any, str | int], int | None]
-
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-
-
-class Unusable(Exception):
-    """No task can be made of the job."""
-
-    def __init__(self, place: Place, text: str) -> None:
-        super().__init__(text)
-        self.place, self.text = place, text
 
 
 @dataclass(slots=True)
@@ -42,12 +34,13 @@ class Entry:
         return bool(self.value.strip() if isinstance(self.value, str) else self.value)
 
     def __getitem__(self, key: str) -> Entry:
-        if not self:
-            return Entry(None, self.place, self.line_of, key, self._read)
-        if not self.is_mapping:
-            raise self._wrong(_("keys with values"))
-        self._read.setdefault((id(self.value), key), False)
-        return self._below(key, self.value.get(key))
+        if not isinstance(self.value, dict):
+            if self:
+                raise self._wrong(_("keys with values"))
+        elif key in self.value:
+            self._read.setdefault((id(self.value), key), False)
+            return self._below(key, self.value[key])
+        return Entry(None, self.place, self.line_of, key, self._read)
 
     @property
     def is_mapping(self) -> bool:
@@ -85,7 +78,7 @@ class Entry:
             if self.value:
                 raise self._wrong(_("one text"))
             return ""
-        if _UNSTORABLE.search(self.value):
+        if self.value != storable(self.value):
             raise self._wrong(_("text without a NUL"))
         return self.value.replace("\r\n", "\n")
 

@@ -8,7 +8,8 @@ from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
 from scheduler_site.definitions.importers.frame.names import acceptable
-from scheduler_site.definitions.importers.rundeck.entries import Entry, Unusable
+from scheduler_site.definitions.importers.frame.unusable import Unusable
+from scheduler_site.definitions.importers.rundeck.entries import Entry
 from scheduler_site.definitions.importers.rundeck.nodes import read_nodes
 from scheduler_site.definitions.importers.rundeck.notifications import read_reports
 from scheduler_site.definitions.importers.rundeck.options import read_options
@@ -170,8 +171,6 @@ class Jobs:
         )
         entry.accept("id")
         description = [entry["description"].text, keys.pop("description", "")]
-        if "group" in keys:
-            description.append(_("Activate its steps too: inactive ones are passed over."))
         description.append(_("From Rundeck: %s") % origin)
         job.task = {
             "description": "\n".join(filter(None, description)),
@@ -182,12 +181,12 @@ class Jobs:
         }
         for task in (job.task, *job.steps) if group else ():
             task["tags"] = [acceptable(group)]
-        if not entry["executionEnabled"].is_true(default=True):
+        if not (is_enabled := entry["executionEnabled"].is_true(default=True)):
             job.warn(
                 entry["executionEnabled"].place,
                 _("It was disabled in Rundeck. Leave it inactive unless it should run again."),
             )
-        return Target(entry, job.name, options, reports)
+        return Target(entry, job.name, options, reports, "retries" in keys, is_enabled)
 
     def _measure(self, job: Job) -> None:
         """A task is added after its members, so theirs are known."""
@@ -225,7 +224,7 @@ class Jobs:
         job.task["parameters"] = list(target.options.values())
         job.remark(
             job.place,
-            _("Its work is the task %s, which other jobs have as a step. Activate both.")
+            _("Its work is the task %s, which other jobs have as a step. Edit that one.")
             % quoted(name),
         )
         return target._replace(task=name)

@@ -83,6 +83,12 @@ def read_nodes(
             tuple((name, imported.server_for(name, place)) for name in dict.fromkeys(values))
         )
         nodes = replace(nodes, pattern=_glob_of_all([server for _name, server in nodes.named]))
+        if nodes.pattern:
+            job.remark(
+                place,
+                _("It passes over each server of %s that is inactive. Activate them all first.")
+                % quoted(nodes.pattern),
+            )
     elif pattern:
         job.warn(
             place,

@@ -4,8 +4,9 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.importers.frame.imported import Job
+from scheduler_site.definitions.importers.frame.unusable import Unusable
 from scheduler_site.definitions.importers.rundeck.context import IN_COMMANDS, variable_of
-from scheduler_site.definitions.importers.rundeck.entries import Entry, Unusable
+from scheduler_site.definitions.importers.rundeck.entries import Entry
 from scheduler_site.definitions.parsing.fields import ChoicesField
 from scheduler_site.definitions.parsing.shapes import Definition, quoted
 from scheduler_site.definitions.task.part_forms import MAX_VALUE, ParameterForm

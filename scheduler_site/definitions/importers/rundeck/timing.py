@@ -1,14 +1,14 @@
 """When a job runs, for how long and how often: its schedule, timeout and retries."""
 
 import re
-from functools import lru_cache
+from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from calendars.durations import format_seconds
+from calendars.durations import format_seconds, parse_seconds
 from calendars.rules import clean_rule
 from calendars.zones import parse_zone
 from scheduler_site.definitions.importers.frame.imported import Job
@@ -16,9 +16,6 @@ from scheduler_site.definitions.importers.rundeck.entries import Entry
 from scheduler_site.definitions.parsing.fields import MAX_SECONDS
 from scheduler_site.definitions.parsing.shapes import Definition, quoted
 from scheduler_site.definitions.task.task_forms import MAX_RETRIES
-
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
-_TERM = re.compile(r"([0-9]{1,9}+)([smhdwy]?)\s*+")
 
 
 def read_schedule(entry: Entry, options: dict[str, Definition], job: Job) -> Definition:
@@ -99,24 +96,15 @@ def _zone(name: str) -> ZoneInfo:
     # Java's GMT+2 is east of Greenwich. The zones under Etc count the other way.
     if offset := re.fullmatch(r"GMT([+-])0?([0-9]{1,2})(?::?00)?", name):
         name = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"
-    zone = _known_zone(name[:100])
-    if isinstance(zone, list):
-        raise ValidationError(zone)
-    return zone
+    return parse_zone(name)
 
 
-@lru_cache(maxsize=256)
-def _known_zone(name: str) -> ZoneInfo | list[str]:
-    """Or why there is none. Finding the nearest name for each of many jobs would take minutes."""
-    try:
-        return parse_zone(name)
-    except ValidationError as error:
-        return error.messages
-
-
-def read_limits(entry: Entry, job: Job) -> Definition:
+def read_limits(entry: Entry, job: Job, is_referred_to: bool) -> Definition:
+    """Rundeck does not retry a job that runs as a step of another."""
     timeout = _seconds(entry["timeout"], job)
     keys: Definition = {"timeout": format_seconds(timeout) if timeout else "none"}
+    if is_referred_to:
+        return keys
     retry = entry["retry"]
     count, delay = (
         (retry["retry"], retry["delay"]) if retry.is_mapping else (retry, entry["retryDelay"])
@@ -134,13 +122,12 @@ def read_limits(entry: Entry, job: Job) -> Definition:
 
 
 def _seconds(duration: Entry, job: Job) -> int:
-    text = duration.text
-    total = sum(int(count) * _SECONDS[unit] for count, unit in _TERM.findall(text))
-    if _TERM.sub("", text) or total > MAX_SECONDS:
-        job.lose(
-            duration.place,
-            _("The %(key)s %(text)s is no fixed duration, and is left out. Set one.")
-            % {"key": duration.key, "text": quoted(text)},
-        )
-        return 0
-    return total
+    with suppress(ValidationError):
+        if (seconds := parse_seconds(duration.text) if duration else 0) <= MAX_SECONDS:
+            return seconds
+    job.lose(
+        duration.place,
+        _("The %(key)s %(text)s is no fixed duration, and is left out. Set one.")
+        % {"key": duration.key, "text": quoted(duration.text)},
+    )
+    return 0

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
+from scheduler_site.definitions.importers.frame.unusable import Unusable
 from scheduler_site.definitions.importers.rundeck import commands
 from scheduler_site.definitions.importers.rundeck.arguments import read_arguments
 from scheduler_site.definitions.importers.rundeck.commands import Code
 from scheduler_site.definitions.importers.rundeck.context import NODE_NAME, Context
-from scheduler_site.definitions.importers.rundeck.entries import Entry, Unusable
+from scheduler_site.definitions.importers.rundeck.entries import Entry
 from scheduler_site.definitions.importers.rundeck.nodes import (
     Nodes,
     filter_text,
@@ -42,6 +44,8 @@ class Target(NamedTuple):
     task: str
     options: dict[str, Definition]
     reports: list[Definition]
+    has_retries: bool
+    is_enabled: bool
 
 
 class _Part(NamedTuple):
@@ -77,7 +81,8 @@ class Workflow:
 
     def keys(self, name: str) -> Definition:
         """Those of the task that runs the steps. Further tasks are added to the job."""
-        sequence, limits = self.entry["sequence"], read_limits(self.entry, self.job)
+        sequence = self.entry["sequence"]
+        limits = read_limits(self.entry, self.job, is_referred_to=bool(self.copies))
         self.keeps_going = sequence["keepgoing"].is_true()
         strategy = sequence["strategy"].text or "node-first"
         if strategy not in (*_IN_ORDER, "parallel"):
@@ -205,12 +210,13 @@ class Workflow:
 
     def _on(self, nodes: Nodes, code: Code, context: Context, name: str) -> _Part:
         facts = [{"name": key, "value": value} for key, value in context.facts_used.items()]
+        shell = self._shell_on(nodes, context)
         if nodes.pattern:
-            return _Part(code.keys | {"for_each": nodes.for_each, "parameters": facts})
+            return _Part(code.keys | shell | {"for_each": nodes.for_each, "parameters": facts})
 
         def on_one(node: str, server: str) -> _Part:
             own = [{"name": NODE_NAME, "value": node}] if node and NODE_NAME in code.text else []
-            return _Part(code.keys | {"server": server, "parameters": facts + own})
+            return _Part(code.keys | shell | {"server": server, "parameters": facts + own})
 
         if not nodes.are_several:
             return on_one(*nodes.named[0])
@@ -219,6 +225,17 @@ class Workflow:
             for node, server in nodes.named
         ]
         return _Part(self._group(members, nodes.at_once > 1, nodes.keeps_going))
+
+    def _shell_on(self, nodes: Nodes, context: Context) -> Definition:
+        """On a node, Rundeck leaves a command to the login's own shell."""
+        is_remote = nodes.pattern or any(server for _node, server in nodes.named)
+        if not (is_remote and context.uses_of_bash):
+            return {}
+        self.job.remark(
+            context.uses_of_bash[0],
+            _("This seems to be for bash, so bash runs it. If the node has none, remove “shell”."),
+        )
+        return {"shell": "bash"}
 
     def _reference(self, step: Entry, name: str) -> _Part:
         """A group that hands the arguments on to the job's task."""
@@ -265,6 +282,12 @@ class Workflow:
             self.job.lose(
                 step.place, _("That job is passed over while inactive. Pause it instead.")
             )
+        if not target.is_enabled:
+            self.job.warn(
+                step.place,
+                _("%s was disabled in Rundeck. Remove this step, unless it should run again.")
+                % quoted(target.task),
+            )
         if _is_set(step, "ignoreNotifications") and target.reports:
             self.job.lose(step.place, _("That job's reports are sent all the same. Move them."))
 
@@ -280,6 +303,12 @@ class Workflow:
             )
         if not is_overridden:
             reference.accept("nodefilters")
+            if target.has_retries:
+                self.job.warn(
+                    reference.place,
+                    _("Rundeck did not retry %s as a step, and Dueline does. Check that it may.")
+                    % quoted(target.task),
+                )
             return target.task
         if is_on_own_node:
             reference.accept("nodefilters")
@@ -298,8 +327,9 @@ class Workflow:
         self.job.steps.append({"name": own, **keys, "reports": target.reports})
         return own
 
-    def _context(self) -> Context:
-        facts = {
+    @cached_property
+    def _facts(self) -> dict[str, str]:
+        return {
             f"RD_JOB_{key.upper()}": self.entry[source].text
             for key, source in [
                 ("name", "name"),
@@ -309,9 +339,11 @@ class Workflow:
             ]
             if self.entry[source] or key == "group"
         }
+
+    def _context(self) -> Context:
         has_name = self.nodes.pattern or self.nodes.named[0][0]
         given = frozenset([NODE_NAME] if has_name else [])
-        return Context(self.job, self.options, facts, given, self.is_one_execution)
+        return Context(self.job, self.options, self._facts, given, self.is_one_execution)
 
     def _group(
         self, members: list[str], is_parallel: bool = False, keeps_going: bool = False

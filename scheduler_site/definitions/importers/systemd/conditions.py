@@ -8,7 +8,8 @@ from django.utils.translation import gettext as _
 from scheduler_site.definitions.importers.systemd.environment import with_wildcards
 from scheduler_site.definitions.importers.systemd.translation import Translation, about, essential
 from scheduler_site.definitions.importers.systemd.unit_files import Setting
-from scheduler_site.definitions.importers.systemd.words import as_text, for_shell
+from scheduler_site.definitions.importers.systemd.words import Word, for_shell, from_home
+from tasks.conditions.file_exists import as_literal
 
 #: The options of `test` that must all hold.
 _PATH_TESTS = {
@@ -19,8 +20,10 @@ _PATH_TESTS = {
     "FileNotEmpty": "fs",
     "FileIsExecutable": "fx",
 }
-#: `file_exists` would read the other characters as wildcards or placeholders.
-_PLAIN_PATH = re.compile(r"/[\w/.@+=:,-]{0,900}")
+#: By its test, what follows a path so that a condition on a file's existence means the same.
+_AS_EXISTENCE = {"e": "", "d": "/."}
+#: Those conditions would take the other characters for a placeholder or an escape.
+_PLAIN_PATH = re.compile(r"[/~][^$\\{}]{0,300}")
 
 
 def guards_of(translation: Translation) -> list[str]:
@@ -46,10 +49,15 @@ def _guard(
 ) -> list[str]:
     job, is_negated = translation.job, setting.value.startswith("!")
     word = translation.specifiers.resolve(setting.value.removeprefix("!").lstrip())
-    path = as_text(word) or ""
-    if options == "e" and not is_negated and not is_assertion and _PLAIN_PATH.fullmatch(path):
-        job.task.setdefault("only_if", []).append({"file_exists": path})
-        return []
+    if not is_assertion and (path := _pattern_of(word, setting.key.endswith("Glob"))):
+        only_if = job.task.setdefault("only_if", [])
+        if options in _AS_EXISTENCE:
+            key = "file_missing" if is_negated else "file_exists"
+            only_if.append({key: path + _AS_EXISTENCE[options]})
+            return []
+        # A missing file is the usual reason why the other tests fail.
+        if not is_negated and options != "L":
+            only_if.append({"file_exists": path})
     if setting.key.endswith("Glob"):
         test = f'{{ set -- {with_wildcards(word)}; [ -e "$1" ]; }}'
     else:
@@ -61,9 +69,17 @@ def _guard(
     return [f"if {test}; then {unmet}; fi" if is_negated else f"{test} || {{ {unmet}; }}"]
 
 
+def _pattern_of(word: Word, has_wildcards: bool) -> str:
+    """The path as `file_exists` takes it. Empty if that cannot spell it."""
+    path = from_home(word) or ""
+    if not _PLAIN_PATH.fullmatch(path):
+        return ""
+    return path if has_wildcards else as_literal(path)
+
+
 def note_ok_when_unmet(translation: Translation, setting: Setting) -> None:
     text = _(
         "The command checks it. If it is not met, the execution is ok and not skipped, and its "
-        "output says so. Use only_if where you can."
+        "output says so. Mind that in what waits for it."
     )
     translation.job.warn(setting.place, about(setting, text))

@@ -45,12 +45,9 @@ _NOTES: list[tuple[str, _Kind, str]] = [
         gettext_noop("That unit is not started. Add a report or a dependency."),
     ),
     (
-        r"(User|Group|SupplementaryGroups|DynamicUser)=",
+        r"(Group|SupplementaryGroups)=",
         Job.warn,
-        gettext_noop(
-            "It runs as the worker's or the server's user. Give the task an SSH server that logs "
-            "in as the right one, or “become”."
-        ),
+        gettext_noop("It runs with the groups of the task's user. Check that they suffice."),
     ),
     (
         r"Root(Directory|Image)=|Bind(ReadOnly)?Paths=|NetworkNamespacePath=",

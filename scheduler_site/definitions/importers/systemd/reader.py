@@ -13,12 +13,12 @@ from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
 from scheduler_site.definitions.importers.frame.sources import Source
+from scheduler_site.definitions.importers.frame.unusable import Unusable
 from scheduler_site.definitions.importers.systemd.conditions import guards_of
 from scheduler_site.definitions.importers.systemd.other_settings import note_other_settings
 from scheduler_site.definitions.importers.systemd.services import add_work
 from scheduler_site.definitions.importers.systemd.timers import add_schedules
 from scheduler_site.definitions.importers.systemd.translation import (
-    NotImportable,
     Translation,
     about,
 )
@@ -71,7 +71,7 @@ class _Reader:
         self._count(timer)
         try:
             self._translate(job, timer, self._service(scope, timer), scope)
-        except NotImportable as refusal:
+        except Unusable as refusal:
             job.leave_out(refusal.place, refusal.text)
 
     def _count(self, unit: Unit) -> None:
@@ -85,23 +85,23 @@ class _Reader:
 
     def _service(self, scope: str, timer: Unit) -> Unit:
         if not timer.files[0].settings:
-            raise NotImportable(timer.place, _("It is empty or masked, so systemd ignores it too."))
+            raise Unusable(timer.place, _("It is empty or masked, so systemd ignores it too."))
         name = service_of(timer)
         if name is None:
             setting = timer.all("Timer", "Unit")[0]
             text = _("That is no service. Make a task of each service that it starts.")
-            raise NotImportable(setting.place, about(setting, text))
+            raise Unusable(setting.place, about(setting, text))
         service = self.units.find(name, scope)
         if service:
             self._count(service)
         if timer.name.is_template:
             text = _("It is a template. Name each instance, such as %s@NAME.timer.")
-            raise NotImportable(timer.place, text % timer.name.prefix)
+            raise Unusable(timer.place, text % timer.name.prefix)
         if not service:
             text = _("Its service %s is missing. Give that file too.")
-            raise NotImportable(timer.place, text % str(name))
+            raise Unusable(timer.place, text % str(name))
         if not service.files[0].settings:
-            raise NotImportable(service.place, _("Its service is empty or masked, and never ran."))
+            raise Unusable(service.place, _("Its service is empty or masked, and never ran."))
         return service
 
     def _translate(self, job: Job, timer: Unit, service: Unit, scope: str) -> None:

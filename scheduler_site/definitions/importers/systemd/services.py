@@ -9,17 +9,18 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from calendars.durations import format_seconds
+from scheduler_site.definitions.importers.frame.failing import failing_with
+from scheduler_site.definitions.importers.frame.unusable import Unusable
 from scheduler_site.definitions.importers.systemd.command_lines import CommandLine, command_lines
 from scheduler_site.definitions.importers.systemd.conditions import note_ok_when_unmet
 from scheduler_site.definitions.importers.systemd.environment import Environment, environment_of
 from scheduler_site.definitions.importers.systemd.time_spans import parse_time_span
 from scheduler_site.definitions.importers.systemd.translation import (
-    NotImportable,
     Translation,
     about,
     essential,
 )
-from scheduler_site.definitions.importers.systemd.words import HOME, as_text, for_shell
+from scheduler_site.definitions.importers.systemd.words import HOME, for_shell, from_home
 
 _EXIT_CODES = {"SUCCESS": 0, "FAILURE": 1} | {
     name.removeprefix("EX_"): getattr(os, name) for name in dir(os) if name.startswith("EX_")
@@ -32,13 +33,39 @@ def add_work(service: Translation, guards: list[str]) -> None:
     environment = environment_of(service)
     task = service.job.task
     commands = _commands(service, environment)
-    lines = [*dict.fromkeys(guards), *environment.lines, *_surroundings(service)]
+    lines = [
+        *_user_guard(service),
+        *dict.fromkeys(guards),
+        *environment.lines,
+        *_surroundings(service),
+    ]
     if lines or len(commands) > 1 or "$" in commands[0]:
         # systemd stops at the first failure, and matches no wildcards in a variable's value.
         lines = ["set -e", *lines, "set -f"] if lines else ["set -ef"]
     task["command"] = "\n".join([*lines, *commands])
     task["parameters"] = list(environment.parameters.values())
     task["timeout"] = _timeout(service, len(commands))
+
+
+def _user_guard(service: Translation) -> list[str]:
+    """As another user, such as root, the job could do what systemd kept it from."""
+    if setting := service.unit.is_on("Service", "DynamicUser"):
+        service.unit.last("Service", "User")
+        test, who = '[ "$(id -u)" != 0 ]', _("a user other than root")
+    elif setting := service.unit.last("Service", "User"):
+        with essential(setting):
+            who = service.specifiers.text(setting.value)
+        number = who if re.fullmatch("[0-9]+", who) else f'"$(id -u -- {shlex.quote(who)})"'
+        test = f'[ "$(id -u)" = {number} ]'
+    else:
+        return []
+    text = _(
+        "The command fails unless it runs as %s. Give the task an SSH server with that login, or "
+        "with “become”."
+    )
+    service.job.warn(setting.place, about(setting, text % who[:80]))
+    refusal = failing_with(_("Not run: it must run as %s.") % who)
+    return [f"{test} || {{ {refusal}; }}"]
 
 
 def _is_oneshot(service: Translation) -> bool:
@@ -54,7 +81,7 @@ def _commands(service: Translation, environment: Environment) -> list[str]:
     )
     if not main:
         text = _("%s has no ExecStart, so it runs nothing itself. Make a task of what it starts.")
-        raise NotImportable(unit.place, text % str(unit.name))
+        raise Unusable(unit.place, text % str(unit.name))
     if unit.is_on("Service", "RemainAfterExit"):
         stop = last = []
     if (kind := unit.last("Service", "Type")) and kind.value == "forking":
@@ -88,8 +115,9 @@ def _step(line: CommandLine, success_codes: str = "") -> str:
 
 
 def _condition(line: CommandLine) -> str:
+    # From 126 on, the shell found no program to run or a signal ended it. That is no answer.
     return (
-        f"{line.text} || {{ [ $? -ne 255 ] || exit 255; "
+        f'{line.text} || {{ dueline_code=$?; [ $dueline_code -lt 126 ] || exit "$dueline_code"; '
         "echo 'Not run: ExecCondition is not met.'; exit 0; }"
     )
 
@@ -128,8 +156,7 @@ def _directory(service: Translation) -> list[str]:
         word = service.specifiers.resolve(given) if given != "~" else ["", HOME, ""]
         if (word[0] and not word[0].startswith("/")) or not given:
             raise ValidationError(_("The path must be absolute."))
-    is_below_home = word[:2] == ["", HOME] and word[2][:1] in ("", "/")
-    path = as_text(["~", *word[2:]] if is_below_home else word)
+    path = from_home(word)
     if setting.value.startswith("-"):
         return [f"cd {for_shell(word)} 2>/dev/null || cd /"]
     if path is None or path != path.strip():

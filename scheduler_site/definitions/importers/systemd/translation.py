@@ -9,7 +9,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.importers.frame.imported import Job
-from scheduler_site.definitions.importers.frame.sources import Place
+from scheduler_site.definitions.importers.frame.unusable import Unusable
 from scheduler_site.definitions.importers.systemd.unit_files import Setting
 from scheduler_site.definitions.importers.systemd.units import Unit
 from scheduler_site.definitions.importers.systemd.words import Specifiers
@@ -20,13 +20,6 @@ class Translation:
     job: Job
     unit: Unit
     specifiers: Specifiers
-
-
-class NotImportable(Exception):
-    """The task would do something else than the service, so there is none."""
-
-    def __init__(self, place: Place, text: str) -> None:
-        self.place, self.text = place, text
 
 
 def about(setting: Setting, text: str) -> str:
@@ -43,4 +36,4 @@ def essential(setting: Setting) -> Iterator[None]:
         yield
     except ValidationError as error:
         text = " ".join([*error.messages, _("Correct it, and import again.")])
-        raise NotImportable(setting.place, about(setting, text)) from None
+        raise Unusable(setting.place, about(setting, text)) from None

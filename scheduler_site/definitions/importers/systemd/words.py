@@ -140,6 +140,12 @@ def as_text(word: Word) -> str | None:
     return None if any(isinstance(piece, Expansion) for piece in word) else "".join(word)
 
 
+def from_home(word: Word) -> str | None:
+    """As `as_text`, with `~` for the home at a path's start."""
+    is_below_home = word[:2] == ["", HOME] and word[2][:1] in ("", "/")
+    return as_text(["~", *word[2:]] if is_below_home else word)
+
+
 def for_shell(word: Word) -> str:
     spelt, text = "", ""
     for piece in word:

@@ -4,13 +4,16 @@ import re
 import pytest
 from django.core.exceptions import ValidationError
 
+from scheduler_site.definitions.importers.frame.sources import Source
+from scheduler_site.definitions.importers.rundeck import IMPORTER
 from tests.scheduler_site.definitions.importers.rundeck.exports import XML, YAML, Import, job
 
 
 def test_yaml_and_xml_give_the_same_tasks(db):
     from_yaml, from_xml = (Import(data=it, mail_server="mail").applied() for it in (YAML, XML))
     assert from_yaml.document == from_xml.document
-    assert from_yaml.fates == from_xml.fates == ["whole", "in part"]
+    assert from_yaml.fates == from_xml.fates == ["in part", "in part"]
+    assert "Rundeck did not retry “Restart (work)” as a step" in from_xml.notes
     assert not any(task["active"] for task in from_xml.tasks.values())
     assert "jobs:63: shop/Restart: The step plug-in “wait-for-port”" in from_yaml.notes
     assert "jobs:74: shop/Restart: The step plug-in “wait-for-port”" in from_xml.notes
@@ -42,6 +45,14 @@ def test_as_windows_saves_it(text, encoding):
 def test_a_file_that_is_refused(text, refusal):
     with pytest.raises(ValidationError, match=refusal):
         Import(data=text)
+
+
+def test_the_aliases_of_several_files_count_together():
+    lists = "".join(f"  a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(6))
+    text = "- name: a\n  sequence: {commands: [{exec: b}]}\n  a0: &a0 [x]\n" + lists
+    assert Import(data=text).fates == ["in part"]
+    with pytest.raises(ValidationError, match=r"b:\d+: With aliases written out"):
+        IMPORTER.run([Source("a", text), Source("b", text)])
 
 
 def test_an_unknown_key_is_noted_with_its_line_at_any_depth():

@@ -46,6 +46,7 @@ def test_java_s_offset_counts_east():
 def test_rundeck_s_defaults_are_written_out():
     task, _notes = only(retry="3")
     assert (task["timeout"], task["retries"], task["retry_delay"]) == ("none", 3, "0s")
+    assert only(timeout="1d 12h 30m 24s")[0]["timeout"] == "1d12h30m24s"
     assert "“${option.t}” is no fixed duration" in only(timeout="${option.t}")[1]
 
 
@@ -85,11 +86,12 @@ def test_a_secret_from_the_key_storage_is_required():
     ],
 )
 def test_where_a_job_runs(filters, server, pattern):
-    task, _notes = only(nodefilters=filters)
+    task, notes = only(nodefilters=filters)
     assert (task.get("server"), task.get("for_each", {}).get("servers")) == (server, pattern)
     if pattern:
         assert task["for_each"].items() >= {"at_once": 1, "stop_after_failures": 1}.items()
         assert ("Not imported exactly" in task["description"]) == (pattern != "web[13]")
+        assert ("passes over each server" in notes) == (pattern == "web[13]")
 
 
 def test_nodes_that_were_picked_at_launch_are_not_all_taken():
@@ -120,6 +122,18 @@ def test_a_reference_with_other_nodes_runs_a_copy_there():
     tasks = Import(job(nodefilters={"filter": "db1"}), job(step, name="a")).applied().tasks
     assert tasks["a"]["group"]["members"] == ["a (step 1 copy)"]
     assert (tasks["job"]["server"], tasks["a (step 1 copy)"]["server"]) == ("db1", "db2")
+
+
+def test_a_job_that_is_referred_to_is_not_retried_in_silence():
+    elsewhere = refer("job", nodefilters={"filter": "db2"})
+    tasks = Import(job(retry="3"), job(refer("job"), name="a"), job(elsewhere, name="b")).tasks
+    assert "Rundeck did not retry “job” as a step" in tasks["a"]["description"]
+    assert "retries" not in tasks["b (step 1 copy)"]
+
+
+def test_a_job_that_refers_to_a_disabled_one_says_so():
+    tasks = Import(job(executionEnabled=False), job(refer("job"), name="a")).tasks
+    assert "“job” was disabled in Rundeck" in tasks["a"]["description"]
 
 
 @pytest.mark.parametrize("keys", [{}, {"nodefilters": {"filter": "db"}}])

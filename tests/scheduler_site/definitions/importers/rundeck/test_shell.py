@@ -111,6 +111,26 @@ def test_an_error_handler(run, step, handler, goes_on, result):
     assert run({"exec": step, "errorhandler": handler}) == result
 
 
+@pytest.mark.parametrize(
+    "step", [{"type": "copyfile"}, {"exec": "echo ${globals.a}"}, {"script": "echo @node.a@"}]
+)
+def test_no_handler_hides_or_handles_what_was_not_imported(run, step):
+    code, printed = run(step | {"errorhandler": {"exec": "echo undo", "keepgoingOnSuccess": True}})
+    assert (bool(code), printed) == (True, "")
+
+
+def test_what_a_handler_lacks_does_not_stop_the_next_step(run):
+    step = {"exec": "true", "errorhandler": {"exec": "echo ${globals.a}"}}
+    assert run(step, "echo next", nodefilters={"filter": "web.*"}) == (0, "next\n")
+
+
+@pytest.mark.parametrize("kind", ["exec", "script"])
+def test_a_node_s_command_for_bash_fails_as_it_did(run, kind):
+    assert run({kind: "false &> /dev/null"}, nodefilters={"filter": "db1"}) == (1, "")
+    plain = job({kind: "awk '{print $1,$2}' a 2>&1"}, nodefilters={"filter": "db1"})
+    assert "shell" not in Import(plain).tasks["job"]
+
+
 @pytest.mark.parametrize(("keepgoing", "printed"), [(False, "a\nb\n"), (True, "a\nb\nc\n")])
 def test_each_node_goes_through_all_steps_first(run, keepgoing, printed):
     steps = ["echo a", {"script": "set -e; echo b; false; echo no"}, "echo c"]

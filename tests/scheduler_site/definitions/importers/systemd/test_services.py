@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from getpass import getuser
 
 import pytest
 
@@ -69,6 +70,7 @@ def test_a_colon_turns_variables_off():
         ("/bin/sh -c 'exit 4'", "SuccessExitStatus=3", "[pre][last]", 4),
         ("/bin/true", "ExecStartPre=/bin/false\nSuccessExitStatus=1", "[pre][last]", 1),
         ("/bin/true", "ExecCondition=/bin/sh -c 'exit 255'", "[last]", 255),
+        ("/bin/true", "ExecCondition=/no/such/program", "[last]", 127),
         ("/bin/true", "ExecCondition=/bin/false", "Not run: ExecCondition is not met.\n[last]", 0),
     ],
 )
@@ -111,11 +113,11 @@ def test_a_folder_that_only_systemd_names_is_never_empty():
 @pytest.mark.parametrize(
     ("setting", "ran", "code"),
     [
-        ("ConditionPathExists=!/etc", False, 0),
-        ("ConditionPathExists=!/no such", True, 0),
+        ("ConditionFileNotEmpty=!/etc/passwd", False, 0),
+        ("ConditionPathIsSymbolicLink=!/no such", True, 0),
         ('ConditionFileNotEmpty="/etc/passwd"', True, 0),
-        ("ConditionPathExistsGlob=/et?", True, 0),
-        ("ConditionPathExistsGlob=/no/*", False, 0),
+        ("AssertPathExistsGlob=/et?", True, 0),
+        ("ConditionPathExistsGlob=/no/${a}*", False, 0),
         ("ConditionFileNotEmpty=/etc", False, 0),
         ("AssertPathIsDirectory=/etc/passwd", False, 1),
         ("AssertPathIsDirectory=/etc/passwd\nAssertPathExists=", True, 0),
@@ -126,9 +128,37 @@ def test_conditions_on_paths(setting, ran, code):
     assert ("[ran]" in done.stdout, done.returncode) == (ran, code)
 
 
-def test_a_path_that_must_exist_skips_the_execution():
-    job = import_job(service="ExecStart=/bin/true\n[Unit]\nConditionPathExists=/srv/%N")
-    assert (task_of(job)["only_if"], job.fate) == ([{"file_exists": "/srv/job"}], Fate.WHOLE)
+@pytest.mark.parametrize(
+    ("setting", "only_if", "fate"),
+    [
+        ("PathExists=/srv/%N", {"file_exists": "/srv/job"}, Fate.WHOLE),
+        ("PathExists=!/srv/a *", {"file_missing": "/srv/a [*]"}, Fate.WHOLE),
+        ("PathExistsGlob=/in/*.csv", {"file_exists": "/in/*.csv"}, Fate.WHOLE),
+        ("PathIsDirectory=!/srv", {"file_missing": "/srv/."}, Fate.WHOLE),
+        ("PathIsDirectory=%h/mail", {"file_exists": "~/mail/."}, Fate.IN_PART),
+        ("FileNotEmpty=/etc/a.conf", {"file_exists": "/etc/a.conf"}, Fate.IN_PART),
+    ],
+)
+def test_an_unmet_condition_on_a_path_skips_the_execution(setting, only_if, fate):
+    job = import_job(service=f"ExecStart=/bin/true\n[Unit]\nCondition{setting}")
+    assert (task_of(job)["only_if"], job.fate) == ([only_if], fate)
+
+
+@pytest.mark.parametrize("shell", ["dash", "bash"])
+@pytest.mark.parametrize(
+    ("setting", "runs"),
+    [
+        (f"User={getuser()}", True),
+        (f"User={os.getuid()}", True),
+        ("User=daemon", False),
+        ("User=no'body;id", False),
+        ("DynamicUser=yes\nUser=made-up", os.getuid() != 0),
+    ],
+)
+def test_a_service_with_a_user_runs_as_no_other(setting, runs, shell):
+    done = run(f"{setting}\nExecStart={SHOW} ran", shell)
+    assert (done.stdout, done.returncode) == (("[ran]", 0) if runs else ("", 1))
+    assert runs or "it must run as" in done.stderr
 
 
 def test_output_goes_to_its_file(tmp_path):
