@@ -13,7 +13,7 @@ from scheduler_site.definitions.importers.frame.finishing import document_of, st
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
 from scheduler_site.definitions.importers.frame.names import UniqueNames
 from scheduler_site.definitions.importers.frame.sources import Place
-from scheduler_site.definitions.parsing.shapes import Definition, listed
+from scheduler_site.definitions.parsing.shapes import Definition, listed, quoted
 from scheduler_site.definitions.sections import SECTIONS
 from scheduler_site.definitions.sections.projects import Projects
 from servers.models import Server
@@ -82,6 +82,7 @@ def addition_to(project: Project, imported: Imported, names: ProjectNames, user:
         else:
             addition.jobs.append(job)
             addition.document["tasks"] += [task | {"project": project.name} for task in tasks]
+    _refuse_missing_steps(addition, imported, names)
     if addition.document["tasks"]:
         lacking = (task for task in stand_ins_of(imported) if task["name"] not in names.own)
         addition.document["tasks"] += [task | {"project": project.name} for task in lacking]
@@ -97,6 +98,22 @@ def addition_to(project: Project, imported: Imported, names: ProjectNames, user:
             _("The project is granted the new servers: %s.") % listed(new_servers)
         )
     return addition
+
+
+def _refuse_missing_steps(addition: Addition, imported: Imported, names: ProjectNames) -> None:
+    """A job may get a further task only because another refers to it, and so lack it here."""
+    new = addition.document["tasks"]
+    members = {name for task in new for name in task.get("group", {}).get("members", ())}
+    missing = members - names.own - {task["name"] for task in new}
+    for job in imported.jobs:
+        if name := next((step["name"] for step in job.steps if step["name"] in missing), None):
+            raise ValidationError(
+                _(
+                    "Other jobs need %(step)s, a part of %(task)s that the project lacks. Delete "
+                    "%(task)s, and import these jobs together."
+                )
+                % {"step": quoted(name), "task": quoted(job.name)}
+            )
 
 
 def _keep_what_exists(addition: Addition, user: Actor) -> None:

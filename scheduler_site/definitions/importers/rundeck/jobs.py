@@ -85,6 +85,14 @@ class Jobs:
                 _("Jobs without a timeZone run in %s. If Rundeck had another, set time_zone.")
                 % settings.TIME_ZONE,
             )
+        if place := next((each.job.place for each in self._all if _is_local(each.job)), None):
+            self.imported.note(
+                place,
+                _(
+                    "Steps without a node ran on Rundeck's server, and now run on the worker's "
+                    "host, as its user. If they need Rundeck's files, set server and directory."
+                ),
+            )
 
     def target_of(self, reference: Entry) -> Target | str:
         path, uuid = _path_of(reference), reference["uuid"].text
@@ -245,6 +253,13 @@ class Jobs:
                     _("%s is left out, as it has no counterpart. Check whether the job needs it.")
                     % quoted(unread.key),
                 )
+
+
+def _is_local(job: Job) -> bool:
+    return not job.is_left_out and any(
+        not (task.get("server") or task.keys() & {"group", "for_each"})
+        for task in (job.task, *job.steps)
+    )
 
 
 def _is_idle(value: object) -> bool:

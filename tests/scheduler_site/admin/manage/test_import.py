@@ -9,7 +9,7 @@ from scheduler_site.definitions.apply import apply_document
 from scheduler_site.definitions.save import change_task
 from servers.models import Server
 from tasks.models import Project, Task
-from tests.scheduler_site.definitions.importers.rundeck.exports import XML
+from tests.scheduler_site.definitions.importers.rundeck.exports import XML, job, refer
 from tests.support.screens import words
 
 ADDRESS = "/import/crontab/"
@@ -112,6 +112,13 @@ def test_what_exists_stays_as_it_is_even_if_renamed(admin_client):
     assert "Waits for: loading to succeed" in said
     assert dict(Task.objects.values_list("name", "active")) == {"loading": True, "send": False}
     assert Server.objects.values_list("host", "active").get() == ("db1.example.com", True)
+
+
+def test_a_job_that_came_alone_before_and_lacks_a_part_is_named(admin_client):
+    inner = job(name="inner", schedule={"crontab": "0 0 6 ? * * *"})
+    imported(admin_client, {"a.json": json.dumps([inner])})
+    both = preview(admin_client, {"a.json": json.dumps([inner, job(refer("inner"))])})
+    assert "Delete “inner”, and import these jobs together" in words(both)
 
 
 def test_another_project_s_task_is_left_alone(admin_client, other_project):

@@ -88,6 +88,7 @@ def test_a_secret_from_the_key_storage_is_required():
 def test_where_a_job_runs(filters, server, pattern):
     task, notes = only(nodefilters=filters)
     assert (task.get("server"), task.get("for_each", {}).get("servers")) == (server, pattern)
+    assert ("now run on the worker's host" in notes) == (not server and not pattern)
     if pattern:
         assert task["for_each"].items() >= {"at_once": 1, "stop_after_failures": 1}.items()
         assert ("Not imported exactly" in task["description"]) == (pattern != "web[13]")
