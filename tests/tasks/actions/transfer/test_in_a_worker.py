@@ -1,5 +1,6 @@
 """Transfers through real workers, with the record in the database."""
 
+import os
 import signal
 from functools import partial
 
@@ -8,7 +9,7 @@ import pytest
 from tests.support.ftp import FtpServer
 from tests.support.parts import wait_for
 from tests.support.processes.faulty import signal_at
-from tests.support.relay import Dripping
+from tests.support.relay import Dripping, Relay
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,32 @@ def test_a_worker_that_is_killed_around_the_rename_delivers_nothing_twice(
         ended = site.ended(site.run("send"))
     assert (ended["status"], source.files) == ("ok", {})
     assert sorted([*taken, *target.files]) == ["a", "b"]
+
+
+@pytest.mark.thorough
+def test_a_worker_that_leaves_loses_the_transfer_and_the_next_goes_on(site, end, sftp_only):
+    source, target = end("local", "out"), end("sftp", "in")
+    source.put(a=b"1", b=b"")
+    os.truncate(source.folder / "b", 10**10)
+    settings = {"from": f"{source.path}/*", "to": target.path, "to_server": "box"}
+    with Relay(sftp_only.port) as relay:
+        site.apply(
+            {"name": "send", "transfer": settings}, servers=[sftp_only.definition(port=relay.port)]
+        )
+        worker = site.worker("--on-stop", "leave", DUELINE_GRACE="1")
+        first = site.run("send")
+        wait_for(lambda: "a" in (names := os.listdir(target.folder)) and len(names) == 2)  # noqa: PTH208
+        relay.stall()
+        worker.terminate()
+        assert (worker.wait(60), site.execution(first)["status"]) == (0, "lost")
+        (target.folder / "a").unlink()
+        source.put(b=b"2")
+        relay.cut()
+        relay.mend()
+        site.worker()
+        site.call("rerun", "send", "--date", site.execution(first)["business_date"])
+        assert site.ended(site.history("send")[0]["id"])["status"] == "ok"
+    assert target.files == {"b": b"2"}
 
 
 def test_retries_and_resumes_go_on_and_a_run_after_success_starts_anew(site, end):
