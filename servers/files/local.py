@@ -78,7 +78,7 @@ def _full(path: str) -> Path:
 def _spare_own_database(path: str) -> None:
     """Even reading harms SQLite: closing a file drops every lock that this process has on it."""
     database = settings.DATABASES["default"]
-    for ending in ("", "-wal", "-shm") if "sqlite" in database["ENGINE"] else ():
+    for ending in ("", "-wal", "-shm") if "sqlite" in str(database["ENGINE"]) else ():
         with suppress(OSError, ValueError):
             if _full(path).samefile(f"{database['NAME']}{ending}"):
                 raise Refusal("it is Dueline's own database. Transfer a backup instead")
