@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Max
+from django.utils import timezone
 
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.details import TaskRef
 from tasks.engine.lifecycle import outlines
+from tasks.engine.queue.gates.ping import Pings
 from tasks.models import Execution, Status
 from tasks.models.status import LIVE
 
@@ -24,7 +26,7 @@ from tasks.models.status import LIVE
 class Move(StrEnum):
     #: It has passed the gates, and needs only a free slot.
     STARTS = "starts"
-    #: It is new, and a gate holds it back.
+    #: It is new, and a gate holds it back or it waits for a ping.
     QUEUED = "queued"
     #: It was queued already, and now waits for something else.
     WAITS = "waits"
@@ -71,13 +73,14 @@ class Watcher:
             *(Execution.objects.filter(pk__in=ids) for ids in bulk.batches(sorted(touched))),
             Execution.objects.filter(pk__gt=self._last_id),
         ]
-        columns = ("pk", "task", "task__name", "business_date", "reason", *_State._fields)
-        found = []
+        about = ("needs_ping", "pk", "task", "task__name", "business_date", "reason")
+        columns = (*about, *_State._fields)
+        found, now = [], timezone.now()
         for selection in selections:
-            rows = selection.order_by("pk").values_list(*columns)
-            for pk, task_id, name, day, reason, *rest in rows:
+            rows = selection.annotate(needs_ping=Pings.closed(now, now)).order_by("pk")
+            for needs_ping, pk, task_id, name, day, reason, *rest in rows.values_list(*columns):
                 state, before = _State(*rest), self._before.get(pk)
-                if move := _move(None if pk in self.mentioned else before, state):
+                if move := _move(None if pk in self.mentioned else before, state, needs_ping):
                     kept_id = None if self._dry_run and pk > self._last_id else pk
                     task = TaskRef(task_id, name)
                     found.append(Change(move, task, day, kept_id, state.status, reason))
@@ -108,7 +111,7 @@ def _live() -> dict[int, _State]:
     return {pk: _State(*rest) for pk, *rest in rows}
 
 
-def _move(before: _State | None, after: _State) -> Move | None:
+def _move(before: _State | None, after: _State, needs_ping: bool) -> Move | None:
     """None for what is not the action's doing: on PostgreSQL, claims go on beside the lock."""
     if after.status not in LIVE:
         return Move.ENDS
@@ -116,7 +119,8 @@ def _move(before: _State | None, after: _State) -> Move | None:
         return Move.STOPS
     if after.status != Status.QUEUED:
         return None
-    if after.admitted:
-        was_ready = before and before.admitted and before.status == Status.QUEUED
-        return None if was_ready else Move.STARTS
+    if after.admitted and before and before.admitted and before.status == Status.QUEUED:
+        return None
+    if after.admitted and not needs_ping:
+        return Move.STARTS
     return Move.WAITS if before else Move.QUEUED

@@ -307,7 +307,7 @@ def test_the_grace_starts_anew_after_a_hold(tick):
     tick("02:00")
     operations.hold(None, feed())
     tick("03:00")
-    operations.release(None, feed())
+    assert operations.release(None, feed()).effect == "feed waits."
     tick("03:14")
     assert runs() == [("02:00", "queued")]
     tick("03:15")
