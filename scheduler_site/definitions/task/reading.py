@@ -176,9 +176,7 @@ def _project(
     """Left out, it is the task's own; for a new task the default one, or the user's only one."""
     name = name_at(data, "project", place) or (stored.project if stored else "")
     if not name:
-        editable = [
-            key for key, each in names.projects.items() if names.may(Permission.EDIT, each.pk)
-        ]
+        editable = [each.name for each in names.editable]
         if DEFAULT_PROJECT not in editable and len(editable) != 1:
             place.at("project").refuse(_("Name a project in which you may edit."))
             return None

@@ -11,6 +11,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from calendars.days import Days
+from calendars.models import Calendar
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
 from scheduler_site.definitions.parsing.errors import DefinitionError, ErrorPath, Problem
 from scheduler_site.definitions.parsing.shapes import Definition, as_typed, quoted
@@ -35,7 +36,7 @@ class _OwnNames(LookupContext):
         self.servers |= {name: Server(name=name) for it in tasks if (name := it.get("server"))}
         if name := imported.mail_server:
             self.servers[name] = Server(name=name, type=Server.Type.SMTP)
-        self.calendars = dict.fromkeys(imported.calendars)  # type: ignore[arg-type]
+        self.calendars = {name: Calendar(name=name) for name in imported.calendars}
         self.properties, self.users = {}, set()
         self.tasks = {task["name"]: None for task in (*tasks, *imported.stand_ins.values())}
 
