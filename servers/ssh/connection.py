@@ -78,7 +78,9 @@ class Connection:
     def close(self) -> None:
         self._closed.set()
         if self._transport:
-            self._transport.close()
+            # In a tunnel this sends a message, which fails if the jump host is gone.
+            with suppress(*ERRORS):
+                self._transport.close()
         with self._closing:
             self._tunnel.close()
 

@@ -16,7 +16,8 @@ MAX_CHANNELS = 8
 MAX_HANDSHAKES = 8
 IDLE_SECONDS = 60.0
 
-_lock = threading.Lock()
+# Reentrant, since the garbage collector may end a dropped `channel` in a thread that holds it.
+_lock = threading.RLock()
 # Keyed by all of a server's settings, so that an edit takes effect with the next command.
 _shared: dict[Server, list["_Shared"]] = {}
 _handshakes: dict[tuple[str, int, int | None], threading.Semaphore] = {}

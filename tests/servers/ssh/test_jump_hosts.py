@@ -50,6 +50,21 @@ def test_commands_and_folders_share_one_login_to_the_jump_host(sshd, bastion, tm
     assert (bastion.logins, sshd.logins) == (before[0] + 1, before[1] + 3)
 
 
+def test_a_tunnel_that_cannot_say_goodbye_still_frees_its_jump_host(sshd, bastion, monkeypatch):
+    via = bastion.server(name="bastion")
+    echo(server := sshd.server(via=via))
+    (behind,), (jump,) = pool._shared[server], pool._shared[via]
+
+    def fail(_message):
+        raise EOFError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(jump.connection._transport, "_send_user_message", fail)
+        behind.connection.close()
+
+    assert jump.users == 0
+
+
 def test_a_transfer_goes_through_it(sshd, bastion, tmp_path):
     source = End(tmp_path, str(tmp_path))
     (folder := tmp_path / "in").mkdir()
