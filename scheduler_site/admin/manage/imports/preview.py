@@ -34,7 +34,7 @@ class TaskRow(NamedTuple):
     facts: list[tuple[str, list[str], bool]]
 
 
-class Wording:
+class Preview:
     """Words the tasks of a document that `apply` has accepted."""
 
     def __init__(self, document: Definition, project: Project) -> None:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from scheduler_site.admin.manage import editing
 from scheduler_site.admin.manage.imports.form import ImportForm
-from scheduler_site.admin.manage.imports.preview import Wording
+from scheduler_site.admin.manage.imports.preview import Preview
 from scheduler_site.admin.manage.imports.proposal import Proposal, propose
 from scheduler_site.admin.parts.pages import go_to, page
 from scheduler_site.admin.parts.refusals import showing_refusals
@@ -50,7 +50,7 @@ def import_jobs(request: HttpRequest) -> HttpResponse:
 
 
 def _preview(proposal: Proposal, form: ImportForm) -> dict[str, Any]:
-    wording = Wording(proposal.document, form.cleaned_data["project"])
+    preview = Preview(proposal.document, form.cleaned_data["project"])
     badges = {
         Fate.NOT_AT_ALL: (_("Not imported"), "bad", "block"),
         Fate.IN_PART: (_("In part"), "warn", "warning"),
@@ -68,8 +68,8 @@ def _preview(proposal: Proposal, form: ImportForm) -> dict[str, Any]:
             {
                 "name": job.name,
                 "badge": badges[job.fate],
-                "task": wording.row(job.tasks[0]) if job.tasks else None,
-                "steps": [wording.row(task) for task in job.tasks[1 : STEPS_SHOWN + 1]],
+                "task": preview.row(job.tasks[0]) if job.tasks else None,
+                "steps": [preview.row(task) for task in job.tasks[1 : STEPS_SHOWN + 1]],
                 "step_count": max(0, len(job.tasks) - 1),
                 "notes": job.notes[:JOB_NOTES_SHOWN],
                 "notes_left_out": len(job.notes[JOB_NOTES_SHOWN:]),
