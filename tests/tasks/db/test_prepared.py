@@ -169,8 +169,9 @@ def test_no_query_from_due_time_to_result_reads_a_whole_table_that_grows(engine)
             if query["sql"].split()[0] in ("SELECT", "WITH"):
                 cursor.execute(f"EXPLAIN QUERY PLAN {query['sql']}")
                 scans |= {step for *_, step in cursor.fetchall() if step.startswith("SCAN")}
-    # These indexes hold only what is live, or what an old worker has written. U0 is the workers.
+    # These indexes hold only what is live, or what an old worker has written. U0 is the workers,
+    # and `closed` the servers that are in maintenance.
     indexes = "claimable|admitted|live|pending_pings|old_summaries"
-    small = rf"json_each|chosen|systemsettings|U0$|USING INDEX ({indexes})$"
+    small = rf"json_each|chosen|closed|systemsettings|U0$|USING INDEX ({indexes})$"
     assert scans
     assert [scan for scan in scans if not re.search(small, scan)] == []

@@ -1,7 +1,5 @@
 """A result whose detail quotes one of the task's settings also has its wording without it."""
 
-from dataclasses import asdict
-
 import pytest
 
 from dueline import Action, Command, Condition, Failure, Outcome
@@ -39,7 +37,8 @@ def result_of(engine, monkeypatch):
 def server(request, db):
     if request.param == "local":
         return None
-    return Server.objects.create(**asdict(request.getfixturevalue("sshd").server()))
+    sshd = request.getfixturevalue("sshd")
+    return Server.objects.create(**sshd.definition(host_key=sshd.host_key))
 
 
 def assert_hidden(result, shown):
@@ -107,7 +106,8 @@ def test_a_maintain_that_its_process_does_not_find(result_of, maintains, tmp_pat
 
 
 def test_a_maintain_that_an_application_does_not_have(result_of, application):
-    server = Server.objects.create(**asdict(application.server))
+    shop = application.server
+    server = Server.objects.create(name=shop.name, type="app", url=shop.url, token=shop.token)
     result = result_of("maintain", {"name": "hush"}, server=server)
     assert_hidden(result, "status 422: it has no public maintain named (hidden).")
 

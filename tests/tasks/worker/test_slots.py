@@ -40,7 +40,7 @@ def test_attempts_share_a_few_connections_and_hold_none_while_they_work(
         seen.add(connection)
         open_at_once.append(sum(each.connection is not None for each in list(seen)))
 
-    def work(*_):
+    def work(*_, **__):
         all_working.wait()
         held.append(connections["default"].connection is not None)
         return Outcome()

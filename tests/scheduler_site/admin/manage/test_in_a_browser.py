@@ -17,10 +17,10 @@ def test_a_form_follows_its_type_a_click_closes_a_day_and_tables_fit_a_phone(
         page.get_by_role("button", name=name, exact=True).click()
 
     page.goto(f"{address}/servers/add/")
-    expect(page.get_by_label("Private key")).to_be_visible()
+    expect(page.get_by_label("Private key", exact=True)).to_be_visible()
     expect(page.get_by_label("Sender")).to_be_hidden()
     page.get_by_label("Type", exact=True).select_option("smtp")
-    expect(page.get_by_label("Private key")).to_be_hidden()
+    expect(page.get_by_label("Private key", exact=True)).to_be_hidden()
     page.get_by_label("Name", exact=True).fill("mail")
     for label in ("Host", "Port", "Sender"):
         page.get_by_label(label, exact=True).fill(str(mail_server.definition[label.lower()]))

@@ -69,6 +69,6 @@ def test_the_form_refuses_a_taken_name_and_statements_that_cannot_run(maintains)
     maintains.write(GOOD)
     assert SqlMaintainForm({"name": "good", "sql": "begin; select 1; commit"}).errors == {
         "name": ["A Python maintain has this name."],
-        "sql": ["Leave out BEGIN: the statements always run in one transaction."],
+        "sql": ["Leave out BEGIN: the statements run in one transaction, or each in its own."],
     }
     assert SqlMaintainForm({"name": "fine", "sql": "select 1;\r\nselect 2"}).is_valid()
