@@ -47,4 +47,4 @@ class Connection(_Connection):
         with suppress(pymysql.Error):
             other = Connection(self._parameters | {"connect_timeout": _ABORT_SECONDS})
             with closing(other):
-                other.query(f"KILL {self.thread_id():d}")
+                other.query(f"KILL {self.thread_id():d}")  # type: ignore[no-untyped-call]

@@ -112,7 +112,8 @@ class _Session:
         try:
             # A commit removes the savepoint. So does a deadlock, which has rolled back already.
             self._cursor.execute(f"ROLLBACK TO SAVEPOINT {_START}")
-            codes = {code for _level, code, _text in self._connection.show_warnings()}
+            warnings = self._connection.show_warnings()  # type: ignore[no-untyped-call]
+            codes = {code for _level, code, _text in warnings}
             kept = _NO_ROLLBACK if ER.WARNING_NOT_COMPLETE_ROLLBACK in codes else ""
         except pymysql.Error as error:
             if error.args[:1] == (ER.SP_DOES_NOT_EXIST,) and not is_deadlock:
