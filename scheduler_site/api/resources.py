@@ -92,7 +92,7 @@ def list_maintains(request: HttpRequest, query: Query[MaintainFilter]) -> object
     else:
         server = _find(_servers(request).filter(type=Server.Type.APP), query.server)
         projects = [each for each in projects if server in access.granted_servers(each)]
-        found = catalog.of_server(server)
+        found = catalog.available(server.as_data())
     granted = [
         maintain
         for name, maintain in sorted(found.maintains.items())
