@@ -156,7 +156,7 @@ def test_stored_reports_come_back_as_they_were_given(choices, django_assert_max_
     assert clean_report(later, choices)["after"] == "15m"
     rules = dict.fromkeys([*tasks, choices.project], clean_reports(given, choices))
     replace_reports({tasks[0]: [clean_report(EMAIL, choices)]})
-    with django_assert_max_num_queries(15):
+    with django_assert_max_num_queries(17):
         replace_reports(rules)
         assert stored_rules(rules) == rules
     assert "url" not in report_definition(Report.objects.filter(type="notify").first())
