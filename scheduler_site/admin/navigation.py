@@ -1,6 +1,6 @@
 """The sidebar."""
 
-from typing import Any
+from dataclasses import dataclass
 
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
@@ -10,16 +10,39 @@ from tasks.models import Permission, Pool
 from tasks.models.project import is_administrator
 
 
-def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class Entry:
+    title: str
+    icon: str
+    link: str
+    is_shown: bool
+    is_current: bool
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    all_entries: list[Entry]
+    folds: bool = False
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for entry in self.all_entries if entry.is_shown]
+
+    @property
+    def has_current(self) -> bool:
+        return any(entry.is_current for entry in self.entries)
+
+
+def sidebar(request: HttpRequest) -> list[Section]:
     user = request.user
     administrator = is_administrator(user)
     editor = administrator or projects_where(user, Permission.EDIT).exists()
     owner = administrator or projects_where(user, Permission.MANAGE_MEMBERS).exists()
 
-    def item(title: str, icon: str, link: str, shown: bool = True, also: str = "") -> Any:
+    def item(title: str, icon: str, link: str, shown: bool = True, also: str = "") -> Entry:
         below = link != "/" and request.path.startswith((link, also or link))
-        active = below or request.path == link
-        return shown and {"title": title, "icon": icon, "link": link, "active": active}
+        return Entry(title, icon, link, shown, is_current=below or request.path == link)
 
     watching = [
         item(_("Dashboard"), "space_dashboard", "/"),
@@ -50,14 +73,9 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         item(_("Audit log"), "receipt_long", "/audit/", administrator),
         item(_("Outbox"), "outbox", "/outbox/", administrator),
     ]
-    groups: list[dict[str, Any]] = [
-        {"items": watching},
-        {"title": _("Set up"), "items": setting_up, "separator": True},
-        {
-            "title": _("Administration"),
-            "items": administration,
-            "separator": True,
-            "collapsible": True,
-        },
+    sections = [
+        Section("", watching),
+        Section(_("Set up"), setting_up),
+        Section(_("Administration"), administration, folds=True),
     ]
-    return [group | {"items": list(filter(None, group["items"]))} for group in groups]
+    return [section for section in sections if section.entries]

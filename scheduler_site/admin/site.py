@@ -12,6 +12,7 @@ from unfold.sites import UnfoldAdminSite
 
 from scheduler_site.accounts import account_changes
 from scheduler_site.admin.dashboard.pulse import pulse_of
+from scheduler_site.admin.navigation import sidebar
 
 _KEPT_FROM_DJANGO = {"login", "logout", "password_change", "password_change_done"}
 
@@ -31,8 +32,9 @@ class DuelineSite(UnfoldAdminSite):
         return request.user.is_active
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
-        # Passed as a callable, so that only a page with a header runs its queries.
-        return super().each_context(request) | {"pulse": partial(pulse_of, request)}
+        # Passed as callables, so that only a page with a header and a sidebar runs their queries.
+        frame = {"pulse": partial(pulse_of, request), "menu": partial(sidebar, request)}
+        return super().each_context(request) | frame
 
     def password_change(  # type: ignore[override]
         self, request: HttpRequest, extra_context: dict[str, Any] | None = None

@@ -23,7 +23,6 @@ UNFOLD = {
     "SHOW_HISTORY": False,
     "SHOW_VIEW_ON_SITE": False,
     "COLORS": {"primary": _BLUE},
-    "STYLES": ["/static/dueline/dueline.css", "/static/dueline/screens.css"],
-    "SCRIPTS": ["/static/dueline/live.js"],
-    "SIDEBAR": {"navigation": "scheduler_site.admin.navigation.sidebar"},
+    "STYLES": [f"/static/dueline/{name}.css" for name in ("dueline", "frame", "screens")],
+    "SCRIPTS": ["/static/dueline/live.js", "/static/dueline/focus.js"],
 }

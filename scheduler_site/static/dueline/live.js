@@ -6,21 +6,11 @@
   const isLive = (element) => element.hasAttribute?.("data-live");
   const show = (id, shown) => document.getElementById(id)?.toggleAttribute("hidden", !shown);
 
-  const controls = (region) => [...region.querySelectorAll("a, button, input, summary, [tabindex]")];
-  const identity = (control) =>
-    [
-      control.getAttribute("href"),
-      control.getAttribute("formaction"),
-      control.name === "request_key" ? "" : control.value,
-      control.id,
-      control.ariaLabel,
-      control.className,
-    ].join();
+  const identity = (box) => [box.id, box.name, box.value].join();
 
-  // What the reader has done to a region, so that it can be done again to its successor.
+  // What the reader has done to a region, so that it can be done again to its successor. focus.js keeps the focus.
   function remember(region) {
     const ticked = new Set([...region.querySelectorAll("input:checked")].map(identity));
-    const focused = region.contains(document.activeElement) && identity(document.activeElement);
     const open = [...region.querySelectorAll("details[id][open]")].map((details) => details.id);
     const scrolled = [...region.querySelectorAll("[id]")]
       .map((box) => [box.id, box.scrollLeft, box.scrollTop])
@@ -29,7 +19,6 @@
       for (const box of region.querySelectorAll("[type=checkbox]")) box.checked = ticked.has(identity(box));
       for (const id of open) document.getElementById(id)?.setAttribute("open", "");
       for (const [id, left, top] of scrolled) document.getElementById(id)?.scrollTo(left, top);
-      controls(region).find((control) => identity(control) === focused)?.focus({ preventScroll: true });
       document.dispatchEvent(new Event("ticks-restored"));
     };
   }
@@ -76,21 +65,17 @@
     }
   });
 
+  // Each arrow key or digit is a change, so only a filter that is picked with the pointer is applied at once.
+  let typedIn;
+  document.addEventListener("keydown", ({ target }) => (typedIn = target));
+  document.addEventListener("pointerdown", () => (typedIn = null));
   document.addEventListener("change", ({ target }) => {
-    if (target.matches("[data-filters] select")) target.form.requestSubmit();
+    if (target.matches("[data-filters] :is(select, [data-picked])") && target !== typedIn) target.form.requestSubmit();
   });
 
   // After Back, the browser brings back what was chosen for the list that came after this one.
   addEventListener("pageshow", ({ persisted }) => {
     if (persisted) for (const form of document.querySelectorAll("[data-filters]")) form.reset();
-  });
-
-  // Unfold's folding menus in the sidebar answer only to a mouse.
-  addEventListener("DOMContentLoaded", () => {
-    for (const toggle of document.querySelectorAll("#nav-sidebar :is(div, h2)[x-on\\:click]")) {
-      Object.assign(toggle, { tabIndex: 0, role: "button" });
-      toggle.addEventListener("keydown", ({ key }) => ["Enter", " "].includes(key) && toggle.click());
-    }
   });
 
   addEventListener("load", () => {
