@@ -329,3 +329,13 @@ class Execution(models.Model):
     @property
     def ancestor_ids(self) -> list[int]:
         return [int(part) for part in self.lineage.split("/")[:-1]]
+
+    @property
+    def lineage_of_steps(self) -> str:
+        """The `lineage` of its own steps, with which that of every step below them begins."""
+        return f"{self.lineage}{self.pk}/"
+
+
+def is_below(execution: Execution) -> Q:
+    """Selects its steps and items, at any depth. `root` is there because it has an index."""
+    return Q(root=execution.root_id or execution.pk, lineage__startswith=execution.lineage_of_steps)

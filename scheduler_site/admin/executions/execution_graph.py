@@ -12,6 +12,7 @@ from scheduler_site.admin.parts.graph import MAX_NODES, Graph, Node, lay_out
 from scheduler_site.templatetags.screens import duration
 from tasks.engine.queries import ResumePlan, step_plans
 from tasks.models import Execution, Status, Task
+from tasks.models.execution import is_below
 from tasks.models.project import Actor
 
 
@@ -25,8 +26,7 @@ def execution_graph(current: Execution, user: Actor) -> Graph | None:
     executions = _read(workflow)
     is_whole = {current.pk, *current.ancestor_ids} <= executions.keys()
     if not is_whole:
-        below = Q(pk=current.pk) | Q(lineage__startswith=f"{current.lineage}{current.pk}/")
-        executions = _read(workflow.filter(below))
+        executions = _read(workflow.filter(Q(pk=current.pk) | is_below(current)))
     top = executions.get(root_id if is_whole else current.pk)
     return _grow(top, executions, current, user) if top else None
 

@@ -27,6 +27,7 @@ from scheduler_site.templatetags.screens import message
 from tasks.engine.queries import gives_up_at, resumed_as, timeline, wait_details
 from tasks.models import Execution, Permission, Status
 from tasks.models.approval import APPROVAL
+from tasks.models.execution import is_below
 from tasks.models.project import Actor
 from tasks.models.status import FAILURES, SUCCESSES, Phase
 from tasks.output_rights import hide_taken_values
@@ -138,9 +139,5 @@ def _culprit(execution: Execution, user: Actor) -> Execution | None:
     if "execution" in failure.values:
         return visible.filter(pk=failure.values["execution"]).first()
     # Text that version 0.1.0 stored gives only the step's name.
-    below = visible.filter(
-        root=execution.root_id or execution.pk,
-        lineage__startswith=f"{execution.lineage}{execution.pk}/",
-        task__name=failure.path[-1].name,
-    )
+    below = visible.filter(is_below(execution), task__name=failure.path[-1].name)
     return below.exclude(status__in=SUCCESSES).order_by("-pk").first()

@@ -58,7 +58,7 @@ def rows_of(execution: Execution) -> list[Attention]:
     These are the workflows around it, its date's lateness, and the waiters that it holds up.
     """
     dated = Attention.objects.filter(date=execution.date).select_related("task")
-    below = f"{execution.lineage}{execution.pk}/"
+    below = execution.lineage_of_steps
     own = Attention.objects.filter(execution_id=execution.pk).select_related("task")
     if not (taken := {row.pk: row for row in (*own, *dated.filter(lineage__startswith=below))}):
         return []

@@ -13,6 +13,7 @@ from tasks.engine.lifecycle import propagation, transitions, tries
 from tasks.engine.queue import admission
 from tasks.errors import Refused
 from tasks.models import Execution, ExecutionEvent, Status
+from tasks.models.execution import is_below
 from tasks.models.status import Phase
 from tasks.wakeup import wake_workers
 
@@ -62,9 +63,7 @@ def _not_queued(row: Execution) -> Refused:
     if not row.is_live:
         return Refused(_("Execution %(id)d has ended %(status)s: run it again instead.") % values)
     told = _("Execution %(id)d is %(status)s. Only a queued one can be forced.") % values
-    below = Execution.objects.live().filter(
-        root=row.root_id or row.pk, lineage__startswith=f"{row.lineage}{row.pk}/"
-    )
+    below = Execution.objects.live().filter(is_below(row))
     if step := below.filter(blocked_by__isnull=False).order_by("pk").only("pk").first():
         told += " " + _("One of its steps is queued, as execution %d.") % step.pk
     return Refused(told)

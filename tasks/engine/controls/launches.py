@@ -33,6 +33,7 @@ from tasks.models import (
     Task,
     Trigger,
 )
+from tasks.models.execution import is_below
 from tasks.models.status import Purpose, Variant
 from tasks.values import check_required, check_variables
 from tasks.wakeup import wake_workers
@@ -129,11 +130,7 @@ def notes_of_done(root: Execution, by: str, done: Mapping[int, str] | None) -> d
 def stop(execution: Execution, by: str) -> None:
     """Stop the execution and every step below it. A lost execution frees its turn and locks."""
     with engine_transaction():
-        below = Q(
-            root=execution.root_id or execution.pk,
-            lineage__startswith=f"{execution.lineage}{execution.pk}/",
-        )
-        family = propagation.locked().filter(Q(pk=execution.pk) | below)
+        family = propagation.locked().filter(Q(pk=execution.pk) | is_below(execution))
         if not (holding := list(family.filter(Q(finished_at=None) | Q(admitted=True)))):
             raise _has_ended(execution)
         transitions.stop(holding, by, timezone.now())

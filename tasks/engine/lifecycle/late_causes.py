@@ -11,6 +11,7 @@ from tasks.engine.waits.judge import Judge
 from tasks.engine.waits.verdicts import State
 from tasks.models import Attention, Dependency, Execution, Standing, Status, Task
 from tasks.models.attention import cause_of, task_and_date_of
+from tasks.models.execution import is_below
 
 
 def find(task: Task, day: date, execution: Execution | None, now: datetime) -> tuple[str, Detail]:
@@ -40,10 +41,7 @@ def _beyond(cause: str, now: datetime) -> str:
 def _of_execution(execution: Execution, now: datetime) -> tuple[str, Detail]:
     waiter = execution
     if execution.status == Status.WAITING:
-        steps = Execution.objects.live().filter(
-            root=execution.root_id or execution.pk,
-            lineage__startswith=f"{execution.lineage}{execution.pk}/",
-        )
+        steps = Execution.objects.live().filter(is_below(execution))
         # While a step is at work, the workflow is late by its own doing.
         if not steps.exclude(status=Status.WAITING).exclude(blocked_by__in=FOLLOWED).exists():
             waiter = steps.filter(blocked_by__in=FOLLOWED).order_by("pk").first() or execution

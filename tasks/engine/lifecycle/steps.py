@@ -133,7 +133,7 @@ def _drafts(
             "found_file": parent.found_file,
             "parent_id": parent.pk,
             "root_id": parent.root_id or parent.pk,
-            "lineage": f"{parent.lineage}{parent.pk}/",
+            "lineage": parent.lineage_of_steps,
             "step": step,
             "parent_attempt": parent.attempt,
             "resume_plan": plans[step],

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tasks.db import bulk
 from tasks.models import Execution, Status
 from tasks.models.attention import cause_of
+from tasks.models.execution import is_below
 from tasks.models.status import FAILURES, Phase
 
 
@@ -35,9 +36,6 @@ def _cause(timed_out: Execution) -> str:
 
 
 def _has_other_failure(workflow: Execution) -> bool:
-    below = Execution.objects.filter(
-        root=workflow.root_id or workflow.pk,
-        lineage__startswith=f"{workflow.lineage}{workflow.pk}/",
-    )
+    below = Execution.objects.filter(is_below(workflow))
     failed = below.filter(status__in=FAILURES, failed_step="", set_ok_by=None)
     return failed.exclude(phase=Phase.WAIT).exists()

@@ -14,6 +14,7 @@ from tasks.engine.lifecycle import lateness, propagation, transitions
 from tasks.engine.planning import deadlines, long_waits, pings, unanswered
 from tasks.engine.queue import admission
 from tasks.models import Execution, Reason, Status, SystemSettings, Trigger, Worker
+from tasks.models.execution import is_below
 
 
 def sweep() -> None:
@@ -97,8 +98,5 @@ def _waited_too_long(system: SystemSettings, now: datetime) -> QuerySet[Executio
 
 def _time_out(group_id: int, now: datetime) -> None:
     for group in propagation.locked().filter(pk=group_id, status=Status.WAITING):
-        members = propagation.locked().filter(
-            Q(root=group.root_id or group.pk, finished_at=None),
-            lineage__startswith=f"{group.lineage}{group.pk}/",
-        )
+        members = propagation.locked().filter(is_below(group), finished_at=None)
         transitions.stop_for_timeout(members, group.task, now)

@@ -24,6 +24,7 @@ from tasks.models import (
     Trigger,
     Watch,
 )
+from tasks.models.execution import is_below
 from tasks.models.project import Actor
 from tasks.readers import worded_for
 from tasks.timetables import coming, timetables
@@ -50,8 +51,7 @@ def _held_back(task: Task, moment: datetime, told: Detail) -> Detail | str:
     live = task.executions.filter(finished_at=None, item=None, created_at__lte=moment + _MINUTE)
     if (oldest := live.order_by("pk").first()) is None:
         return ""
-    steps = Execution.objects.live().filter(root=oldest.root_id or oldest.pk).light()
-    below = steps.filter(lineage__startswith=f"{oldest.lineage}{oldest.pk}/").order_by("pk")
+    below = Execution.objects.live().filter(is_below(oldest)).light().order_by("pk")
     # Of those that run, only one that is out of touch has anything to tell.
     rows = [oldest, *below.filter(admitted=False)[:1], *below.filter(status=Status.RUNNING)[:1]]
     details = wait_details(rows[:1] if oldest.status == Status.QUEUED else rows)

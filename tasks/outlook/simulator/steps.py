@@ -55,7 +55,7 @@ def launch(world: World, slots: Slots, parent: Job, move: workflow.Move) -> Iter
             "file": row.file,
             "parent_id": row.pk,
             "root_id": row.root_id or row.pk,
-            "lineage": f"{row.lineage}{row.pk}/",
+            "lineage": row.lineage_of_steps,
             "step": index,
             "parent_attempt": row.attempt,
             "resume_plan": plans[index],

@@ -44,9 +44,7 @@ def apply(board: Board, ended: Execution, cause: str, now: datetime) -> Effect:
 
 def spoken_for_by(set_ok: Execution) -> list[Attention]:
     """The rows of the steps of a workflow that is set to OK, but for steps awaited outside it."""
-    below = Attention.objects.filter(
-        date=set_ok.date, lineage__startswith=f"{set_ok.lineage}{set_ok.pk}/"
-    )
+    below = Attention.objects.filter(date=set_ok.date, lineage__startswith=set_ok.lineage_of_steps)
     inside = Execution.objects.filter(root=set_ok.root_id or set_ok.pk).values("task")
     awaited = Wait.objects.exclude(awaited=None).exclude(task__in=inside).values("awaited")
     return list(below.exclude(task__in=awaited)) if set_ok.steps else []
