@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from tasks import access, plugins
+from tasks import access, plugins, walks
 from tasks.db import bulk
 from tasks.models import (
     Approval,
@@ -73,30 +73,13 @@ def work_in(definition: Mapping[str, Any]) -> dict[str, Any]:
 def steps_of_group(task_id: int) -> set[int]:
     """The ids of a group's members, and of all steps below those. Not of its own dependencies."""
     members = Dependency.objects.filter(parent=task_id, kind=Dependency.Kind.MEMBER)
-    return with_steps(list(members.values_list("child", flat=True)))
-
-
-def with_steps(task_ids: Collection[int]) -> set[int]:
-    return _closure(task_ids, "parent", "child")
-
-
-def with_workflows(task_ids: Collection[int]) -> set[int]:
-    return _closure(task_ids, "child", "parent")
+    return walks.with_steps(members.values_list("child", flat=True))
 
 
 def needing_approval(task_ids: Collection[int]) -> list[Task]:
     tasks = Task.objects.filter(gates__isnull=False).order_by("pk")
     found = (task for ids in bulk.batches(task_ids) for task in tasks.filter(pk__in=ids))
     return [task for task in found if ApprovalRule.of(task)]
-
-
-def _closure(task_ids: Collection[int], source: str, target: str) -> set[int]:
-    found = level = set(task_ids)
-    while level:
-        edges = (Dependency.objects.filter(**{f"{source}__in": ids}) for ids in bulk.batches(level))
-        level = {pk for some in edges for pk in some.values_list(target, flat=True)} - found
-        found = found | level
-    return found
 
 
 def launchers(root_id: int) -> Iterator[str]:

@@ -6,6 +6,7 @@ from django.db.models import Q, TextField
 from django.db.models.functions import Cast, Length
 from django.utils.translation import gettext as _
 
+from tasks import walks
 from tasks.db import bulk
 from tasks.models import Dependency, Execution, FanOut, Parameter, Permission, Task
 from tasks.models.project import Actor, is_administrator
@@ -121,19 +122,20 @@ def _reading_hidden(user: Actor, names: Collection[str]) -> set[tuple[int, str]]
     named = Parameter.objects.filter(name__in=names)
     rows = list(named.filter(source=Parameter.Source.OUTPUT).values_list("task", "name", "value"))
     hidden = hidden_outputs(user, (value for _task, _name, value in rows))
-    found = level = {(task_id, name) for task_id, name, value in rows if value in hidden}
-    while level:
-        edges = Dependency.objects.filter(
-            child__parameters__name__in=names, child__parameters__source=Parameter.Source.VARIABLE
-        ).values_list("parent", "child", "child__parameters__name")
-        level = {
+    edges = Dependency.objects.filter(
+        child__parameters__name__in=names, child__parameters__source=Parameter.Source.VARIABLE
+    ).values_list("parent", "child", "child__parameters__name")
+
+    def passed_down(level: set[tuple[int, str]]) -> set[tuple[int, str]]:
+        return {
             (child, name)
             for ids in bulk.batches({task_id for task_id, _name in level})
             for parent, child, name in edges.filter(parent__in=ids)
             if (parent, name) in level
-        } - found
-        found = found | level
-    return found
+        }
+
+    readers = {(task_id, name) for task_id, name, value in rows if value in hidden}
+    return walks.reached(readers, passed_down)
 
 
 def hidden_outputs(user: Actor, references: Iterable[str]) -> set[str]:

@@ -13,10 +13,11 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from tasks import access, approvers
+from tasks import access, approvers, walks
 from tasks.approvers import Barred
 from tasks.models import Approval, Execution, Permission, Task
 from tasks.models.approval import ApprovalRule
+from tasks.models.execution import is_below
 from tasks.models.project import Actor
 from tasks.models.status import SUCCESSES, Trigger
 from tasks.second_person import Bars
@@ -62,7 +63,7 @@ def _refuse_if_barred(user: Actor, task: Task, barred: Barred) -> None:
 def require_to_skip(user: Actor, task: Task, day: date) -> None:
     """For `skip`. Skipping a group passes over the approvals of its steps too."""
     for guarded in approvers.needing_approval({task.pk, *approvers.steps_of_group(task.pk)}):
-        workflows = approvers.with_workflows([guarded.pk])
+        workflows = walks.with_workflows([guarded.pk])
         launched = Execution.objects.filter(task__in=workflows, business_date=day, parent=None)
         require_second_person(user, guarded, launched.filter(schedule_id=None).light())
 
@@ -79,17 +80,15 @@ def _unapproved_in(execution: Execution) -> list[Task]:
     task = Task.with_deleted.get(pk=execution.task_id)
     # Dependencies that were never launched are launched now, and ask for their own approval.
     has_gone_on = execution.own_status in SUCCESSES or bool(execution.failed_step)
-    below = approvers.with_steps([task.pk]) if has_gone_on else approvers.steps_of_group(task.pk)
+    below = walks.with_steps([task.pk]) if has_gone_on else approvers.steps_of_group(task.pk)
     if not (guarded := approvers.needing_approval({task.pk, *below})):
         return []
-    lineage = f"{execution.lineage}{execution.pk}/"
-    is_below = Q(root=execution.root_id or execution.pk, lineage__startswith=lineage)
     # An item is covered by the approval of its parent.
     own = execution.pk if execution.item is None else execution.parent_id
     runs = Execution.objects.without_items().filter(task__in=guarded)
     covered: dict[int, bool] = {}
     columns = ("task", "approval__state", "resume_plan")
-    for task_id, state, plan in runs.filter(Q(pk=own) | is_below).values_list(*columns):
+    for task_id, state, plan in runs.filter(Q(pk=own) | is_below(execution)).values_list(*columns):
         is_covered = state == Approval.State.APPROVED or "own" in plan
         covered[task_id] = covered.get(task_id, True) and is_covered
     # A Resume does not launch the steps that an earlier try has done.

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.task.export import definition_of
-from tasks import access, approvers
+from tasks import access, approvers, walks
 from tasks.db import bulk
 from tasks.models import Dependency, Permission, Task
 from tasks.models.approval import APPROVAL, ApprovalRule
@@ -45,7 +45,7 @@ def require_to_deactivate(user: Actor, tasks: Iterable[Task]) -> None:
     """A workflow passes over an inactive step, and so over the approvals in that step."""
     for some in () if is_administrator(user) else bulk.batches(tasks):
         steps = list(Dependency.objects.filter(child__in=some).values_list("child", flat=True))
-        for task in approvers.needing_approval(approvers.with_steps(steps)):
+        for task in approvers.needing_approval(walks.with_steps(steps)):
             if not _manages(user, task):
                 raise PermissionDenied(
                     _(

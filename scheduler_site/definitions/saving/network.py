@@ -8,6 +8,7 @@ from functools import cached_property
 from scheduler_site.definitions.saving.change import TaskChange
 from scheduler_site.definitions.task.parsed import Link, ParsedTask, ParsedWait, WaitEntry
 from scheduler_site.definitions.task.stored import load_waits
+from tasks import walks
 from tasks.db.bulk import batches
 from tasks.models import Dependency, Parameter, Task, Wait
 from tasks.models.task import GROUP
@@ -46,12 +47,7 @@ class Network:
         return dict(parents)
 
     def with_ancestors(self, names: Iterable[str]) -> set[str]:
-        found = set(names)
-        level = set(found)
-        while level:
-            level = {parent for name in level for parent in self.parents.get(name, ())} - found
-            found |= level
-        return found
+        return walks.along(names, self.parents)
 
     def is_live(self, wait: ParsedWait) -> bool:
         """Whether it is for a task that is not deleted."""

@@ -20,6 +20,7 @@ from scheduler_site.definitions.saving.network import concern_needs, load_networ
 from scheduler_site.definitions.saving.wait_rules import place_in
 from scheduler_site.definitions.task.lookup import LookupContext
 from scheduler_site.definitions.task.parsed import Link, ParsedWait, WaitEntry
+from tasks import walks
 from tasks.models import Dependency, Task, Wait
 
 #: The keys that decide when a task, or its steps, are due.
@@ -161,11 +162,10 @@ class _Notes:
         return found
 
     def _with_sources(self, tasks: set[str]) -> set[str]:
-        level = tasks
-        while level:
-            level = {each for name in level for each in due_through(self.network, name)} - tasks
-            tasks = tasks | level
-        return tasks
+        return walks.reached(
+            tasks,
+            lambda level: (each for name in level for each in due_through(self.network, name)),
+        )
 
     def _followed_steps(self) -> Iterator[tuple[str, Link]]:
         """The steps that others come after in order, each with its parent."""

@@ -1,7 +1,7 @@
 """On which business dates tasks are due, by their schedules and calendars."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from copy import copy
 from datetime import date, datetime, timedelta
 
@@ -11,7 +11,7 @@ from calendars.clock import TICK
 from calendars.days import Days
 from calendars.durations import parse_period
 from calendars.timetable import Timetable
-from tasks.db import bulk
+from tasks import walks
 from tasks.db.prepared import prepared
 from tasks.models import Dependency, Reason, Schedule, Standing, Task, Wait
 from tasks.models.status import Variant
@@ -93,7 +93,7 @@ class DueDates:
 
     def with_workflows(self, task_id: int) -> set[int]:
         """The task, and every task that has it as a step, however far above."""
-        return _reached({task_id}, self.parents)
+        return walks.along({task_id}, self.parents)
 
     def follows_a_schedule(self, task_id: int) -> bool:
         """Whether some schedule, its own or another task's, says on which dates it is due."""
@@ -188,12 +188,9 @@ def due_with(task_ids: Collection[int]) -> set[int]:
     followers = defaultdict(list)
     for task_id, awaited_id in _ready_waits():
         followers[awaited_id].append(task_id)
-    found, level = set(), set(task_ids)
-    while level:
-        found |= (level := _reached(level, followers))
-        edges = (Dependency.objects.filter(parent__in=some) for some in bulk.batches(level))
-        level = {pk for some in edges for pk in some.values_list("child", flat=True)} - found
-    return found
+    # The followers are added in memory, so that a long chain of them takes no query for each link.
+    first = walks.along(task_ids, followers)
+    return walks.reached(first, lambda level: walks.along(walks.steps_of(level), followers))
 
 
 @prepared
@@ -222,17 +219,9 @@ def _with_all_awaited(task_ids: set[int]) -> set[int]:
     awaited = defaultdict(list)
     for task_id, awaited_id in _ready_waits():
         awaited[task_id].append(awaited_id)
-    return _reached(task_ids, awaited)
+    return walks.along(task_ids, awaited)
 
 
 def _ready_waits() -> Iterable[tuple[int, int]]:
     waits = Wait.objects.filter(task__start_when_ready=True, awaited__isnull=False)
     return waits.values_list("task", "awaited")
-
-
-def _reached(start: set[int], edges: Mapping[int, list[int]]) -> set[int]:
-    found, level = set(), start
-    while level:
-        found |= level
-        level = {other for pk in level for other in edges.get(pk, ())} - found
-    return found

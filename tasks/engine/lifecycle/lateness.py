@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 from django.db.models import QuerySet
 
+from tasks import walks
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.details import wordings
@@ -58,11 +59,7 @@ def timed_steps_below(task_ids: Collection[int]) -> dict[int, list[Task]]:
     below = defaultdict(list)
     for ids in bulk.batches(timed):
         for step in Task.objects.filter(pk__in=ids).defer("config", "config_secrets"):
-            above: set[int] = set()
-            level = {step.pk}
-            while level := {pk for child in level for pk in parents[child]} - above:
-                above |= level
-            for pk in above.intersection(task_ids):
+            for pk in walks.along(parents[step.pk], parents).intersection(task_ids):
                 below[pk].append(step)
     return below
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from tasks.db import bulk
+from tasks import walks
 from tasks.db.prepared import prepared
 from tasks.engine.days.decisions import is_skipped
 from tasks.engine.days.due import DueDates, due_with
@@ -18,7 +18,7 @@ from tasks.engine.queue import drafts
 from tasks.engine.specs import tasks_by_id
 from tasks.engine.waits.judge import Judge, Judgement, state_of
 from tasks.engine.waits.verdicts import State
-from tasks.models import Dependency, Execution, Reason, Standing, Task, Trigger, Wait
+from tasks.models import Execution, Reason, Standing, Task, Trigger, Wait
 from tasks.models.status import Purpose, Variant
 
 #: A skip for these reasons meets no wait.
@@ -80,18 +80,9 @@ def _endings_by_task(ended: Sequence[Execution]) -> dict[int, list[_Ending]]:
         if may_make_ready(row):
             ending = _Ending(row.date, row.due_at, row.purpose, row.has_failed)
             # The steps of a workflow that was not needed have no ending of their own.
-            for task_id in _with_steps(row.task_id) if row.is_not_needed else [row.task_id]:
+            for task_id in walks.with_steps([row.task_id]) if row.is_not_needed else [row.task_id]:
                 by_task[task_id].append(ending)
     return by_task
-
-
-def _with_steps(task_id: int) -> set[int]:
-    found, level = set(), {task_id}
-    while level:
-        found |= level
-        edges = (Dependency.objects.filter(parent__in=some) for some in bulk.batches(level))
-        level = {pk for some in edges for pk in some.values_list("child", flat=True)} - found
-    return found
 
 
 def _later_endings(task: Task, after: date) -> Iterator[_Ending]:

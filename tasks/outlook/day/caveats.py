@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 from django.utils.translation import gettext as _
 
+from tasks import walks
 from tasks.models import SystemSettings, Task
 from tasks.models.standing import RECORD_KEPT
 from tasks.models.status import LIVE
@@ -64,8 +65,4 @@ def _with_all_before(task_ids: Collection[int], links: Links) -> set[int]:
     before = defaultdict(list)
     for source, target in links:
         before[target].append(source)
-    found, level = set(), set(task_ids)
-    while level:
-        found |= level
-        level = {source for pk in level for source in before[pk]} - found
-    return found
+    return walks.along(task_ids, before)

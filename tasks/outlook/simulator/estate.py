@@ -11,6 +11,7 @@ from calendars.business_days import BusinessDays
 from calendars.clock import TICK
 from calendars.days import Days
 from calendars.timetable import Timetable
+from tasks import walks
 from tasks.db import bulk
 from tasks.db.prepared import prepared
 from tasks.engine.queries import rules
@@ -90,13 +91,12 @@ class Estate(rules.DueDates):
 
     def due_with(self, task_id: int) -> set[int]:
         """The task, and all that are due when it is: steps, and tasks that start when ready."""
-        found, level = set(), {task_id}
-        while level:
-            found |= level
-            waiters = (wait.task_id for pk in level for wait in self.waits_on.get(pk, ()))
-            steps = (step["task"] for pk in level for step in self.steps.get(pk, ()))
-            level = {*steps, *(pk for pk in waiters if self.tasks[pk].start_when_ready)} - found
-        return found
+        return walks.reached([task_id], self._due_through)
+
+    def _due_through(self, task_ids: set[int]) -> set[int]:
+        waiters = (wait.task_id for pk in task_ids for wait in self.waits_on.get(pk, ()))
+        steps = (step["task"] for pk in task_ids for step in self.steps.get(pk, ()))
+        return {*steps, *(pk for pk in waiters if self.tasks[pk].start_when_ready)}
 
     def with_workflows(self, task_id: int) -> set[int]:
         if task_id not in self._families:

@@ -1,0 +1,44 @@
+"""Finds all that can be reached from some tasks, a level at a time. Cycles do no harm."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+from tasks.db import bulk
+from tasks.models import Dependency
+
+Node = TypeVar("Node")
+
+
+def reached(start: Iterable[Node], next_level: Callable[[set[Node]], Iterable[Node]]) -> set[Node]:
+    """`start`, and all that it leads to. `next_level` is asked about each node once."""
+    found: set[Node] = set()
+    level = set(start)
+    while level:
+        found |= level
+        level = set(next_level(level)) - found
+    return found
+
+
+def along(start: Iterable[Node], edges: Mapping[Node, Iterable[Node]]) -> set[Node]:
+    """As `reached`, for edges that are in memory."""
+    return reached(start, lambda level: (other for node in level for other in edges.get(node, ())))
+
+
+def with_steps(task_ids: Iterable[int]) -> set[int]:
+    """These tasks, and their members and dependencies at any depth."""
+    return reached(task_ids, steps_of)
+
+
+def with_workflows(task_ids: Iterable[int]) -> set[int]:
+    """These tasks, and all that have one of them as a step, at any depth."""
+    return reached(task_ids, lambda level: _linked(level, "child", "parent"))
+
+
+def steps_of(task_ids: Iterable[int]) -> set[int]:
+    """The members and dependencies of these tasks, without theirs."""
+    return _linked(task_ids, "parent", "child")
+
+
+def _linked(task_ids: Iterable[int], source: str, target: str) -> set[int]:
+    edges = (Dependency.objects.filter(**{f"{source}__in": ids}) for ids in bulk.batches(task_ids))
+    return {pk for some in edges for pk in some.values_list(target, flat=True)}
