@@ -26,10 +26,15 @@ def is_partial(request: HttpRequest) -> bool:
 def live_page(
     request: HttpRequest, name: str, context: dict[str, Any], *, settled: bool = False
 ) -> HttpResponse:
-    """The page `name`, or for a poll only its live region. `settled` makes that the last poll."""
+    """The page `name`, or for a poll only its live region. `settled` makes that the last poll.
+
+    Live parts that stand apart from the region (`data-live-part`) are sent with it, out of band.
+    """
     if is_partial(request):
         status = STOP_POLLING if settled else 200
-        return render(request, f"screens/{name}_live.html", context, status=status)
+        return render(
+            request, f"screens/{name}_live.html", context | {"polled": True}, status=status
+        )
     return page(request, f"screens/{name}.html", context)
 
 

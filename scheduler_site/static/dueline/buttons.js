@@ -48,7 +48,7 @@
   }
 
   // A refresh can move another row's button under the pointer, too.
-  const rowButtons = (region) => [...region.querySelectorAll(ACTING)].filter((button) => button.closest("li, tr"));
+  const rowButtons = (region) => [...(region.closest("main") ?? region).querySelectorAll(ACTING)].filter((button) => button.closest("li, tr"));
   const placeOf = (button) => `${button.formAction} ${button.ariaLabel} ${button.getBoundingClientRect().top + scrollY}`;
   const placesBefore = new WeakMap();
 

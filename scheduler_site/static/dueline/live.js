@@ -1,4 +1,5 @@
-// Regions that refresh themselves (`data-live`), and the filters above a list.
+// Regions that refresh themselves (`data-live`), and the filters above a list. A refresh also
+// brings the region's further parts (`data-live-part`), which stand elsewhere in `main`.
 (() => {
   const STOP_POLLING = 286;
   // A network that drops packets gives no error by itself.
@@ -25,7 +26,10 @@
 
   function isInUse(region) {
     const selection = getSelection();
-    return region.querySelector(":active") || (!selection.isCollapsed && region.contains(selection.anchorNode));
+    const parts = region.closest("main")?.querySelectorAll("[data-live-part]") ?? [];
+    return [region, ...parts].some(
+      (part) => part.querySelector(":active") || (!selection.isCollapsed && part.contains(selection.anchorNode)),
+    );
   }
 
   const restorers = new WeakMap();
@@ -44,7 +48,7 @@
       location.reload();
     } else if (isLive(detail.target) && detail.shouldSwap) {
       if (detail.xhr.status !== STOP_POLLING && isInUse(detail.target)) detail.shouldSwap = false;
-      else restorers.set(detail.target, remember(detail.target));
+      else restorers.set(detail.target, remember(detail.target.closest("main") ?? detail.target));
     }
   });
 

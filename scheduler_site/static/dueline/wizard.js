@@ -50,9 +50,16 @@ document.addEventListener("DOMContentLoaded", () => {
       .find((place) => place && !place.closest("[data-when][hidden]"));
   }
 
+  function describe(control, change) {
+    control.setAttribute("aria-describedby", change(control.getAttribute("aria-describedby")?.match(/\S+/g) ?? []).join(" "));
+  }
+
   function clearProblems(root) {
     for (const message of all(".wz-problem", root)) message.remove();
-    for (const control of all("[aria-invalid]", root)) control.removeAttribute("aria-invalid");
+    for (const control of all("[aria-invalid]", root)) {
+      control.removeAttribute("aria-invalid");
+      describe(control, (ids) => ids.filter((id) => !id.startsWith("problem-")));
+    }
     for (const place of [root, ...all(".errors", root)]) place.classList.remove("errors");
   }
 
@@ -64,15 +71,18 @@ document.addEventListener("DOMContentLoaded", () => {
 
   function showProblems() {
     clearProblems(form);
-    for (const problem of all("#problems [data-places]")) {
+    for (const [index, problem] of all("#problems [data-places]").entries()) {
       const place = placeOf(problem);
       if (!place) continue;
-      const message = Object.assign(document.createElement("p"), { className: "wz-problem" });
+      const message = Object.assign(document.createElement("p"), { className: "wz-problem", id: `problem-${index}` });
       message.textContent = problem.textContent;
       if (place.matches(".wz-field")) {
         place.append(message);
         place.classList.add("errors");
-        for (const control of all("input, select, textarea", place)) control.ariaInvalid = true;
+        for (const control of all("input, select, textarea", place)) {
+          control.ariaInvalid = true;
+          describe(control, (ids) => [message.id, ...ids]);
+        }
       } else {
         place.prepend(message);
       }
@@ -204,6 +214,8 @@ document.addEventListener("DOMContentLoaded", () => {
     // Once saved, the button stays off until the next page is there: a double click saves once.
     if (detail.xhr.getResponseHeader("HX-Redirect")) return;
     form.elements.save.disabled = false;
+    // A button loses the focus when it is turned off.
+    if (document.activeElement === document.body) form.elements.save.focus({ preventScroll: true });
     if (detail.successful) unsent.hidden = true;
     else showFailure(detail.xhr).scrollIntoView({ block: "center" });
   });
