@@ -89,7 +89,7 @@ def drop_needless() -> None:
 
 
 def _needless() -> QuerySet[Attachment]:
-    """Those that no mail was made for go with the next that are stored or sent, or by pruning."""
+    """Files that no mail needs. The next storing, sending or pruning deletes them."""
     unsent = Message.objects.filter(state__in=Message.UNSENT, attach__isnull=False)
     ended = Attachment.objects.exclude(
         Exists(Execution.objects.live().filter(pk=OuterRef("execution")))

@@ -269,7 +269,7 @@ class ServerPageForm(ServerForm):
         server = self.instance
         others = list(Server.objects.exclude(pk=server.pk or 0).select_related("via"))
         for each in (*others, server):
-            # It may have been renamed.
+            # The form may have renamed this jump host, so use it instead of its stored row.
             if server.pk and each.via_id == server.pk:
                 each.via = server
         for key, problem in Routes([*others, server]).problems_of(server.name).items():

@@ -50,7 +50,7 @@ def verify(server: dueline.Server, offered: str, expected: str) -> None:
 
 
 def _pin_name(host: str, via_id: int | None) -> str:
-    """One private address is another machine behind each jump host."""
+    """The same private address can be a different machine behind each jump host."""
     return (f"{via_id}>{host}" if via_id else host).lower()[:255]
 
 

@@ -47,7 +47,7 @@ def barred_as_launchers(execution: Execution) -> Barred:
     barred = {
         str(by): _("set a step of its workflow to OK")
         for by, at, outputs in steps.values_list("set_ok_by", "set_ok_at", "outputs")
-        # One that was set to OK after the request has not let this one through.
+        # A step that was set to OK after the request has not let this execution through.
         if outputs or not (asked_at and at and at > asked_at)
     }
     return barred | dict.fromkeys(launchers(root_id), _("launched or resumed it"))

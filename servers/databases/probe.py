@@ -18,7 +18,7 @@ def check(server: Server) -> str:
         # Connecting would make the file.
         if not Path(database["NAME"]).is_file():
             raise Failure(f"There is no file {database['NAME']}. A maintain would make a new one.")
-        # It reads the file, and so fails on one that is no database.
+        # The query reads the file, and so fails on a file that is no database.
         query = "SELECT sqlite_version(), count(*) FROM sqlite_master"
     else:
         waiting = {"connect_timeout": int(network.ANSWER_SECONDS)}

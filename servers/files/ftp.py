@@ -48,7 +48,7 @@ class FtpFiles:
                 self._session.cwd(start)
                 raise
             except Failure as failure:
-                # It may have stopped half-way through an answer, and in any folder.
+                # The session may have stopped half-way through an answer, and in any folder.
                 self._breakage = failure
                 raise
             self._session.cwd(start)

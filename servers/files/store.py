@@ -38,4 +38,4 @@ class FileStore(Protocol):
     def remove(self, path: str) -> None: ...
 
     def make_folder(self, path: str) -> None:
-        """One level. A folder that is there already is a Refusal."""
+        """Make one level of folders. A folder that is there already is a Refusal."""

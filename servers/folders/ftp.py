@@ -40,7 +40,7 @@ def collect(server: Server, path: str, collector: Collector) -> None:
 
 
 def collect_in(session: Session, server: Server, path: str, collector: Collector) -> None:
-    """It leaves the session open, but in another folder."""
+    """Leaves the session open, but in another folder."""
     with _folder(session, server, path, collector) as folder:
         try:
             lines = folder.lines("MLSD")

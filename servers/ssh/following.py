@@ -53,7 +53,7 @@ class Reading:
 
 
 class Follower:
-    """One session. It passes on output, gives the orders, and knows when all has been told."""
+    """One SSH session with a command: it relays output, sends orders, and notices the end."""
 
     def __init__(
         self, server: Server, channel: Channel, token: str, name: str, reading: Reading

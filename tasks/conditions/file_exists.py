@@ -67,5 +67,5 @@ class FileMissing(FileExists):
 
 
 def as_literal(text: str) -> str:
-    """So that a shell finds no wildcard in it."""
+    """Escape the text, so that a shell finds no wildcard in it."""
     return glob.escape(text).replace("\\", "[\\\\]")

@@ -44,7 +44,7 @@ class ExecutionQuerySet(models.QuerySet["Execution"]):
         return self.filter(finished_at=None)
 
     def claimable(self) -> ExecutionQuerySet:
-        """Those that wait for a slot, or for the clock. They have a partial index."""
+        """The executions that wait for a slot, or for the clock. They have a partial index."""
         return self.filter(_CLAIMABLE)
 
     def light(self) -> ExecutionQuerySet:

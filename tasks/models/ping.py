@@ -23,7 +23,7 @@ def digest_of(text: str) -> str:
 
 
 class PingKey(models.Model):
-    """It is no part of the definition, so no export, revision or copy can hold it."""
+    """An outside job's key. It is no part of the definition, so no export or copy holds it."""
 
     #: No constraint: version 0.1.0 does not know this table, and must still be able to tidy up.
     task = models.OneToOneField(

@@ -67,7 +67,7 @@ class Forecast:
             if start := run.expected_start:
                 end = run.expected_end or self.span.end
                 if thinned and thinned.stretch and run.due_at >= thinned.since:
-                    # It stands for the due times of its stretch, which were not played.
+                    # This run stands for the due times of its stretch, which were not played.
                     end = max(end, start + thinned.stretch)
                 spans.append(Span(start, end))
         return _merged(spans, self._length * _BAND_GAP)

@@ -8,7 +8,7 @@ from tasks.models import Status
 
 
 class Interruption:
-    """One attempt's. Its times are monotonic, so a timeout holds whatever the wall clock does."""
+    """Why an attempt must end early. Times are monotonic, so the wall clock moves no timeout."""
 
     def __init__(self, seconds_left: float | None) -> None:
         self._began = time.monotonic()

@@ -59,7 +59,7 @@ class Progress:
 
 
 class Placement:
-    """One attempt's. Without `books`, as under Celery, its work ends with its worker."""
+    """Where an attempt's work runs. Without `books`, as under Celery, it ends with its worker."""
 
     def __init__(
         self,

@@ -126,7 +126,7 @@ class _Verdicts:
         self.adopted: list[Attempt] = []
         self.awaited: list[Attempt] = []
         self._adopter, self._now = adopter, timezone.now()
-        # These may be restarting, or their hosts may have other workers that are about to look.
+        # A worker that has just gone may be restarting, or another on its host may yet adopt.
         recent = Worker.objects.filter(pk__in=gone, heartbeat_at__gte=Now() - LEASE)
         may_judge = by_heartbeat or not is_postgresql()
         self._not_long_away = set(recent.values_list("pk", flat=True)) if may_judge else gone
@@ -206,7 +206,7 @@ def _running() -> QuerySet[Execution]:
 
 @prepared
 def _workers_gone_with_work() -> QuerySet[Execution, Any]:
-    """Not only those that have just gone: their work may have been left, or a claim commit late."""
+    """All such workers, not only new ones: work may be left for later, and a claim commit late."""
     alive = Worker.objects.filter(state__in=Worker.ALIVE).values("pk")
     running = _running().filter(worker_id__isnull=False).order_by()
     return running.exclude(worker_id__in=alive).values_list("worker_id", flat=True)

@@ -123,7 +123,7 @@ class WorkerProcess:
             ticks.plan()
         self._planned_at = time.monotonic()
         self._beat()
-        # Not before the sweep, or an adopted result would start work that has waited too long.
+        # Set after the sweep, or an adopted result would start work that has waited too long.
         self._writer.transaction = self._transaction
         if pool.is_needed():
             self.keeper.warm(pool.recipe())

@@ -27,7 +27,7 @@ Database = urls.Database
 
 
 def aliases() -> list[str]:
-    """Those of the settings: in lower case, `default` first."""
+    """The aliases that the settings define, in lower case, with `default` first."""
     return list(dict.fromkeys([DEFAULT, *sorted(_urls())]))
 
 

@@ -41,7 +41,7 @@ _scans: dict[sources.Fingerprint, dict[str, Scan]] = {}
 
 
 def scans(retry: bool) -> list[Scan]:
-    """One for each source, kept until a file changes. `retry` looks again at old failures."""
+    """A scan of each source, kept until a file changes. `retry` repeats those that failed."""
     fingerprint, wanted = sources.fingerprint(), sources.sources()
     known = _scans.get(fingerprint, {})
     if not retry and known.keys() >= wanted.keys():

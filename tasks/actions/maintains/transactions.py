@@ -107,7 +107,7 @@ def _postgresql(parameters: dict[str, Any], read_only: bool, atomic: bool) -> It
             cursor = connection.cursor(f"dueline_{next(numbers)}")
             cursor.itersize = 1000
             if not atomic:
-                # It exists only inside a transaction.
+                # A named cursor exists only inside a transaction.
                 connection.execute("BEGIN")
             cursor.execute(statement.pyformat, values)
             found = Rows(Rows.of(cursor).columns, _closed_after(cursor, commit=not atomic), -1)

@@ -114,7 +114,7 @@ def _steps_up(path: str) -> int:
 
 
 def _levels_to_make(template: str, path: str) -> tuple[str, ...]:
-    """Those from the first placeholder on. Above that, a missing folder is a mistake."""
+    """The folders from the first placeholder on. Above that, a missing folder is a mistake."""
     first = placeholders.PLACEHOLDER.search(template)
     if not first or not first.start():
         return ()

@@ -28,7 +28,7 @@ Prepared = tuple[ClaimedAttempt, RunSpec]
 
 
 def with_chosen_databases(prepared: Sequence[Prepared]) -> list[Prepared]:
-    """One whose server is in maintenance is left out, and is queued again."""
+    """An attempt whose chosen server is in maintenance is left out, and is queued again."""
     choosing = [(attempt, spec) for attempt, spec in prepared if _may_choose(attempt, spec)]
     if not (choosing and (servers := datasources.stored_servers())):
         return list(prepared)

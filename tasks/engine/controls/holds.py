@@ -87,7 +87,7 @@ def _take_back_force(task: Task, day: date | None, by: str, now: datetime) -> No
     """The later decision wins, or nothing could hold the retries and items of a forced run."""
     forced = propagation.locked().filter(task=task, finished_at=None, is_forced=True)
     rows = list(forced.filter(business_date=day) if day else forced)
-    # One that a skip has let through runs nothing of its own.
+    # An execution that a skipped date has let through runs nothing of its own.
     rows = [row for row in rows if row.resume_plan.get("own") != Status.SKIPPED]
     for row in rows:
         row.is_forced = None

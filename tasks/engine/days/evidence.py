@@ -104,7 +104,7 @@ class Evidence:
 def _verdict(rows: Sequence[Standing]) -> Known:
     """Spans that disagree do not say which of them a due time belongs to."""
     if any(row.status == Status.LOST and not row.outcome for row in rows):
-        # It still holds its place, and may yet report a success.
+        # The lost execution still holds its turn, and may yet report a success.
         return Known.UNKNOWN
     successes = {bool(row.outcome) and row.is_success for row in rows}
     if len(successes) > 1:

@@ -56,7 +56,7 @@ def _of_unlaunched(task: Task, day: date, now: datetime) -> tuple[str, Detail]:
     ended = Standing.objects.filter(task=task, date=day)
     if ended.filter(outcome=Standing.Outcome.FAILED).exists():
         failures = Attention.objects.filter(task=task, date=day, kind__in=Attention.FAILURES)
-        # One that has timed out in its wait has the cause of that wait.
+        # An execution that has timed out in its wait has the cause of that wait.
         return min(failures.values_list("cause", flat=True), default=""), Detail()
     if task.launch != Task.Launch.MANUAL or ended.exclude(started_at=None).exists():
         return "", Detail()

@@ -17,7 +17,7 @@ def stop_awaiting(execution: Execution, result: Result) -> bool:
 
 
 def explain_loss(execution: Execution, result: Result) -> None:
-    """It stays lost, but its keeper has told why, or that its work never began."""
+    """The execution stays lost, but its keeper has told why, or that its work never began."""
     execution.coded_detail = outcomes.detail_of(result, execution.task_id)
     told = {"detail": execution.detail, "detail_codes": execution.detail_codes}
     execution.save(update_fields=list(told))

@@ -33,7 +33,7 @@ def raise_late(execution: Execution, now: datetime) -> None:
     detail = wordings.ENDED_LATE()
     if execution.is_live:
         detail = wordings.STILL_LIVE_WHEN_LATE(status=str(execution.status))
-    # These may have been reported as late before they were launched.
+    # A step, or a task that starts when ready, may have been reported as late before its launch.
     was_expected = execution.trigger in (Trigger.PARENT, Trigger.READY)
     is_news = not (was_expected and is_known_to_be_late(execution.task_id, execution.date))
     records.note_late(execution.task, execution.date, execution, detail, now, is_news)

@@ -83,7 +83,7 @@ class _Family:
             steps[key] = self._step_plan(tries)
             is_done = "done" in steps[key] and "live" not in steps[key]
             is_whole &= is_done or tries[0].reason in (Reason.INACTIVE, Reason.NOT_NEEDED)
-            # It ended on that step's failure, so it has yet to end as a success.
+            # The workflow ended on that step's failure, so it has yet to end as a success.
             is_whole &= not (execution.failed_step and any(each.set_ok_by for each in tries))
             # A handler gets no plan: in the next try, there may be a failure for it to handle.
             if tries[0].is_not_needed and tries[0].phase == Phase.WAIT:

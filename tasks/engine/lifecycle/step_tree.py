@@ -243,7 +243,7 @@ def _opened(step: _Step, done: ResumePlan) -> ResumePlan:
         # A branch that was not taken has done nothing, and what follows it must not think so.
         if each.task.pk not in done.get("untaken", ())
     }
-    # It waits for nothing outside its workflow, as its own work does not run.
+    # The step waits for nothing outside its workflow, as its own work does not run.
     own = {"own": Status.OK, "note": _DONE_IN.format(done["done"]), "by_hand": True}
     return own | share({step.task.pk}) | {"steps": steps}
 

@@ -61,7 +61,7 @@ def newest_resumption(root: Execution) -> Execution:
 def latest_like(root: Execution) -> Execution:
     """The latest stored launch of the same work, however it came about. It may be `root`."""
     later = root.task.executions.filter(pk__gt=root.pk, parent=None, due_at=root.due_at)
-    # One that ended without an attempt has done nothing to go on from.
+    # A launch that ended without an attempt has done nothing to go on from.
     for row in later.filter(Q(attempt__gt=0) | Q(finished_at=None)).order_by("-pk"):
         if (row.work_key, row.origin_path or []) == (root.work_key, root.origin_path or []):
             return row

@@ -51,7 +51,7 @@ def attempts_of(execution: Execution, most: int) -> list[Attempt]:
     latest = by_number.get(execution.attempt)
     has_ended = bool(execution.own_status) or not execution.is_live
     if execution.attempt and (latest is None or (has_ended and not latest.finished_at)):
-        # That version keeps its last attempt only in the execution's own columns.
+        # Version 0.1.0 keeps its last attempt only in the execution's own columns.
         status = execution.own_status or execution.status if has_ended else Status.RUNNING
         latest = journal.latest_attempt(execution, status, execution.finished_at)
         latest.execution, by_number[execution.attempt] = execution, latest

@@ -15,7 +15,7 @@ _ATTEMPT_KEY = ("execution", "number", "worker_id")
 _ATTEMPT_ENDING = (
     *("status", "phase", "detail", "detail_codes"),
     *("exit_code", "output_offset", "finished_at"),
-    # These two are emptied.
+    # An attempt that has ended has no place and no memo.
     *("place", "memo"),
 )
 

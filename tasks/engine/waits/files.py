@@ -133,7 +133,7 @@ class AwaitedFiles:
 
 
 def _half_done(waiters: Sequence[Execution]) -> set[int]:
-    """Those that go on from work that an earlier try did. That work may have taken the file."""
+    """The waiters that go on from an earlier try's work, which may have taken the file."""
     found = set()
     for ids in bulk.batches(each.pk for each in waiters if each.resumed_from_id or each.parent_id):
         for pk, plan in Execution.objects.filter(pk__in=ids).values_list("pk", "resume_plan"):

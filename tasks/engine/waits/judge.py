@@ -125,7 +125,7 @@ class Judge:
             else:
                 verdict = Verdict(State.PENDING) if tasks_only else self.files.verdict(waiter, wait)
             if waiter.is_forced and verdict.state != State.MET:
-                # It gets no outputs from there, so reading one is an error.
+                # A forced execution gets no outputs from an unmet wait, so reading one fails.
                 verdict = Verdict(State.MET)
             entries[wait.entry].append((wait, verdict))
         rerun = waiter.resume_plan.get("after", ())

@@ -54,7 +54,7 @@ class Workflows:
         if not waiter.root_id or self._due.tasks[task_id].launch != Task.Launch.MANUAL:
             return None
         rows = self._latest.get((waiter.root_id, task_id), [])
-        # One that is set to OK may be launched anew, for the dependencies that it held back.
+        # A step that is set to OK may be launched anew, for the dependencies that it held back.
         is_going_well = all(
             row.is_live or (row.has_succeeded and not row.set_ok_by) for row in rows
         )

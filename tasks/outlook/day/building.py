@@ -125,7 +125,7 @@ def _place(row: Row) -> tuple[datetime, datetime, str]:
 
 
 def _misses(deadline: DayDeadline) -> bool:
-    """One that is at risk only since something has failed can still be met."""
+    """A deadline that is at risk only because something has failed can still be met."""
     is_late = deadline.margin is None or deadline.margin < 0
     return is_late and deadline.state in (DeadlineState.AT_RISK, DeadlineState.MISSED)
 
@@ -145,7 +145,7 @@ def _explain(deadline: DayDeadline, outlook: DeadlineOutlook, found: Rows, cause
 def _deciding_path(
     day: Day, found: Rows, causes: Causes
 ) -> tuple[list[Run], DeadlineOutlook | None]:
-    """That of the most pressing deadline, or else the last to end of what runs once a day."""
+    """The path to the most pressing deadline, or else to the daily run that ends last."""
     pressing = sorted(day.deadlines, key=lambda row: row.state == State.DONE)
     broken = [row for row in pressing if row.deadline and row.deadline.is_broken_by_what_if]
     for row in broken or pressing:

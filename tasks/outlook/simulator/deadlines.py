@@ -12,7 +12,7 @@ from tasks.outlook.simulator.world import World
 
 
 def find_deadlines(world: World, dates: Sequence[date]) -> None:
-    """Those that are armed, and those that a due time or the start of a day has yet to arm."""
+    """Find the armed deadlines, and those that a due time or a day's start has yet to arm."""
     tasks = world.estate.tasks
     for row in Deadline.objects.filter(date__in=dates):
         task = tasks.get(row.task_id)
@@ -113,7 +113,7 @@ def _has_ended(run: Run) -> bool:
 
 
 def _runs_above(world: World, row: Deadline) -> list[Run]:
-    """Those of the nearest workflows that have any."""
+    """The runs of the nearest workflows above the task that have runs on its date."""
     level = {row.task_id}
     while level := {parent for pk in level for parent in world.estate.parents[pk]}:
         if runs := [run for pk in level for run in world.runs.get((pk, row.date), {}).values()]:

@@ -138,7 +138,7 @@ class Waiting:
         if (state := _state_of(job, waits)) == waiter.states[entry]:
             return False
         waiter.states[entry], waiter.last_change = state, by
-        # One that was waiting, and still is, need not go through the gates.
+        # A job that was waiting, and still is, need not go through the gates.
         is_waiting = State.MET < max(waiter.states) <= State.BLOCKED
         return not (is_waiting and job.row.blocked_by == rules.Waits.name)
 

@@ -115,7 +115,7 @@ class Journal:
     def take_over(self) -> None:
         """Go on with the journal of a keeper that was killed."""
         earlier = JournalReader(self._path.parent).refresh()
-        # It has no seal, so nothing shows that its end is still there.
+        # The earlier journal has no seal, so nothing shows that its last lines are still there.
         self._whole_since = time.time()
         for token, facts in earlier.entries.items():
             if token:
@@ -128,7 +128,7 @@ class Journal:
         )
 
     def note(self, token: str, facts: Facts) -> None:
-        """It reaches the file with the next `write`."""
+        """The facts reach the file with the next `write`."""
         line = _line(token, facts)
         self._lines.setdefault(token, []).append(line)
         self._unwritten.append(line)

@@ -80,7 +80,7 @@ class Approvals(Gate):
     def store(self, waiters: Sequence[Execution]) -> None:
         pending = {pk for pk, row in self._requests.items() if row.state == Approval.State.PENDING}
         blocked = {row.pk for row in waiters if row.blocked_by == APPROVAL}
-        # One that waits for something else again is asked for anew when that wait is over.
+        # If another gate now blocks an execution, its approval is asked for anew afterwards.
         for ids in bulk.batches(pending - blocked):
             Approval.objects.filter(pk__in=ids).delete()
         ask([self._rows[pk] for pk in sorted(blocked - pending)], self._now)

@@ -18,7 +18,7 @@ AWAITS_PING = Wording("awaits_ping", _("Waits for a ping until {time}."))
 
 
 def needs_ping(execution: Execution) -> bool:
-    """One whose own work is done or skipped is claimed as usual, to launch its dependencies."""
+    """An outside job that is done or skipped is claimed as usual, to launch its dependencies."""
     return is_external(execution.task.type) and "own" not in execution.resume_plan
 
 
