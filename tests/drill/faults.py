@@ -1,4 +1,4 @@
-"""The drill's workers, and what is done to them and to their database."""
+"""The drill's workers, and what is done to them, their database and their SSH server."""
 
 import signal
 import sqlite3
@@ -8,15 +8,35 @@ import time
 import uuid
 from collections import Counter
 from contextlib import closing, suppress
+from dataclasses import dataclass
 
 import psutil
 
+_TO_WORKERS = ("kill", "freeze", "restart", "kill_keeper")
+#: The part that each other kind hits. Only the first worker reaches PostgreSQL through a relay.
+_PARTS = {
+    "restart_database": "database",
+    "cut": 0,
+    "lock": "database",
+    "cut_ssh": "ssh",
+    "stall_ssh": "ssh",
+}
+KINDS = (*_TO_WORKERS, *_PARTS)
+
+
+@dataclass
+class Parts:
+    sshd: object
+    ssh_relay: object
+    postgresql: object = None
+    database_relay: object = None
+
 
 class Fleet:
-    def __init__(self, site, size, server, relay, without):
-        self._site, self._server, self._relay, self._without = site, server, relay, without
+    def __init__(self, site, size, parts, without):
+        self._site, self._parts, self._without = site, parts, without
         #: In the environment of every process that comes of this fleet.
-        self.mark = uuid.uuid4().hex
+        self._mark = uuid.uuid4().hex
         self.faults = Counter()
         self._past_the_lease = int(site.environment["DUELINE_LEASE"]) * 4 // 3
         self._workers = [self._start(number) for number in range(size)]
@@ -46,23 +66,37 @@ class Fleet:
     def logs(self):
         return "".join(process.output for process in self._site.processes)
 
-    def suffer(self, count, seconds, chance):
+    def processes_left(self):
+        """Keepers and the SSH server get the time that they take to end what a worker left."""
+        marks = {("DRILL", self._mark), ("HOME", str(self._parts.sshd.home))}
+        give_up = time.monotonic() + 15
+        while True:
+            everyone = [each.info for each in psutil.process_iter(["environ", "cmdline"])]
+            left = [each["cmdline"] for each in everyone if marks & (each["environ"] or {}).items()]
+            if not left or time.monotonic() > give_up:
+                return left
+            time.sleep(0.5)
+
+    def start(self, *arguments, **environment):
+        program = ["-m", "tests.drill.program", ",".join(self._without), *arguments]
+        return self._site.start(*program, program=sys.executable, DRILL=self._mark, **environment)
+
+    def suffer(self, count, seconds, spared, chance):
         """Faults overlap, but each part has one at a time."""
-        common = [self.kill, self.freeze, self.restart, self.kill_keeper]
-        kinds = common + ([self.restart_database, self.cut] if self._server else [self.lock])
+        unfit = ["lock"] if self._parts.postgresql else ["restart_database", "cut"]
+        kinds = [kind for kind in KINDS if kind not in (*spared, *unfit)]
+        common = [kind for kind in kinds if kind in _TO_WORKERS]
         began, threads = time.monotonic(), []
-        for index in range(count):
+        for index in range(count if kinds else 0):
             time.sleep(max(began + index * seconds / count - time.monotonic(), 0))
             # Each kind comes once before chance takes over, so a short drill has them all.
             fault = kinds[index] if index < len(kinds) else chance.choice(kinds + common)
             number, roll = chance.randrange(len(self._workers)), chance.random()
-            part = {self.cut: 0, self.restart_database: "database", self.lock: "database"}
-            part = part.get(fault, number)
             is_long = seconds > 120 and roll < 0.08
             length = self._past_the_lease if is_long else 0.5 + 3 * roll
-            while part in self._afflicted:
-                fault = fault if fault in common else self.kill
-                part = number = (number + 1) % len(self._workers)
+            while (part := _PARTS.get(fault, number)) in self._afflicted:
+                fault = fault if fault in common or not common else common[0]
+                number = (number + 1) % len(self._workers)
                 time.sleep(0.02)
             self._afflicted.add(part)
             threads.append(threading.Thread(target=self._inflict, args=[fault, part, length]))
@@ -94,16 +128,20 @@ class Fleet:
         self._workers[number].send_signal(signal.SIGCONT)
 
     def cut(self, _, length):
-        self._relay.stall()
-        time.sleep(length / 2)
-        self._relay.cut()
-        time.sleep(length / 2)
-        self._relay.mend()
+        _cut(self._parts.database_relay, length)
+
+    def cut_ssh(self, _, length):
+        _cut(self._parts.ssh_relay, length)
+
+    def stall_ssh(self, _, length):
+        self._parts.ssh_relay.stall()
+        time.sleep(length)
+        self._parts.ssh_relay.mend()
 
     def restart_database(self, _, length):
-        self._server.stop("immediate" if length > 2 else "fast")
+        self._parts.postgresql.stop("immediate" if length > 2 else "fast")
         time.sleep(min(length, 3) / 3)
-        self._server.start()
+        self._parts.postgresql.start()
 
     def lock(self, _, length):
         with closing(sqlite3.connect(self._site.home / "dueline.sqlite3", timeout=120)) as intruder:
@@ -112,25 +150,21 @@ class Fleet:
 
     def _inflict(self, fault, part, length):
         try:
-            fault(part, length)
-            lasts = fault in (self.freeze, self.cut, self.lock)
+            getattr(self, fault)(part, length)
+            lasts = fault in ("freeze", "cut", "lock", "cut_ssh", "stall_ssh")
             is_long = lasts and length == self._past_the_lease
-            self.faults[fault.__name__ + (f" for {length} s" if is_long else "")] += 1
+            self.faults[fault + (f" for {length} s" if is_long else "")] += 1
         finally:
             self._afflicted.discard(part)
 
     def _start(self, number):
-        environment = {"DRILL": self.mark}
-        if self._relay and number == 0:
-            environment["DUELINE_DATABASE_URL"] = self._server.url("postgres", self._relay.port)
-        program = (
-            ["-m", "tests.drill.unguarded", self._without]
-            if self._without
-            else ["-m", "scheduler_site"]
-        )
+        environment, relay = {}, self._parts.database_relay
+        if relay and number == 0:
+            environment["DUELINE_DATABASE_URL"] = self._parts.postgresql.url("postgres", relay.port)
         on_stop = "drain" if number % 2 else "leave"
-        arguments = [*program, "worker", "--name", f"worker-{number}", "--on-stop", on_stop]
-        return self._site.start(*arguments, program=sys.executable, **environment)
+        return self.start(
+            "worker", "--name", f"worker-{number}", "--on-stop", on_stop, **environment
+        )
 
     def _await(self, number):
         """As a service manager would, start it again if it found the database away."""
@@ -139,3 +173,11 @@ class Fleet:
             if self._workers[number].poll() is not None:
                 self._workers[number] = self._start(number)
             time.sleep(0.1)
+
+
+def _cut(relay, length):
+    relay.stall()
+    time.sleep(length / 2)
+    relay.cut()
+    time.sleep(length / 2)
+    relay.mend()
