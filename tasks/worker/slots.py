@@ -12,9 +12,10 @@ from tasks import wakeup
 from tasks.engine.controls import adoption, attempts
 from tasks.models import Execution, Status
 from tasks.runtime.keeper.client import Keeper
+from tasks.runtime.phases import first_phase
 from tasks.runtime.places import Books, Progress
 from tasks.runtime.results import Result
-from tasks.runtime.runner import Run, first_phase
+from tasks.runtime.runner import Run
 from tasks.runtime.spec import ClaimedAttempt, RunSpec
 from tasks.worker.ledger import StoredLedger
 from tasks.worker.registration import Registration

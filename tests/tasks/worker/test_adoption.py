@@ -456,7 +456,7 @@ def test_a_frozen_worker_that_wakes_leaves_alone_what_was_adopted(site, job, oth
 @only_on_postgresql
 def test_a_frozen_worker_that_wakes_does_not_start_what_was_called_lost(site, job, other_host):
     site.apply(job.task())
-    frozen = start_faulty(site, "tasks.runtime.runner:Run._work", number=signal.SIGSTOP)
+    frozen = start_faulty(site, "tasks.runtime.phases:Phases._work", number=signal.SIGSTOP)
     frozen.wait_for("is ready")
     execution = site.run("job")
     wait_for(lambda: site.execution(execution)["status"] == "running")
