@@ -6,15 +6,15 @@ time, so the start of its day arms them. `overdue.py` judges them when they pass
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from calendars.clock import TICK
 from tasks.db import bulk
-from tasks.db.lock import engine_transaction
-from tasks.db.prepared import prepared, queryset_of
+from tasks.db.prepared import prepared
+from tasks.db.timed_checks import in_batches
 from tasks.engine.days.due import DueDates
 from tasks.engine.lifecycle import lateness
 from tasks.engine.lifecycle.attention import upkeep
@@ -47,19 +47,6 @@ def arm(first_passed: Mapping[Task, datetime]) -> None:
                 if step.late_after is not None
             ]
     _store(deadlines, expected)
-
-
-def check_deadlines(now: datetime) -> None:
-    upkeep.follow_the_clock(now)
-    while _to_arm(now):
-        with engine_transaction():
-            _arm_ready_tasks(_to_arm(now), now)
-    overdue.judge_passed(now)
-
-
-def pending(now: datetime) -> list[QuerySet[Any]]:
-    """`check_deadlines` has nothing to do while all of these are empty."""
-    return [*upkeep.pending(now), queryset_of(_to_arm)(now), *overdue.pending(now)]
 
 
 def follow_edits(tasks: Mapping[int, Task], now: datetime) -> None:
@@ -186,3 +173,6 @@ def _awaited_due_time(task_id: int, day: date, due: DueDates) -> datetime | None
         scheduled = [pk for pk in level if due.tasks[pk].launch == Task.Launch.SCHEDULED]
         times += [at for pk in scheduled if (at := due.first_run(pk, day))]
     return max(times, default=None)
+
+
+CHECKS = (*upkeep.CHECKS, in_batches(_to_arm, _arm_ready_tasks), *overdue.CHECKS)

@@ -9,7 +9,8 @@ from django.utils import timezone
 from calendars.durations import format_seconds
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
-from tasks.db.prepared import prepared, queryset_of
+from tasks.db.prepared import prepared
+from tasks.db.timed_checks import in_batches
 from tasks.engine.lifecycle import lateness, propagation, transitions
 from tasks.engine.planning import deadlines, long_waits, pings, unanswered
 from tasks.engine.queue import admission
@@ -20,12 +21,8 @@ from tasks.models.execution import is_below
 def sweep() -> None:
     now = timezone.now()
     if has_rare_work := any(map(any, _rare_work(now))):
-        # First, since a ping that came in time meets its deadline.
-        pings.apply_ready(now)
-        deadlines.check_deadlines(now)
-        long_waits.end_or_report(now)
-        unanswered.end_or_report(now)
-        _raise_late(now)
+        for check in _CHECKS:
+            check.run(now)
     if not (has_rare_work or _any_claimable()):
         return
     admission.follow_the_clock(now)
@@ -47,8 +44,7 @@ def sweep() -> None:
 @prepared
 def _rare_work(now: datetime) -> QuerySet[SystemSettings, tuple[Any, ...]]:
     """Whether there is any of each kind. It is one query, since an idle worker asks each second."""
-    rare = [*deadlines.pending(now), queryset_of(long_waits.overdue)(now), queryset_of(_late)(now)]
-    rare += [queryset_of(unanswered.overdue)(now), queryset_of(pings.ready)(now), _expired(now)]
+    rare = [*(check.pending(now) for check in _CHECKS), _expired(now)]
     return SystemSettings.objects.values_list(*map(Exists, rare))
 
 
@@ -56,11 +52,9 @@ def _expired(now: datetime) -> QuerySet[Execution]:
     return Execution.objects.filter(admitted=True, expires_at__lte=now)
 
 
-def _raise_late(now: datetime) -> None:
-    while _late(now):
-        with engine_transaction():
-            for execution in _locked(Execution.objects.filter(pk__in=_late(now))):
-                lateness.raise_late(execution, now)
+def _raise_late(ids: list[int], now: datetime) -> None:
+    for execution in _locked(Execution.objects.filter(pk__in=ids)):
+        lateness.raise_late(execution, now)
 
 
 @prepared
@@ -100,3 +94,13 @@ def _time_out(group_id: int, now: datetime) -> None:
     for group in propagation.locked().filter(pk=group_id, status=Status.WAITING):
         members = propagation.locked().filter(is_below(group), finished_at=None)
         transitions.stop_for_timeout(members, group.task, now)
+
+
+#: In the order in which they run. Pings are first, since one that came in time meets its deadline.
+_CHECKS = (
+    pings.CHECK,
+    *deadlines.CHECKS,
+    long_waits.CHECK,
+    unanswered.CHECK,
+    in_batches(_late, _raise_late),
+)

@@ -6,8 +6,8 @@ from django.db.models import QuerySet
 
 from calendars.zones import format_moment
 from tasks.db import bulk
-from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
+from tasks.db.timed_checks import in_batches
 from tasks.details import Detail, Wording
 from tasks.engine.lifecycle import propagation, records, transitions
 from tasks.engine.queue.causes import with_root_causes
@@ -16,19 +16,14 @@ from tasks.engine.waits import limits, wordings
 from tasks.models import Execution, ExecutionEvent
 
 
-def end_or_report(now: datetime) -> None:
-    while overdue(now):
-        with engine_transaction():
-            _handle(list(propagation.locked().filter(pk__in=overdue(now))), now)
-
-
 def already_said(ids: list[int], wording: Wording) -> set[int]:
     """Those of the executions whose timelines have this sentence."""
     events = ExecutionEvent.objects.filter(execution__in=ids, code=wording.code)
     return set(events.values_list("execution", flat=True))
 
 
-def _handle(rows: list[Execution], now: datetime) -> None:
+def _end_or_report(overdue_ids: list[int], now: datetime) -> None:
+    rows = list(propagation.locked().filter(pk__in=overdue_ids))
     ids = [row.pk for row in rows]
     # The gate sets the time again whenever it blocks one anew.
     Execution.objects.filter(pk__in=ids).update(wait_ends_at=None)
@@ -48,6 +43,9 @@ def _handle(rows: list[Execution], now: datetime) -> None:
 
 
 @prepared
-def overdue(now: datetime) -> QuerySet[Execution, int]:
+def _overdue(now: datetime) -> QuerySet[Execution, int]:
     overdue = Execution.objects.filter(wait_ends_at__lte=now).order_by("wait_ends_at")
     return overdue.values_list("pk", flat=True)[: bulk.BATCH]
+
+
+CHECK = in_batches(_overdue, _end_or_report)

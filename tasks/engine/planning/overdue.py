@@ -1,14 +1,13 @@
 """Judges deadlines and expected runs when their time has passed, by the day's record."""
 
 from datetime import date, datetime, timedelta
-from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext_noop as _
 
 from tasks.db import bulk
-from tasks.db.lock import engine_transaction
-from tasks.db.prepared import prepared, queryset_of
+from tasks.db.prepared import prepared
+from tasks.db.timed_checks import in_batches
 from tasks.details import Wording, wordings
 from tasks.engine.days.decisions import is_skipped
 from tasks.engine.days.due import DueDates
@@ -25,30 +24,20 @@ _NOT_NEEDED = (Standing.Outcome.NOT_NEEDED, Standing.Outcome.BRANCH_NOT_TAKEN)
 _SUCCESSES = (Standing.Outcome.SUCCEEDED, *_NOT_NEEDED)
 
 
-def judge_passed(now: datetime) -> None:
-    if _armed_by_old_version(now):
-        with engine_transaction():
-            for state in _armed_by_old_version(now):
-                _take_over(state)
-    while _passed_deadlines(now):
-        with engine_transaction():
-            for deadline in _passed_deadlines(now):
-                _judge_deadline(deadline, now)
-    while _passed_runs(now):
-        with engine_transaction():
-            runs = _passed_runs(now)
-            ExpectedRun.objects.filter(pk__in=[run.pk for run in runs]).delete()
-            for run in runs:
-                _judge_run(run, now)
+def _take_over_all(states: list[TaskState], _now: datetime) -> None:
+    for state in states:
+        _take_over(state)
 
 
-def pending(now: datetime) -> list[QuerySet[Any]]:
-    """`judge_passed` has nothing to do while all of these are empty."""
-    return [
-        queryset_of(_armed_by_old_version)(now),
-        queryset_of(_passed_deadlines)(now),
-        queryset_of(_passed_runs)(now),
-    ]
+def _judge_deadlines(deadlines: list[Deadline], now: datetime) -> None:
+    for deadline in deadlines:
+        _judge_deadline(deadline, now)
+
+
+def _judge_runs(runs: list[ExpectedRun], now: datetime) -> None:
+    ExpectedRun.objects.filter(pk__in=[run.pk for run in runs]).delete()
+    for run in runs:
+        _judge_run(run, now)
 
 
 @prepared
@@ -173,3 +162,10 @@ def _was_not_needed(task_id: int, day: date, since: datetime | None = None) -> b
 
 def _record_of(task_id: int, day: date) -> QuerySet[Standing]:
     return Standing.objects.filter(task=task_id, date=day).exclude(variant=Variant.CHECK)
+
+
+CHECKS = (
+    in_batches(_armed_by_old_version, _take_over_all),
+    in_batches(_passed_deadlines, _judge_deadlines),
+    in_batches(_passed_runs, _judge_runs),
+)

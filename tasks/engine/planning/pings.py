@@ -16,6 +16,7 @@ from tasks.actions.external import is_external
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared
+from tasks.db.timed_checks import in_batches
 from tasks.details import Wording
 from tasks.engine.days.decisions import is_skipped
 from tasks.engine.lifecycle import outside_runs, propagation, repairs, transitions
@@ -49,17 +50,14 @@ _MADE_UP_FOR = (Reason.MISSED, Reason.OVERLAP, Reason.NO_SLOT)
 _BATCH = 20
 
 
-def apply_ready(now: datetime) -> None:
-    while ready(now):
-        with engine_transaction():
-            for pk in ready(now):
-                _apply(pk, now)
+def _apply_all(ids: list[int], now: datetime) -> None:
+    for pk in ids:
+        _apply(pk, now)
 
 
 def apply_own(task: Task, now: datetime) -> None:
     """Inside the engine's transaction. What is left over is for the next sweep."""
-    for pk in list(_ready(now).filter(task=task).values_list("pk", flat=True)[:_BATCH]):
-        _apply(pk, now)
+    _apply_all(list(_ready(now).filter(task=task).values_list("pk", flat=True)[:_BATCH]), now)
 
 
 def time_out_silent(now: datetime) -> None:
@@ -218,3 +216,6 @@ def _add_output(row: Execution, text: str, is_coming: bool) -> None:
         execution=row, attempt=attempt, start=start, end=row.output_bytes, text=text
     )
     row.save(update_fields=["output_bytes"])
+
+
+CHECK = in_batches(ready, _apply_all)

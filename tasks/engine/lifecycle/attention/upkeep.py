@@ -2,31 +2,18 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.db.prepared import prepared, queryset_of
+from tasks.db.timed_checks import TimedCheck
 from tasks.engine.lifecycle.attention import old_version
 from tasks.engine.lifecycle.attention.board import Kind, close
 from tasks.models import Attention, Deadline, Execution, Risk, Task, TaskState
 from tasks.models.record import WRITTEN_BY_OLD_VERSION
 from tasks.models.standing import RECORD_KEPT
-
-
-def follow_the_clock(now: datetime) -> None:
-    """For each sweep. What it reads does not grow with the number of rows."""
-    old_version.adopt_all()
-    _close_all(lambda: _of_ended_pauses(now), "The pause has ended.")
-    _close_all(_of_admitted_executions, "It no longer waits.")
-
-
-def pending(now: datetime) -> list[QuerySet[Any]]:
-    """`follow_the_clock` has nothing to do while all of these are empty."""
-    closing = [queryset_of(_of_ended_pauses)(now), queryset_of(_of_admitted_executions)()]
-    return [TaskState.objects.filter(WRITTEN_BY_OLD_VERSION), *closing]
 
 
 def tidy(now: datetime) -> None:
@@ -62,3 +49,20 @@ def _of_admitted_executions() -> QuerySet[Attention, int]:
     admitted = Execution.objects.filter(admitted=True).values("pk")
     stuck = Attention.objects.filter(execution_id__in=admitted, kind=Kind.STUCK)
     return stuck.values_list("pk", flat=True)
+
+
+#: What these read does not grow with the number of rows.
+CHECKS = (
+    TimedCheck(
+        lambda _now: TaskState.objects.filter(WRITTEN_BY_OLD_VERSION),
+        lambda _now: old_version.adopt_all(),
+    ),
+    TimedCheck(
+        queryset_of(_of_ended_pauses),
+        lambda now: _close_all(lambda: _of_ended_pauses(now), "The pause has ended."),
+    ),
+    TimedCheck(
+        lambda _now: queryset_of(_of_admitted_executions)(),
+        lambda _now: _close_all(_of_admitted_executions, "It no longer waits."),
+    ),
+)

@@ -166,7 +166,8 @@ def test_an_idle_check_only_reads_and_scans_no_table(engine, clock):
     make_task("load", schedules=NIGHTLY, deadline=time(6))
     due(engine, clock, "2027-01-04 02:00", "error")
     with CaptureQueriesContext(connection) as queries:
-        deadlines.check_deadlines(at("2027-01-04 03:00"))
+        for check in deadlines.CHECKS:
+            check.run(at("2027-01-04 03:00"))
     assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
     for query in list(queries) if connection.vendor == "sqlite" else ():
         plan = connection.cursor().execute(f"EXPLAIN QUERY PLAN {query['sql']}").fetchall()

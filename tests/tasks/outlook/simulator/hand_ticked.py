@@ -62,7 +62,7 @@ class HandTicked:
 
     def _ping(self, row, kind):
         Ping.objects.create(task=row.task, at=timezone.now(), kind=kind, execution_id=row.pk)
-        pings.apply_ready(timezone.now())
+        pings.CHECK.run(timezone.now())
 
     def _work(self, row, now):
         task = Task.objects.get(pk=row.task_id)
