@@ -37,7 +37,8 @@ class Holds(Gate):
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
         self._decisions = Decisions((row.task, row.business_date) for row in waiters)
-        self._skips = SkippedDates(list(filter(SkippedDates.applies_to, waiters)), now)
+        may_be_skipped = list(filter(SkippedDates.applies_to, waiters))
+        self._skips = SkippedDates(may_be_skipped, now, self._decisions)
 
     def blocker(self, waiter: Execution) -> Detail | None:
         hold = self._decisions.hold(waiter.task_id, waiter.business_date)

@@ -31,8 +31,11 @@ class SkippedDates(Gate):
     order = -10
     skip_phase = Phase.SKIP
 
-    def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
-        self._decisions = Decisions((row.task, row.business_date) for row in waiters)
+    def __init__(
+        self, waiters: Sequence[Execution], now: datetime, decisions: Decisions | None = None
+    ) -> None:
+        """`decisions` is for a caller that has read them for these waiters already."""
+        self._decisions = decisions or Decisions((row.task, row.business_date) for row in waiters)
         self._has_approval: dict[int, bool] = {}
         #: These have no work of their own left, and only launch their dependencies.
         self._done: set[int] = set()
