@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.text import normalize_newlines
 from django.utils.translation import gettext as _
 
+from calendars.zones import format_moment
 from scheduler_site import audit
 from scheduler_site.definitions.parsing.errors import ErrorPath
 from scheduler_site.definitions.parsing.shapes import as_typed
@@ -73,7 +74,7 @@ class Act:
         self, message: Detail | str, by: str, at: datetime, execution: Execution | None = None
     ) -> Receipt:
         """Nothing changed, since `by` had done it at `at`. The receipt adds that to `message`."""
-        when = f"{at.astimezone(self._task.zone):%Y-%m-%d %H:%M:%S %Z}"
+        when = format_moment(at, self._task.zone)
         who = _("That was done by %(by)s at %(when)s. Nothing changed.") % {"by": by, "when": when}
         return self._receipt(Detail.of(message, who), execution, by, at, True)
 
