@@ -17,15 +17,6 @@ from tasks.models.project import Actor
 FORMER_WORKERS_SHOWN = 20
 
 
-def total_slots(workers: list[Worker]) -> int:
-    """The workers' slots, not counting workers that drain or hand their work to Celery."""
-    return sum(
-        worker.slots
-        for worker in workers
-        if worker.state == Worker.State.RUNNING and worker.executor != Worker.Executor.CELERY
-    )
-
-
 def with_busy_slots(workers: list[Worker], user: Actor) -> list[tuple[Worker, int]]:
     running = Execution.objects.filter(viewable(user)).live().filter(status=Status.RUNNING)
     busy = dict(running.values_list("worker_id").annotate(Count("pk")))
