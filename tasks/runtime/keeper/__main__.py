@@ -17,5 +17,5 @@ for descriptor in (channel, lock):
     os.set_inheritable(descriptor, False)
 keeper = KeeperProcess(Path(sys.argv[1]), socket.socket(fileno=channel), lock, worker_pid)
 if predecessors:
-    keeper.take_over()
+    keeper.spool.take_over()
 keeper.run()

@@ -8,7 +8,6 @@ import json
 import os
 import signal
 import socket
-import threading
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -20,75 +19,55 @@ from typing import Any
 
 from tasks.runtime.keeper import folder
 from tasks.runtime.keeper.calls import CallJob, Children
-from tasks.runtime.keeper.jobs import CommandJob, Job, NotStarted, end_in_thread
-from tasks.runtime.keeper.journal import KILLED, Facts, Journal
+from tasks.runtime.keeper.guards import Guards
+from tasks.runtime.keeper.jobs import CommandJob, Job, NotStarted
+from tasks.runtime.keeper.journal import Facts
 from tasks.runtime.keeper.loop import READ_BYTES, Lines, Loop, Sender
+from tasks.runtime.keeper.own_spool import OwnSpool
 from tasks.runtime.keeper.sinks import Recording, Relay
 
 #: How often timeouts and leases are checked and new output is spooled, while there is any work.
 TICK_SECONDS = 0.1
-#: How often guarded `repeatable` attempts are ended anew while the lease is expired.
-_EXPIRED_SECONDS = 1.0
-
-
-class _Guarded:
-    """An attempt that has processes besides its work. They must not outlive the worker."""
-
-    def __init__(self, repeatable: bool) -> None:
-        self.repeatable = repeatable
-        self.groups: set[int] = set()
 
 
 class KeeperProcess:
     def __init__(self, spool: Path, worker: socket.socket, lock: int, worker_pid: int) -> None:
-        self._spool, self._worker, self._lock, self._worker_pid = spool, worker, lock, worker_pid
+        self._worker, self._worker_pid = worker, worker_pid
         self._loop = Loop()
-        self._journal = Journal(spool)
+        self.spool = OwnSpool(spool, lock, self._loop, self._obey_adopter)
+        self._journal = self.spool.journal
         self._children = Children(self._loop)
         self._jobs: dict[str, Job] = {}
-        self._guarded: dict[str, _Guarded] = {}
-        #: The tokens whose output has a folder.
-        self._with_files: set[str] = set()
+        self._guards = Guards(self._journal)
         self._unwanted: set[str] = set()
         self._lease_ends = float("inf")
-        self._control = -1
         self._has_worker = True
-        self._may_remove_spool = self._is_home_gone = False
-        self._ender: threading.Thread | None = None
-        self._next_tick = self._next_ending = self._next_write = 0.0
+        self._may_remove_spool = False
+        self._next_tick = 0.0
         self._requests = Lines()
         self._to_obey: deque[list[Any]] = deque()
         self._replies = Sender(self._loop, os.dup(worker.fileno()))
         worker.setblocking(False)
         self._loop.on_readable(worker.fileno(), self._on_worker)
 
-    def take_over(self) -> None:
-        """Account for what a killed keeper left. Its worker ends the processes."""
-        self._journal.take_over()
-        for token, entry in list(self._journal.entries.items()):
-            self._with_files.add(token)
-            if "start" in entry and "end" not in entry:
-                self._journal.note(token, {"end": {"at": time.time(), "unknown": KILLED}})
-        for leftover in self._spool.glob("*.outputs"):
-            folder.remove(leftover)
-
     def run(self) -> None:
-        self._write_journal()
+        self.spool.write_journal()
         self._tell("", "ready")
         self._replies.send()
         while self._has_worker or self._to_obey:
             self._turn()
         self._end_what_needs_the_worker()
-        while self._jobs or self._owes_the_journal():
+        while self._jobs or self.spool.owes_the_journal():
             self._turn()
-        self._leave_spool()
+        self._children.close()
+        self.spool.leave()
         # Only background children of finished commands are left, so a TERM may end the keeper.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         while self._loop.drained:
             self._loop.turn(None)
 
     def _turn(self) -> None:
-        is_busy = self._jobs or self._guarded or self._journal.is_behind or not self._has_worker
+        is_busy = self._jobs or self._guards or self._journal.is_behind or not self._has_worker
         pause = max(self._next_tick - time.monotonic(), 0) if is_busy else None
         self._loop.turn(0 if self._to_obey else pause)
         self._obey_up_to_a_start()
@@ -97,8 +76,8 @@ class KeeperProcess:
             self._next_tick = now + TICK_SECONDS
             self._tick(now)
         # The journal comes first, so that it is never behind what the worker knows.
-        if self._journal.is_behind and now >= self._next_write:
-            self._write_journal()
+        if self._journal.is_behind and now >= self.spool.next_write:
+            self.spool.write_journal()
         self._replies.send()
 
     def _obey_up_to_a_start(self) -> None:
@@ -116,9 +95,8 @@ class KeeperProcess:
             if isinstance(job.sink, Recording):
                 job.sink.tick()
             job.advance()
-        if now > max(self._lease_ends, self._next_ending) and not self._is_ending:
-            self._next_ending = now + _EXPIRED_SECONDS
-            self._end_guarded([name for name, each in self._guarded.items() if each.repeatable])
+        if now > self._lease_ends:
+            self._guards.end_repeatable(now)
 
     def _why_overdue(self, job: Job, now: float) -> str | None:
         if now >= job.deadline:
@@ -162,23 +140,16 @@ class KeeperProcess:
                 job.sink.under_way -= 1
                 job.resume()
             case ["open", marker, repeatable]:
-                self._guarded.setdefault(marker, _Guarded(repeatable))
-            case ["watch", marker, group] if marker in self._guarded:
-                self._guarded[marker].groups.add(group)
+                self._guards.open(marker, repeatable)
+            case ["watch", marker, group]:
+                self._guards.watch(marker, group)
             case ["close", marker]:
-                self._guarded.pop(marker, None)
+                self._guards.close(marker)
             case ["warm", recipe]:
                 with suppress(OSError):
                     self._children.put_back(self._children.take(recipe))
             case ["settled"]:
                 self._may_remove_spool = True
-
-    def _on_control(self, lines: Lines) -> None:
-        """Later releases write here too, so what is not understood is passed over."""
-        with suppress(BlockingIOError):
-            for line in lines.feed(os.read(self._control, READ_BYTES)):
-                with suppress(ValueError):
-                    self._obey_adopter(json.loads(line))
 
     def _obey_adopter(self, message: object) -> None:
         match message:
@@ -207,7 +178,7 @@ class KeeperProcess:
         if terms and (cause := self._note_start(name, terms, "call" in request)):
             tell("ended", {"at": time.time(), "not_started": ["spool", cause]})
             return
-        sink = Recording(self._spool, name, terms, tell) if terms else Relay(tell)
+        sink = Recording(self.spool.path, name, terms, tell) if terms else Relay(tell)
         common = self._loop, request, sink, partial(self._on_end, name)
         job = CallJob(self._children, *common) if "call" in request else CommandJob(*common)
         self._jobs[name] = job
@@ -224,7 +195,7 @@ class KeeperProcess:
     def _note_start(self, token: str, terms: Facts, is_call: bool) -> str:
         start = {"at": time.time(), "memo": terms["memo"], "offset": terms["offset"]}
         self._journal.note(token, {"start": start | {"is_call": is_call}})
-        if cause := self._write_journal():
+        if cause := self.spool.write_journal():
             self._journal.withdraw(token)
         return cause
 
@@ -233,13 +204,13 @@ class KeeperProcess:
         if isinstance(job.sink, Recording):
             ending["output"] = job.sink.close()
             if ending["output"]["has_files"]:
-                self._with_files.add(name)
+                self.spool.with_files.add(name)
             self._journal.note(name, {"end": job.sink.without_secrets(ending)})
             if name in self._unwanted:
                 self._forget(name)
-        elif job.marker in self._guarded and job.pid and "code" in ending:
+        elif job.pid and "code" in ending:
             # Its background children belong to the attempt for as long as that lasts.
-            self._guarded[job.marker].groups.add(job.pid)
+            self._guards.watch(job.marker, job.pid)
         self._tell(name, "ended", ending)
 
     def _stop(self, name: str) -> None:
@@ -266,57 +237,14 @@ class KeeperProcess:
             self._unwanted.add(token)
             return
         self._unwanted.discard(token)
-        self._journal.forget(token)
-        if token in self._with_files:
-            self._with_files.remove(token)
-            folder.remove(self._spool / token)
+        self.spool.forget(token)
 
     def _tell(self, name: str, *message: object) -> None:
         self._replies.unsent += json.dumps([name, *message]).encode() + b"\n"
 
-    def _write_journal(self) -> str:
-        """Returns the cause of a failure. The journal is then written again later."""
-        try:
-            if self._journal.needs_new_file():
-                self._mend_folder()
-            self._journal.write()
-        except OSError as error:
-            self._is_home_gone = isinstance(error, FileNotFoundError | NotADirectoryError)
-            self._next_write = time.monotonic() + 5 * TICK_SECONDS
-            return str(error.strerror)
-        self._next_write = 0
-        return ""
-
-    def _mend_folder(self) -> None:
-        if not folder.is_at(self._lock, self._spool):
-            lock, self._lock = self._lock, folder.hold(self._spool)
-            os.close(lock)
-        if not folder.is_at(self._control, self._spool / "control"):
-            control, self._control = self._control, folder.open_control(self._spool)
-            if control >= 0:
-                self._loop.close(control)
-            self._loop.on_readable(self._control, partial(self._on_control, Lines()))
-
-    def _owes_the_journal(self) -> bool:
-        """On a full disk the keeper stays, since nothing else knows how its work ended."""
-        return self._journal.is_behind and bool(self._journal.entries) and not self._is_home_gone
-
-    @property
-    def _is_ending(self) -> bool:
-        return self._ender is not None and self._ender.is_alive()
-
-    def _end_guarded(self, markers: list[str]) -> None:
-        if markers:
-            groups = [group for marker in markers for group in self._guarded[marker].groups]
-            self._ender = end_in_thread(groups, self._without_work(markers))
-
-    def _without_work(self, markers: list[str]) -> list[str]:
-        """An attempt's work carries its marker too, and so do the children that it has left."""
-        return [each for each in markers if "start" not in self._journal.entries.get(each, {})]
-
     def _end_what_needs_the_worker(self) -> None:
         self._journal.seal()
-        self._write_journal()
+        self.spool.write_journal()
         self._children.close()
         relayed = {name: job for name, job in self._jobs.items() if isinstance(job.sink, Relay)}
         if len(relayed) < len(self._jobs):
@@ -325,25 +253,18 @@ class KeeperProcess:
                 import_module("servers.process_table")
         for name, job in relayed.items():
             self._stop_relaying(name)
-            job.interrupt("stopped", self._without_work([job.marker]))
-        if self._guarded:
+            job.interrupt("stopped", self._guards.without_work([job.marker]))
+        if self._guards:
             # A process that was forked as the worker died shows its marker only after its exec.
             time.sleep(TICK_SECONDS / 2)
-            while self._is_ending:
+            while self._guards.is_ending:
                 self._turn()
-            self._end_guarded(list(self._guarded))
-            self._guarded.clear()
-        while self._is_ending or relayed.keys() & self._jobs.keys():
+            self._guards.end_all()
+        while self._guards.is_ending or relayed.keys() & self._jobs.keys():
             self._turn()
         if self._may_remove_spool and not self._journal.entries:
-            folder.remove(self._spool)
+            folder.remove(self.spool.path)
         self._replies.close()
         self._worker.close()
         # Close the worker's stderr, or its reader would wait for all the work to end.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-
-    def _leave_spool(self) -> None:
-        self._children.close()
-        if self._control >= 0:
-            self._loop.close(self._control)
-        os.close(self._lock)
