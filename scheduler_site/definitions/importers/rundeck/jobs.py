@@ -13,8 +13,9 @@ from scheduler_site.definitions.importers.rundeck.entries import Entry
 from scheduler_site.definitions.importers.rundeck.nodes import read_nodes
 from scheduler_site.definitions.importers.rundeck.notifications import read_reports
 from scheduler_site.definitions.importers.rundeck.options import read_options
+from scheduler_site.definitions.importers.rundeck.step_tasks import StepTasks, Target
 from scheduler_site.definitions.importers.rundeck.timing import read_schedule
-from scheduler_site.definitions.importers.rundeck.workflow import Target, Workflow
+from scheduler_site.definitions.importers.rundeck.workflow import task_keys
 from scheduler_site.definitions.parsing import files
 from scheduler_site.definitions.parsing.shapes import Definition, listed, quoted
 from scheduler_site.definitions.plan import MAX_TASKS
@@ -170,7 +171,7 @@ class Jobs:
         filters = entry["nodefilters"]
         are_selected = entry["nodesSelectedByDefault"].is_true(default=True)
         nodes = read_nodes(filters, filters["dispatch"], job, self.imported, are_selected)
-        keys = Workflow(self, job, entry, options, nodes).keys(job.name)
+        keys = task_keys(StepTasks(self, job, entry, options, nodes), (), job.name)
         schedule = read_schedule(entry, options, job)
         reports = read_reports(entry["notification"], options, job, self.imported)
         group = entry["group"].text.strip("/")
