@@ -1,6 +1,6 @@
 """Storing changed tasks in bulk, inside the engine's transaction."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from django.utils import timezone
 
@@ -23,6 +23,7 @@ from tasks.engine import controls
 from tasks.engine.controls import approvals, edits, rescheduling
 from tasks.models import Dependency, FanOut, NamedServer, Parameter, Project, Task, Wait, Watch
 from tasks.models.project import Actor
+from tasks.task_names import ids_by_name
 
 #: The columns that a definition sets. The others, such as a pause, are left as they are.
 _DEFINITION_COLUMNS = [
@@ -130,7 +131,7 @@ def _insert_rows(tasks: list[Task]) -> None:
     for task in tasks:
         task.created_at = now
     bulk.insert([_with_related_ids(task) for task in tasks])
-    ids = _ids_by_name([task.name for task in tasks])
+    ids = ids_by_name([task.name for task in tasks])
     for task in tasks:
         task.pk = ids[task.name]
 
@@ -139,14 +140,6 @@ def _with_related_ids(task: Task) -> Task:
     # `apply` stores a new project, server or calendar after this row is made, so copy their ids.
     task.project, task.server, task.calendar = task.project, task.server, task.calendar
     return task
-
-
-def _ids_by_name(names: Iterable[str]) -> dict[str, int]:
-    return {
-        name: task_id
-        for some in bulk.batches(names)
-        for name, task_id in Task.objects.filter(name__in=some).values_list("name", "pk")
-    }
 
 
 def _write_parameters(rows: list[TaskRows]) -> None:
@@ -210,7 +203,7 @@ def _write_waits(rows: list[TaskRows]) -> None:
     stored.delete()
     waits = [(each.task, wait, row) for each in rows for wait, row in each.waits]
     awaited = {wait.task for _task, wait, _row in waits if wait.task and not wait.deleted_id}
-    ids = _ids_by_name(awaited)
+    ids = ids_by_name(awaited)
     for task, wait, row in waits:
         row.task_id = task.pk
         row.awaited_id = wait.deleted_id or ids.get(wait.task) or deleted.get((task.pk, wait.task))
@@ -243,7 +236,7 @@ def _write_named_servers(rows: Sequence[TaskRows]) -> None:
 def _write_links(rows: list[TaskRows]) -> None:
     Dependency.objects.filter(parent__in=_stored_ids(rows)).delete()
     children = {link.child for each in rows for link in each.change.parsed.links}
-    ids = _ids_by_name(children)
+    ids = ids_by_name(children)
     if len(ids) < len(children):
         raise StaleEdit
     edges = [

@@ -9,8 +9,9 @@ from tasks.db.prepared import prepared
 from tasks.engine.resume_plans import outputs_in
 from tasks.engine.waits.judge import Judgement
 from tasks.engine.waits.tasks import joined_outputs
-from tasks.models import Execution, Parameter, Task, Wait
+from tasks.models import Execution, Parameter, Wait
 from tasks.models.status import SUCCESSES
+from tasks.task_names import ids_by_name
 
 Outputs = dict[str, str]
 
@@ -22,7 +23,7 @@ class OutputReader:
         for task_id, reference in _references(set(task_ids)):
             self._references[task_id].append(reference)
         names = {each.rpartition(".")[0] for some in self._references.values() for each in some}
-        self._ids = dict(_ids_by_name(names) if names else ())
+        self._ids = ids_by_name(names)
 
     def read(self, waiter: Execution, judgement: Judgement) -> Outputs | None:
         """By TASK.OUTPUT. One that is missing is left out."""
@@ -83,8 +84,3 @@ def _of_earlier_step(task_id: int, waiter: Execution) -> tuple[bool, Outputs | N
 def _references(task_ids: Collection[int]) -> QuerySet[Parameter, tuple[int, str]]:
     readers = Parameter.objects.filter(task__in=task_ids, source=Parameter.Source.OUTPUT)
     return readers.order_by().values_list("task", "value")
-
-
-@prepared
-def _ids_by_name(names: Collection[str]) -> QuerySet[Task, tuple[str, int]]:
-    return Task.objects.filter(name__in=names).values_list("name", "pk")
