@@ -23,6 +23,7 @@ _ROLES = ("extract", "load", "settle", "post", "book", "pay")
 _ROUND_SECONDS = 0.4
 #: The share of its time in which it reads Day, which simulates all tasks.
 _READING_SHARE = 0.04
+#: After the last due time, it gives up once it has closed no night for so long.
 _OVERTIME_SECONDS = 240
 
 
@@ -50,6 +51,7 @@ class Operator:
                 if next(script, "over") == "over":
                     self._journal.note("closed", night.task("pay"), night.date)
                     del scripts[night]
+                    self._give_up = max(self._give_up, time.time() + _OVERTIME_SECONDS)
             self._stop_a_sleeper()
             if scripts:
                 self._read_day(next(iter(scripts)))

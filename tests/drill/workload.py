@@ -83,7 +83,7 @@ class Workload:
         yield self._scheduled("lone-sleeper", slow, overlap="skip", missed="skip", timeout="20s")
         yield self._scheduled("failing", {"lines": 3, "pause": 0.3, "code": 3})
         for share in (2, 3):
-            yield self._scheduled(f"takes-{share}", {"pause": 0.1}, uses={POOL: share})
+            yield self._scheduled(f"takes-{share}", {"lines": 1, "pause": 0.15}, uses={POOL: share})
 
     def _waiting(self):
         limit = f"{self.patience}s"
@@ -105,7 +105,7 @@ class Workload:
         yield self._task("last")
         yield _group("fan", "parallel", ["regions", "join"], **self._each_second())
         regions = {"values": ["north", "south", "west"], "as": "region"}
-        yield self._task("regions", {"lines": 1, "pause": 0.2}, for_each=regions, uses={POOL: 1})
+        yield self._task("regions", {"lines": 1, "pause": 0.15}, for_each=regions, uses={POOL: 1})
         yield self._task("join", waits_for=["regions"])
 
     def _night(self, night):
