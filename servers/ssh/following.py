@@ -106,10 +106,11 @@ class Follower:
         # A command that is being ended is over only when all of its processes are.
         return self.code is not None and not self.interruption and all(map(self._is_read, STREAMS))
 
-    def start(self, is_called_off: Callable[[], bool]) -> None:
+    def start(self, is_called_off: Callable[[], bool], when_ready: Callable[[str], None]) -> None:
         """Once the script has made its folder, give the order to start."""
         self.session.read(lambda: bool(self.words) or is_called_off())
         if "ready" in self.words and not is_called_off():
+            when_ready(self.words["ready"])
             self.may_have_started = True
             self.session.send(b"go\n")
 

@@ -57,12 +57,17 @@ class RemoteWork:
         age: float = 0.0,
         before_attached: Callable[[str], None] = lambda _reason: None,
         current_server: Callable[[], Server] | None = None,
+        before_detached: Callable[[str], None] = lambda _folder_since: None,
+        folder_since: str = "",
     ) -> None:
         """`age` is in seconds since the claim.
 
         `before_attached` is told why, before a command starts that ends with its connection. Such a
         start leaves no marker, so it must see to it that nobody attaches. `current_server` is asked
         before each later contact, since the login may have changed or the server be inactive.
+
+        `before_detached` is called once the server is ready, and nothing starts if it raises. It
+        is given the `folder_since` for an adopter, which tells whether the markers have lasted.
         """
         self.ending: Ending | None = None
         #: Why the server is out of reach, while it is.
@@ -70,7 +75,7 @@ class RemoteWork:
         #: Why the output is not whole, if so.
         self.output_problem = ""
         self._server, self._terms = server, terms
-        self._before_attached = before_attached
+        self._before_attached, self._before_detached = before_attached, before_detached
         self._current_server = current_server or (lambda: server)
         self._folder = RunFolder(terms.token)
         now = time.monotonic()
@@ -86,7 +91,7 @@ class RemoteWork:
         self._may_have_folder = False
         self._has_started = False
         self._was_found_running = False
-        self._since_at_start = ""
+        self._since_at_start = folder_since
 
     @property
     def will_take_long(self) -> bool:
@@ -160,7 +165,7 @@ class RemoteWork:
                 follower = Follower(self._server, channel, token, self._folder.name, reading)
                 sent_at = time.monotonic()
                 follower.session.send(script)
-                follower.start(is_called_off)
+                follower.start(is_called_off, self._before_detached)
                 if follower.may_have_started:
                     self._may_have_folder, self._since_at_start = True, follower.words["ready"]
                     self._timer_lag = time.monotonic() - sent_at

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -105,6 +105,11 @@ class Placement:
         """Whether a server is holding the work to its terms, with no need of this worker."""
         return self.is_shared and self.outlives and not self.ended_at
 
+    @property
+    def may_change_hands(self) -> bool:
+        """Whether another worker may adopt its work, or have done so, although this one lives."""
+        return self.is_shared or (self.is_in_keeper and not self._has_lease())
+
     def open(
         self,
         action: OutlivingAction,
@@ -133,15 +138,22 @@ class Placement:
         # paramiko is a fifth of a worker's memory, so it is loaded only when it is needed.
         from servers.ssh.work import RemoteWork
 
-        assert spec.server.connection
+        server = spec.server
+        assert server.connection
         age = time.monotonic() - self._claimed_at
-        current_server = partial(books.current_server, spec.server)
-        self.work = RemoteWork(spec.server.connection, terms, age, tie, current_server)
+        current_server = partial(books.current_server, server)
+
+        def note_detached(folder_since: str) -> None:
+            noted = replace(spec, server=replace(server, folder_since=folder_since))
+            began_with = memo.write(attempt, noted, kept)
+            self._note(books, interrupted, Attempt.Place.SERVER, began_with, "")
+
+        self.work = RemoteWork(
+            server.connection, terms, age, tie, current_server, note_detached, server.folder_since
+        )
         if is_new:
-            self.is_shared = True
-            if spec.server.connection.detach:
-                began_with = memo.write(attempt, spec, kept)
-                self._note(books, interrupted, Attempt.Place.SERVER, began_with, "")
+            # Until its start is noted, work that its worker leaves is simply queued again.
+            self.is_shared, self.outlives = True, server.connection.detach
         return self.work
 
     def _note(

@@ -179,7 +179,9 @@ class Run:
         if instead := self._interruption.status:
             status, detail = instead, self._interruption.detail(self._phases.spec.timeout)
         at = timezone.now() - timedelta(seconds=self.placement.seconds_unwatched)
-        handle = self.execution.handle if self.placement.is_shared else ""
+        # Local work that has succeeded cannot have been queued again, which spares a query.
+        is_certain = status == Status.OK and self.placement.is_in_keeper
+        handle = "" if is_certain else self.execution.handle
         return self._reporter.result(
             status, detail, outcome or Outcome(), self._phases.phase, at, handle
         )

@@ -98,6 +98,8 @@ class ServerSpec:
     connection: Server | None
     refusal: str = ""
     is_database: bool = False
+    #: Only in a memo: when the server's folder for detached commands was made, by its own word.
+    folder_since: str = ""
 
 
 @dataclass(frozen=True)

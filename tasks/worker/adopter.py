@@ -56,7 +56,8 @@ class Adopter:
             logger.info("Adopting execution %d of %s.", run.execution.pk, run.task.name)
             self._slots.add(run)
         attempts.finish([each for each in found.values() if isinstance(each, Result)])
-        self.is_behind = len(waiting) > room
+        # Look again while any is left: what the writer holds may be a run that it is about to drop.
+        self.is_behind = bool(rows)
 
     def catch_up(self, is_called_off: Callable[[], bool]) -> None:
         """Give results from the time between two workers a moment to be stored."""

@@ -1,5 +1,6 @@
 """Decides about each attempt whose worker is gone: adopted, queued again, lost, or left for now."""
 
+import socket
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
@@ -138,7 +139,8 @@ class _Verdicts:
             self._judge_on_server(orphan, attempt)
         elif attempt and orphan.may_be_in_keeper:
             self._judge_in_keeper(orphan, attempt, has_exited)
-        elif attempt and orphan.kind != Kind.IN_WORKER and has_exited:
+        elif attempt and orphan.kind != Kind.IN_WORKER:
+            # It has no work, or its worker has not noted a start, and from now on cannot.
             lost = orphan.lost(self._now, may_be_running=False)
             self.results.append(replace(lost, never_started=True, handle=attempt.handle or ""))
         else:
@@ -151,7 +153,11 @@ class _Verdicts:
         has_died_here = orphan.worker is not None and liveness.has_died_here(orphan.worker)
         if has_died_here or (has_exited and _is_here(attempt)):
             self.adopted.append(attempt)
-        elif not is_postgresql() or orphan.execution.worker_id not in self._not_long_away:
+        elif is_postgresql() and orphan.execution.worker_id in self._not_long_away:
+            return
+        elif _is_silent_here(orphan.worker, attempt):
+            self.adopted.append(attempt)
+        else:
             self.results.append(orphan.lost(self._now, may_be_running=True))
             self.awaited.append(attempt)
 
@@ -181,6 +187,12 @@ def _has_exited(worker: Worker | None) -> bool:
 
 def _is_here(attempt: Attempt) -> bool:
     return not is_postgresql() or has_spool(attempt.handle or "")
+
+
+def _is_silent_here(worker: Worker | None, attempt: Attempt) -> bool:
+    """The keeper of a worker that is frozen or cut off still answers, but only on its own host."""
+    is_same_host = worker is not None and worker.host == socket.gethostname()
+    return is_same_host and has_spool(attempt.handle or "")
 
 
 def _awaited_here() -> list[Attempt]:

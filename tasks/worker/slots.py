@@ -79,6 +79,7 @@ class Slots:
                 now,
                 first_phase(execution, spec),
                 detail,
+                handle=execution.handle,
             )
             attempts.finish([result])
             return
@@ -110,7 +111,7 @@ class Slots:
         for run in runs:
             if run.seconds_overdue > ABANDON_AFTER:
                 self._end(run, run.abandon())
-        self._let_go_of_adopted([run for run in runs if run.placement.is_detached])
+        self._let_go_of_adopted([run for run in runs if _may_be_adopted(run)])
         rows = Execution.objects.filter(pk__in=[run.execution.pk for run in runs])
         wanted = set(rows.filter(stopped_by="").values_list("pk", "attempt"))
         for run in runs:
@@ -129,13 +130,13 @@ class Slots:
             self._runs.discard(run)
         return True
 
-    def _let_go_of_adopted(self, detached: list[Run]) -> None:
-        """Others adopt a worker's work on servers if they take that worker for dead."""
-        if not detached:
+    def _let_go_of_adopted(self, runs: list[Run]) -> None:
+        """Others adopt a worker's work if they take that worker for dead."""
+        if not runs:
             return
         worker_id = self._registration.worker.pk
-        owned = adoption.still_owned(worker_id, [run.execution for run in detached])
-        for run in detached:
+        owned = adoption.still_owned(worker_id, [run.execution for run in runs])
+        for run in runs:
             if run.execution.handle not in owned and self.leave(run):
                 logger.warning("Execution %d has been taken over.", run.execution.pk)
 
@@ -167,3 +168,8 @@ class Slots:
                 wakeup.alarm.set()
                 if self._are_several_free():
                     self._several_are_free.set()
+
+
+def _may_be_adopted(run: Run) -> bool:
+    placement = run.placement
+    return placement.may_change_hands and placement.outlives and not placement.ended_at

@@ -241,10 +241,10 @@ class Writer:
 
 def _forget(stored: list[Run]) -> None:
     """Have the work's place remove what it holds, unless an adopter is still to read that."""
-    shared = [run for run in stored if run.placement.is_shared]
+    shared = [run for run in stored if run.placement.may_change_hands]
     owned = shared and adoption.still_owned(shared[0].worker_id, [run.execution for run in shared])
     for run in stored:
-        if run.placement.work and (not run.placement.is_shared or run.execution.handle in owned):
+        if run.placement.work and (run not in shared or run.execution.handle in owned):
             run.placement.work.forget()
 
 

@@ -352,6 +352,20 @@ def test_a_start_that_comes_after_never_started_is_refused(box, monkeypatch, sta
     assert not box.pids
 
 
+def test_a_servers_first_command_is_known_not_to_have_started(make_box, tmp_path):
+    def adopt(folder_since):
+        adopter = RemoteWork(box.server, Terms(box.token), folder_since=folder_since)
+        with pytest.raises(NeverStarted):
+            adopter.attach(MemoryOutput(), bool, None)
+
+    with Sshd(tmp_path / "new") as sshd:
+        box = make_box(sshd)
+        first = RemoteWork(box.server, Terms(box.token), before_detached=adopt)
+        with pytest.raises(NeverStarted):
+            box.start("true", first).result(60)
+    assert not box.pids
+
+
 def test_a_start_that_is_held_up_past_the_timeout_starts_nothing(box, monkeypatch):
     at_sending(monkeypatch, is_go, before=lambda: wait_for(lambda: not box.folder.exists()))
     box.sshd.backdate()

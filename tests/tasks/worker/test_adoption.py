@@ -65,7 +65,6 @@ def where(request, site):
     if request.param == "local":
         return {}
     sshd = request.getfixturevalue("sshd")
-    sshd.backdate()
     site.apply(servers=[sshd.definition()])
     return {"server": "box"}
 
@@ -451,6 +450,24 @@ def test_a_frozen_worker_that_wakes_leaves_alone_what_was_adopted(site, job, oth
     row = site.ended(execution)
     assert (row["status"], row["worker"], job.starts) == ("ok", "adopter", 1)
     assert site.log(execution) == "before\nbetween\nafter\n"
+
+
+@only_on_postgresql
+def test_what_a_frozen_worker_has_not_begun_is_run_by_another_of_its_home(site, job, where):
+    site.environment |= SHORT_INTERVALS
+    site.apply(job.task(**where))
+    frozen = start_faulty(site, "tasks.runtime.phases:Phases._work", number=signal.SIGSTOP)
+    frozen.wait_for("is ready")
+    execution = site.run("job")
+    wait_for(lambda: site.execution(execution)["status"] == "running")
+    site.worker("--name", "other")
+    wait_for(lambda: job.starts)
+    frozen.send_signal(signal.SIGCONT)
+    frozen.terminate()
+    assert frozen.wait(60) == 0
+    job.end()
+    row = site.ended(execution)
+    assert (row["status"], row["worker"], row["attempt"], job.starts) == ("ok", "other", 1, 1)
 
 
 @only_on_postgresql

@@ -75,7 +75,7 @@ def test_one_that_never_began_follows_a_stop_or_a_deactivation(engine, doomed, s
     assert not now_is(inactive).is_live
 
 
-@pytest.mark.parametrize("doubt", ["http", "tied", "celery", "silent", "released"])
+@pytest.mark.parametrize("doubt", ["http", "tied", "celery", "released"])
 def test_one_that_may_have_begun_is_never_queued_again(engine, doomed, server, doubt):
     http = {"type": "http", "config": {"url": "http://example.com/"}}
     task = make_task("load", **(http if doubt == "http" else {"server": server}))
@@ -84,15 +84,32 @@ def test_one_that_may_have_begun_is_never_queued_again(engine, doomed, server, d
         Worker.objects.filter(name="doomed").update(executor="celery_worker")
     if doubt == "released":
         Attempt.objects.all().delete()
-    if doubt == "silent":
-        Worker.objects.filter(name="doomed").update(state="dead")
-        recovery.recover(by_heartbeat=False)
-        assert not adoption.note_start(
-            ClaimedAttempt.of(execution), doomed.worker.pk, "server", "", ""
-        )
-    else:
-        die(doomed)
+    die(doomed)
     assert now_is(execution).status == "lost"
+
+
+def fall_silent(owner):
+    silent = Worker.objects.filter(pk=owner.worker.pk)
+    silent.update(state="dead", heartbeat_at="2020-01-01T00:00Z")
+    orphans.settle(None, by_heartbeat=True)
+
+
+def test_a_silent_worker_cannot_start_on_a_server_what_was_queued_again(doomed, server):
+    execution = claimed_by(doomed, make_task("load", server=server))
+    fall_silent(doomed)
+    assert now_is(execution).status == "queued"
+    attempt = ClaimedAttempt.of(execution)
+    assert not adoption.note_start(attempt, doomed.worker.pk, "server", "", "")
+
+
+def test_what_a_silent_worker_made_of_a_claim_does_not_end_its_next_claim(doomed):
+    unmet = [{"file_exists": "/no/such/file"}]
+    first = claimed_by(doomed, make_task("night", type="group", config={}, preconditions=unmet))
+    fall_silent(doomed)
+    doomed.registration.beat()
+    (second,) = doomed.claim()
+    doomed.run(first)
+    assert (second.attempt, now_is(first).status) == (1, "running")
 
 
 def test_an_edit_hides_what_kind_of_work_it_was(doomed, server):
@@ -150,8 +167,7 @@ def test_a_server_that_is_out_of_reach_is_named(engine, server):
 
 def lost_with_its_host(doomed, task):
     execution = claimed_by(doomed, task)
-    Worker.objects.filter(name="doomed").update(state="dead", heartbeat_at="2020-01-01T00:00Z")
-    orphans.settle(None, by_heartbeat=True)
+    fall_silent(doomed)
     return execution
 
 

@@ -248,7 +248,7 @@ def test_a_worker_exits_even_if_a_duty_is_stuck_on_the_database(site):
 
 
 @only_on_postgresql
-def test_a_frozen_workers_work_is_taken_over_and_its_late_result_counts(site):
+def test_a_frozen_workers_work_is_adopted_on_its_host_and_left_alone_when_it_wakes(site):
     site.environment |= SHORT_INTERVALS
     go, starts = site.folder / "go", site.folder / "pids"
     site.apply(
@@ -260,11 +260,12 @@ def test_a_frozen_workers_work_is_taken_over_and_its_late_result_counts(site):
     site.worker("--name", "judge")
     frozen.send_signal(signal.SIGSTOP)
     wait_for(lambda: len(starts.read_text().split()) == 2, 120)
-    assert (site.execution(unsafe)["status"], len(sleepers(site))) == ("lost", 1)
-    go.touch()
+    assert (site.execution(unsafe)["status"], len(sleepers(site))) == ("running", 1)
     frozen.send_signal(signal.SIGCONT)
-    wait_for(lambda: site.execution(unsafe)["status"] == "ok")
-    assert (site.ended(safe)["status"], site.execution(safe)["worker"]) == ("ok", "judge")
+    frozen.wait_for(f"Execution {unsafe} has been taken over").end()
+    go.touch()
+    rows = map(site.ended, (unsafe, safe))
+    assert [(row["status"], row["worker"]) for row in rows] == [("ok", "judge")] * 2
 
 
 def test_the_worker_prunes_by_itself_and_logs_no_secret(site):
