@@ -51,7 +51,8 @@ def arm(first_passed: Mapping[Task, datetime]) -> None:
 
 def follow_edits(tasks: Mapping[int, Task], now: datetime) -> None:
     """Make what is armed for edited tasks match their `deadline`, `late_after` and zone."""
-    deadlines = list(Deadline.objects.filter(task__in=tasks, is_met=None))
+    # One that has passed stays, even if no worker was up to judge it. Moving it would hide a miss.
+    deadlines = list(Deadline.objects.filter(task__in=tasks, is_met=None, at__gt=now))
     for row in deadlines:
         if (task := tasks[row.task_id]).deadline is not None:
             row.at = deadline_of(task, task.deadline, row.date, row.due_at, None).at
