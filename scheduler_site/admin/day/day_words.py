@@ -83,7 +83,12 @@ def margin_of(deadline: DayDeadline) -> str:
     if deadline.margin is None:
         is_silent = deadline.state in (DeadlineState.MET, DeadlineState.UNKNOWN)
         return "" if is_silent else _("no end in sight")
-    return (_("%s late") if deadline.margin < 0 else _("%s to spare")) % rounded(deadline.margin)
+    if deadline.margin < 0:
+        return _("%s late") % rounded(deadline.margin)
+    # With time to spare, only a failure that it needs puts a deadline at risk.
+    needs_repair = deadline.state == DeadlineState.AT_RISK
+    words = _("%s to spare if put right now") if needs_repair else _("%s to spare")
+    return words % rounded(deadline.margin)
 
 
 def ending_of_day(day: Day) -> str:
@@ -116,6 +121,9 @@ def timing_of(run: DayRun, now: datetime) -> str:
         return _("to fail at about %s") % time_of(end, now)
     if run.state == State.RUNNING or start is None:
         return _("until about %s") % time_of(end, now) if end > now else _("due to end now")
+    if (seconds := (end - start).total_seconds()) < 60:
+        values = {"start": time_of(start, now), "length": rounded(seconds)}
+        return _("about %(start)s, for %(length)s") % values
     return _("about %(start)s to %(end)s") % {
         "start": time_of(start, now),
         "end": time_of(end, now),
@@ -128,7 +136,7 @@ def _ending_of(run: DayRun, now: datetime) -> str:
     values = {"end": time_of(run.finished_at, now)}
     if run.state == State.DONE and run.status in (*FAILURES, Status.STOPPED):
         return _("%(how)s, set to OK at %(end)s") % (values | {"how": word(run.status).lower()})
-    if run.state == State.DONE and run.started_at:
+    if run.state == State.DONE and run.started_at and run.reason != Reason.NOT_NEEDED:
         length = rounded((run.finished_at - run.started_at).total_seconds())
         return _("ended %(end)s, after %(length)s") % (values | {"length": length})
     how = Reason(run.reason).label if run.reason else word(run.status or Status.SKIPPED)

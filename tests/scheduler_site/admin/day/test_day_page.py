@@ -88,6 +88,20 @@ def test_a_failure_comes_with_its_message_its_repair_and_its_notes(admin_client,
     assert listed(admin_client.get("/day/?show=hold_ups")) == ["extract"]
 
 
+def test_a_margin_that_needs_a_repair_says_so(admin_client, batch):
+    batch.end("extract")
+    batch.at("2027-01-04 01:40")
+    batch.end("load", "error")
+
+    assert "expected 03:40 50 min to spare if put right now" in words(admin_client.get("/day/"))
+
+
+def test_a_run_of_under_a_minute_is_told_by_its_length(admin_client, batch):
+    apply(task("ping", expected="20s", schedules=[{"times": ["02:00"]}]))
+
+    assert "About 02:00, for 20 s" in words(admin_client.get(dialog_of("ping")))
+
+
 def test_a_viewer_gets_no_action(client_with, batch):
     batch.end("extract", "error")
     viewer = client_with("viewer")
