@@ -73,7 +73,7 @@ def same_date_in_every_run(request):
 
 @pytest.fixture(autouse=True)
 def no_maintains_left_behind():
-    """Tests share their process's home, into which loading the examples writes."""
+    """Tests share their process's home, into which some write maintains."""
     folder = settings.DUELINE_HOME / "maintains"
     yield
     for file in folder.glob("*.py"):

@@ -1,11 +1,13 @@
-"""The wheel in an empty environment outside the checkout, run by a user who is not root."""
+"""Dueline installed into an empty environment outside the checkout, for a user who is not root."""
 
 import os
 import pwd
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -14,10 +16,12 @@ import pytest
 from uv import find_uv_bin
 
 from tests.docs.manual import PACKAGES, ROOT
+from tests.support.demo import Operator, quick_path
 from tests.support.parts import free_port, is_listening, program, wait_for
 from tests.support.site import ADMIN_PASSWORD, Site
 
 USER = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 
 
 def as_user(*command):
@@ -55,14 +59,29 @@ def folder():
 
 
 @pytest.fixture
-def dueline(wheel, folder):
+def git_url(tmp_path_factory):
+    """Of a new repository with these files, so that the checkout needs no history."""
+    clone = tmp_path_factory.mktemp("repository")
+    for name in [*PACKAGES, "templates"]:
+        shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))
+    # With .gitignore, a file that git would leave out is missing here too.
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, clone)
+    git = [program("git", "git"), "-c", "user.name=tests", "-c", "user.email=tests@example.com"]
+    for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
+        subprocess.run([*git, *command], cwd=clone, check=True, stdout=subprocess.DEVNULL)
+    return f"dueline @ git+{clone.as_uri()}"
+
+
+@pytest.fixture(params=["wheel", "git_url"])
+def dueline(request, folder):
     """With the locked dependencies, which are in uv's cache: no new release can fail the test."""
     target, uv = folder / "environment", find_uv_bin()
     locked = ["--project", ROOT, "--frozen", "--no-dev", "--no-install-project"]
     for command in [
         ["sync", *locked, "--python", python_of_user()],
-        # Offline, it fails unless what the wheel requires is there already.
-        ["pip", "install", "--offline", "--python", target, wheel],
+        ["pip", "install", "--no-deps", "--python", target, request.getfixturevalue(request.param)],
+        ["pip", "check", "--python", target],
     ]:
         environment = os.environ | {"UV_PROJECT_ENVIRONMENT": str(target)}
         subprocess.run([uv, *command, "--quiet"], env=environment, umask=0o022, check=True)
@@ -82,14 +101,14 @@ def test_the_wheel_holds_the_packages_with_their_data_and_the_templates_and_no_m
     assert held == sources
 
 
-def test_installed_from_the_wheel_it_runs_the_examples_and_serves_its_pages(
+def test_once_installed_it_plays_the_demo_night_and_serves_its_pages(
     dueline, folder, tmp_path, monkeypatch
 ):
     # As after `sudo -u dueline` in root's home, the user cannot read the current directory.
     monkeypatch.chdir(tmp_path)
     port = free_port()
     launcher, *arguments = as_user(dueline, "serve", "--demo", "--port", port)
-    environment = {"HOME": str(folder), "PYTHONPATH": ""}
+    environment = {"HOME": str(folder), "PYTHONPATH": "", "PATH": quick_path(folder)}
     # The user cannot write bytecode beside the code, and each process would compile it anew.
     environment |= {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
     browser = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=120)
@@ -102,13 +121,24 @@ def test_installed_from_the_wheel_it_runs_the_examples_and_serves_its_pages(
         form["csrfmiddlewaretoken"] = browser.cookies["csrftoken"]
         assert browser.post("/login/", data=form).status_code == 302
 
-        # A Python script, both kinds of maintain, a shell script, and a watch's command.
-        tasks = ["export-sales", "total-sales", "low-stock", "fetch-rates", "load-order"]
-        for task in tasks:
-            line = re.compile(rf'last_success\w+{{.*"shop-{task}"}} [1-9]')
-            wait_for(lambda line=line: line.search(browser.get("/metrics").text), seconds=200)
+        def printed(*words):
+            launcher, *arguments = as_user(dueline, *words)
+            process = site.start(*arguments, program=launcher, **environment)
+            assert process.wait(200) == 0, process.output
+            return process.output.strip()
 
-        paths = ["/", "/tasks/", "/tasks/add/", "/executions/1/", "/servers/add/"]
+        operator = Operator(str(browser.base_url).rstrip("/"), printed("token", "admin"))
+        link, day = re.search(r"Day: \S+(/day/\?date=([\d-]+)\S+)", serve.output).groups()
+        night, _ = operator.once(day, "demo-count-cash", state="failed")
+        assert night["verdict"].endswith("because demo-count-cash failed.")
+        assert "Press Resume" in browser.get(link).text
+        operator.resume(day)
+        operator.approve(day)
+        night, _ = operator.once(day, "demo-pay-suppliers", state="done")
+        assert night["counts"]["done"] == len(night["tasks"]) == 9
+        assert printed("--version") == VERSION
+
+        paths = ["/", link, "/tasks/", "/tasks/add/", "/executions/1/", "/servers/add/"]
         pages = [login, *map(browser.get, [*paths, "/scheduler/api/v1/docs"])]
         files = {name for page in pages for name in re.findall(r'"(/static/[^"]+)"', page.text)}
         assert "/static/dueline/live.js" in files

@@ -9,6 +9,8 @@ from tests.docs.manual import PAGES, ROOT
 DEFINITION_FILES = [
     pytest.param(text, id=f"{page.name}-{number}")
     for page in PAGES
+    # Its files build on each other, so test_tutorial.py applies them together.
+    if page.name != "tutorial.md"
     for number, text in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL))
 ]
 

@@ -1,83 +1,59 @@
-"""Pictures of the screens, taken of a real site with a real worker."""
+"""Pictures of the demo night as it really runs, once its failure has put a deadline at risk."""
 
 import argparse
-import os
+import re
 import tempfile
 from pathlib import Path
 
 from tests.screenshots.camera import IMAGES, LOOKS, shoot
 from tests.support.browser import chromium
+from tests.support.demo import Operator
 from tests.support.site import Site
 
-ADMINISTRATION = [
-    *("workers", "servers", "calendars", "projects", "tokens", "settings", "system-jobs"),
-    *("properties", "maintains", "roles", "users", "groups", "audit", "outbox"),
+IN_THE_MANUAL = ["day", "execution"]
+LISTS = [
+    *("tasks", "history", "forecast", "inbox", "workers", "servers", "calendars", "pools"),
+    *("projects", "tokens", "settings", "system-jobs", "properties", "maintains", "roles"),
+    *("users", "groups", "audit", "outbox"),
 ]
-#: Each step of the wizard, and a task that has something in it.
-STEPS = {
-    "basics": "backup-database",
-    "parameters": "shop-reconcile-till",
-    "launch": "send-newsletter",
-    "dependencies": "shop-load-order",
-    "reports": "shop-nightly",
-}
+WIZARD_STEPS = ["basics", "parameters", "launch", "dependencies", "reports"]
 
 
-def prepare(site):
+def play(site):
     """Returns the site's address, and each screen's path by its name."""
-    address = site.serve("--no-worker")
-    os.environ.clear()
-    site.adopt()
-    from tasks.models import Execution, Task
-    from tests.screenshots.sample import fill
-
-    fill()
-    site.worker("--name", "batch-1")
-    batch = site.ended(site.run("shop-nightly"))["id"]
-    running = site.run("backup-database")
-    site.run("backup-database")
-    step = Execution.objects.get(root=batch, task__name="shop-reconcile-till").pk
-    task = dict(Task.objects.values_list("name", "pk"))
+    address = site.serve("--demo")
+    day = re.search(r"\?date=([\d-]+)", site.processes[0].wait_for("?date=").output)[1]
+    operator = Operator(address, site.command("token", "admin").stdout)
+    _, failed = operator.once(day, "demo-count-cash", state="failed")
+    operator.once(day, "demo-load-statement", state="running")
     return address, {
+        "day": f"/day/?date={day}",
+        "day-graph": f"/day/?date={day}&view=graph",
         "dashboard": "/",
-        "execution": f"/executions/{step}/",
-        "workflow": f"/executions/{batch}/",
-        "running": f"/executions/{running}/",
-        "resume": f"/executions/{batch}/resume/",
-        "tasks": "/tasks/",
-        "group": f"/tasks/{task['shop-nightly']}/",
-        "task": f"/tasks/{task['sync-catalogue']}/",
-        "history": "/history/",
-        "forecast": "/forecast/",
-        "week": "/forecast/?span=week",
-        "inbox": "/inbox/",
-        "calendar": "/calendars/1/",
-        "server": "/servers/1/",
-        "project": "/projects/1/",
-        "user": "/users/1/",
-        "crontab": "/import/crontab/",
-        "maintain": "/maintains/add/",
-        "password": "/password_change/",
-        **{name: f"/{name}/" for name in ADMINISTRATION},
-        **{f"wizard-{step}": f"/tasks/{task[name]}/edit/#{step}" for step, name in STEPS.items()},
+        "execution": f"/executions/{failed}/",
+        "resume": f"/executions/{failed}/resume/",
+        "task": "/tasks/2/",
+        **{name: f"/{name}/" for name in LISTS},
+        **{f"wizard-{step}": f"/tasks/2/edit/#{step}" for step in WIZARD_STEPS},
     }
 
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/screenshots")
-    parser.add_argument("--all", metavar="FOLDER", type=Path, help="every screen, in every look")
+    parser.add_argument("--all", metavar="FOLDER", type=Path, help="more screens, in every look")
     folder = parser.parse_args().all
-    with tempfile.TemporaryDirectory() as scratch, Site(Path(scratch)) as site:
-        address, paths = prepare(site)
-        with chromium() as browser:
-            for look, options in LOOKS.items() if folder else ():
-                pictures = {folder / f"{name}-{look}.png": path for name, path in paths.items()}
-                shoot(browser, address, pictures, **options)
-            if not folder:
-                pictures = {
-                    IMAGES / f"{name}.png": paths[name] for name in ("dashboard", "execution")
-                }
-                shoot(browser, address, pictures)
+    with (
+        tempfile.TemporaryDirectory(prefix="dueline-") as scratch,
+        Site(Path(scratch), echo=False) as site,
+        chromium() as browser,
+    ):
+        address, paths = play(site)
+        for look, options in LOOKS.items() if folder else ():
+            pictures = {folder / f"{name}-{look}.png": path for name, path in paths.items()}
+            shoot(browser, address, pictures, **options)
+        if not folder:
+            pictures = {IMAGES / f"{name}.png": paths[name] for name in IN_THE_MANUAL}
+            shoot(browser, address, pictures)
 
 
 if __name__ == "__main__":

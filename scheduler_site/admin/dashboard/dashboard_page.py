@@ -3,7 +3,6 @@
 from datetime import timedelta
 from typing import Any
 
-from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -21,7 +20,6 @@ from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights, viewable
 from scheduler_site.admin.parts.task_choices import TagField
 from tasks.engine.queries import waits_for
-from tasks.errors import Refused
 from tasks.liveness import live_workers
 from tasks.models import (
     Execution,
@@ -117,7 +115,5 @@ def dashboard(request: HttpRequest) -> HttpResponse:
 
 
 @button
-def load_examples(request: HttpRequest) -> None:
-    if not demo.load_examples(request.user):
-        raise Refused(_("The examples are there already, or a task has one of their names."))
-    messages.success(request, _("The examples are loaded, and their batch is launched."))
+def load_examples(request: HttpRequest) -> str:
+    return demo.day_path(demo.start_night(request.user))

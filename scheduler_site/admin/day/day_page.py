@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
+from scheduler_site import demo
 from scheduler_site.admin.day.day_filter import SPANS, DayFilter
 from scheduler_site.admin.day.day_graph import graph
 from scheduler_site.admin.day.day_hold_ups import causes_of, hold_ups
@@ -101,6 +102,7 @@ def day_page(request: HttpRequest) -> HttpResponse:
         "day_after": (day.date + timedelta(days=1)).isoformat(),
         "refresh_seconds": _REFRESH_SECONDS + len(day.rows) // _ROWS_A_SECOND,
         "verdict": verdict_look(day),
+        "demo_step": demo.next_step(day),
         "counts": [
             (state, Look(str(state.label), *STATE_LOOKS[state]), counts[state])
             for state in (*_BAR_ORDER, State.CLOSED)
@@ -128,7 +130,8 @@ def day_page(request: HttpRequest) -> HttpResponse:
 def day_summary(request: HttpRequest) -> HttpResponse:
     """The verdict, which the dashboard asks for apart, so that it never waits for a simulation."""
     day = day_for(request.user)
-    return render(request, "screens/day/summary.html", {"day": day, "verdict": verdict_look(day)})
+    context = {"day": day, "verdict": verdict_look(day), "is_demo": bool(demo.next_step(day))}
+    return render(request, "screens/day/summary.html", context)
 
 
 def day_task(request: HttpRequest, pk: int) -> HttpResponse:

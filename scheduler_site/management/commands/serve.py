@@ -19,6 +19,7 @@ from scheduler_site.installation.first_administrator import create_first_adminis
 from scheduler_site.installation.supervisor import Supervisor
 from scheduler_site.management.arguments import add_on_stop
 from scheduler_site.management.base import DuelineCommand
+from tasks.errors import Refused
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
@@ -29,7 +30,7 @@ class Command(DuelineCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="the address (127.0.0.1)")
         parser.add_argument("--port", type=int, default=8000, help="the port (8000)")
-        parser.add_argument("--demo", action="store_true", help="load harmless example tasks")
+        parser.add_argument("--demo", action="store_true", help="play a harmless night of minutes")
         parser.add_argument("--no-worker", action="store_true", help="start no worker")
         parser.add_argument("--api-only", action="store_true", help="serve no pages")
         add_on_stop(parser)
@@ -42,11 +43,6 @@ class Command(DuelineCommand):
 
     def handle(self, *_: str, host: str, **options: Any) -> None:
         how_to_log_in = create_first_administrator()
-        if options["demo"]:
-            from scheduler_site.demo import load_examples
-
-            load_examples()
-        connection.close()
         if options["api_only"]:
             settings.ROOT_URLCONF = "scheduler_site.api_only_urls"
         name = socket.gethostname() if host in _EVERY_ADDRESS else host
@@ -58,12 +54,16 @@ class Command(DuelineCommand):
         tuning: dict[str, Any] = {"threads": 8, **settings.DUELINE_WAITRESS}
         server = create_server(get_wsgi_application(), sockets=[self._listener], **tuning)
         _load_pages()
+        # Last of all, since the night's clock runs from here.
+        of_demo = _start_demo(None if options["api_only"] else address) if options["demo"] else ""
+        connection.close()
+        notices = "\n".join(filter(None, [how_to_log_in, of_demo]))
         threading.Thread(target=server.run, name="web", daemon=True).start()
         supervisor = Supervisor(options["on_stop"])
-        self._run_until_stopped(supervisor, address, how_to_log_in, not options["no_worker"])
+        self._run_until_stopped(supervisor, address, notices, not options["no_worker"])
 
     def _run_until_stopped(
-        self, supervisor: Supervisor, address: str, how_to_log_in: str, with_worker: bool
+        self, supervisor: Supervisor, address: str, notices: str, with_worker: bool
     ) -> None:
         is_stopping = False
 
@@ -75,8 +75,8 @@ class Command(DuelineCommand):
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, ask_to_stop)
         self.stdout.write(f"Dueline is at {address}/\nIts home is {settings.DUELINE_HOME}")
-        if how_to_log_in:
-            self.stdout.write(how_to_log_in)
+        if notices:
+            self.stdout.write(notices)
         self.stdout.flush()
         while not is_stopping:
             if with_worker:
@@ -85,6 +85,20 @@ class Command(DuelineCommand):
         # The pages stay up while the worker drains, so that one can see and stop what runs.
         while supervisor.is_running:
             time.sleep(0.1)
+
+
+def _start_demo(address: str | None) -> str:
+    """Returns what to tell the user. The web app starts with or without the demo."""
+    from scheduler_site import demo
+
+    try:
+        day, told = demo.start_night(), "The demo night begins now, and takes about five minutes."
+    except demo.AlreadyPlayed as refusal:
+        day, told = refusal.day, str(refusal)
+    except Refused as refusal:
+        return f"No demo night was started. {refusal}"
+    where = address + demo.day_path(day) if address else f"`dueline day --date {day}`"
+    return f"{told}\nSee it on the Day: {where}"
 
 
 def _load_pages() -> None:

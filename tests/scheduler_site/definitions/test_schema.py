@@ -23,7 +23,7 @@ EXAMPLES = {
     for page in PAGES
     for number, text in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL))
 } | {
-    "demo": (ROOT / "scheduler_site/demo/shop.yaml").read_text(),
+    "demo": (ROOT / "scheduler_site/demo/night.yaml").read_text(),
     "everything": EVERYTHING,
     "wizard": json.dumps({**SECTIONS, "tasks": TASKS}),
 }

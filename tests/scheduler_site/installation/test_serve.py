@@ -7,6 +7,7 @@ import psutil
 import pytest
 from cryptography.fernet import Fernet
 
+from tests.support.demo import quick_path
 from tests.support.parts import ON_POSTGRESQL, free_port, wait_for
 from tests.support.site import Site
 
@@ -19,9 +20,9 @@ def is_gone(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
-def test_one_command_makes_the_home_runs_the_examples_and_ends_on_ctrl_c(tmp_path):
+def test_one_command_makes_the_home_starts_the_demo_and_ends_on_ctrl_c(tmp_path):
     with Site(tmp_path) as site, httpx.Client() as browser:
-        address = site.serve("--demo", DUELINE_ADMIN_PASSWORD="")
+        address = site.serve("--demo", DUELINE_ADMIN_PASSWORD="", PATH=quick_path(tmp_path))
         (serve,) = site.processes
         password = re.search(r"only this once: (\S+)", serve.wait_for("is ready").output)[1]
         login = browser.get(address, follow_redirects=True)

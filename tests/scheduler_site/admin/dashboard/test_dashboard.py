@@ -24,14 +24,16 @@ def end(engine, task, status, **fields):
 
 def test_an_empty_dashboard_offers_three_ways_in(admin_client):
     text = words(admin_client.get("/"))
-    assert all(way in text for way in ["Create a task", "Import jobs", "Load the examples"])
+    assert all(way in text for way in ["Create a task", "Import jobs", "Play the demo night"])
 
 
 def test_only_an_administrator_loads_the_examples(admin_client, client_with, settings, tmp_path):
     settings.DUELINE_HOME = tmp_path
     assert client_with("owner").post("/examples/").status_code == 403
     assert not Task.objects.exists()
-    assert "shop-nightly" in words(admin_client.post("/examples/", follow=True))
+    day = admin_client.post("/examples/", follow=True)
+    assert day.request["PATH_INFO"] == "/day/"
+    assert "Watch demo-count-cash" in words(day)
     assert "there already" in admin_client.post("/examples/", follow=True).text
 
 
