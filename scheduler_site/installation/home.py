@@ -9,7 +9,6 @@ from pathlib import Path
 from cryptography.fernet import Fernet
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import call_command
 from django.core.management.utils import get_random_secret_key
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -114,7 +113,7 @@ def _has_pending_migrations() -> bool:
 def _migrate() -> None:
     if is_postgresql():
         postgresql_checks.check_right_to_make_tables()
-    # Django's own command, which Dueline's `migrate` wraps.
-    from django.core.management.commands.migrate import Command
+    # Imported here, since Django's migrate command is slow to load and few commands need it.
+    from scheduler_site.installation import migrating
 
-    call_command(Command(), verbosity=0, interactive=False, skip_checks=True)
+    migrating.run()

@@ -22,11 +22,12 @@ from tasks.db import lock_times
 #: `engine_transaction`, or something that adds to it.
 Transaction = Callable[[], AbstractContextManager[None]]
 
-_ADVISORY_LOCK = 0x4475656C696E65
+ADVISORY_LOCK = 0x4475656C696E65
 #: PostgreSQL ends the session of a holder that froze, so that the other workers go on.
 _LIMIT_IDLING = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
 _READ_ONLY_SQLSTATE = "25006"
+_DEADLOCK_SQLSTATE = "40P01"
 
 _sqlite_writer = threading.RLock()
 
@@ -49,6 +50,11 @@ def is_outage(error: Exception) -> bool:
     return is_read_only or isinstance(error, OperationalError | InterfaceError)
 
 
+def is_deadlock(error: Exception) -> bool:
+    """Whether PostgreSQL has rolled the transaction back to let another go on."""
+    return getattr(error.__cause__, "sqlstate", None) == _DEADLOCK_SQLSTATE
+
+
 def drop_connection() -> None:
     """Make this thread connect anew. After a failover, its old session may stay read-only."""
     if not connection.in_atomic_block:
@@ -64,7 +70,21 @@ def turn_to_write() -> AbstractContextManager[object]:
 
 def engine_transaction() -> AbstractContextManager[None]:
     """A transaction during which nothing else changes tasks or ends executions. It nests."""
-    return _timed(_transaction(f"{_LIMIT_IDLING}; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})"))
+    return _timed(_transaction(f"{_LIMIT_IDLING}; SELECT pg_advisory_xact_lock({ADVISORY_LOCK})"))
+
+
+@contextmanager
+def held_across_transactions() -> Iterator[None]:
+    """Hold the lock around code that makes its own transactions. On SQLite those take it anyway."""
+    if not is_postgresql():
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [ADVISORY_LOCK])
 
 
 def side_transaction() -> AbstractContextManager[None]:
