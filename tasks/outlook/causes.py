@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tasks.details import Detail, TaskRef, Wording
-from tasks.models import Dependency, Reason, Status, Task, Wait
-from tasks.models.status import LIVE
+from tasks.models import Dependency, Execution, Reason, Status, Task, Wait
+from tasks.models.status import LIVE, Purpose
 from tasks.outlook import wordings
 from tasks.outlook.estimates import Estimates, read_estimates
 from tasks.outlook.phrases import about
@@ -17,6 +17,8 @@ from tasks.outlook.prediction import DeadlineOutlook, Prediction, Run, WhatIf
 
 #: Gates whose wait is only the work before it.
 _IN_ORDER = ("waits", "workflow")
+#: Gates that a person opens. The path leads through them to the work before.
+_BY_PEOPLE = ("hold", "approval")
 #: Less than this is the ordinary time between two runs, and explains nothing.
 _NOTICEABLE_SECONDS = 2
 
@@ -101,11 +103,9 @@ class Causes:
             gate = wordings.BY_GATE.get(run.gate or "") or wordings.BY_GATE.get(
                 run.blocked_by or ""
             )
-            yield self._cause(
-                run,
-                wordings.STARTED_LATE if run.started_at else gate or wordings.HAS_NOT_STARTED,
-                late,
-            )
+            started = wordings.REPAIRED if self._is_repair(run) else wordings.STARTED_LATE
+            wording = started if run.started_at else gate or wordings.HAS_NOT_STARTED
+            yield self._cause(run, wording, late)
         usual = self.estimates.duration(run.task_id)
         if run.started_at and self._is_own_work(run) and not usual.is_guess:
             took = ((run.finished_at or self.prediction.now) - run.started_at).total_seconds()
@@ -123,12 +123,15 @@ class Causes:
     def _ready_at(self, run: Run) -> datetime:
         """When it could have started, had it waited for nothing but the work before it."""
         moments = [run.due_at, run.parent and run.parent.expected_start]
-        if run.after and run.gate in _IN_ORDER and run.after is not run.parent:
+        if run.after and run.gate in _IN_ORDER + _BY_PEOPLE and run.after is not run.parent:
             moments.append(run.after.expected_end)
         for task_id in self._awaited.get(run.task_id, ()):
             moments += (other.expected_end for other in self._runs.get((task_id, run.date), ()))
         start = run.expected_start or run.due_at
         return max((moment for moment in moments if moment and moment <= start), default=start)
+
+    def _is_repair(self, run: Run) -> bool:
+        return bool(run.started_at) and run.execution_id in self._repairs
 
     def _is_own_work(self, run: Run) -> bool:
         task = self._all_tasks[run.task_id]
@@ -144,6 +147,14 @@ class Causes:
     @cached_property
     def estimates(self) -> Estimates:
         return read_estimates(self._all_tasks.values(), self.prediction.now)
+
+    @cached_property
+    def _repairs(self) -> set[int]:
+        """Their steps are left out: one of those starts late for a reason of its own."""
+        ids = [run.execution_id for run in self.prediction.runs if run.execution_id] or [0]
+        # The range keeps the database from reading the whole history.
+        repairs = Execution.objects.filter(purpose=Purpose.REPAIR, pk__range=(min(ids), max(ids)))
+        return set(repairs.filter(parent=None).values_list("pk", flat=True))
 
     @cached_property
     def _all_tasks(self) -> dict[int, Task]:

@@ -36,6 +36,7 @@ WILL_NOT_RUN = _wording("risk_will_not_run", _("{subject} is not expected to run
 TOOK_LONGER = _wording("risk_took_longer", _("{subject} took {length} longer than usual."))
 IS_OVERRUNNING = _wording("risk_overrunning", _("{subject} is running {length} longer than usual."))
 STARTED_LATE = _wording("risk_started_late", _("{subject} started late."))
+REPAIRED = _wording("risk_repaired", _("{subject} started late, as a repair."))
 HAS_NOT_STARTED = _wording("risk_not_started", _("{subject} has not started yet."))
 USUAL_LENGTH = _wording("risk_usual_length", _("{subject} alone takes about {length}."))
 BY_GATE = {

@@ -6,6 +6,7 @@ The engine's own takes queries for a waiter, so it words only the first of those
 from collections import defaultdict
 from collections.abc import Mapping
 
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from tasks.engine.queries import waits_for
@@ -35,9 +36,17 @@ def word_waits(day: Day, by_id: Mapping[int, Row], user: Actor) -> None:
     at_the_front.sort(key=lambda row: not row.is_critical)
     running = [row for row in day.rows if row.run.status == Status.RUNNING]
     rows = {row.run.execution_id: row for row in (*at_the_front[:MAX_WAITS_WORDED], *running)}
-    executions = Execution.objects.filter(pk__in=rows).select_related("task").defer("result")
-    for pk, sentence in waits_for(executions, user).items():
-        rows[pk].waits_for = sentence
+    # Items have no row, so the row of their `for_each` tells of one that is out of touch.
+    fanned = {row.run.execution_id: row for row in day.rows if _has_items_under_way(row)}
+    items = Q(parent__in=fanned, status=Status.RUNNING, item__isnull=False)
+    found = Execution.objects.filter(Q(pk__in=rows) | items).select_related("task").defer("result")
+    by_pk = {execution.pk: execution for execution in found}
+    for pk, sentence in waits_for(by_pk.values(), user).items():
+        (rows.get(pk) or fanned[by_pk[pk].parent_id]).waits_for = sentence
+
+
+def _has_items_under_way(row: Row) -> bool:
+    return row.run.status == Status.WAITING and bool(row.task.item_name)
 
 
 _NOT_AWAITED = (State.DONE, State.CLOSED)

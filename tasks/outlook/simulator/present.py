@@ -108,7 +108,11 @@ def set_going(play: Play, live: Sequence[Job]) -> None:
     for job in live:
         row = job.row
         if row.blocked_by and row.blocked_by not in _PLAYED:
+            before = job.run.after
             job.decided_by(row.blocked_by, None)
+            if row.blocked_by in _OPENED_BY_PEOPLE:
+                # Its path still leads through the work that it has waited for.
+                job.run.after = before
             world.assume_of(job, _OPENED_BY_PEOPLE.get(row.blocked_by, Assumed.GATE_OPENS))
         if row.status == Status.RUNNING or (row.status == Status.WAITING and row.not_before):
             play.slots.occupy(job, row.worker_id if row.status == Status.RUNNING else None)

@@ -3,6 +3,7 @@
 from datetime import date, time
 
 import pytest
+from django.contrib.auth.models import Group
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -16,6 +17,7 @@ from tasks.outlook import assumptions
 from tasks.outlook.day import State, Tone, day_for
 from tasks.outlook.prediction import Assumed, Assumption
 from tests.support.api import make_member
+from tests.support.definitions import apply
 from tests.support.factories import make_task
 
 AT_ONE = [{"times": ["01:00"]}]
@@ -78,6 +80,39 @@ def test_a_late_start_is_the_cause(night):
     assert day_for(None).verdict == (
         "1 of 3 done; load will miss 04:30 by about 25 min, because extract started late."
     )
+
+
+def test_a_repair_is_the_cause_of_the_time_that_it_cost(night):
+    chain()
+    night.at("2027-01-04 01:00")
+    night.end("quick")
+    night.end("extract", "error")
+    night.at("2027-01-04 01:55")
+    controls.run_again(night.last("extract"), "operator")
+    night.at("2027-01-04 01:55")
+
+    assert day_for(None).verdict.endswith("25 min, because extract started late, as a repair.")
+
+
+@pytest.mark.parametrize("gate", ["approval", "hold"])
+def test_the_path_and_the_cause_lead_through_what_waits_for_a_person(night, gate):
+    Group.objects.create(name="treasury")
+    work = {"command": "true", "schedules": AT_ONE, "expected": "1h"}
+    pay = work | {"name": "pay", "waits_for": ["extract"], "deadline": "03:30"}
+    approval = {"approval": {"by": ["treasury"]}} if gate == "approval" else {}
+    apply(work | {"name": "extract"}, pay | approval)
+    night.at("2027-01-04 01:00")
+    if gate == "hold":
+        hold(night.last("pay").task, None, "operator")
+    night.at("2027-01-04 03:00")
+    night.end("extract")
+    night.at("2027-01-04 03:05")
+    assert night.last("pay").blocked_by == gate
+
+    day = day_for(None)
+
+    assert day.as_json()["critical_path"] == ["extract", "pay"]
+    assert "35 min, because extract took 1 h longer than usual" in day.verdict
 
 
 def test_a_run_that_takes_too_long_is_the_cause(night):
@@ -332,6 +367,22 @@ def test_a_day_with_a_run_out_of_touch_is_not_on_track(night):
 
     assert (day.verdict, day.tone) == ("1 of 3 done; extract is out of touch.", Tone.WARNING)
     assert entry(day, "extract")["waits_for"].endswith("still be running: It does not answer.")
+
+
+def test_a_day_with_an_item_out_of_touch_is_not_on_track(night):
+    chain(for_each={"values": ["north", "south"]})
+    night.at("2027-01-04 01:00")
+    night.end("quick")
+    assert day_for(None).tone == Tone.ON_TRACK
+    north = Execution.objects.get(item="north")
+    server = Server.objects.create(name="db1", type="ssh", host="db1.example.com")
+    Execution.objects.filter(pk=north.pk).update(server_id=server.pk)
+
+    north.handle = north.attempts.get().handle
+    adoption.note_out_of_reach(north, north.worker_id, "It does not answer.")
+    day = day_for(None)
+
+    assert (day.verdict, day.tone) == ("1 of 3 done; extract is out of touch.", Tone.WARNING)
 
 
 def test_a_day_on_standby_is_not_on_track(night):
