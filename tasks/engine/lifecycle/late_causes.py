@@ -7,11 +7,15 @@ from django.db.models import QuerySet
 from tasks.details import Detail
 from tasks.engine.queue import drafts
 from tasks.engine.queue.causes import FOLLOWED, with_root_causes
+from tasks.engine.queue.gates import approval
 from tasks.engine.waits.judge import Judge
 from tasks.engine.waits.verdicts import State
 from tasks.models import Attention, Dependency, Execution, Standing, Status, Task
+from tasks.models.approval import APPROVAL
 from tasks.models.attention import cause_of, task_and_date_of
 from tasks.models.execution import is_below
+
+_TOLD = (*FOLLOWED, APPROVAL)
 
 
 def find(task: Task, day: date, execution: Execution | None, now: datetime) -> tuple[str, Detail]:
@@ -43,9 +47,12 @@ def _of_execution(execution: Execution, now: datetime) -> tuple[str, Detail]:
     if execution.status == Status.WAITING:
         steps = Execution.objects.live().filter(is_below(execution))
         # While a step is at work, the workflow is late by its own doing.
-        if not steps.exclude(status=Status.WAITING).exclude(blocked_by__in=FOLLOWED).exists():
-            waiter = steps.filter(blocked_by__in=FOLLOWED).order_by("pk").first() or execution
-    why = with_root_causes([waiter], now).get(waiter.pk, Detail())
+        if not steps.exclude(status=Status.WAITING).exclude(blocked_by__in=_TOLD).exists():
+            waiter = steps.filter(blocked_by__in=_TOLD).order_by("pk").first() or execution
+    if waiter.blocked_by == APPROVAL:
+        why = approval.why_waiting(waiter)
+    else:
+        why = with_root_causes([waiter], now).get(waiter.pk, Detail())
     # The sentences of a step may quote its settings, which are not for another project.
     is_told = waiter.task.project_id == execution.task.project_id
     return why.cause or "", why if is_told else Detail()
