@@ -25,7 +25,7 @@ def play(site):
     day = re.search(r"\?date=([\d-]+)", site.processes[0].wait_for("?date=").output)[1]
     operator = Operator(address, site.command("token", "admin").stdout)
     _, failed = operator.once(day, "demo-count-cash", state="failed")
-    operator.once(day, "demo-load-statement", state="running")
+    operator.once(day, "demo-load-statement", state="done")
     return address, {
         "day": f"/day/?date={day}",
         "day-graph": f"/day/?date={day}&view=graph",

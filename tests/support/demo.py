@@ -2,10 +2,10 @@
 
 import os
 import shutil
+import time
 
 import httpx
 
-from tests.support.api import API
 from tests.support.parts import wait_for
 
 
@@ -20,7 +20,8 @@ def quick_path(folder):
 
 class Operator:
     def __init__(self, address, token):
-        self._address, self._headers = address + API, {"Authorization": f"Bearer {token.strip()}"}
+        self._address = f"{address}/scheduler/api/v1/"
+        self._headers = {"Authorization": f"Bearer {token.strip()}"}
 
     def ask(self, method, path, **body):
         options = {"headers": self._headers, "trust_env": False, "timeout": 120}
@@ -32,6 +33,8 @@ class Operator:
         """The Day, and the id of the task's execution, once its entry has these fields."""
 
         def look():
+            # Each look simulates the day, and must leave the processors to the night.
+            time.sleep(0.3)
             found = self.ask("GET", f"days/{day}")
             row = next((row for row in found["tasks"] if row["task"] == task), {})
             return fields.items() <= row.items() and (found, row["execution"])
