@@ -269,6 +269,10 @@ def _group_verdict(group: Execution, members: list[int], children: Children) -> 
             return Verdict(Status.WARNING, wordings.MEMBER_WARNED(**_naming(group.steps[step])))
     if not has_members(group):
         return Verdict(Status.OK, wordings.NO_MEMBERS())
-    if ends and not group.resume_plan and all(child.reason == Reason.INACTIVE for _, child in ends):
-        return Verdict(Status.OK, wordings.MEMBERS_INACTIVE())
+    is_partly_done = len(members) < sum(step["kind"] == Kind.MEMBER for step in group.steps)
+    if not is_partly_done and all(child.reason == Reason.INACTIVE for _, child in ends):
+        # An inactive member is passed over, but a group that has run nothing is no success.
+        first = Undone(group.steps[members[0]], ends[0][1])
+        detail = Detail.of(first.detail, wordings.MEMBERS_INACTIVE())
+        return Verdict(Status.STOPPED, detail, first.failed_step)
     return Verdict(Status.OK)

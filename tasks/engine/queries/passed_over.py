@@ -1,4 +1,4 @@
-"""What a workflow leaves out because it is inactive. Such a workflow still ends `ok`."""
+"""What a workflow leaves out because it is inactive. Such a workflow can still end `ok`."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase

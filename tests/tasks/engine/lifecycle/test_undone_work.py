@@ -6,6 +6,7 @@ from reports.models import Message
 from reports.rules import replace_reports
 from scheduler_site.management import following
 from tasks.engine import controls
+from tasks.engine.controls.resuming_from import resume_from
 from tasks.models import Execution, Project, TaskState
 from tests.support.definitions import apply, command, refusal
 from tests.support.factories import make_task
@@ -117,5 +118,35 @@ def test_a_group_that_ran_nothing_says_so(engine):
         "ok",
         "It has no members, so it ran nothing of its own.",
     )
-    idle = run(engine, make_task("idle", members=[make_task("off", active=False)]))
-    assert idle.detail == "None of its members ran: each is inactive or deleted."
+
+
+def test_a_group_whose_members_are_all_inactive_fails_until_one_runs(engine):
+    off = make_task("off", active=False)
+    idle = make_task("idle", members=[off, make_task("away", active=False)])
+    replace_reports({idle: [DEFAULT_REPORT]})
+    root = run(engine, idle)
+    assert (root.status, root.has_succeeded, root.failed_step) == ("stopped", False, "off")
+    assert root.detail.endswith("None of its members ran: each is inactive or deleted.")
+    assert reported() == [("idle", "failed")]
+
+    again = controls.resume(root, "operator")
+    drive(engine)
+    again.refresh_from_db()
+    assert again.has_failed
+    controls.set_active([off], True)
+    last = controls.resume(again, "operator")
+    assert drive(engine) == ["off"]
+    assert Execution.objects.get(pk=last.pk).has_succeeded
+
+
+@pytest.mark.parametrize("how", ["continue_on_error", "dependencies_on_error"])
+def test_a_success_after_a_failure_is_repeated_only_by_resuming_from_a_step(engine, how):
+    if how == "continue_on_error":
+        top = make_task("top", members=tasks("ab"), config={"mode": "sequential", how: True})
+    else:
+        top = make_task("a", blocking=tasks("b"), **{how: True})
+    root = run(engine, top, a="error")
+    controls.resume(root, "operator")
+    assert drive(engine) == ["a"]
+    resume_from(root, "a", "operator")
+    assert drive(engine) == ["a", "b"]

@@ -239,6 +239,7 @@ def expect(node, ran):
             ({"warning"}, "warning"),
         ]
         status = next((verdict for causes, verdict in ranking if seen & causes), "ok")
+        status, failed = ("stopped", True) if seen == {"inactive"} else (status, failed)
     flags = {"ok": True, "warning": node["on_warning"]}
     if flags.get(status, node["on_error"] and status in ("error", "timeout")):
         side_ends = zip(node["non_blocking"], in_order(node["non_blocking"], True), strict=True)
