@@ -65,6 +65,7 @@ def tasks_saved(tasks: Iterable[Task]) -> None:
         _replan(by_id, now)
         follow_in_queue(by_id, now)
         deadlines.follow_edits(by_id, now)
+        transitions.launch_without(by_id, now)
 
 
 def tasks_created(tasks: Sequence[Task], schedules: Sequence[Schedule]) -> None:
@@ -101,8 +102,9 @@ def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
         schedules = Schedule.objects.filter(task__in=users)
         schedules.exclude(next_due_at__lte=now).update(next_due_at=now)
         # Whether a task is due on a date, and which date is its previous one, may have changed.
-        all_users = Task.objects.filter(calendar__in=calendar_ids)
-        _tell_waiters(list(all_users.values_list("pk", flat=True)), now)
+        user_ids = list(Task.objects.filter(calendar__in=calendar_ids).values_list("pk", flat=True))
+        _tell_waiters(user_ids, now)
+        transitions.launch_without(user_ids, now)
 
 
 def ahead_of_the_clock() -> QuerySet[Schedule]:

@@ -74,8 +74,9 @@ class DayRecord:
         return rows
 
     def last_date_before(self, task_ids: Collection[int], day: date) -> date | None:
-        """The last earlier date on which one of these scheduled tasks is known to have been due."""
-        no_due_time = Q(variant__in=Variant.values) | Q(reason=Reason.HOLIDAY)
+        """The last earlier date on which one of these tasks is known to have been due."""
+        no_due_time = Q(variant__in=set(Variant.values) - {Variant.READY})
+        no_due_time |= Q(reason=Reason.HOLIDAY)
         stored = Standing.objects.filter(task__in=task_ids, date__lt=day).exclude(no_due_time)
         live = Execution.objects.live().filter(task__in=task_ids, business_date__lt=day)
         lasts = (
@@ -100,6 +101,26 @@ class DayRecord:
         """The work of this date that a waiter with the due time `until` must wait for."""
         found = self._find(task_id, day, until)
         return found._replace(is_skipped=True) if (task_id, day) in self._skipped else found
+
+    def run_yet_to_reach(
+        self, step_id: int, day: date, until: datetime, found: Found
+    ) -> tuple[int, Found] | None:
+        """A workflow's id, and a later run of it that makes the step's `found` work stale."""
+        workflows = self._due.with_workflows(step_id) - {step_id}
+        own = self.work(step_id, day) if workflows and found.standings else []
+        if not own or found.is_skipped:
+            return None
+        for pk in sorted(workflows):
+            task, rows = self._due.tasks[pk], self.work(pk, day)
+            if task.launch != Task.Launch.SCHEDULED:
+                run = Found(_latest(rows) if rows else ())
+            elif not (run := self.find(pk, day, until)).due_at or run.due_at > until:
+                continue
+            elif not run.standings and task.active and run.due_at > _last_due(own):
+                return pk, run
+            if later := [row for row in run.standings if _supersedes(row, own)]:
+                return pk, run._replace(standings=later)
+        return None
 
     def _follow_skips(self, read: Collection[TaskDay]) -> None:
         """On a skipped date, the due times of a span are not needed. No execution can say so."""
@@ -201,6 +222,25 @@ def _latest(rows: Sequence[Standing]) -> list[Standing]:
     alike = (row for row in rows if newest.target and row.target and row.due_at == newest.due_at)
     found = [newest, *alike, *(row for row in rows if not row.outcome)]
     return list({row.key: row for row in found}.values())
+
+
+def _last_due(rows: Sequence[Standing]) -> datetime:
+    return max(row.last_due_at or row.due_at for row in rows)
+
+
+def _supersedes(run: Standing, step: Sequence[Standing]) -> bool:
+    """Whether this run of a workflow owes the step an execution that is newer than these."""
+    is_due_later = run.due_at > _last_due(step)
+    is_launched_later = all(run.execution_id > row.execution_id for row in step)
+    if not run.outcome:
+        # A Resume keeps what was done. The steps that it repeats are marked as outdated instead.
+        afresh = Execution.objects.filter(pk=run.execution_id, resume_plan={})
+        return is_due_later or (is_launched_later and afresh.exists())
+    # If the step has run since that failure, someone has made up for it.
+    has_run_since = not is_launched_later and any(
+        not row.outcome or row.finished_at >= run.finished_at for row in step
+    )
+    return is_due_later and not (run.is_success or run.reason == Reason.OVERLAP or has_run_since)
 
 
 def _at(due_at: datetime, rows: Sequence[Standing], runs: int = 1) -> list[Standing]:

@@ -15,6 +15,7 @@ from tasks.engine.lifecycle import (
     outcomes,
     propagation,
 )
+from tasks.engine.lifecycle.not_due import no_longer_due
 from tasks.engine.lifecycle.propagation import locked, save_and_propagate
 from tasks.engine.queue import drafts, journal
 from tasks.engine.queue.admission import Admission, Skip
@@ -69,6 +70,11 @@ def follow_edits(task_ids: Collection[int], now: datetime) -> None:
     admitting = Admission(now)
     admitting.after_edits(task_ids)
     save_and_propagate(propagation.skip(admitting.skips, now), now)
+
+
+def launch_without(task_ids: Collection[int], now: datetime) -> None:
+    """Launch what starts when ready, and lacked only a task that these edits have made not due."""
+    save_and_propagate(propagation.let_go([], now, no_longer_due(task_ids, now)), now)
 
 
 def release(ended: Sequence[Execution], now: datetime) -> None:

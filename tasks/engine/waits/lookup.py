@@ -48,13 +48,21 @@ class WaitLookup:
             return question.on_step(step)
         if day:
             until = waiter.due_at if is_same else awaited.business_days.end_of(day)
-            verdict = question.on_record(self._record.find(awaited.pk, day, until))
+            verdict = self._on_record(question, until)
             # Work that someone has marked as done has no use for what it would have waited for.
             is_waived = verdict.state != State.MET and "by_hand" in waiter.resume_plan
             return Verdict(State.MET) if is_waived else verdict
         # Without a known failure, a handler has nothing to handle.
         state = State.NOT_NEEDED if wait.ends == Wait.Ends.FAILURE else State.MET
         return Verdict(state, question.say(wordings.PREVIOUS_UNKNOWN))
+
+    def _on_record(self, question: TaskWait, until: datetime) -> Verdict:
+        work = (question.awaited.pk, question.day, until)
+        found = self._record.find(*work)
+        if later := self._record.run_yet_to_reach(*work, found):
+            workflow_id, run = later
+            return question.on_later_run(self._due.tasks[workflow_id], run)
+        return question.on_record(found)
 
     def latest_ended(self, waiter: Execution, waits: Iterable[Wait]) -> datetime | None:
         """The latest due time of the waiter's date for which a task that it waits for has ended."""

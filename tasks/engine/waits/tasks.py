@@ -1,7 +1,7 @@
 """Judges a wait for a task, given how the awaited work stands. It reads and writes nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
@@ -56,6 +56,14 @@ class TaskWait:
         how = _("was %s") % _how_not_run(worst) if worst.outcome == Outcome.NOT_RUN else _("failed")
         why = self.say(wordings.STEP_ENDED_OTHERWISE, how=how, execution=worst.execution_id)
         return Verdict(State.NEVER, why)
+
+    def on_later_run(self, workflow: Task, run: Found) -> Verdict:
+        """The step has run, but not yet in this later run of its workflow."""
+        live = [row for row in run.standings if not row.outcome and row.status != Status.LOST]
+        if live or not run.standings:
+            return self.on_step(Step(launcher_id=live[0].execution_id if live else None))
+        for_success = Wait(date=self.wait.date)
+        return replace(self, wait=for_success, awaited=workflow)._of(run.standings)
 
     def say(self, wording: Wording, **values: Any) -> Detail:
         return wording(

@@ -245,6 +245,8 @@ class Unforeseen:
         is_same = wait.date == Wait.Date.SAME
         until = job.row.due_at if is_same else task.business_days.end_of(day)
         found = world.record.find(task.pk, day, until)
+        if later := world.record.run_yet_to_reach(task.pk, day, until, found):
+            task, found = self._estate.tasks[later[0]], later[1]
         for row in filter(_is_undone, found.standings):
             self._run_again(row, found.due_at)
         is_over = found.due_at is not None and found.due_at < world.now and not world.skips_ahead

@@ -180,3 +180,54 @@ def test_a_delay_that_is_missed_up_to_its_end_lets_its_waiters_go(night):
     install_a_delay_and_its_waiters()
     assert sorted(night.at("2027-01-05 00:30")) == ["goes", "rates"]
     assert night.last("skips").reason == "dependency"
+
+
+@pytest.mark.parametrize("link", ["itself", "step", "ready"])
+def test_a_failed_weekday_that_was_since_removed_is_still_the_previous_date(night, link):
+    waits = {"waits_for": [{"task": "close", "date": "previous"}]}
+
+    def define(weekdays):
+        if link == "itself":
+            first = [defined("close", "01:00", weekdays)]
+        elif link == "step":
+            first = [defined("top", "01:00", weekdays, dependencies=["close"]), defined("close")]
+        else:
+            ready = defined("close", waits_for=["top"], start_when_ready=True)
+            first = [defined("top", "01:00", weekdays), ready]
+        apply(*first, defined("open", "00:30", "thu", **waits))
+
+    define("mon-tue")
+    for day, status in (("04", "ok"), ("05", "error")):
+        if night.at(f"2027-01-{day} 01:00") == ["top"]:
+            night.end("top")
+        night.end("close", status)
+    night.at("2027-01-06 12:00")
+    define("mon")
+    assert night.at("2027-01-07 00:30") == []
+    assert night.why("open").startswith("open waits for close of 2027-01-05, which failed")
+    controls.run_again(night.last("close"), "operator")
+    assert night.end("close") == ["open"]
+
+
+@pytest.mark.parametrize("edit", ["schedule", "holiday"])
+def test_an_edit_that_makes_a_task_not_due_launches_what_may_go_without_it(night, edit):
+    calendar = Calendar.objects.create(name="bank")
+    waits = ["extract", {"task": "rates", "if_not_due": "go"}]
+    apply(
+        defined("extract", "01:00"),
+        defined("rates", "23:00", calendar="bank"),
+        defined("load", waits_for=waits, start_when_ready=True),
+    )
+    night.at("2027-01-04 01:00")
+    assert night.end("extract") == []
+    apply(defined("rates", "22:00", calendar="bank"))
+    assert night.running() == []
+    if edit == "schedule":
+        apply(defined("rates", "22:00", weekdays="tue", calendar="bank"))
+    else:
+        Holiday.objects.create(calendar=calendar, date=date(2027, 1, 4), name="Closed")
+        calendar_changed.send(Calendar, calendar_ids=[calendar.pk])
+    assert night.running() == ["load"]
+    night.end("load")
+    apply(defined("rates", "21:00", weekdays="tue", calendar="bank"))
+    assert night.running() == []

@@ -1,0 +1,67 @@
+"""A wait for a step of another workflow, when that workflow runs more than once a date."""
+
+import pytest
+
+from tasks.engine import controls
+from tests.support.factories import make_task
+
+
+@pytest.fixture
+def ran_at_one(night):
+    """`feed` runs at one and at two, and `load` waits from 02:00 for its step `extract`."""
+    extract = make_task("extract")
+    inner = make_task("inner", members=[extract, make_task("tidy")])
+    make_task("feed", blocking=[inner], schedules=[{"times": ["01:00", "02:00", "03:00"]}])
+    make_task("load", schedules=[{"times": ["02:00"]}], waits_for=[extract])
+    night.at("2027-01-04 01:00")
+    for name in ("feed", "extract", "tidy"):
+        night.end(name)
+
+
+def test_it_waits_for_the_run_that_has_yet_to_reach_the_step(night, ran_at_one):
+    assert night.at("2027-01-04 02:00") == ["feed"]
+    assert night.why("load") == "load waits for extract, which its workflow has not reached."
+    assert night.end("feed") == ["extract"]
+    assert sorted(night.end("extract")) == ["load", "tidy"]
+
+
+@pytest.mark.parametrize("repair", ["resume", "step"])
+def test_a_run_that_failed_before_the_step_must_be_put_right(night, ran_at_one, repair):
+    night.at("2027-01-04 02:00")
+    assert night.end("feed", "error") == []
+    assert "load waits for feed, which failed at 02:00" in night.why("load")
+    if repair == "resume":
+        controls.resume(night.last("feed"), "operator")
+        assert night.end("feed") == ["extract"]
+    else:
+        controls.run_again(night.last("extract"), "operator")
+    assert "load" in night.end("extract")
+
+
+def test_a_run_that_is_due_after_the_waiter_is_not_waited_for(night, ran_at_one):
+    gate = make_task("gate")
+    make_task(
+        "late", schedules=[{"times": ["01:30"]}], waits_for=[night.last("extract").task, gate]
+    )
+    night.at("2027-01-04 01:30")
+    night.at("2027-01-04 02:00")
+    controls.launch(gate, "operator")
+    assert sorted(night.end("gate")) == ["feed", "late"]
+
+
+@pytest.mark.parametrize(
+    ("repair", "running"), [(controls.run_again, ["feed"]), (controls.resume, ["load", "tidy"])]
+)
+def test_run_again_is_waited_for_but_not_a_resume_that_keeps_the_step(night, repair, running):
+    extract = make_task("extract")
+    feed = make_task("feed", blocking=[extract, make_task("tidy")])
+    make_task("load", schedules=[{"times": ["02:00"]}], waits_for=[extract])
+    root = controls.launch(feed, "operator")
+    for name, status in (("feed", "ok"), ("extract", "ok"), ("tidy", "error")):
+        night.end(name, status)
+    root.refresh_from_db()
+    repair(root, "operator")
+    night.at("2027-01-04 02:00")
+    if repair is controls.resume:
+        night.end("feed")
+    assert sorted(night.running()) == running
