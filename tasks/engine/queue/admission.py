@@ -104,9 +104,18 @@ class Admission:
 
     def after_endings(self, ended: Iterable[Execution]) -> None:
         """Admit the waiters that these executions have let go."""
-        if ended := list(ended):
-            for gate in gates.ADMISSION:
-                gate.after_endings(ended, self.admit)
+        if not (ended := list(ended)):
+            return
+        first, second = _stages()
+
+        def admit_with_rivals(ids: Collection[int]) -> list[Execution]:
+            rivals = (pk for gate in second for pk in gate.joining_the_line(ended))
+            return self.admit({*ids, *rivals}) if ids else []
+
+        for gate in first:
+            gate.after_endings(ended, admit_with_rivals)
+        for gate in second:
+            gate.after_endings(ended, self.admit)
 
     def after_launches(self, launched: Sequence[Execution]) -> None:
         for gate in gates.ADMISSION if launched else ():

@@ -100,6 +100,14 @@ class Gate(ABC):
         return
 
     @classmethod
+    def joining_the_line(cls, ended: Sequence[Execution]) -> Iterable[int]:
+        """Those that this gate now lets into the line for the pools and locks that were freed.
+
+        They are asked together with what earlier gates release, so that priority decides.
+        """
+        return ()
+
+    @classmethod
     def after_launches(cls, launched: Sequence[Execution], admit: Admit) -> None:
         """Call `admit` for the executions that these new ones may hold back again."""
         return

@@ -64,8 +64,9 @@ class Gates:
         for job in ended:
             self.turns.note_end(job)
             self._give_back(job)
-        skipped = self.admit([each for job in ended for each in self._concerned(job)])
-        return skipped + self._fill_places(ended)
+        if asked := [each for job in ended for each in self._concerned(job)]:
+            asked += self._next_in_turn([job for job in ended if job.row.locks or job.row.uses])
+        return self.admit(asked) + self._fill_places(ended)
 
     def take(self, job: Job) -> None:
         """Give the job its turn and its shares."""
@@ -94,11 +95,13 @@ class Gates:
             if job.claim:
                 self._lines.give_back(job)
 
+    def _next_in_turn(self, freed: Sequence[Job]) -> list[Job]:
+        lines = (self.turns.line(job) for job in freed if job.row.item is None)
+        return [line[0] for line in lines if line]
+
     def _fill_places(self, freed: Sequence[Job]) -> list[Job]:
         """Admit what waited for the turns and shares of these jobs."""
-        heads = [
-            line[0] for job in freed if job.row.item is None and (line := self.turns.line(job))
-        ]
+        heads = self._next_in_turn(freed)
         skipped = self.admit(heads) if heads else []
         # A step may be able to use its own workflow's share, though the first in line cannot.
         for head in (head for head in heads if head.row.blocked_by in rules.FOR_SHARES):

@@ -109,6 +109,11 @@ class Overlap(Gate):
             }
 
     @classmethod
+    def joining_the_line(cls, ended: Sequence[Execution]) -> list[int]:
+        task_ids = {row.task_id for row in ended if row.item is None and (row.locks or row.uses)}
+        return [pk for _day, pk in _first_in_line(task_ids).values()] if task_ids else []
+
+    @classmethod
     def must_pass_again(cls, task: Task) -> Q | None:
         """Executions that share a turn, which they can only have got while that was allowed."""
         if task.overlap == Task.Overlap.ALLOW:

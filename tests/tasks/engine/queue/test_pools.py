@@ -107,3 +107,17 @@ def test_a_step_does_not_reserve_what_its_workflow_holds_for_it(night, pool):
     night.running()
     launch("small", 1)
     assert night.running() == ["busy", "small"]
+
+
+@pytest.mark.parametrize(("priority", "first"), [("low", "urgent"), ("high", "waiter")])
+def test_a_waiter_and_the_next_in_turn_share_one_line_at_an_ending(night, pool, priority, first):
+    whole = {"uses": {"db": "all"}}
+    urgent = make_task(
+        "urgent", schedules=[{"times": ["01:00", "02:00"]}], overlap="queue", **whole
+    )
+    make_task(
+        "waiter", schedules=[{"times": ["01:00"]}], waits_for=[urgent], priority=priority, **whole
+    )
+    night.at("2027-01-04 01:00")
+    night.at("2027-01-04 02:00")
+    assert night.end("urgent") == [first]
