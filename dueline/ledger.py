@@ -21,6 +21,9 @@ class Ledger(Protocol):
         the attempt has been given up, so write before each step that must not happen after that.
         """
 
+    def claim(self, key: str) -> bool:
+        """Hold the key until this attempt ends. False while another running attempt holds it."""
+
 
 class MemoryLedger:
     """For tests."""
@@ -37,3 +40,6 @@ class MemoryLedger:
                 self._entries.pop(key, None)
             else:
                 self._entries[key] = dict(facts)
+
+    def claim(self, key: str) -> bool:
+        return True

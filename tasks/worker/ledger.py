@@ -16,6 +16,7 @@ from tasks.runtime.spec import ClaimedAttempt
 Value = TypeVar("Value")
 
 _PAUSE_SECONDS = 0.5
+_GIVEN_UP = "It could not go on, since its worker had been given up for dead."
 _clerk = Clerk()
 
 
@@ -33,7 +34,13 @@ class StoredLedger:
     def write(self, changes: Mapping[str, Facts | None], lasting: Collection[str] = ()) -> None:
         owner = (self._attempt, self._worker_id)
         if not self._patiently(lambda: ledgers.write(*owner, changes, lasting)):
-            raise Failure("It could not go on, since its worker had been given up for dead.")
+            raise Failure(_GIVEN_UP)
+
+    def claim(self, key: str) -> bool:
+        is_held = self._patiently(lambda: ledgers.claim(self._attempt, self._worker_id, key))
+        if is_held is None:
+            raise Failure(_GIVEN_UP)
+        return is_held
 
     def _patiently(self, query: Callable[[], Value]) -> Value:
         while True:

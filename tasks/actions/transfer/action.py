@@ -12,6 +12,7 @@ from servers.ssh.waiting import NotStarted, within
 from tasks import placeholders
 from tasks.actions.transfer.delivery import Delivery, InDoubt
 from tasks.actions.transfer.form import PATH_FIELDS, TransferForm
+from tasks.actions.transfer.record import wait_for_other_runs
 from tasks.actions.transfer.route import route_of
 
 #: After a timeout or Stop, how long a delivery is given to remove its temporary file.
@@ -27,6 +28,8 @@ class TransferAction(Action):
 
     def run(self, settings: Settings, context: Context) -> Outcome:
         route = route_of(settings, context)
+        if settings.get("after") in ("delete", "move"):
+            wait_for_other_runs(route, context)
         delivery = Delivery(route, settings, context)
         give_up = inf
 

@@ -7,15 +7,17 @@ where that stopped. A later due time only finishes with sources that should have
 import hashlib
 import json
 import posixpath
+import time
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from dueline import Context
+from dueline import Context, Failure
 from dueline.ledger import Facts
 from servers.folders import FileInfo, temporary_name
 from tasks.actions.transfer.route import Route
 
 _DOUBTS_KEPT = 100
+_CLAIM_SECONDS = 0.5
 
 
 @dataclass
@@ -122,6 +124,18 @@ class Record:
             lasting = {key for key in self._changes if not key.startswith(self._private)}
             self._ledger.write(self._changes, lasting)
             self._changes = {}
+
+
+def wait_for_other_runs(route: Route, context: Context) -> None:
+    """Under `overlap: allow`, two runs that list the same files would both send them."""
+    key, has_said = f"taking/{_digest(route.source.identity, route.name)}", False
+    while not context.ledger.claim(key):
+        if context.interrupted():
+            raise Failure("The transfer was broken off.")
+        if not has_said:
+            context.output.write("Waits for another run of this task that takes the same files.\n")
+            has_said = True
+        time.sleep(_CLAIM_SECONDS)
 
 
 def _digest(*parts: Any) -> str:

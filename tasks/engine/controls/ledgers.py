@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from django.db.models import Exists, OuterRef
 
@@ -43,12 +44,8 @@ def write(
 ) -> bool:
     """False, with nothing written, if the attempt has ended or is no longer this worker's."""
     with side_transaction():
-        # Recovery locks the same row, so it either sees these entries or has them refused.
-        locking = " FOR UPDATE" if is_postgresql() else ""
-        facts_of_run = [attempt.pk, attempt.attempt, worker_id, Status.RUNNING.value]
-        if not (found := statements.run(_OWNER + locking, facts_of_run)):
+        if not (owner := _task_and_target(attempt, worker_id)):
             return False
-        owner = found[0]
         if removed := [(*owner, key) for key, facts in changes.items() if facts is None]:
             statements.run_for_each(_REMOVE, removed)
         if stored := [
@@ -58,6 +55,33 @@ def write(
         ]:
             statements.run_for_each(_STORE, stored)
         return True
+
+
+def claim(attempt: ClaimedAttempt, worker_id: int, key: str) -> bool | None:
+    """False if another running execution has the entry. None where `write` would refuse."""
+    with side_transaction():
+        if not (owner := _task_and_target(attempt, worker_id)):
+            return None
+        place = {"task_id": owner[0], "target": owner[1], "key": key}
+        new = LedgerEntry(**place, execution_id=attempt.pk, facts={})
+        LedgerEntry.objects.bulk_create([new], ignore_conflicts=True)
+        entry = LedgerEntry.objects.filter(**place)
+        holders = list(entry.select_for_update().values_list("execution_id", flat=True))
+        others = Execution.objects.filter(pk__in=holders).exclude(pk=attempt.pk)
+        # The entry is gone if a `read` has just removed it, and the next try then makes it anew.
+        if not holders or others.filter(status=Status.RUNNING).exists():
+            return False
+        entry.update(execution_id=attempt.pk)
+        return True
+
+
+def _task_and_target(attempt: ClaimedAttempt, worker_id: int) -> tuple[Any, ...] | None:
+    """None unless the attempt is running, and is this worker's."""
+    # Recovery locks the same row, so it either sees the new entries or has them refused.
+    locking = " FOR UPDATE" if is_postgresql() else ""
+    facts_of_run = [attempt.pk, attempt.attempt, worker_id, Status.RUNNING.value]
+    found = statements.run(_OWNER + locking, facts_of_run)
+    return tuple(found[0]) if found else None
 
 
 def spare_lasting(execution_ids: Collection[int]) -> None:
