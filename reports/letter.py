@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from django.conf import settings
@@ -92,26 +92,16 @@ class Letter:
             notices.append(_("It has failed %d times in a row.") % facts.failure_streak)
         if facts.paused_task:
             notices.append(_("The task is now paused, and stays so until someone unpauses it."))
-        if (blocked := self._counted(self._blocked, visibility)).waiters:
-            notices.append(blocked.sentence(self._may_name(blocked, visibility), _BLOCKED_NAMED))
-        if (others := self._counted(self._held_up_too, visibility)).waiters:
-            names = others.listed(self._may_name(others, visibility), _BLOCKED_NAMED)
-            notices.append(_("The same cause holds up %s.") % names)
+        may_know = partial(self._may_know, visibility)
+        if (blocked := self._blocked.only(may_know)).waiters:
+            notices.append(blocked.sentence(_BLOCKED_NAMED))
+        if (others := self._held_up_too.only(may_know)).waiters:
+            notices.append(_("The same cause holds up %s.") % others.listed(_BLOCKED_NAMED))
         return notices
 
-    def _counted(self, blocked: Blocked, visibility: Visibility) -> Blocked:
-        """A prediction does not even count the tasks that its reader may not know of."""
-        if self.message.event != Event.AT_RISK:
-            return blocked
-        return blocked._replace(waiters=tuple(self._may_name(blocked, visibility)))
-
-    def _may_name(self, blocked: Blocked, visibility: Visibility) -> list[Waiter]:
-        return [
-            waiter
-            for waiter in blocked.waiters
-            if waiter.task not in visibility.hidden.tasks
-            and (visibility.is_user or waiter.project_id == self.message.task.project_id)
-        ]
+    def _may_know(self, visibility: Visibility, waiter: Waiter) -> bool:
+        is_near = visibility.is_user or waiter.project_id == self.message.task.project_id
+        return is_near and waiter.task not in visibility.hidden.tasks
 
     @property
     def link(self) -> str:
@@ -123,7 +113,9 @@ class Letter:
         if self.message.execution_id is None:
             return f"{settings.DUELINE_URL}/tasks/{self.message.task_id}/"
         page = "approval/" if self.message.event == Event.APPROVAL else ""
-        return f"{settings.DUELINE_URL}/executions/{self.message.execution_id}/{page}"
+        # With the task's id, the link still leads somewhere once the execution is pruned.
+        address = f"/executions/{self.message.execution_id}/{page}?task={self.message.task_id}"
+        return f"{settings.DUELINE_URL}{address}"
 
     @cached_property
     def steps(self) -> list[Execution]:

@@ -1,12 +1,11 @@
 """Which tasks a failure holds up: those that wait for it, and those that wait for them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import date
 from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from tasks.details import TaskRef
 from tasks.models import Attention, Execution, Standing, Wait
@@ -28,19 +27,20 @@ class Blocked(NamedTuple):
     #: There may be more than were counted.
     is_partial: bool = False
 
-    def sentence(self, may_name: Collection[Waiter], most: int) -> str:
-        return _("It blocks %s.") % self.listed(may_name, most) if self.waiters else ""
+    def only(self, may_know: Callable[[Waiter], bool]) -> "Blocked":
+        """What a reader may be told. The other waiters are neither named nor counted."""
+        return self._replace(waiters=tuple(filter(may_know, self.waiters)))
 
-    def listed(self, may_name: Collection[Waiter], most: int) -> str:
-        """Names at most `most` of the waiters that the reader may know of, and counts the rest."""
-        names = ", ".join([each.task.name for each in may_name][:most])
-        rest = len(self.waiters) - min(len(may_name), most)
+    def sentence(self, most: int) -> str:
+        return _("It blocks %s.") % self.listed(most) if self.waiters else ""
+
+    def listed(self, most: int) -> str:
+        """Names at most `most` of the waiters, and counts the rest."""
+        names = ", ".join(each.task.name for each in self.waiters[:most])
+        if not (rest := len(self.waiters[most:])):
+            return names
         count = _("at least %s") % f"{rest:,}" if self.is_partial else f"{rest:,}"
-        if not names:
-            return ngettext("%s other task", "%s other tasks", rest) % count
-        if rest:
-            return _("%(names)s and %(count)s more") % {"names": names, "count": count}
-        return names
+        return _("%(names)s and %(count)s more") % {"names": names, "count": count}
 
 
 def blocked_by(task_ids: Collection[int], day: date) -> Blocked:

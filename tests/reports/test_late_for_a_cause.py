@@ -124,7 +124,7 @@ def test_the_report_names_nothing_that_its_reader_may_not_view(deliver, night, o
     fail_and_pass_the_deadline(night)
     deliver()
     (item,) = inbox.items(viewer)
-    assert "The same cause holds up 1 other task." in item.text
+    assert "The same cause holds up" not in item.text
     assert "extract" not in item.text
 
 

@@ -79,7 +79,8 @@ def test_the_fixed_block_has_details_steps_the_end_of_the_output_and_a_link(sett
     for part in ["Exit code: 3", "publish: Timeout (Too slow)", "x\nlast\n", "4 times", "paused"]:
         assert part in text
     assert "first" not in text
-    assert letter.link == settings.DUELINE_URL + reverse("admin:execution", args=[parent.pk])
+    page = reverse("admin:execution", args=[parent.pk])
+    assert letter.link == f"{settings.DUELINE_URL}{page}?task={parent.task_id}"
     assert letter.link in text
     assert f'href="{letter.link}"' in letter.html(ALL)
 

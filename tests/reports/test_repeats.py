@@ -11,6 +11,7 @@ from tasks.engine import controls
 from tasks.models import Project, Task, TaskState
 from tests.reports.conftest import EMAIL, OPS, member
 from tests.support.factories import make_task
+from tests.support.screens import words
 from tests.support.troubles import HOURLY, NIGHTLY, due, end, rows
 
 DEFAULT = {"type": "maintain", "maintain": "page", "when": ["error", "timeout", "lost"]}
@@ -99,7 +100,7 @@ def test_a_user_hears_only_of_what_they_may_view(deliver, engine, clock, other_p
     due(engine, clock, "2027-01-04 05:00")
     deliver()
     (item,) = inbox.items(viewer)
-    assert "It blocks publish and 1 more." in item.text
+    assert "It blocks publish." in item.text
     assert "salaries" not in item.text
 
 
@@ -135,3 +136,12 @@ def test_recovered_follows_late_for_the_same_date_only(engine, clock, is_acknowl
     end(engine)
     assert reported() == [("load", "late"), ("load", "recovered")]
     assert TaskState.objects.get().attention == ""
+
+
+def test_the_dashboard_counts_no_hidden_waiter_either(client_with, night, other_project):
+    extract = make_task("extract", schedules=[{"times": ["01:00"]}])
+    make_task("load", waits_for=[extract])
+    make_task("wages", waits_for=[extract], project=other_project)
+    night.at("2027-01-04 01:00")
+    night.end("extract", "error")
+    assert "It blocks load." in words(client_with("viewer").get("/"))

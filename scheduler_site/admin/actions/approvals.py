@@ -10,15 +10,16 @@ from typing import Any
 import yaml
 from django import forms
 from django.contrib.auth.models import User
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
 
 from scheduler_site import operations
 from scheduler_site.admin.parts.action_dialog import ActionForm, outcome
+from scheduler_site.admin.parts.execution_links import instead_of_pruned
 from scheduler_site.admin.parts.lookups import execution_for
 from scheduler_site.admin.parts.offers import Offer, Subject
-from scheduler_site.admin.parts.pages import dialog
+from scheduler_site.admin.parts.pages import dialog, is_partial
 from scheduler_site.admin.parts.refusals import showing_refusals
 from tasks.errors import Refused
 from tasks.models import Execution, Permission
@@ -33,6 +34,8 @@ class DecisionForm(ActionForm):
 
 
 def approval(request: HttpRequest, pk: int) -> HttpResponse:
+    if not is_partial(request) and (address := instead_of_pruned(request, pk)):
+        return HttpResponseRedirect(address)
     execution, form = execution_for(request, pk), DecisionForm(request)
     if form.is_valid():
         with showing_refusals(form):

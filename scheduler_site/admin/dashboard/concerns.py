@@ -121,8 +121,8 @@ def _flagged(user: Actor, rights: Rights, folds: list[Fold]) -> list[Concern]:
         concern.late_waiters = sum(each.kind == Kind.LATE for each in fold.waiters)
         if head.date and not concern.is_quiet and awaited_ids & _task_ids(fold):
             blocked = blocked_by(_task_ids(fold), head.date)
-            may_name = [it for it in blocked.waiters if Permission.VIEW in rights.of(it.project_id)]
-            concern.blocks = blocked.sentence(may_name, BLOCKED_SHOWN)
+            visible = blocked.only(lambda it: Permission.VIEW in rights.of(it.project_id))
+            concern.blocks = visible.sentence(BLOCKED_SHOWN)
     left_out = Counter(fold.head.task_id for fold in folds)
     left_out.subtract(fold.head.task_id for fold in first)
     for fold in reversed(first):

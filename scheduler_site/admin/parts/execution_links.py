@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 
 from reports import inbox
 from scheduler_site.admin.parts.filters import MAX_ID
+from scheduler_site.admin.parts.lookups import is_id
 from tasks.details import Detail, Hidden, TaskRef
 from tasks.models import Execution, Task
 from tasks.models.project import Actor
@@ -64,13 +65,14 @@ def with_task_links(user: Actor, detail: Detail) -> SafeString:
 
 
 def instead_of_pruned(request: HttpRequest, pk: int) -> str | None:
-    """The URL of a pruned execution's task, if its state or a broadcast still links the two."""
+    """The URL of a pruned execution's task, if the address, its state or a broadcast links them."""
     if pk > MAX_ID or Execution.objects.filter(pk=pk).exists():
         return None
     tasks = Task.objects.visible_to(request.user)
     broadcasts = inbox.items(request.user).filter(execution_id=pk)
     badges = Q(state__last_execution_id=pk) | Q(state__attention_execution_id=pk)
-    task = tasks.filter(badges | Q(pk__in=broadcasts.values("task"))).first()
+    mailed = Q(pk=given) if is_id(given := request.GET.get("task", "")) else Q()
+    task = tasks.filter(mailed | badges | Q(pk__in=broadcasts.values("task"))).first()
     if task is None:
         return None
     text = _("Execution %d is no longer stored.") % pk

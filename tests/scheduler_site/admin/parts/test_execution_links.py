@@ -55,3 +55,17 @@ def test_nothing_leads_to_not_found_once_successes_are_pruned(
         assert f"Execution {pk} is no longer stored. This task is set to keep no" in page.text
         assert admin_client.get(address, headers=HTMX).status_code == 404
         assert outsider.get(address).status_code == 404
+
+
+@pytest.mark.parametrize("page", ["", "approval/"])
+def test_a_mailed_link_to_a_pruned_execution_leads_to_its_task(
+    admin_client, client_with, other_project, page
+):
+    task = make_task("load", project=other_project)
+    address = f"/executions/{controls.launch(task, 'operator').pk}/{page}?task={task.pk}"
+    Execution.objects.all().delete()
+    answer = admin_client.get(address, follow=True)
+    assert answer.redirect_chain == [(f"/tasks/{task.pk}/", 302)]
+    assert "is no longer stored." in answer.text
+    assert client_with("owner").get(address).status_code == 404
+    assert admin_client.get(f"{address}x").status_code == 404
