@@ -7,6 +7,8 @@ from functools import lru_cache, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.core.exceptions import ValidationError
+
 from calendars.business_days import BusinessDays
 from calendars.clock import TICK, at_offset, clock_change, wall_of, wall_time
 from calendars.cron.expressions import parse_cron
@@ -21,7 +23,7 @@ from calendars.patterns import (
     on_nth_day,
     on_weekdays,
 )
-from calendars.zones import LAST_YEAR, WEEKDAYS, parse_moment, parse_wall_or_moment
+from calendars.zones import LAST_YEAR, WEEKDAYS, parse_date, parse_moment, parse_wall_or_moment
 
 Rule = Mapping[str, Any]
 _NO_START = datetime(1800, 1, 1, tzinfo=UTC)
@@ -233,6 +235,15 @@ def start_of(text: str, zone: ZoneInfo, day_starts: time = time.min) -> datetime
     if ":" in text:
         return parse_moment(text, zone)
     return BusinessDays(zone, day_starts).start_of(date.fromisoformat(text))
+
+
+def parse_start(text: str, zone: ZoneInfo, day_starts: time) -> datetime:
+    """The moment that someone has typed, or for a bare date the start of that business date."""
+    moment = parse_moment(text, zone)
+    try:
+        return BusinessDays(zone, day_starts).start_of(parse_date(text))
+    except ValidationError:
+        return moment
 
 
 @lru_cache(maxsize=4096)

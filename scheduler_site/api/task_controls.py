@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from ninja import Field, Router, Schema
 
+from calendars.recurrences import parse_start
 from calendars.zones import parse_date, parse_moment
 from scheduler_site import operations
 from scheduler_site.api.bodies import Input, Variables, errors_under
@@ -20,11 +21,13 @@ from scheduler_site.operations.acting import checked_note
 from scheduler_site.operations.executions import InvalidDate
 from tasks.engine.queries import coming_skips, holds_of
 from tasks.models import DateSkip, Execution, Hold, Task
+from tasks.outlook.upcoming import next_runs
 from tasks.timetables import coming
 
 router = Router(tags=["tasks"])
 
 _MOMENT = "ISO 8601. Without an offset, in the task's time zone."
+_BOUND = f"{_MOMENT} A bare date means the start of that business date."
 
 
 class DecisionOut(Schema):
@@ -44,7 +47,8 @@ class StateOut(Schema):
     held: bool = Field(description="On all dates, or on some.")
     holds: list[DecisionOut]
     skipped_dates: list[DecisionOut] = Field(description="From yesterday's business date on.")
-    next_due_at: datetime | None
+    next_due_at: datetime | None = Field(description="Even if a pause or skip_next will skip it.")
+    next_run_at: datetime | None = Field(description="The next due time that neither will skip.")
     last_status: str | None
     last_execution: int | None
     succeeded_at: datetime | None
@@ -63,8 +67,8 @@ class Pause(Input):
 
 
 class Backfill(ActionIn):
-    start: str = Field(description=_MOMENT)
-    end: str = Field(description=_MOMENT)
+    start: str = Field(description=_BOUND)
+    end: str = Field(description=_BOUND)
     dry_run: bool = Field(default=False, description="Only list the due times.")
     missing: bool = Field(default=False, description="Only those known not to have succeeded.")
 
@@ -92,6 +96,7 @@ def get_state(request: HttpRequest, name: str) -> object:
         "holds": _decisions(holds_of(task)),
         "skipped_dates": _decisions(coming_skips(task, now)),
         "next_due_at": next(due_times, None) if task.active else None,
+        "next_run_at": next_runs([task]).get(task.pk),
         "last_status": task.state.last_status or None,
         "last_execution": task.state.last_execution_id,
         "succeeded_at": task.state.succeeded_at,
@@ -155,7 +160,7 @@ def skip_next(request: HttpRequest, name: str) -> object:
 def backfill(request: HttpRequest, name: str, body: Backfill) -> object:
     """Queue one execution for each past due time from `start` to `end`."""
     task = visible_task(request, name)
-    start, end = _moment("start", body.start, task), _moment("end", body.end, task)
+    start, end = _bound("start", body.start, task), _bound("end", body.end, task)
     survey = operations.backfill_survey(request.user, task, start, end)
     counts = {"succeeded": survey.succeeded, "unknown": survey.unknown}
     if body.dry_run:
@@ -170,6 +175,11 @@ def backfill(request: HttpRequest, name: str, body: Backfill) -> object:
 
 def _decisions(rows: Sequence[Hold | DateSkip]) -> list[dict[str, object]]:
     return [{"business_date": it.date, "by": it.by, "at": it.at, "note": it.note} for it in rows]
+
+
+def _bound(field: str, text: str, task: Task) -> datetime:
+    with errors_under(field):
+        return parse_start(text, *task.business_days)
 
 
 def _moment(field: str, text: str, task: Task) -> datetime:

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management import CommandParser
 from django.utils import timezone
 
-from calendars.recurrences import end_of
-from calendars.zones import parse_date, parse_moment
+from calendars.recurrences import end_of, parse_start
+from calendars.zones import parse_date
 from scheduler_site import operations
 from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
@@ -25,7 +25,7 @@ class Command(DuelineCommand):
             "--end",
             dest="end",
             metavar="TIME",
-            help="A date counts whole. By default, now.",
+            help="A business date counts whole. By default, now.",
         )
         parser.add_argument(
             "--missing", action="store_true", help="Only those known not to have succeeded."
@@ -37,7 +37,7 @@ class Command(DuelineCommand):
         tasks = arguments.tasks_named(options["tasks"])
         missing, note = options["missing"], options["note"]
         ranges = {
-            task: (parse_moment(options["start"], task.zone), _end(options["end"], task))
+            task: (parse_start(options["start"], *task.business_days), _end(options["end"], task))
             for task in tasks
         }
         for task, (start, end) in ranges.items():
@@ -71,4 +71,4 @@ def _caveats(survey: Survey, missing: bool) -> str:
 def _end(text: str | None, task: Task) -> datetime:
     if not text:
         return timezone.now()
-    return end_of(text if ":" in text else parse_date(text).isoformat(), task.zone)
+    return end_of(text if ":" in text else parse_date(text).isoformat(), *task.business_days)

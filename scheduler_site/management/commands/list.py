@@ -12,6 +12,7 @@ from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.tables import table
 from tasks.models import Task
+from tasks.outlook.upcoming import next_runs
 from tasks.timetables import timetable_of
 
 
@@ -27,7 +28,8 @@ class Command(DuelineCommand):
         tasks = tasks.select_related("project", "state")
         tasks = tasks.prefetch_related("schedules").order_by("name")
         days = load_days({task.calendar_id for task in tasks if task.calendar_id})
-        rows = [_row(task, days.get(task.calendar_id or 0)) for task in tasks]
+        runs = next_runs(tasks)
+        rows = [_row(task, days.get(task.calendar_id or 0), runs.get(task.pk)) for task in tasks]
         if options["json"]:
             self.stdout.write(json.dumps(rows, indent=2, default=datetime.isoformat))
         elif rows:
@@ -39,7 +41,7 @@ class Command(DuelineCommand):
             self.stderr.write("There are no tasks yet. Add some with: dueline apply FILE")
 
 
-def _row(task: Task, days: Days | None) -> dict[str, Any]:
+def _row(task: Task, days: Days | None, next_run: datetime | None) -> dict[str, Any]:
     now = timezone.now()
     schedules = task.schedules.all()
     coming = [
@@ -65,6 +67,7 @@ def _row(task: Task, days: Days | None) -> dict[str, Any]:
         "start_when_ready": task.start_when_ready,
         "next_due_at": soonest,
         "next_business_date": soonest and task.business_days.date_of(soonest).isoformat(),
+        "next_run_at": next_run and next_run.astimezone(task.zone),
         "last_status": task.state.last_status or None,
     }
 
@@ -75,7 +78,7 @@ def _cells(task: Task, row: dict[str, Any]) -> list[object]:
         state = "held" if state == "active" else f"{state}, held"
     unscheduled = "when ready" if task.start_when_ready else "manual"
     schedule = "; ".join(map(describe, row["schedules"])) or unscheduled
-    next_due = format_moment(row["next_due_at"], task.zone)
-    if row["next_due_at"] and task.business_days.starts != time.min:
-        next_due += f" for {row['next_business_date']}"
-    return [task.name, task.type, state, row["last_status"], next_due, schedule]
+    next_run = format_moment(row["next_run_at"], task.zone)
+    if row["next_run_at"] and task.business_days.starts != time.min:
+        next_run += f" for {task.business_days.date_of(row['next_run_at'])}"
+    return [task.name, task.type, state, row["last_status"], next_run, schedule]

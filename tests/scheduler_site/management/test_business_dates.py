@@ -32,7 +32,7 @@ def test_run_takes_a_date_and_the_history_shows_it_in_every_format(clock, engine
     assert (row["due_at"], row["outputs"]) == ("2026-12-31T01:00:00+00:00", {"day": "2026-12-30"})
     (line,) = csv.DictReader(command("history", "--csv", "--date", "2026-12-30")[0].splitlines())
     assert (list(line), json.loads(line["outputs"])) == (list(row), row["outputs"])
-    assert "2026-12-31 (backfill)" in command("history")[0]
+    assert "2027-01-01 (backfill)" in command("history")[0]
     assert "“2027-02-30” is not a date" in refusal(command, "run", "extract", "--date=2027-02-30")
 
 
@@ -66,3 +66,40 @@ def test_list_and_next_give_business_dates_and_know_a_task_that_starts_when_read
     first = command("next", "--task", "extract", "--count", 1)[0]
     assert first == "2027-01-05T01:00:00+00:00 for 2027-01-04\n"
     assert "when its waits are met" in command("next", "--task", "load")[1]
+
+
+@pytest.mark.parametrize(("day_starts", "first"), [("07:00", 2), ("00:00", 1)])
+def test_a_backfill_takes_a_bare_date_for_a_business_date(api, clock, day_starts, first):
+    apply(EXTRACT | {"day_starts": day_starts})
+    expected = [f"2027-01-0{day}T01:00:00" for day in (first, first + 1)]
+
+    def due_times(start, end):
+        printed = command("backfill", "extract", "--from", start, "--to", end, "--dry-run")[0]
+        return [line[:19] for line in printed.split()]
+
+    assert due_times("2027-01-01", "2027-01-02") == expected
+    assert due_times("2027-01-01 00:00", "2027-01-01 01:00") == ["2027-01-01T01:00:00"]
+    body = {"start": "2027-01-01", "end": "2027-01-03", "dry_run": True}
+    answer = api("POST tasks/extract/backfill", body)
+    assert [each[:19] for each in answer["due_times"]] == expected
+
+
+def test_the_next_run_passes_over_a_skip_and_a_pause(api, clock):
+    def next_run():
+        (row,) = json.loads(command("list", "--json")[0])
+        state = api("GET tasks/extract/state")
+        assert row["next_due_at"][:10] == state["next_due_at"][:10] == "2027-01-05"
+        day = state["next_run_at"] and state["next_run_at"][:10]
+        assert day == (row["next_run_at"] and row["next_run_at"][:10])
+        assert f"{day} 01:00" in command("list")[0] if day else "2027" not in command("list")[0]
+        return day
+
+    clock.set("2027-01-04 12:00")
+    apply(EXTRACT)
+    assert next_run() == "2027-01-05"
+    command("skip_next", "extract")
+    assert next_run() == "2027-01-06"
+    command("pause", "extract", "--until", "2027-01-07 12:00")
+    assert next_run() == "2027-01-08"
+    command("pause", "extract")
+    assert next_run() is None
