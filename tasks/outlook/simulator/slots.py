@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 
 from servers.models import MaintenanceWindow
+from tasks.actions.maintains import datasources
 from tasks.engine.queries import rules
 from tasks.liveness import live_workers
 from tasks.models import NamedServer, Reason, Status, Task, Trigger, Worker
@@ -34,11 +35,15 @@ class Slots:
         coming = MaintenanceWindow.objects.filter(ends_at__gt=world.clock)
         for server_id, start, end in coming.spans():
             self._windows[server_id].append((start, end))
-        #: By task: the windows of the servers that its settings name.
+        #: By task: the windows of the servers that its settings name, or choose by an alias.
         self._named_windows: dict[int, list[tuple[datetime, datetime]]] = defaultdict(list)
         namings = NamedServer.objects.filter(server__in=list(self._windows))
         for task_id, server_id in namings.values_list("task", "server"):
             self._named_windows[task_id] += self._windows[server_id]
+        for server in datasources.stored_servers() if self._windows else ():
+            if windows := self._windows.get(server.pk):
+                for task_id in datasources.tasks_choosing(server).values_list("pk", flat=True):
+                    self._named_windows[task_id] += windows
         #: The jobs that are running, or may start without anything else ending first.
         self.active: set[Job] = set()
         self.waits: list[SlotWait] = []

@@ -15,9 +15,11 @@ from tasks.engine.queue.proposals import proposals_of
 from tasks.models import Execution, Project, SqlMaintain, Task
 from tasks.worker.orphans import Kind, kind_of_work
 from tests.support.approvals import person
+from tests.support.clock import at
 from tests.support.definitions import apply, command, problems, refusal, save
 from tests.support.parts import ON_POSTGRESQL, free_port, wait_for
 from tests.support.screens import words
+from tests.tasks.outlook.simulator.outlook import Outlook
 from tests.tasks.runtime.test_secret_files import run, stored
 from tests.tasks.worker.test_adoption import kill
 
@@ -90,6 +92,20 @@ def test_it_waits_for_a_server_that_an_alias_chooses(night, ledger, settings, na
     night.engine.run_all()
     waiter.refresh_from_db()
     assert (waiter.status, waiter.attempt, waiter.server_address) == ("ok", 1, ledger.address)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"), [("default", []), ("shop", [{"name": "_database_", "value": "SHOP"}])]
+)
+def test_the_prediction_waits_for_such_a_server_too(night, ledger, settings, name, parameters):
+    settings.DUELINE_MULTI_DATABASE = True
+    Server.objects.update(name=name)
+    timing = {"schedules": [{"times": ["01:00"]}], "expected": "10m"}
+    apply({"name": "ask", "maintain": "which", "parameters": parameters, **timing})
+    MaintenanceWindow.objects.create(
+        server=ledger, starts_at=timezone.now(), ends_at=at("2027-01-04 03:00")
+    )
+    assert Outlook().times("ask") == ("03:00", "03:10")
 
 
 def test_a_parameter_chooses_a_server_but_the_settings_come_first(
