@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 from auditlog.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
-from django.db.models import Model, Q
+from django.db.models import Model, Q, QuerySet
 from django.utils.translation import gettext as _
 
-from scheduler_site.definitions.task.differences import definition_diff
+from scheduler_site.definitions.task.differences import definition_diff, lines_diff
 from scheduler_site.templatetags.screens import clock
 from servers.models import Server
-from tasks import plugins
+from tasks import access, plugins
 from tasks.engine.queries import typed_at_launch
-from tasks.models import Execution, SqlMaintain, Task
+from tasks.models import Execution, Permission, SqlMaintain, Task
 from tasks.models.project import Actor
 from tasks.models.status import SUCCESSES
 from tasks.output_rights import hide_taken_values
@@ -61,6 +61,7 @@ def since_last_success(failure: Execution, user: Actor) -> Differences | None:
     changes.notes = [*_changed_secrets(success, failure), *_edited_between(success, failure)]
     if success.revision != failure.revision:
         changes.diff = revision_diff(failure.task, user, success.revision, failure.revision)
+    changes.diff += _sql_diff(success, failure, user)
     return changes
 
 
@@ -86,16 +87,38 @@ def _edited_between(success: Execution, failure: Execution) -> Iterator[tuple[st
     used = [failure.server_id, *failure.task.named_servers.values_list("server", flat=True)]
     if server_ids := list(filter(None, used)):
         named.append((_("Server settings"), Server, Q(object_id__in=server_ids)))
-    name = plugins.maintain_named_by(failure.task.type, failure.task.config)
-    if name and not failure.task.runs_on_server:
+    if name := _own_maintain(failure.task):
         named.append((_("SQL maintain"), SqlMaintain, Q(object_repr=name)))
-    span = [run.attempt_started_at or run.finished_at for run in (success, failure)]
     for label, model, which in named:
-        edits = LogEntry.objects.filter(
-            which,
-            content_type=ContentType.objects.get_for_model(model),
-            timestamp__range=span,
-            additional_data__action__in=["create", "update", "delete"],
-        )
-        if last := edits.order_by("-timestamp").values_list("timestamp", flat=True).first():
+        edits = _edits(model, success, failure).filter(which)
+        if last := edits.values_list("timestamp", flat=True).last():
             yield label, _("Edited on %s.") % clock(last)
+
+
+def _sql_diff(success: Execution, failure: Execution, user: Actor) -> list[tuple[str, str]]:
+    """Only for those who may edit the task, and so could have `apply` compare the statements."""
+    task = failure.task
+    if not (name := _own_maintain(task)) or not access.is_granted(task.project, "maintains", name):
+        return []
+    if not access.projects_where(user, Permission.EDIT).filter(pk=task.project_id).exists():
+        return []
+    edits = _edits(SqlMaintain, success, failure).filter(object_repr=name, changes__has_key="sql")
+    if not (texts := [changes["sql"] for changes in edits.values_list("changes", flat=True)]):
+        return []
+    lines = lines_diff(texts[0][0].splitlines(), texts[-1][1].splitlines())
+    return [("plain", _("SQL maintain %s:") % name), *lines] if lines else []
+
+
+def _own_maintain(task: Task) -> str | None:
+    """The name of its maintain, unless another application holds that."""
+    return None if task.runs_on_server else plugins.maintain_named_by(task.type, task.config)
+
+
+def _edits(model: type[Model], success: Execution, failure: Execution) -> QuerySet[LogEntry]:
+    """The audit log's entries between the starts of the two, oldest first."""
+    entries: QuerySet[LogEntry] = LogEntry.objects.filter(
+        content_type=ContentType.objects.get_for_model(model),
+        timestamp__range=[run.attempt_started_at or run.finished_at for run in (success, failure)],
+        additional_data__action__in=["create", "update", "delete"],
+    )
+    return entries.order_by("timestamp", "pk")

@@ -35,8 +35,8 @@ class Control:
     secret: bool = False
     #: For a secret: whether one is stored. The control never holds it.
     has_secret: bool = False
-    #: In a copy whose original has a secret here: what to call that secret.
-    uncopied_secret: str = ""
+    #: In a copy: whether its original has a secret here.
+    uncopied_secret: bool = False
     #: False if the secret is removed by removing its row, so that it needs no checkbox.
     can_be_cleared: bool = True
     #: For a picker whose options depend on other fields, such as the project.

@@ -70,16 +70,16 @@ def check_approval(editing: Editing) -> None:
         require_to_weaken(editing.user, [editing.original.row])
 
 
-def check_secrets(editing: Editing) -> list[str]:
-    """Refuse an active copy that lacks a secret. For an inactive one, return a note on them."""
-    missing = _missing_secrets(editing)
-    if missing and editing.controls["active"].value:
-        message = _("The original has a secret here. Type it, or save the copy as inactive.")
-        raise DefinitionError(Problem(path, message) for path in missing)
-    if not missing:
-        return []
-    note = _("These secrets were not copied, and are empty: %s. Type them before you activate it.")
-    return [note % ", ".join(dict.fromkeys(each.uncopied_secret for each in missing.values()))]
+def check_secrets(editing: Editing) -> None:
+    """Refuse even an inactive copy, since later nothing tells a lost secret from an empty one."""
+    if missing := _missing_secrets(editing):
+        raise DefinitionError(Problem(path, _what_to_do(each)) for path, each in missing.items())
+
+
+def _what_to_do(control: Control) -> str:
+    if control.can_be_cleared:
+        return _("The original has a secret here. Type it, or tick that the copy needs none.")
+    return _("The original has a secret here. Type it, or remove this row.")
 
 
 def _missing_secrets(editing: Editing) -> dict[Path, Control]:

@@ -61,11 +61,11 @@ class Editing:
         """Where files can be looked for. Every wait for a file offers the same."""
         return offers.servers(self.project, WATCH_SERVERS, offers.own_host(self.project))
 
-    def hide_secret(self, control: Control, secret: str, called: str = "") -> str:
+    def hide_secret(self, control: Control, secret: str) -> str:
         """Mark the control as a secret. Returns the value to use if the user leaves it blank."""
         control.secret = True
         if self.original:
-            control.uncopied_secret = (called or control.label) if secret else ""
+            control.uncopied_secret = bool(secret)
             return ""
         control.has_secret = bool(secret)
         return secret

@@ -44,7 +44,7 @@ class ParameterRow:
         secret = ""
         if editing.source and start.position is not None:
             secret = editing.source.parameters[start.position].secret
-        self._secret = editing.hide_secret(self.fields["secret"], secret, stored.get("name", ""))
+        self._secret = editing.hide_secret(self.fields["secret"], secret)
 
     @property
     def _value(self) -> Control:

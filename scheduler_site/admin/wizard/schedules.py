@@ -108,8 +108,7 @@ class OverrideRow:
         self._secret = ""
         if variables.get(self.variable, was_secret):
             secret = text if text and was_secret else ""
-            called = _("%s in a schedule") % self.variable
-            self._secret = editing.hide_secret(self.value, secret, called)
+            self._secret = editing.hide_secret(self.value, secret)
 
     def read(self, path: Path) -> tuple[str, object]:
         return self.variable, self.value.value or self._secret

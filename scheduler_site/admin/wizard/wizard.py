@@ -1,6 +1,5 @@
 """The steps together: from a request to a page, and from what it posts to save_task."""
 
-from dataclasses import replace
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -93,9 +92,8 @@ class Wizard:
             definition |= self.basics.read_work()
         if editing.task is None:
             copying.check_approval(editing)
-            notes = copying.check_secrets(editing)
-            saved = self._create(copying.following_its_name(definition, editing))
-            return replace(saved, notes=[*notes, *saved.notes])
+            copying.check_secrets(editing)
+            return self._create(copying.following_its_name(definition, editing))
         # It may have been activated or deactivated from the list since the page was drawn.
         if editing.posted.get("was_active") == str(definition["active"]):
             definition["active"] = None

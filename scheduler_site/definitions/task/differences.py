@@ -25,6 +25,10 @@ def definition_diff(
     before, after = (
         as_yaml(censored(each, task, names)).splitlines() if each else [] for each in (old, new)
     )
+    return lines_diff(before, after)
+
+
+def lines_diff(before: list[str], after: list[str]) -> list[tuple[str, str]]:
     if max(len(before), len(after)) > MAX_COMPARED_LINES:
         return [("plain", _("Over %d lines: too long to compare here.") % MAX_COMPARED_LINES)]
     lines = islice(unified_diff(before, after, lineterm=""), 3, None)

@@ -68,3 +68,21 @@ def test_an_edit_of_what_the_task_names_is_told(
     apply(**{section: [entry | edit]})
     assert f"{label} Edited on" in page_of(admin_client, end("error"))
     assert "are the same. Not compared: scripts" in page_of(admin_client, before)
+
+
+def test_the_edits_of_an_sql_maintain_are_shown_to_those_who_may_read_it(
+    admin_client, client_with, engine
+):
+    def end(status):
+        launch()
+        return engine.finish(engine.claim()[0], status)
+
+    apply({"name": "load", "maintain": "count"}, maintains=[{"name": "count", "sql": "SELECT 1"}])
+    end("ok")
+    for sql in ("SELECT 2", "SELECT 3"):
+        apply(maintains=[{"name": "count", "sql": sql}])
+    failure = end("error")
+    apply(maintains=[{"name": "count", "sql": "SELECT 4"}])
+    assert "-SELECT 1 +SELECT 3" in page_of(admin_client, failure)
+    text = page_of(client_with("operator"), failure)
+    assert ("SQL maintain Edited on" in text, "SELECT" in text) == (True, False)

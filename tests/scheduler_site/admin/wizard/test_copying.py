@@ -1,10 +1,9 @@
 import pytest
-from django.contrib.messages import get_messages
 from django.utils import timezone
 
 from scheduler_site import operations
 from tasks.engine.watches import file_checks
-from tasks.models import Task, Watch
+from tasks.models import Watch
 from tests.scheduler_site.admin.wizard.everything import TASKS
 from tests.scheduler_site.admin.wizard.form import WizardForm
 from tests.support.definitions import save
@@ -50,12 +49,14 @@ def test_a_copy_starts_inactive_and_launches_no_file_that_was_handled(admin_clie
         ("load", ["watch-password"]),
     ],
 )
-def test_an_active_copy_needs_each_secret_typed(admin_client, everything, name, fields):
-    form = copy_of(admin_client, everything[name]).fill(active="on")
+def test_a_copy_needs_each_secret_typed_though_it_is_inactive(
+    admin_client, everything, name, fields
+):
+    form = copy_of(admin_client, everything[name])
     assert "s3cret" not in form.html
     assert sorted(form.problems()) == sorted(fields)
     form.values |= dict.fromkeys(fields, "json://127.0.0.1/typed")
-    assert form.save().active
+    assert not form.save().active
 
 
 def test_a_copy_can_go_without_a_secret_on_purpose(admin_client, everything):
@@ -63,11 +64,3 @@ def test_a_copy_can_go_without_a_secret_on_purpose(admin_client, everything):
     assert form.fill(work__http__password__clear="on").save().config_secrets == {}
     form = copy_of(admin_client, everything["load"]).fill(active="on", watch__server="")
     assert form.save().watch.password == ""
-
-
-def test_an_inactive_copy_is_told_which_secrets_it_lacks(admin_client, everything):
-    form = copy_of(admin_client, everything[CLOSE]).fill("reports-3", url="json://127.0.0.1/a")
-    answer = admin_client.post(form.url, form.values)
-    notes = " ".join(map(str, get_messages(answer.wsgi_request)))
-    assert "not copied, and are empty: key, key in a schedule." in notes
-    assert not Task.objects.get(name=f"{CLOSE} copy").active

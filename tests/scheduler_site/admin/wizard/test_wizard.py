@@ -70,9 +70,8 @@ def test_opening_any_task_and_saving_it_untouched_changes_nothing(admin_client, 
 def test_a_copy_has_all_but_the_name_and_the_secrets(admin_client, everything):
     for name, task in everything.items():
         form = WizardForm(admin_client, query=f"?copy={task.pk}")
-        if name == CLOSE:
-            assert list(form.problems()) == ["reports-3-url"]
-            form.fill("reports-3", url="json://127.0.0.1/other")
+        if secrets(task):
+            form.values |= dict.fromkeys(form.problems(), "json://127.0.0.1/other")
         copy = form.save()
         expected = task_definition(task) | {"name": f"{name} copy", "active": False}
         if "watch" in expected:
