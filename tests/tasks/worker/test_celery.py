@@ -8,6 +8,9 @@ import signal
 import pytest
 import redis
 
+from dueline import Client
+from tests.scheduler_site.admin.test_approvals_in_a_browser import APPROVERS
+from tests.support.homes import python
 from tests.support.parts import free_port, is_listening, program, wait_for
 from tests.support.site import DUELINE
 from tests.tasks.worker.test_process import show_time_zones, sleepers, started, stubborn
@@ -70,6 +73,24 @@ def test_a_hold_keeps_back_what_is_in_the_broker_already(site, broker):
     site.command("release", "once")
     assert site.ended(execution)["status"] == "ok"
     assert (site.folder / "ran").read_text() == "x\n"
+
+
+def test_an_approval_is_awaited_and_an_edit_voids_one_that_is_in_the_broker(site, broker):
+    python(site, APPROVERS)
+    pay = {"name": "pay", "approval": {"by": ["treasury"]}}
+    site.apply(pay | {"command": f"echo old >> {site.folder}/paid"})
+    address, token = site.serve("--no-worker"), site.call("token", "ann").stdout
+    execution = site.run("pay")
+    with Client(address, token=token, timeout=120) as approver:
+        approver.approve(execution)
+        wait_for(lambda: broker.lindex("dueline", 0))
+        site.apply(pay | {"command": f"echo new >> {site.folder}/paid"})
+        celery = start_celery(site)
+        wait_for(lambda: "succeeded in" in celery.output)
+        assert site.execution(execution)["blocked_by"] == "approval"
+        approver.approve(execution)
+    assert site.ended(execution)["status"] == "ok"
+    assert (site.folder / "paid").read_text() == "new\n"
 
 
 def test_a_killed_celery_workers_execution_is_lost(site, broker):

@@ -2,6 +2,7 @@
 
 import threading
 
+import psycopg
 import pytest
 from django.db import connections
 from django.db.backends.signals import connection_created
@@ -14,7 +15,7 @@ from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker.slots import Slots
 from tasks.worker.writer import Writer
 from tests.support.factories import make_task
-from tests.support.parts import program, wait_for
+from tests.support.parts import only_on_postgresql, program, wait_for
 from tests.support.site import DUELINE
 
 
@@ -58,6 +59,31 @@ def test_attempts_share_a_few_connections_and_hold_none_while_they_work(
     assert {row.status for row in Execution.objects.all()} == {"ok"}
     assert held == [False] * 12
     assert max(open_at_once) <= 4
+
+
+@pytest.mark.thorough
+@pytest.mark.database
+@only_on_postgresql
+def test_stop_can_connect_while_more_commands_run_than_postgresql_has_connections(site):
+    site.apply({"name": "first", "command": "true"})
+    with psycopg.connect(site.environment["DUELINE_DATABASE_URL"]) as connection:
+        (allowed,) = connection.execute("SHOW max_connections").fetchone()
+    count, started = int(allowed) + 10, site.folder / "started"
+    started.touch()
+    site.apply(
+        {
+            "name": "busy",
+            "command": f"echo >> {started}; exec sleep 600",
+            "preconditions": [{"task_succeeded": {"task": "first", "within": "1h"}}],
+            "for_each": {"values": [f"item-{number}" for number in range(count)]},
+        }
+    )
+    site.worker("--slots", count)
+    site.ended(site.run("first"))
+    busy = site.run("busy")
+    wait_for(lambda: len(started.read_text()) == count)
+    site.command("stop", busy)
+    assert site.ended(busy)["status"] == "stopped"
 
 
 def test_a_worker_raises_its_limit_on_open_files_and_takes_only_the_slots_that_fit(site):
