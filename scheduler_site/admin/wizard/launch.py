@@ -32,9 +32,7 @@ class WatchSettings:
         self.fields = editing.section("watch", fields, editing.stored.get("watch", {}))
         self.fields["server"].offer = lambda: editing.file_servers
         stored = editing.source.watch if editing.source else None
-        editing.hide_secret(
-            self.fields["password"], stored.password if stored else "", _("the watch's password")
-        )
+        editing.hide_secret(self.fields["password"], stored.password if stored else "")
 
     def read(self) -> Definition:
         self.editing.places["watch",] = self.fields["path"].name
