@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from calendars.clock import TICK
 from calendars.days import Days
-from tasks.db.prepared import Cells
+from tasks.db.row_reader import Cells
 from tasks.engine.planning.missed import start_within_of
 from tasks.engine.queue import drafts
 from tasks.models import Execution, Schedule, Task, Trigger

@@ -11,7 +11,7 @@ from django.db.models.expressions import RawSQL
 
 from tasks.db import statements
 from tasks.db.lock import holds_lock, is_postgresql, side_transaction
-from tasks.db.prepared import Reader
+from tasks.db.row_reader import Reader
 from tasks.engine.queue.admission import closed_by_the_clock
 from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers

@@ -9,7 +9,8 @@ from django.db.models import Count
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from tasks.db.prepared import CannotPrepare, prepared
+from tasks.db.prepared import prepared
+from tasks.db.row_reader import CannotPrepare
 from tasks.engine import controls
 from tasks.models import Execution, Schedule, Task
 from tests.support.factories import make_task
