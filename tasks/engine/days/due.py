@@ -170,7 +170,7 @@ class DueDates:
         self.tasks |= tasks
         self._days |= days_by_calendar(tasks.values())
         if timed := [pk for pk, task in tasks.items() if task.launch != Task.Launch.MANUAL]:
-            for row in _schedules(timed):
+            for row in schedules_of(timed):
                 task = tasks[row.task_id]
                 table = timetable_of(row, task, self._days.get(task.calendar_id))
                 self._schedules[task.pk].append((row, table))
@@ -204,7 +204,7 @@ def _tasks(ids: Collection[int]) -> QuerySet[Task]:
 
 
 @prepared
-def _schedules(task_ids: Collection[int]) -> QuerySet[Schedule]:
+def schedules_of(task_ids: Collection[int]) -> QuerySet[Schedule]:
     schedules = Schedule.objects.filter(task__in=task_ids, problem="")
     return schedules.order_by("position", "pk").defer("parameters")
 

@@ -4,7 +4,7 @@ Where a class reads the database, the simulator has a subclass that reads its ow
 """
 
 from tasks.engine.days.decisions import Decisions
-from tasks.engine.days.due import DueDates, waits_of
+from tasks.engine.days.due import DueDates, schedules_of, waits_of
 from tasks.engine.days.previous import PreviousDates
 from tasks.engine.days.reading import DayRecord, Found, TaskDay, unsettled_or_ended
 from tasks.engine.lifecycle import workflow
@@ -88,6 +88,7 @@ __all__ = [
     "plan_for_resume",
     "queue_fields",
     "read_waiters",
+    "schedules_of",
     "skips_if_overlapped",
     "state_of",
     "times_out_at",

@@ -152,7 +152,7 @@ class Estate(rules.DueDates):
         return self._read_edges(tasks) | self._read_waits(tasks)
 
     def _read_schedules(self, tasks: dict[int, Task]) -> None:
-        for row in _schedules(tasks):
+        for row in rules.schedules_of(tasks):
             task = tasks[row.task_id]
             floats = "every" in row.rule or "delay" in row.rule
             day = (task.time_zone, task.day_starts, task.project_day_starts)
@@ -207,12 +207,6 @@ def _tasks(ids: Collection[int]) -> QuerySet[Task]:
         "pause_reason",
     )
     return Task.with_deleted.filter(pk__in=ids).order_by("pk").defer(*unread)
-
-
-@prepared
-def _schedules(task_ids: Collection[int]) -> QuerySet[Schedule]:
-    schedules = Schedule.objects.filter(task__in=task_ids, problem="")
-    return schedules.order_by("position", "pk").defer("parameters")
 
 
 def tasks_that_matter(dates: tuple[date, date]) -> set[int]:
