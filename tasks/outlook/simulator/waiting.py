@@ -102,8 +102,7 @@ class Waiting:
             if not is_launch or verdict.state == State.MET:
                 verdict = self.verdict(job.row, wait, set())
                 is_changed = self._change(job, entry, index, verdict, (rules.Waits.name, changed))
-                # The engine asks even an unchanged one, which so gets a share that has just come
-                # free before the next in line for a turn does.
+                # The engine asks even an unchanged one, which may so get a share that was freed.
                 if is_changed or job.row.blocked_by in rules.FOR_SHARES:
                     yield job
 

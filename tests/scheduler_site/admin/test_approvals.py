@@ -105,7 +105,7 @@ def test_those_who_may_approve_are_told_once_with_a_link(bank, settings):
     assert (sorted(items), InboxItem.objects.count()) == (["clerk", "signer"], 2)
     assert items["signer"].title == "pay awaits your approval for 2027-01-04"
     assert items["clerk"].title == "pay: APPROVAL"
-    address = f"/executions/{launched.pk}/approval/"
+    address = f"/executions/{launched.pk}/approval/?task={bank.pay.pk}"
     assert Letter(Message.objects.first()).link == f"https://dueline.example.com{address}"
     assert "Awaits approval" in words(browser_of(bank.signer).get("/inbox/"))
 

@@ -21,7 +21,7 @@ def test_a_ready_task_does_not_take_the_due_time_of_what_the_same_ending_skips(n
     assert clock_time(predicted) == clock_time(night.last("load").due_at) == "01:00"
 
 
-def test_a_waiter_gets_a_freed_lock_before_the_next_in_line_for_a_turn(night):
+def test_priority_gives_a_freed_lock_to_the_next_in_line_for_a_turn_before_a_waiter(night):
     twice = {"schedules": [{"times": ["01:00", "01:05"]}], "overlap": "queue"}
     apply(
         group("batch", "sequential", ["first", "last"], "01:00", locks=["db"], priority="high")
@@ -30,12 +30,13 @@ def test_a_waiter_gets_a_freed_lock_before_the_next_in_line_for_a_turn(night):
         job("last"),
         job("report", at="01:02", waits_for=[{"task": "first"}], locks=["db"], priority="low"),
     )
-    assert Outlook().times("report") == ("01:20", "01:30")
+    assert Outlook().times("report") == ("01:40", "01:50")
 
     for time in ("01:00", "01:02", "01:05"):
         night.at(f"2027-01-04 {time}")
-    assert night.end("first") == ["last"]
-    assert night.end("last") == ["report"]
+    for after_the_batch in ("first", "report"):
+        assert night.end("first") == ["last"]
+        assert night.end("last") == [after_the_batch]
 
 
 def test_a_delay_that_reaches_its_end_lets_go_what_waited_for_a_later_date(night):
