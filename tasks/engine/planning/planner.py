@@ -92,7 +92,8 @@ def _due_schedules(now: datetime) -> QuerySet[Schedule]:
     """The due schedules of the tasks that have waited longest. No task is split across batches."""
     due = Schedule.objects.filter(next_due_at__lte=now)
     task_ids = due.order_by("next_due_at").values("task")[:BATCH]
-    return _with_tasks(due.filter(task__in=task_ids))
+    # Tasks that are due together must queue in the same order each night, on either database.
+    return _with_tasks(due.filter(task__in=task_ids).order_by("position", "task_id"))
 
 
 @prepared

@@ -1,7 +1,7 @@
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -67,6 +67,15 @@ def test_the_missed_policy_decides_after_downtime(plan_at, policy, moment, expec
     task = make_task("hourly", schedules=HOURLY, missed=policy)
     plan_at(moment)
     assert history(task) == expected
+
+
+def test_tasks_that_are_due_together_are_queued_oldest_first(plan_at):
+    tasks = [make_task(f"load-{number}", schedules=DAILY) for number in range(20, 0, -1)]
+    if connection.vendor == "postgresql":
+        # The plan that it may choose by itself once it has statistics. It gives a hash's order.
+        connection.cursor().execute("SET LOCAL enable_hashjoin=off; SET LOCAL enable_mergejoin=off")
+    plan_at("04 06:00")
+    assert [row.task for row in Execution.objects.order_by("pk")] == tasks
 
 
 def test_catching_up_runs_only_the_newest_hundred(plan_at):
