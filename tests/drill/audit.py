@@ -190,7 +190,8 @@ class Audit:
         failed = Execution.objects.filter(
             status__in=["error", "timeout", "lost"], task__type="command"
         )
-        return set(failed.without_items().values_list("pk", flat=True))
+        # Waiters that time out for one cause share one report a date.
+        return set(failed.without_items().exclude(phase="wait").values_list("pk", flat=True))
 
     def _in_doubt(self):
         """A fault at the very end of a mail: it shows as failed, rather than going out twice."""
