@@ -96,6 +96,8 @@ class SystemJobs:
         scheduler, self._scheduler = self._scheduler, None
         if scheduler:
             with suppress(Exception):
+                # Its thread makes a last pass, which would move a due job on without running it.
+                scheduler.remove_jobstore("default", shutdown=False)
                 scheduler.shutdown(wait=False)
 
     def _holds_lease(self) -> bool:

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 from apscheduler.schedulers.background import BackgroundScheduler
 from django.utils import timezone
+from django_apscheduler.jobstores import DjangoJobStore
 from django_apscheduler.models import DjangoJob, DjangoJobExecution
 
 from scheduler_site.installation.system_jobs import SystemJobs
@@ -21,7 +22,6 @@ def backup_after_a_start(engine, clock, monkeypatch):
         clock.set(moment)
         jobs = SystemJobs(engine.worker)
         jobs.keep_going()
-        jobs._scheduler.remove_jobstore("default", shutdown=False)
         jobs.stop()
         return DjangoJob.objects.get(pk="backup").next_run_time - timezone.now()
 
@@ -33,6 +33,13 @@ def test_a_backup_that_no_worker_was_there_for_is_made_up(backup_after_a_start):
     assert backup_after_a_start("2027-01-04 11:07") == timedelta(hours=1)
     assert backup_after_a_start("2027-01-04 18:00:00") < timedelta(minutes=1)
     assert backup_after_a_start("2027-01-04 18:00:01") < timedelta(minutes=1)
+
+
+def test_a_worker_that_stops_takes_no_due_job_with_it(backup_after_a_start, monkeypatch):
+    looks = []
+    monkeypatch.setattr(DjangoJobStore, "get_due_jobs", lambda _, now: looks.append(now) or [])
+    backup_after_a_start("2027-01-04 12:06")
+    assert looks == []
 
 
 @pytest.mark.parametrize(
