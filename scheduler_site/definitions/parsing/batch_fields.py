@@ -35,7 +35,10 @@ class WaitUntilField(forms.Field):
         # Other programs read YAML's unquoted 17:00 as 1020, which must not pass for 17 minutes.
         if re.fullmatch(r"[0-9.]+", typed):
             raise ValidationError(
-                _("Give a time of day in quotes, such as “05:00”, or a duration, such as 2h.")
+                _(
+                    "Give a time of day, such as 05:00, or a duration, such as 2h."
+                    " In a definition file, put the time in quotes."
+                )
             )
         return (TimeOfDayField() if _TIME_OF_DAY.search(typed) else _DURATION).clean(typed)
 
