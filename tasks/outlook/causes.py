@@ -56,7 +56,7 @@ class Causes:
     def of(self, deadline: DeadlineOutlook) -> Cause | None:
         if not (path := self.path_of(deadline)):
             return None
-        start, end = path[-1].expected_start, deadline.expected_end
+        start, end = path[-1].expected_start or path[-1].finished_at, deadline.expected_end
         if start and end and start > end:
             # A rerun has replaced the run that missed it, and says nothing of why that did.
             return None

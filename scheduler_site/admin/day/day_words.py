@@ -174,11 +174,14 @@ class Worded:
     def deadline(self) -> dict[str, object]:
         if (deadline := self.row.deadline) is None:
             return {}
+        # Its task may be running again, or have failed at that, after a success.
+        is_past = deadline.expected_end is not None and deadline.expected_end < self.now
+        is_settled = is_past or deadline.state == DeadlineState.MET
         return {
             "look": Look(str(deadline.state.label), *_DEADLINE_LOOKS[deadline.state]),
             "at": time_of(deadline.at, self.now),
             "end": deadline.expected_end and time_of(deadline.expected_end, self.now),
-            "has_ended": self.row.state == State.DONE or deadline.state == DeadlineState.MET,
+            "has_ended": self.row.state == State.DONE or is_settled,
             "margin": margin_of(deadline),
         }
 
@@ -198,7 +201,7 @@ class Worded:
         count, failed = self.row.run_count, self.row.failure_count
         if count < 2:
             return ""
-        runs = _("%s runs") % f"{count:,}"
+        runs = (_("at least %s runs") if self.row.is_thinned else _("%s runs")) % f"{count:,}"
         failures = _("%s failed") % f"{failed:,}"
         return f"{runs}, {failures}" if failed else runs
 

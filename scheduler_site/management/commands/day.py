@@ -7,6 +7,7 @@ from django.core.management import CommandParser
 from scheduler_site.management import arguments
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.tables import one_line, table
+from tasks.models.status import FAILURES, Status
 from tasks.outlook.day import Day, DeadlineState, Row, State, day_for
 from tasks.outlook.phrases import about
 
@@ -86,11 +87,13 @@ def _details(row: Row) -> list[str]:
     if row.run.reason:
         is_over = row.run.status is not None and row.state != State.WAITING
         details.append(f"{'Skipped' if is_over else 'To be skipped'} as {row.run.reason}.")
+    if row.state == State.DONE and row.run.status in (*FAILURES, Status.STOPPED):
+        details.append("Set to OK.")
     if row.waits_for:
         details.append(row.waits_for)
     if deadline and deadline.margin is not None and deadline.state != DeadlineState.MET:
         details.append(f"{about(deadline.margin)} {'late' if deadline.margin < 0 else 'to spare'}.")
     if row.run_count > 1:
         failed = f", {row.failure_count} failed" if row.failure_count else ""
-        details.append(f"{row.run_count} runs{failed}.")
+        details.append(f"{'At least ' if row.is_thinned else ''}{row.run_count} runs{failed}.")
     return details

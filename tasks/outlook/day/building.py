@@ -53,9 +53,15 @@ class Rows:
         for pk, run in self.telling.items():
             if run.parent and run.parent.task_id in chosen:
                 self.by_id[pk].workflow_id = run.parent.task_id
-        for each in prediction.assumptions:
-            if each.task_id in self.by_id and each.date in (day, None):
+        self._note_caveats()
+
+    def _note_caveats(self) -> None:
+        for each in self.prediction.assumptions:
+            if each.task_id in self.by_id and each.date in (self.date, None):
                 self.by_id[each.task_id].assumed.add(each.code)
+        for cut in self.prediction.left_out:
+            if cut.code == Omitted.FREQUENT and (row := self.by_id.get(cut.task_id or 0)):
+                row.is_thinned = cut.since < row.task.business_days.end_of(self.date)
 
     def include(self, task: Task) -> None:
         """Give a task a row, even if it has no run."""

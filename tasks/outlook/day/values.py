@@ -101,6 +101,8 @@ class Row:
     #: How many there are in all, and how many of those failed and were not put right.
     run_count: int = 1
     failure_count: int = 0
+    #: It is due so often that only some of its coming runs were played, and are counted.
+    is_thinned: bool = False
     #: A sentence on what it waits for, or on why it is out of touch.
     waits_for: str = ""
     deadline: DayDeadline | None = None

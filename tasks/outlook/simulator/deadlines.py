@@ -46,7 +46,8 @@ def _to_be_armed(world: World, task: Task, day: date) -> Iterator[Deadline]:
 
 
 def outlooks(world: World, dates: Sequence[date]) -> list[DeadlineOutlook]:
-    successes: dict[rules.TaskDay, datetime] = {}
+    # The record has only the latest outcome, which may be a rerun's after the deadline.
+    successes = {key: row.succeeded_at for key, row in world.deadlines.items() if row.succeeded_at}
     for row in (row for day in dates for row in world.record.stored(day)):
         deadline = world.deadlines.get((row.task_id, row.date))
         if deadline and _meets(world, row, deadline):

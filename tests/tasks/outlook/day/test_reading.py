@@ -1,5 +1,6 @@
 """The Day's rows, path and verdict."""
 
+import re
 from datetime import date, time
 
 import pytest
@@ -17,8 +18,9 @@ from tasks.outlook import assumptions
 from tasks.outlook.day import State, Tone, day_for
 from tasks.outlook.prediction import Assumed, Assumption
 from tests.support.api import make_member
-from tests.support.definitions import apply
+from tests.support.definitions import apply, command
 from tests.support.factories import make_task
+from tests.support.screens import words
 
 AT_ONE = [{"times": ["01:00"]}]
 HOUR = 3600
@@ -415,3 +417,47 @@ def test_a_rerun_makes_no_step_a_failure_and_explains_no_earlier_miss(night):
     assert day.verdict == "0 of 4 done; night has missed 02:00."
     assert (states(day)["inner"], states(day)["orders"]) == (State.COMING, State.COMING)
     assert entry(day, "orders").items() >= {"status": None, "finished_at": None}.items()
+
+
+@pytest.mark.parametrize("ending", ["error", "stopped"])
+def test_a_rerun_that_comes_to_nothing_neither_moves_nor_explains_an_earlier_miss(
+    night, admin_client, ending
+):
+    pay = make_task("pay", schedules=AT_ONE, expected=60, deadline=time(2))
+    night.at("2027-01-04 01:00")
+    night.at("2027-01-04 02:10")
+    night.end("pay")
+    night.at("2027-01-04 03:00")
+    rerun(pay, date(2027, 1, 4), "ana")
+    night.end("pay", ending)
+
+    day = day_for(None)
+
+    assert entry(day, "pay")["margin_seconds"] == -600
+    assert day.verdict.startswith("0 of 1 done; pay has missed 02:00")
+    assert "because" not in day.verdict
+    assert day.tone == Tone.BAD
+    assert "ended 02:10" in words(admin_client.get("/day/"))
+
+
+def test_a_count_that_leaves_out_runs_says_so(night, admin_client):
+    make_task("pulse", schedules=[{"cron": "* * * * *"}], expected=1)
+    make_task("hourly", schedules=[{"cron": "30 * * * *"}], expected=1)
+    night.at("2027-01-04 00:00:30")
+
+    page, (table, _errors) = words(admin_client.get("/day/")), command("day")
+
+    for text in (page, table.lower()):
+        assert len(re.findall(r"at least \d+ runs", text)) == 1
+        assert "24 runs" in text
+
+
+def test_the_command_tells_that_a_failure_was_set_to_ok(night):
+    make_task("load", schedules=AT_ONE)
+    night.at("2027-01-04 01:00")
+    night.end("load", "error")
+    assert "Set to OK." not in command("day")[0]
+
+    command("set_ok", night.last("load").pk, "--note", "Loaded by hand.")
+
+    assert "Set to OK." in command("day")[0]
