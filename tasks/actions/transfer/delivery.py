@@ -6,29 +6,23 @@ as `batch.done` does not arrive without the files before it.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property
-from itertools import count
+from contextlib import ExitStack, closing, suppress
 
-from dueline import ConnectionLost, Context, Failure, Outcome
+from dueline import Context, Failure, Outcome
 from dueline.action import Settings
 from dueline.outputs import MAX_OUTPUTS_BYTES
-from servers.files import FileStore, Refusal, open_store
-from servers.folders import FileInfo, MissingFolder
+from servers.files import Refusal
+from servers.folders import FileInfo
+from tasks.actions.transfer.ends import cannot, step
 from tasks.actions.transfer.progress import Progress, in_units
 from tasks.actions.transfer.record import Record, Rename
-from tasks.actions.transfer.route import Folder, Route, check_name
+from tasks.actions.transfer.route import Route, check_name
+from tasks.actions.transfer.source import Source
+from tasks.actions.transfer.target import InDoubt, Target
+
+__all__ = ["Delivery", "InDoubt"]
 
 MAX_FILES = 10_000
-
-
-class InDoubt(ConnectionLost):
-    may_be_running = False
-
-    def __init__(self, name: str, cause: str) -> None:
-        super().__init__(
-            f"{name} may or may not have been delivered. {cause} Its source was not touched."
-        )
 
 
 class Delivery:
@@ -38,19 +32,22 @@ class Delivery:
         self._existing = settings.get("existing") or "fail"
         self._allows_none = bool(settings.get("allow_none"))
         self._connections = ExitStack()
-        self._made: set[Folder] = set()
+        self._source = Source(route, context, self._connections)
+        self._target = Target(route.target, context, self._connections)
         self._has_temporary = False
         self._has_compared_archive = False
         self._skipped = 0
-        #: The name of the file whose rename has been asked for and not answered.
-        self.renaming = ""
+
+    @property
+    def renaming(self) -> str:
+        return self._target.renaming
 
     def perform(self) -> Outcome:
         record = self._record = Record(self._route, self._context, self._after != "keep")
         with self._connections:
             try:
-                names = self._matching_names()
-                self._settle_earlier_attempts()
+                names = self._source.matching_names(bool(record.delivered))
+                self._target.settle_earlier_attempts(record, self._source)
                 self._check_limits(names)
                 for position, name in enumerate(names, 1):
                     self._stop_if_interrupted()
@@ -67,39 +64,9 @@ class Delivery:
         skipped = f" Skipped {self._skipped:,} that the target has." if self._skipped else ""
         return Outcome(detail=f"Delivered {_files(len(record.delivered))}.{skipped}")
 
-    @cached_property
-    def _source(self) -> FileStore:
-        return self._open(self._route.source)
-
-    @cached_property
-    def _target(self) -> FileStore:
-        return self._open(self._route.target)
-
     @property
     def _temporary(self) -> str:
         return self._route.target / self._record.temporary
-
-    def _open(self, folder: Folder) -> FileStore:
-        return self._connections.enter_context(open_store(folder.server, self._context.interrupted))
-
-    def _matching_names(self) -> list[str]:
-        route = self._route
-        if not route.has_wildcard:
-            check_name(route.name)
-            if self._look_at(route.name):
-                return [route.name]
-        # Only a listing tells a missing file from a missing folder, or from one that is forbidden.
-        try:
-            listing = self._source.listing(route.source.path, route.matches)
-        except MissingFolder:
-            # The folder may have gone with the last file that an earlier attempt took.
-            if self._record.delivered:
-                return []
-            raise
-        if route.has_wildcard and listing.notes:
-            self._say("\n".join(listing.notes))
-            self._context.warn("Some entries of the folder were passed over: see the output.")
-        return sorted(file.name for file in listing.files)
 
     def _check_limits(self, names: list[str]) -> None:
         every = {*names, *self._record.delivered}
@@ -112,49 +79,8 @@ class Delivery:
         for name in names:
             check_name(name)
 
-    def _settle_earlier_attempts(self) -> None:
-        record = self._record
-        for rename in [each for each in record.renames.values() if each.state == "begun"]:
-            with self._step(f"look for {rename.name}", self._route.target):
-                self._settle(rename)
-        record.commit()
-        for path in sorted(record.temporaries):
-            with suppress(Refusal):
-                self._target.remove(path)
-            record.note_temporary(path, is_to_remove=False)
-
-    def _settle(self, rename: Rename) -> None:
-        """Find out whether a rename that was begun has happened."""
-        record, folder = self._record, self._route.target
-        is_waiting = self._target.stat(folder / rename.temporary)
-        if self._target.stat(aside := _aside(folder / rename.temporary)):
-            if is_waiting and not self._target.stat(folder / rename.name):
-                self._target.rename(aside, folder / rename.name, replace=False)
-            else:
-                self._target.remove(aside)
-        if is_waiting:
-            # Once this has succeeded, not even a worker that was only frozen can rename it.
-            self._target.remove(folder / rename.temporary)
-            record.forget(rename)
-            return
-        found = self._target.stat(folder / rename.name)
-        if found and found.size == rename.size and rename.replaced_size != rename.size:
-            rename.state = "delivered"
-            record.note(rename)
-        elif record.is_doubt_overruled(rename) or self._look_at(rename.name) != rename.version:
-            record.forget(rename)
-        else:
-            record.note_doubt(rename)
-            record.commit()
-            raise InDoubt(
-                rename.name,
-                "An attempt was cut off as it renamed the file, and the target does not show"
-                " whether it did. If the file arrived, take it from the source; if not, Run again"
-                " sends it.",
-            )
-
     def _handle(self, name: str, label: str) -> None:
-        if not (file := self._look_at(name)):
+        if not (file := self._source.look_at(name)):
             raise Failure(f"{name} was found, but is gone by now or cannot be read.")
         rename = self._record.renames.get(file)
         if rename and rename.state == "delivered":
@@ -166,13 +92,14 @@ class Delivery:
             self._skipped += 1
             self._say(f"{label}: skipped, since the target has it")
             return
-        if self._after != "keep":
-            self._take_source(rename)
+        if self._after != "keep" and self._source.take(rename, self._after):
+            rename.state = "taken"
+            self._record.note(rename)
 
     def _deliver(self, file: FileInfo, label: str) -> Rename | None:
         """None if it is skipped."""
         record, folder = self._record, self._route.target
-        self._make(folder, self._target)
+        self._target.make(folder)
         if self._is_taken(file.name) and self._existing == "skip":
             return None
         self._copy(file, label)
@@ -200,18 +127,18 @@ class Delivery:
 
     def _require_distinct_folders(self, is_replacing: bool) -> None:
         """Two paths or servers may lead to one folder. The temporary file then shows in both."""
-        if is_replacing and self._look_at(self._record.temporary):
+        if is_replacing and self._source.look_at(self._record.temporary):
             raise Failure("The target is the folder that the files are in, under another name.")
         if (archive := self._route.archive) and not self._has_compared_archive:
             self._has_compared_archive = True
             with suppress(Refusal):
-                if self._source.stat(archive / self._record.temporary):
+                if self._source.store.stat(archive / self._record.temporary):
                     raise Failure("`move_to` is the target folder, under another name.")
 
     def _is_taken(self, name: str) -> FileInfo | None:
         folder = self._route.target
-        with self._step(f"look for {name}", folder):
-            there = self._target.stat(folder / name)
+        with step(f"look for {name}", folder):
+            there = self._target.store.stat(folder / name)
         if there and self._existing == "fail":
             raise Failure(
                 f"The target already has a file {name}. Remove it, or set `existing` to replace"
@@ -226,12 +153,12 @@ class Delivery:
             record.commit()
         progress = Progress(self._context.output, label, file.size)
         self._has_temporary = True
-        with self._step(f"write {file.name}", folder):
-            self._target.write(
+        with step(f"write {file.name}", folder):
+            self._target.store.write(
                 self._temporary, self._chunks(file, progress), self._after == "delete"
             )
-            copy = self._target.stat(self._temporary)
-        if self._look_at(file.name) != file:
+            copy = self._target.store.stat(self._temporary)
+        if self._source.look_at(file.name) != file:
             raise Failure(f"{file.name} changed while it was copied, so it was not delivered.")
         if not (copy and copy.size == progress.done == file.size):
             arrived = f"{copy.size:,}" if copy else "none"
@@ -243,8 +170,8 @@ class Delivery:
     def _chunks(self, file: FileInfo, progress: Progress) -> Iterator[bytes]:
         folder = self._route.source
         with (
-            self._step(f"read {file.name}", folder),
-            closing(self._source.read(folder / file.name, file.size)) as chunks,
+            step(f"read {file.name}", folder),
+            closing(self._source.store.read(folder / file.name, file.size)) as chunks,
         ):
             for chunk in chunks:
                 self._stop_if_interrupted()
@@ -254,79 +181,18 @@ class Delivery:
                 yield chunk
 
     def _rename(self, rename: Rename) -> None:
-        folder = self._route.target
-        self.renaming = rename.name
         try:
-            if rename.replaced_size is None:
-                self._target.rename(folder / rename.temporary, folder / rename.name, replace=False)
-            else:
-                self._replace(rename)
+            self._target.rename(rename)
         except Refusal as refusal:
-            self.renaming = ""
             self._record.forget(rename)
             self._record.note_temporary(self._temporary, is_to_remove=True)
             self._record.commit()
             self._has_temporary = True
-            raise _cannot(f"give {rename.name} its name", folder, refusal) from None
-        except Failure as failure:
-            raise InDoubt(rename.name, str(failure)) from None
-        self.renaming = ""
-
-    def _replace(self, rename: Rename) -> None:
-        folder = self._route.target
-        old, new = folder / rename.temporary, folder / rename.name
-        try:
-            self._target.rename(old, new, replace=True)
-        except Refusal:
-            # Some servers rename only to a free name. Moving the old file aside, rather than
-            # deleting it, keeps it if the server refuses for another reason.
-            self._target.rename(new, aside := _aside(old), replace=False)
-            try:
-                self._target.rename(old, new, replace=False)
-            except Refusal:
-                self._target.rename(aside, new, replace=False)
-                raise
-            with suppress(Failure):
-                self._target.remove(aside)
-
-    def _take_source(self, rename: Rename) -> None:
-        name, source, archive = rename.name, self._route.source, self._route.archive
-        moved_to = archive and self._free_path(archive, name)
-        if (now := self._look_at(name)) and now != rename.version:
-            self._context.warn(f"{name} changed after it was delivered, so it was left.")
-            return
-        if now:
-            with self._step(f"{self._after} the source of {name}, which is delivered,", source):
-                if moved_to:
-                    self._source.rename(source / name, moved_to, replace=False)
-                else:
-                    self._source.remove(source / name)
-        rename.state = "taken"
-        self._record.note(rename)
-
-    def _free_path(self, archive: Folder, name: str) -> str:
-        """A file of an earlier day keeps its name, and the new one gets a number."""
-        self._make(archive, self._source)
-        numbers, path = count(self._context.execution), archive / name
-        with self._step(f"look for a place for {name}, which is delivered,", archive):
-            while self._source.stat(path):
-                path = archive / f"{name}.{next(numbers)}"
-        return path
-
-    def _look_at(self, name: str) -> FileInfo | None:
-        with self._step(f"read {name}", self._route.source):
-            return self._source.stat(self._route.source / name)
-
-    def _make(self, folder: Folder, store: FileStore) -> None:
-        for path in () if folder in self._made else folder.to_make:
-            # If it is refused for any cause but that it exists, its first use says so.
-            with suppress(Refusal):
-                store.make_folder(path)
-        self._made.add(folder)
+            raise cannot(f"give {rename.name} its name", self._route.target, refusal) from None
 
     def _remove_temporary(self) -> None:
         with suppress(Refusal):
-            self._target.remove(self._temporary)
+            self._target.store.remove(self._temporary)
         self._has_temporary = False
 
     def _tidy_up(self) -> None:
@@ -345,23 +211,6 @@ class Delivery:
 
     def _say(self, line: str) -> None:
         self._context.output.write(f"{line}\n")
-
-    @contextmanager
-    def _step(self, what: str, folder: Folder) -> Iterator[None]:
-        try:
-            yield
-        except Refusal as refusal:
-            raise _cannot(what, folder, refusal) from None
-
-
-def _aside(temporary: str) -> str:
-    """Where the file that is being replaced waits, if the server renames only to free names."""
-    return f"{temporary}.old"
-
-
-def _cannot(what: str, folder: Folder, refusal: Refusal) -> Failure:
-    cause = str(refusal).rstrip(".")
-    return Failure.quoting(f"Cannot {what} in ", folder.path, f" {folder.where}: {cause}.")
 
 
 def _files(number: int) -> str:
