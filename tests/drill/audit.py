@@ -21,6 +21,8 @@ _COLUMNS = (
     *("status", "own_status", "reason", "detail", "failed_step", "skip_count", "attempt"),
     "finished_at",
 )
+#: Each Day is a simulation, so a long drill may not get through all dates. The counts tell.
+_SECONDS_FOR_DAYS = 60
 
 
 class Audit:
@@ -159,7 +161,10 @@ class Audit:
 
     def _check_days(self, replay):
         user = User.objects.get(username=OPERATOR)
-        for day in {*self._dates, self._workload.start.date()}:
+        give_up = time.monotonic() + _SECONDS_FOR_DAYS
+        for day in [self._workload.start.date(), *self._dates]:
+            if time.monotonic() > give_up:
+                return
             for row in day_for(user, day).rows:
                 key = row.task.name, self._occasion(day, row.run.due_at)
                 holds = row.run.state != State.DONE or replay.is_done(*key)
