@@ -15,7 +15,7 @@ from scheduler_site.operations.receipts import Receipt
 from tasks import access, approvers
 from tasks.db.lock import engine_transaction
 from tasks.engine import queries
-from tasks.engine.controls import approvals
+from tasks.engine.controls import approvals, rivals
 from tasks.errors import Refused
 from tasks.models import Approval, Execution, Permission, Task
 from tasks.models.approval import ApprovalRule
@@ -64,6 +64,7 @@ def approve(
         approval_rights.require_to_approve(user, task, execution)
         approval, is_new = approvals.approve(execution, act.by, act.note, fingerprint)
         if is_new:
+            act.remark(rivals.earlier_success(execution))
             return act.did(_("Approved %s.") % execution, execution, revision=task.revision)
         return _repeated(act, _("%s is approved.") % execution, approval, execution)
 

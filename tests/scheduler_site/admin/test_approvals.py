@@ -43,6 +43,23 @@ def test_an_approver_who_may_only_view_sees_what_runs_and_approves(bank, launche
     assert "signer approved it" in words(signer.get(address))
 
 
+@pytest.mark.parametrize("how", ["run again", "rerun"])
+def test_an_approver_is_told_that_the_work_is_done_already(bank, launched, how):
+    signer = browser_of(bank.signer)
+    assert "done already" not in words(signer.get(f"/executions/{launched.pk}/approval/"))
+    operations.approve(bank.signer, launched)
+    assert bank.paid() == ["<b>250"]
+    launched.refresh_from_db()
+    if how == "rerun":
+        operations.rerun(bank.clerk, bank.pay, launched.date)
+    else:
+        controls.run_again(launched, "clerk")
+
+    page = words(signer.get(f"/executions/{bank.pay.executions.latest('pk').pk}/approval/"))
+
+    assert f"That work is done already, by execution {launched.pk}." in page
+
+
 def test_a_stale_page_approves_nothing_and_shows_what_runs_now(bank, launched):
     signer, address = browser_of(bank.signer), f"/executions/{launched.pk}/approval/"
     seen = fingerprint_in(signer.get(address))
