@@ -15,7 +15,7 @@ from django.db import connection, transaction
 
 from tests.drill.faults import KINDS, Fleet, Parts
 from tests.drill.unguarded import GUARDS, take_out
-from tests.drill.workload import APPROVER, OPERATOR, POOL, POOL_SIZE, SSH_SERVER, Workload
+from tests.drill.workload import APPROVER, OPERATOR, POOL, SSH_SERVER, Workload
 from tests.support.parts import wait_for
 from tests.support.postgresql import PostgreSQL
 from tests.support.relay import Relay
@@ -55,7 +55,6 @@ def store_workload(arguments, folder, servers):
 
     for name in (OPERATOR, APPROVER):
         User.objects.create_superuser(name)
-    document = {"version": 1, "servers": servers, "pools": [{"name": POOL, "size": POOL_SIZE}]}
     for lead in (3, 6, 12, 24, 48):
         with engine_transaction():
             start = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=lead)
@@ -67,7 +66,9 @@ def store_workload(arguments, folder, servers):
                 arguments.seconds,
                 patience=3 * arguments.lease,
             )
-            apply_document(document | {"tasks": list(workload.tasks.values())}, None)
+            pools = [{"name": POOL, "size": workload.pool_size}]
+            tasks = list(workload.tasks.values())
+            apply_document({"version": 1, "servers": servers, "pools": pools, "tasks": tasks}, None)
             if datetime.now(UTC) < start:
                 return workload
             transaction.set_rollback(True)

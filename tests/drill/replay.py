@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tests.drill.journal import NOTHING, Work
-from tests.drill.workload import POOL, POOL_SIZE
+from tests.drill.workload import POOL
 
 
 class Checks:
@@ -46,7 +46,7 @@ class Replay:
         self._starts = []
         for number, note in enumerate(workload.journal):
             self._read(number, note)
-        self._check_sharing()
+        self._check_sharing(workload.pool_size)
 
     def parts(self, task, occasion):
         """All the work that a success of the task stands for."""
@@ -126,7 +126,7 @@ class Replay:
         if "approval" in definition:
             self._check("started unapproved", note.execution in self._approved, work)
 
-    def _check_sharing(self):
+    def _check_sharing(self, size):
         """A run counts from its first note to its last, which lie within its real life."""
         holders, last_of_task = [], {}
         for number, run in self._starts:
@@ -135,8 +135,8 @@ class Replay:
                 holders = [(end, held) for end, held in holders if end > number]
                 holders.append((run.last_note, share))
                 used = sum(held for _end, held in holders)
-                self._check("pool overdrawn", used <= POOL_SIZE, run.work)
-                self.times_pool_was_full += used == POOL_SIZE
+                self._check("pool overdrawn", used <= size, run.work)
+                self.times_pool_was_full += used == size
             if definition["overlap"] != "allow":
                 is_alone = last_of_task.get(run.work.task, -1) < number
                 self._check("ran beside itself", is_alone, run.work)

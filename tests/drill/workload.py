@@ -13,7 +13,7 @@ from tests.drill.journal import Journal
 
 ADDRESS = "operator@example.com"
 OPERATOR, APPROVER = "night-operator", "approver"
-POOL, POOL_SIZE = "warehouse", 7
+POOL = "warehouse"
 SSH_SERVER = "box"
 #: The operator stops some of their runs.
 SLEEPERS = ("sleeper", "remote-sleeper")
@@ -43,6 +43,11 @@ class Workload:
     @property
     def end(self):
         return self.start + timedelta(seconds=self.seconds - 1)
+
+    @property
+    def pool_size(self):
+        """More tasks make each hand-over slower, and the line must still shorten between faults."""
+        return 7 + self.ticks // 10
 
     @property
     def journal(self):
