@@ -103,7 +103,7 @@ def _sql_diff(success: Execution, failure: Execution, user: Actor) -> list[tuple
     if not access.projects_where(user, Permission.EDIT).filter(pk=task.project_id).exists():
         return []
     edits = _edits(SqlMaintain, success, failure).filter(object_repr=name, changes__has_key="sql")
-    if not (texts := [changes["sql"] for changes in edits.values_list("changes", flat=True)]):
+    if not (texts := [each["sql"] for each in edits.values_list("changes", flat=True) if each]):
         return []
     lines = lines_diff(texts[0][0].splitlines(), texts[-1][1].splitlines())
     return [("plain", _("SQL maintain %s:") % name), *lines] if lines else []
