@@ -24,11 +24,14 @@
     };
   }
 
+  // A button is being pressed, or awaits the answer to its post, which needs the button on the page.
+  const PRESSED = ":active, [hx-post].htmx-request";
+
   function isInUse(region) {
     const selection = getSelection();
     const parts = region.closest("main")?.querySelectorAll("[data-live-part]") ?? [];
     return [region, ...parts].some(
-      (part) => part.querySelector(":active") || (!selection.isCollapsed && part.contains(selection.anchorNode)),
+      (part) => part.querySelector(PRESSED) || (!selection.isCollapsed && part.contains(selection.anchorNode)),
     );
   }
 

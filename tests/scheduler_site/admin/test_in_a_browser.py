@@ -273,7 +273,13 @@ def test_a_row_takes_a_note_is_acknowledged_and_comes_back_without_a_reload(site
     expect(dialog).to_be_hidden()
     expect(row).to_contain_text("The bank resends it.")
 
+    # A refresh arrives between the press and its answer.
+    posts = []
+    page.route("/", lambda to: posts.append(to) if to.request.method == "POST" else to.continue_())
     row.get_by_role("button", name="Acknowledge").click()
+    page.evaluate("htmx.ajax('GET', '/', {source: 'main [data-live]', target: 'main [data-live]'})")
+    posts[0].continue_()
+    page.unroute("/")
     expect(outcome).to_contain_text("Acknowledged feed")
     expect(row).to_have_count(0)
     button(page, "Undo").click()
