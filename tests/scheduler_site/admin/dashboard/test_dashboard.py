@@ -137,7 +137,7 @@ def test_a_failure_and_its_waiters_are_one_row(
     operator = client_with("operator")
     response = operator.get("/")
     assert "1 thing needs attention" in words(response)
-    assert "It blocks load-0, load-1, load-2, load-3, load-4 and 3 more. 7 other" in words(response)
+    assert "It blocks load-0, load-1, load-2, load-3, load-4 and 2 more. 7 other" in words(response)
     assert "bonuses" not in response.text
     operator.post("/", acknowledged_by_the_first_row(response))
     assert "Stuck bonuses for Mon 2027-01-04" in words(admin_client.get("/"))
