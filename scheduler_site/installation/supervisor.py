@@ -17,6 +17,7 @@ class Supervisor:
     def __init__(self, on_stop: str) -> None:
         self._arguments = ["worker", "--until-stdin-closes", "--on-stop", on_stop]
         self._process: subprocess.Popen[bytes] | None = None
+        self._is_stopping = False
         self._pause = 1
         self._started_at = self._restart_at = 0.0
 
@@ -42,7 +43,11 @@ class Supervisor:
                 env=starting_environment(),
                 start_new_session=True,
             )
+            # A signal that came while the process was being started had nobody to go to.
+            if self._is_stopping:
+                self.ask_to_stop()
 
     def ask_to_stop(self) -> None:
+        self._is_stopping = True
         if self._process:
             self._process.send_signal(signal.SIGTERM)

@@ -1,12 +1,14 @@
 import re
 import signal
 import socket
+import subprocess
 
 import httpx
 import psutil
 import pytest
 from cryptography.fernet import Fernet
 
+from scheduler_site.installation.supervisor import Supervisor
 from tests.support.demo import quick_path
 from tests.support.parts import ON_POSTGRESQL, free_port, wait_for
 from tests.support.site import Site
@@ -80,3 +82,17 @@ def test_an_older_database_is_upgraded_only_on_request_and_after_a_backup(site):
     site.command("migrate")
     site.command("list")
     assert len(list(site.home.glob("backups/before-upgrade-*"))) == (0 if ON_POSTGRESQL else 1)
+
+
+def test_a_stop_that_comes_while_the_worker_is_being_started_reaches_it(monkeypatch):
+    supervisor = Supervisor("drain")
+
+    def start_amid_a_signal(_command, start=subprocess.Popen, **options):
+        supervisor.ask_to_stop()
+        # It stands for the worker, which also ends when its stdin closes.
+        return start(["cat"], **options)
+
+    monkeypatch.setattr(subprocess, "Popen", start_amid_a_signal)
+    supervisor.keep_alive()
+
+    wait_for(lambda: not supervisor.is_running, seconds=10)
