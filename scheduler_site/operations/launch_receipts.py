@@ -47,7 +47,7 @@ def stop_with_receipt(
     user: Actor, execution: Execution, note: str = "", dry_run: bool = False
 ) -> Receipt:
     with acting(user, "stop", execution.task, note, dry_run) as act:
-        message = _("Execution %(id)d of %(task)s is told to stop.")
+        message = _("Asked execution %(id)d of %(task)s to stop.")
         message %= {"id": execution.pk, "task": execution.task.name}
         stopping = Execution.objects.live().filter(pk=execution.pk).exclude(stopped_by="")
         if by := stopping.values_list("stopped_by", flat=True).first():

@@ -19,7 +19,7 @@ from scheduler_site.admin.parts.filters import FilterForm
 from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights, viewable
 from scheduler_site.admin.parts.task_choices import TagField
-from tasks.engine.queries import waits_for
+from tasks.engine.queries import out_of_touch_among, waits_for
 from tasks.liveness import live_workers
 from tasks.models import (
     Execution,
@@ -64,6 +64,8 @@ def _under_way(user: Actor, rights: Rights, tag: str) -> dict[str, Any]:
     # Sort in Python: with ORDER BY, the database would scan the whole history by id.
     for pk, status in sorted(live.values_list("pk", "status")):
         ids[status == Status.QUEUED].append(pk)
+    away = out_of_touch_among(live) if ids[False] else set()
+    ids[False].sort(key=lambda pk: pk not in away)
     rows = Execution.objects.light().select_related("task__state").order_by("pk")
     shown = list(rows.filter(pk__in=ids[False][:ROWS] + ids[True][:ROWS]).live())
     reword_for(user, shown)
@@ -81,6 +83,7 @@ def _under_way(user: Actor, rights: Rights, tag: str) -> dict[str, Any]:
         "running": [entry for entry in entries if entry[0].status != Status.QUEUED],
         "queued": [entry for entry in entries if entry[0].status == Status.QUEUED],
         "running_count": len(ids[False]),
+        "away_count": len(away),
         "queued_count": len(ids[True]),
     }
 

@@ -6,9 +6,10 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from reports.models import Message
+from servers.models import Server
 from tasks.engine import controls
-from tasks.engine.controls import backfills
-from tasks.models import Project, Schedule, Task, TaskState, Worker
+from tasks.engine.controls import adoption, backfills
+from tasks.models import Execution, Project, Schedule, Task, TaskState, Worker
 from tests.support.clock import at
 from tests.support.factories import make_task
 from tests.support.screens import HTMX, words
@@ -35,6 +36,21 @@ def test_only_an_administrator_loads_the_examples(admin_client, client_with, set
     assert day.request["PATH_INFO"] == "/day/"
     assert "Watch demo-count-cash" in words(day)
     assert "there already" in admin_client.post("/examples/", follow=True).text
+
+
+def test_all_is_not_well_while_the_last_of_many_runs_is_out_of_touch(admin_client, engine):
+    for number in range(12):
+        controls.launch(make_task(f"load-{number}"), "operator")
+    *_, last = engine.claim()
+    assert "All is well" in words(admin_client.get("/"))
+
+    server = Server.objects.create(name="db1", type="ssh", host="db1.example.com")
+    Execution.objects.filter(pk=last.pk).update(server_id=server.pk)
+    adoption.note_out_of_reach(last, last.worker_id, "It does not answer.")
+
+    page = words(admin_client.get("/"))
+    assert "1 running execution is out of touch 12 Running" in page
+    assert "may still be running: It does not answer." in page
 
 
 def test_a_failure_stays_until_it_is_acknowledged(admin_client, engine):
