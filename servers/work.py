@@ -47,6 +47,8 @@ class Ending:
     at: float
     #: None if the work ended by itself, even if a timeout or a Stop came afterwards.
     interruption: Interruption | None = None
+    #: The connection broke on the way, so the worker may not have seen the end as it came.
+    is_after_a_break: bool = False
 
 
 @runtime_checkable

@@ -91,6 +91,7 @@ class RemoteWork:
         self._may_have_folder = False
         self._has_started = False
         self._was_found_running = False
+        self._has_broken = False
         self._since_at_start = folder_since
 
     @property
@@ -194,7 +195,8 @@ class RemoteWork:
             follower = self._keep_trying(lambda: self._attach_once(reading))
         if not follower.has_told_all or (follower.code is None and not follower.interruption):
             raise self._keep_trying(self._account_for_loss)
-        self.ending = Ending(time.time() - follower.seconds_since_end, follower.interruption)
+        at = time.time() - follower.seconds_since_end
+        self.ending = Ending(at, follower.interruption, self._has_broken)
         if reading.broken_off:
             self.output_problem = (
                 f"The rest of its output is missing: the disk of {self._server.name} was full,"
@@ -230,6 +232,7 @@ class RemoteWork:
         self._raise_if_let_go()
         if not follower.has_told_all and not follower.session.is_connected:
             self.out_of_touch = f"The connection to {self._server.name} was lost."
+            self._has_broken = True
         if follower.is_following:
             self._has_started, self._reached_at = True, time.monotonic()
             if self._reached_at > began + self._pause + _FIRST_PAUSE_SECONDS:

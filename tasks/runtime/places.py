@@ -90,8 +90,8 @@ class Placement:
 
     @property
     def seconds_unwatched(self) -> float:
-        """How long ago adopted work ended. A worker that saw the end goes by its own clock."""
-        if not (self._earlier and self.ending):
+        """How long ago the work ended unseen. A worker that saw the end goes by its own clock."""
+        if not (self.ending and (self._earlier or self.ending.is_after_a_break)):
             return 0
         # A server's clock only tells how long ago it was, and only to the second.
         return max(min(time.time() - self.ending.at, time.monotonic() - self._claimed_at), 0)

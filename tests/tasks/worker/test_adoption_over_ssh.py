@@ -1,5 +1,8 @@
 """Detached commands as a user meets them: real workers, a real sshd, and a relay between."""
 
+import time
+from datetime import datetime
+
 import pytest
 
 from tasks.masking import mask
@@ -58,6 +61,24 @@ def test_a_blip_and_a_new_login_cost_nothing_and_the_execution_tells_of_them(sit
         assert (site.ended(execution)["status"], job.starts) == ("ok", 1)
         assert site.log(execution) == "before\nafter\n"
         wait_for(lambda: not folders(own_sshd))
+
+
+def test_a_command_that_ends_out_of_reach_keeps_the_time_of_its_end(site, job, own_sshd):
+    with Relay(own_sshd.port) as relay:
+        site.apply(job.task(server="box"), servers=[own_sshd.definition(port=relay.port)])
+        site.worker()
+        execution = job.launch()
+        relay.cut()
+        wait_for(lambda: "Out of touch" in (site.execution(execution)["waits_for"] or ""))
+        job.end()
+        (folder,) = folders(own_sshd)
+        wait_for(lambda: list(folder.glob("is.exit.*")))
+        ended_at = time.time()
+        # The server tells the time only to the second.
+        time.sleep(3)
+        relay.mend()
+        stored = datetime.fromisoformat(site.ended(execution)["finished_at"])
+        assert stored.timestamp() < ended_at + 2.5
 
 
 @pytest.mark.parametrize("log", ["full", "status"])
