@@ -15,8 +15,9 @@ from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker.slots import Slots
 from tasks.worker.writer import Writer
 from tests.support.factories import make_task
-from tests.support.parts import only_on_postgresql, program, wait_for
+from tests.support.parts import program, wait_for
 from tests.support.site import DUELINE
+from tests.tasks.worker.test_adoption import only_on_postgresql
 
 
 def test_attempts_share_a_few_connections_and_hold_none_while_they_work(
