@@ -16,7 +16,7 @@ from tasks.models import Attempt
 from tasks.runtime import memo
 from tasks.runtime.chunks import Chunk
 from tasks.runtime.keeper.client import AttemptGuard
-from tasks.runtime.keeper.spools import spools_folder
+from tasks.runtime.keeper.spools import Spool, spools_folder
 from tasks.runtime.keeper.work import LocalWork
 from tasks.runtime.spec import ClaimedAttempt, RunSpec, ServerSpec
 
@@ -26,6 +26,12 @@ _PAUSE_SECONDS = 0.5
 def has_spool(token: str) -> bool:
     """Whether this home has the spool of the worker with this token, or of this handle's worker."""
     return (spools_folder(settings.DUELINE_HOME) / token.partition("-")[0]).is_dir()
+
+
+def has_started_here(handle: str) -> bool:
+    """Whether a keeper of this home is known to have started the work. It may yet do so."""
+    facts, _own, _fault = Spool.of(spools_folder(settings.DUELINE_HOME), handle).read(handle)
+    return "start" in facts
 
 
 class Books(Protocol):

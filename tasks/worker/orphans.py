@@ -20,7 +20,7 @@ from tasks.engine.controls import adoption, attempts
 from tasks.models import Attempt, Execution, FanOut, Status, Worker
 from tasks.models.status import Phase
 from tasks.models.worker import LEASE
-from tasks.runtime.places import has_spool
+from tasks.runtime.places import has_spool, has_started_here
 from tasks.runtime.results import Result
 
 Place = Attempt.Place
@@ -155,7 +155,7 @@ class _Verdicts:
             self.adopted.append(attempt)
         elif is_postgresql() and orphan.execution.worker_id in self._not_long_away:
             return
-        elif _is_silent_here(orphan.worker, attempt):
+        elif _is_in_reach(orphan, attempt.handle or ""):
             self.adopted.append(attempt)
         else:
             self.results.append(orphan.lost(self._now, may_be_running=True))
@@ -189,10 +189,13 @@ def _is_here(attempt: Attempt) -> bool:
     return not is_postgresql() or has_spool(attempt.handle or "")
 
 
-def _is_silent_here(worker: Worker | None, attempt: Attempt) -> bool:
+def _is_in_reach(orphan: Orphan, handle: str) -> bool:
     """The keeper of a worker that is frozen or cut off still answers, but only on its own host."""
-    is_same_host = worker is not None and worker.host == socket.gethostname()
-    return is_same_host and has_spool(attempt.handle or "")
+    is_same_host = orphan.worker is not None and orphan.worker.host == socket.gethostname()
+    if not (is_same_host and has_spool(handle)):
+        return False
+    # After an edit, work that the keeper has not started may be running inside that worker.
+    return orphan.kind == Kind.LOCAL or has_started_here(handle)
 
 
 def _awaited_here() -> list[Attempt]:

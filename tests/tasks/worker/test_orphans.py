@@ -12,9 +12,13 @@ from tasks.engine import controls, queries
 from tasks.engine.controls import adoption, attempts, pruning
 from tasks.engine.controls.setting_ok import set_ok
 from tasks.models import Attempt, Execution, OutputChunk, Task, TaskState, Worker
+from tasks.runtime.keeper.spools import spools_folder
 from tasks.runtime.results import Result
 from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker import orphans, recovery
+from tasks.worker.adopter import Adopter
+from tasks.worker.slots import Slots
+from tasks.worker.writer import Writer
 from tests.support.engine import Engine
 from tests.support.factories import make_task
 
@@ -110,6 +114,19 @@ def test_what_a_silent_worker_made_of_a_claim_does_not_end_its_next_claim(doomed
     (second,) = doomed.claim()
     doomed.run(first)
     assert (second.attempt, now_is(first).status) == (1, "running")
+
+
+def test_edited_work_inside_a_silent_worker_of_this_host_keeps_its_place(engine, doomed, settings):
+    task = make_task("load", type="http", config={"url": "http://example.com/"})
+    execution = claimed_by(doomed, task)
+    Task.objects.update(revision=2)
+    (spools_folder(settings.DUELINE_HOME) / doomed.worker.token).mkdir(parents=True)
+    Worker.objects.filter(name="doomed").update(state="dead", heartbeat_at="2020-01-01T00:00Z")
+    writer = Writer()
+    adopter = Adopter(engine.worker, Slots(engine.registration, engine.keeper, writer), writer)
+    adopter.is_behind = orphans.settle(engine.worker, by_heartbeat=True)
+    adopter.follow()
+    assert (now_is(execution).status, now_is(execution).admitted) == ("lost", True)
 
 
 def test_an_edit_hides_what_kind_of_work_it_was(doomed, server):
