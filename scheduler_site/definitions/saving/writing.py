@@ -44,6 +44,7 @@ def write_tasks(changes: Sequence[TaskChange], names: LookupContext) -> None:
     write_rows([TaskRows(change, names, only_follows=True) for change in changes], names.user)
 
 
+@edits.changing_due_dates()
 def write_rows(rows: Sequence[TaskRows], user: Actor) -> None:
     """Raises StaleEdit if one of the tasks has changed since it was read.
 
@@ -81,6 +82,7 @@ def write_rows(rows: Sequence[TaskRows], user: Actor) -> None:
     approvals.review()
 
 
+@edits.changing_due_dates()
 def delete_tasks(tasks: Sequence[StoredTask], user: Actor, rewritten: Collection[int] = ()) -> None:
     """Workflows that lose a step get a revision, except those that are about to be `rewritten`."""
     parents = tasks_showing(Task, [each.row.pk for each in tasks])

@@ -1,6 +1,7 @@
 """Brings the engine's rows in line after tasks or calendars have been changed."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -13,7 +14,7 @@ from tasks.actions.external import is_external
 from tasks.db import bulk
 from tasks.db.lock import engine_transaction
 from tasks.engine.controls.pings import give_keys
-from tasks.engine.lifecycle import delays, propagation, steps, transitions
+from tasks.engine.lifecycle import delays, not_due, propagation, steps, transitions
 from tasks.engine.planning import deadlines, skips
 from tasks.engine.queue import admission, drafts
 from tasks.models import (
@@ -65,7 +66,14 @@ def tasks_saved(tasks: Iterable[Task]) -> None:
         _replan(by_id, now)
         follow_in_queue(by_id, now)
         deadlines.follow_edits(by_id, now)
-        transitions.launch_without(by_id, now)
+
+
+@contextmanager
+def changing_due_dates() -> Iterator[None]:
+    """Around edits, under the lock: launches what lacks only a task that they make not due."""
+    were_due = not_due.due_soon(timezone.now())
+    yield
+    transitions.launch_without(were_due, timezone.now())
 
 
 def tasks_created(tasks: Sequence[Task], schedules: Sequence[Schedule]) -> None:
@@ -104,7 +112,7 @@ def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
         # Whether a task is due on a date, and which date is its previous one, may have changed.
         user_ids = list(Task.objects.filter(calendar__in=calendar_ids).values_list("pk", flat=True))
         _tell_waiters(user_ids, now)
-        transitions.launch_without(user_ids, now)
+        transitions.launch_without(not_due.perhaps_due_soon(user_ids, now), now)
 
 
 def ahead_of_the_clock() -> QuerySet[Schedule]:

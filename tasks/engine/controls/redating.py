@@ -26,6 +26,7 @@ redated = Signal()
 _TASKS_PER_BATCH = 50
 
 
+@edits.changing_due_dates()
 def follow_project(project: Project) -> None:
     """Call this inside the engine's transaction, after the project's `day_starts` was stored."""
     starts, now = project.day_starts, timezone.now()

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from tasks.db import bulk
 from tasks.details import Detail, TaskRef, wordings
+from tasks.engine.days.reading import TaskDay
 from tasks.engine.lifecycle import (
     late_results,
     lateness,
@@ -72,9 +73,9 @@ def follow_edits(task_ids: Collection[int], now: datetime) -> None:
     save_and_propagate(propagation.skip(admitting.skips, now), now)
 
 
-def launch_without(task_ids: Collection[int], now: datetime) -> None:
-    """Launch what starts when ready, and lacked only a task that these edits have made not due."""
-    save_and_propagate(propagation.let_go([], now, no_longer_due(task_ids, now)), now)
+def launch_without(were_due: Collection[TaskDay], now: datetime) -> None:
+    """Launch what starts when ready, and lacked only such work, if that is no longer due."""
+    save_and_propagate(propagation.let_go([], now, no_longer_due(were_due)), now)
 
 
 def release(ended: Sequence[Execution], now: datetime) -> None:

@@ -231,3 +231,35 @@ def test_an_edit_that_makes_a_task_not_due_launches_what_may_go_without_it(night
     night.end("load")
     apply(defined("rates", "21:00", weekdays="tue", calendar="bank"))
     assert night.running() == []
+
+
+@pytest.mark.parametrize("edit", [{"description": "Monthly"}, {"time": "22:00"}])
+def test_an_edit_of_a_task_that_was_not_due_before_it_launches_nothing(night, edit):
+    waits = ["extract", {"task": "rates", "if_not_due": "go"}]
+    apply(
+        defined("extract", "01:00"),
+        defined("rates", "23:00", "tue"),
+        defined("load", "02:00", waits_for=waits),
+    )
+    night.at("2027-01-04 01:00")
+    night.end("extract")
+    night.at("2027-01-04 02:00")
+    night.end("load", "error")
+    apply(defined("load", waits_for=waits, start_when_ready=True))
+    apply(defined("rates", edit.pop("time", "23:00"), "tue", **edit))
+    assert night.running() == []
+
+
+def test_taking_a_step_out_of_the_workflow_that_is_due_launches_what_may_go_without_it(night):
+    waits = ["extract", {"task": "rates", "if_not_due": "go"}]
+    apply(
+        defined("extract", "01:00"),
+        defined("rates"),
+        defined("daily", "23:00", dependencies=["rates"]),
+        defined("weekly", "23:00", "tue", dependencies=["rates"]),
+        defined("load", waits_for=waits, start_when_ready=True),
+    )
+    night.at("2027-01-04 01:00")
+    assert night.end("extract") == []
+    apply(defined("daily", "23:00"))
+    assert night.running() == ["load"]
