@@ -19,7 +19,7 @@ A plan is a tree, worked out whole beforehand, so the earlier executions may be 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from tasks.models import Dependency, Execution
@@ -59,6 +59,18 @@ def parts_of(plan: ResumePlan) -> Iterator[ResumePlan]:
     for key, below in (plan.get("steps", {}) | plan.get("on", {})).items():
         if not key.startswith(_ITEM):
             yield from parts_of(below)
+
+
+def keeps_step(plan: ResumePlan, task_id: int, workflow_ids: Collection[int]) -> bool:
+    """Whether this step's work is done by the plan. `workflow_ids` are the tasks above the step."""
+    for key, below in plan.get("steps", {}).items():
+        step_id = 0 if key.startswith(_ITEM) else int(key.split()[1])
+        if step_id == task_id and below.keys() & {"done", "own"}:
+            return True
+        if step_id in workflow_ids and keeps_step(below, task_id, workflow_ids):
+            return True
+    on_each = [keeps_step(each, task_id, workflow_ids) for each in plan.get("on", {}).values()]
+    return "done" in plan or (bool(on_each) and all(on_each))
 
 
 def outputs_in(plan: ResumePlan) -> dict[str, dict[str, str]]:

@@ -13,6 +13,7 @@ from tasks.db.prepared import prepared
 from tasks.engine.days.decisions import Decisions
 from tasks.engine.days.due import DueDates
 from tasks.engine.days.record import RECORDED_FIELDS, standing_of
+from tasks.engine.resume_plans import keeps_step
 from tasks.models import Execution, InactivePeriod, Reason, Standing, Task
 from tasks.models.status import Variant
 
@@ -116,9 +117,12 @@ class DayRecord:
                 run = Found(_latest(rows) if rows else ())
             elif not (run := self.find(pk, day, until)).due_at or run.due_at > until:
                 continue
-            elif not run.standings and task.active and run.due_at > _last_due(own):
-                return pk, run
-            if later := [row for row in run.standings if _supersedes(row, own)]:
+            elif not run.standings and run.due_at > _last_due(own):
+                # An inactive workflow counts only on a date on which it has been at work.
+                if rows or (task.active and self.is_expected(pk, run.due_at)):
+                    return pk, run
+                continue
+            if later := [row for row in run.standings if _supersedes(row, own, workflows)]:
                 return pk, run._replace(standings=later)
         return None
 
@@ -228,19 +232,23 @@ def _last_due(rows: Sequence[Standing]) -> datetime:
     return max(row.last_due_at or row.due_at for row in rows)
 
 
-def _supersedes(run: Standing, step: Sequence[Standing]) -> bool:
+def _supersedes(run: Standing, step: Sequence[Standing], workflow_ids: Collection[int]) -> bool:
     """Whether this run of a workflow owes the step an execution that is newer than these."""
     is_due_later = run.due_at > _last_due(step)
     is_launched_later = all(run.execution_id > row.execution_id for row in step)
-    if not run.outcome:
-        # A Resume keeps what was done. The steps that it repeats are marked as outdated instead.
-        afresh = Execution.objects.filter(pk=run.execution_id, resume_plan={})
-        return is_due_later or (is_launched_later and afresh.exists())
-    # If the step has run since that failure, someone has made up for it.
-    has_run_since = not is_launched_later and any(
-        not row.outcome or row.finished_at >= run.finished_at for row in step
-    )
-    return is_due_later and not (run.is_success or run.reason == Reason.OVERLAP or has_run_since)
+    if run.outcome:
+        # If the step has run since that failure, someone has made up for it.
+        has_run_since = not is_launched_later and any(
+            not row.outcome or row.finished_at >= run.finished_at for row in step
+        )
+        is_due_earlier = run.due_at < _last_due(step)
+        if run.is_success or run.reason == Reason.OVERLAP or has_run_since or is_due_earlier:
+            return False
+    if is_due_later or not is_launched_later:
+        return is_due_later
+    # A Resume keeps what was done. Of a run that is pruned, that is no longer known.
+    plans = Execution.objects.filter(pk=run.execution_id).values_list("resume_plan", flat=True)
+    return not any(keeps_step(plan, step[0].task_id, workflow_ids) for plan in plans)
 
 
 def _at(due_at: datetime, rows: Sequence[Standing], runs: int = 1) -> list[Standing]:

@@ -74,14 +74,24 @@ def may_make_ready(ended: Execution) -> bool:
     return ended.item is None and not is_passed_over
 
 
+def speaks_for_steps(ended: Execution) -> bool:
+    """Whether it may settle the waits for steps that it has not launched, and so have no ending.
+
+    A Resume that keeps a step brings no news of it.
+    """
+    is_done_afresh = ended.has_succeeded and ended.steps and not ended.resume_plan
+    return ended.is_not_needed or bool(is_done_afresh)
+
+
 def _endings_by_task(ended: Sequence[Execution]) -> dict[int, list[_Ending]]:
+    rows = list(filter(may_make_ready, ended))
+    looks_below = any(map(speaks_for_steps, rows)) and _a_followed_step()
     by_task = defaultdict(list)
-    for row in ended:
-        if may_make_ready(row):
-            ending = _Ending(row.date, row.due_at, row.purpose, row.has_failed)
-            # The steps of a workflow that was not needed have no ending of their own.
-            for task_id in walks.with_steps([row.task_id]) if row.is_not_needed else [row.task_id]:
-                by_task[task_id].append(ending)
+    for row in rows:
+        ending = _Ending(row.date, row.due_at, row.purpose, row.has_failed)
+        has_steps = looks_below and speaks_for_steps(row)
+        for task_id in walks.with_steps([row.task_id]) if has_steps else [row.task_id]:
+            by_task[task_id].append(ending)
     return by_task
 
 
@@ -150,3 +160,10 @@ def _drafts(candidate: Execution, now: datetime) -> list[Execution]:
 def _ready_waits(awaited_ids: Collection[int]) -> QuerySet[Wait, tuple[Any, ...]]:
     waits = Wait.objects.filter(awaited__in=awaited_ids, task__start_when_ready=True)
     return waits.filter(task__active=True).values_list("task", "awaited", "date")
+
+
+@prepared
+def _a_followed_step() -> QuerySet[Wait, int]:
+    """Most sites have none, which spares each workflow's ending a walk through its steps."""
+    waits = Wait.objects.filter(task__start_when_ready=True, awaited__dependents__isnull=False)
+    return waits.values_list("pk", flat=True)[:1]

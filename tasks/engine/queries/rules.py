@@ -12,7 +12,7 @@ from tasks.engine.lifecycle.handlers import plan_for_next_try
 from tasks.engine.lifecycle.items import next_items
 from tasks.engine.lifecycle.outcomes import calls_for_retry
 from tasks.engine.lifecycle.outlines import Outline
-from tasks.engine.lifecycle.readiness import is_to_launch, may_make_ready
+from tasks.engine.lifecycle.readiness import is_to_launch, may_make_ready, speaks_for_steps
 from tasks.engine.lifecycle.repairs import plan_for_resume
 from tasks.engine.planning.deadlines import deadline_of
 from tasks.engine.planning.missed import classify_for
@@ -90,6 +90,7 @@ __all__ = [
     "read_waiters",
     "schedules_of",
     "skips_if_overlapped",
+    "speaks_for_steps",
     "state_of",
     "times_out_at",
     "unsettled_or_ended",

@@ -60,10 +60,12 @@ class TaskWait:
     def on_later_run(self, workflow: Task, run: Found) -> Verdict:
         """The step has run, but not yet in this later run of its workflow."""
         live = [row for row in run.standings if not row.outcome and row.status != Status.LOST]
-        if live or not run.standings:
-            return self.on_step(Step(launcher_id=live[0].execution_id if live else None))
-        for_success = Wait(date=self.wait.date)
-        return replace(self, wait=for_success, awaited=workflow)._of(run.standings)
+        if live:
+            return self.on_step(Step(launcher_id=live[0].execution_id))
+        for_success = replace(self, wait=Wait(date=self.wait.date), awaited=workflow)
+        if not run.standings:
+            return for_success._before_launch(run.due_at)
+        return for_success._of(run.standings)
 
     def say(self, wording: Wording, **values: Any) -> Detail:
         return wording(

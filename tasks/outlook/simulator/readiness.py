@@ -29,8 +29,8 @@ class Readiness:
     def _after_endings(self, ended: Sequence[Job]) -> list[Job]:
         estate, causes = self._world.estate, {}
         for job in (job for job in ended if rules.may_make_ready(job.row)):
-            # The steps of a workflow that was not needed have no ending of their own.
-            for pk in estate.below(job.run.task_id) if job.row.is_not_needed else [job.run.task_id]:
+            task_id = job.run.task_id
+            for pk in estate.below(task_id) if rules.speaks_for_steps(job.row) else [task_id]:
                 for wait in self._waits.get(pk, ()):
                     is_same = wait.date == Wait.Date.SAME
                     for day in [job.run.date] if is_same else self._later_dates(wait, job):

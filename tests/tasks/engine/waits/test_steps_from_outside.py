@@ -65,3 +65,61 @@ def test_run_again_is_waited_for_but_not_a_resume_that_keeps_the_step(night, rep
     if repair is controls.resume:
         night.end("feed")
     assert sorted(night.running()) == running
+
+
+@pytest.mark.parametrize("status", ["error", "stopped"])
+def test_a_run_again_that_ends_before_the_step_is_waited_for_until_resumed(night, status):
+    extract = make_task("extract")
+    feed = make_task("feed", blocking=[extract])
+    make_task("load", schedules=[{"times": ["02:00"]}], waits_for=[extract])
+    controls.launch(feed, "operator")
+    night.end("feed")
+    night.end("extract")
+    controls.run_again(night.last("feed"), "operator")
+    night.at("2027-01-04 02:00")
+    assert night.end("feed", status) == []
+    controls.resume(night.last("feed"), "operator")
+    controls.set_active([night.last("load").task], True)
+    assert night.running() == ["feed"]
+    assert night.end("feed") == ["extract"]
+    assert night.end("extract") == ["load"]
+
+
+def test_a_resume_that_keeps_the_step_and_fails_again_holds_nothing_back(night):
+    extract = make_task("extract")
+    feed = make_task("feed", members=[make_task("inner", members=[extract, make_task("tidy")])])
+    make_task("load", schedules=[{"times": ["02:00"]}], waits_for=[extract])
+    controls.launch(feed, "operator")
+    night.end("extract")
+    night.end("tidy", "error")
+    controls.resume(night.last("feed"), "operator")
+    night.end("tidy", "error")
+    assert night.at("2027-01-04 02:00") == ["load"]
+
+
+def test_a_workflow_that_was_inactive_at_its_later_due_time_blocks(night, ran_at_one):
+    controls.set_active([night.last("feed").task], False)
+    assert night.at("2027-01-04 02:00") == []
+    assert night.why("load").startswith("load waits for feed, which is inactive")
+
+
+def test_a_due_time_from_before_the_workflow_was_made_is_not_waited_for(night):
+    extract = make_task("extract")
+    make_task("load", schedules=[{"times": ["18:00"]}], waits_for=[extract])
+    controls.launch(extract, "operator")
+    night.end("extract")
+    night.at("2027-01-04 10:00")
+    make_task("feed", blocking=[extract], schedules=[{"times": ["02:00"]}])
+    assert night.at("2027-01-04 18:00") == ["load"]
+
+
+def test_what_starts_when_ready_does_so_once_a_later_run_succeeds_without_the_step(night):
+    extract = make_task("extract")
+    feed = make_task("feed", blocking=[extract], dependencies_on_warning=False)
+    make_task("load", waits_for=[extract], start_when_ready=True)
+    controls.launch(feed, "operator")
+    night.at("2027-01-04 00:05")
+    controls.launch(feed, "operator")
+    night.end("feed")
+    assert night.end("extract") == ["feed"]
+    assert night.end("feed", "warning") == ["load"]
