@@ -274,7 +274,8 @@ def _without_values(result: Result, error: Exception) -> Result:
 def _write_inputs(runs: list[Run]) -> None:
     with side_transaction():
         for run in runs:
-            mine = {"pk": run.execution.pk, "attempt": run.execution.attempt}
+            claim = run.execution
+            mine = {"pk": claim.pk, "attempt": claim.attempt, "worker_id": run.worker_id}
             # A row that the engine has locked is left alone: its result brings the same values.
             free = Execution.objects.select_for_update(skip_locked=True).filter(**mine)
             if free.values_list("pk").first():

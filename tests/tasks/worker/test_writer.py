@@ -15,11 +15,11 @@ from tasks.engine.lifecycle import parking
 from tasks.models import Execution, Worker
 from tasks.runtime.chunks import Chunk
 from tasks.runtime.keeper.spooled import SpooledOutput
-from tasks.runtime.results import Result
+from tasks.runtime.results import AttemptInputs, Result
 from tasks.runtime.runner import Run
 from tasks.runtime.spec import ClaimedAttempt
 from tasks.worker import recovery
-from tasks.worker.writer import BYTES_PER_TRANSACTION, Writer, _write_chunks
+from tasks.worker.writer import BYTES_PER_TRANSACTION, Writer, _write_chunks, _write_inputs
 from tests.support.factories import make_task
 from tests.support.parts import ON_POSTGRESQL, wait_for
 
@@ -150,6 +150,16 @@ def test_output_and_the_loss_of_its_attempt_do_not_deadlock(transactional_db, en
     with ThreadPoolExecutor(1) as thread:
         _write_chunks({run: [Chunk(0, 2, "hi", [])]}, {})
     assert losses[0].result().status == "lost"
+
+
+def test_only_the_worker_that_has_an_execution_stores_its_inputs(engine):
+    execution = controls.launch(make_task("load"), "operator")
+    claim = ClaimedAttempt.of(*engine.claim())
+    for worker_id, day in [(engine.worker.pk, "monday"), (engine.worker.pk + 1, "sunday")]:
+        inputs = AttemptInputs(1, "operator", None, "", {"day": day}, {})
+        _write_inputs([Mock(execution=claim, worker_id=worker_id, inputs=inputs)])
+    execution.refresh_from_db()
+    assert execution.parameters == {"day": "monday"}
 
 
 @pytest.mark.parametrize(
