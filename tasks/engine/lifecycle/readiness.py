@@ -4,6 +4,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -84,13 +85,11 @@ def speaks_for_steps(ended: Execution) -> bool:
 
 
 def _endings_by_task(ended: Sequence[Execution]) -> dict[int, list[_Ending]]:
-    rows = list(filter(may_make_ready, ended))
-    looks_below = any(map(speaks_for_steps, rows)) and _a_followed_step()
+    with_steps = cache(lambda task_id: walks.with_steps([task_id]))
     by_task = defaultdict(list)
-    for row in rows:
+    for row in filter(may_make_ready, ended):
         ending = _Ending(row.date, row.due_at, row.purpose, row.has_failed)
-        has_steps = looks_below and speaks_for_steps(row)
-        for task_id in walks.with_steps([row.task_id]) if has_steps else [row.task_id]:
+        for task_id in with_steps(row.task_id) if speaks_for_steps(row) else [row.task_id]:
             by_task[task_id].append(ending)
     return by_task
 
@@ -160,10 +159,3 @@ def _drafts(candidate: Execution, now: datetime) -> list[Execution]:
 def _ready_waits(awaited_ids: Collection[int]) -> QuerySet[Wait, tuple[Any, ...]]:
     waits = Wait.objects.filter(awaited__in=awaited_ids, task__start_when_ready=True)
     return waits.filter(task__active=True).values_list("task", "awaited", "date")
-
-
-@prepared
-def _a_followed_step() -> QuerySet[Wait, int]:
-    """Most sites have none, which spares each workflow's ending a walk through its steps."""
-    waits = Wait.objects.filter(task__start_when_ready=True, awaited__dependents__isnull=False)
-    return waits.values_list("pk", flat=True)[:1]
