@@ -68,6 +68,8 @@ class Need(models.Model):
     )
     task_id = models.BigIntegerField()
     date = models.DateField()
+    #: If set, only executions under this root count, so that other runs cost the waiter nothing.
+    root_id = models.BigIntegerField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["task_id", "date"], name="who_needs")]

@@ -31,6 +31,8 @@ class Judgement:
     entries: list[Entry] = field(default_factory=list)
     #: What could change the judgement, by being launched or by ending.
     needs: set[TaskDay] = field(default_factory=set)
+    #: Those of `needs` that could change it even from outside the waiter's own workflow.
+    needs_anywhere: set[TaskDay] = field(default_factory=set)
 
     @property
     def state(self) -> State:
@@ -118,7 +120,7 @@ class Judge:
         entries: dict[int, Entry] = defaultdict(list)
         for wait in self._waits[waiter.task_id]:
             if wait.awaited_id:
-                verdict = self._lookup.verdict(waiter, wait, judgement.needs, self._now)
+                verdict = self._on_task(waiter, wait, wait.awaited_id, judgement)
             elif self._decisions.skip(waiter.task_id, waiter.business_date):
                 # A skipped date keeps its place among the tasks, but has no use for a file.
                 verdict = Verdict(State.MET)
@@ -131,6 +133,16 @@ class Judge:
         rerun = waiter.resume_plan.get("after", ())
         judgement.entries = [while_rerun(entry, rerun) or entry for entry in entries.values()]
         return judgement
+
+    def _on_task(
+        self, waiter: Execution, wait: Wait, task_id: int, judgement: Judgement
+    ) -> Verdict:
+        needs: set[TaskDay] = set()
+        verdict = self._lookup.verdict(waiter, wait, needs, self._now)
+        judgement.needs |= needs
+        if wait.date != Wait.Date.SAME or not self._workflows.is_settled_inside(waiter, task_id):
+            judgement.needs_anywhere |= needs
+        return verdict
 
     def judge_all(self) -> dict[int, Judgement]:
         """By id. A step that will be skipped counts as skipped, so a chain takes one round."""

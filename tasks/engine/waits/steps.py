@@ -49,10 +49,8 @@ class Workflows:
     def has_launched(self, waiter: Execution, task_id: int) -> bool:
         return (waiter.root_id, task_id) in self._latest
 
-    def find(self, waiter: Execution, task_id: int) -> Step | None:
-        """None if the task is no step of the waiter's workflow."""
-        if not waiter.root_id or self._due.tasks[task_id].launch != Task.Launch.MANUAL:
-            return None
+    def is_settled_inside(self, waiter: Execution, task_id: int) -> bool:
+        """Whether the step's executions in the waiter's workflow alone tell how it stands."""
         rows = self._latest.get((waiter.root_id, task_id), [])
         # A step that is set to OK may be launched anew, for the dependencies that it held back.
         is_going_well = all(
@@ -60,7 +58,14 @@ class Workflows:
         )
         # A handler's success may be that of an earlier attempt of a group above it.
         is_going_well &= task_id not in waiter.resume_plan.get("after", ())
-        if rows and (is_going_well or _are_siblings(rows[0], waiter)):
+        return bool(rows) and (is_going_well or _are_siblings(rows[0], waiter))
+
+    def find(self, waiter: Execution, task_id: int) -> Step | None:
+        """None if the task is no step of the waiter's workflow."""
+        if not waiter.root_id or self._due.tasks[task_id].launch != Task.Launch.MANUAL:
+            return None
+        rows = self._latest.get((waiter.root_id, task_id), [])
+        if self.is_settled_inside(waiter, task_id):
             return self._of_rows(rows)
         root = self._root(waiter.root_id)
         if path := self._path(root.task_id, task_id, set()):

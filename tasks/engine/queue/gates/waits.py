@@ -27,6 +27,8 @@ from tasks.engine.waits.verdicts import State
 from tasks.models import Execution, Need, Reason, Task
 from tasks.models.status import Phase
 
+_NEED_FIELDS = ("execution_id", "task_id", "date", "root_id")
+
 
 class Waits(Gate):
     name = "waits"
@@ -87,13 +89,16 @@ class Waits(Gate):
             admit(set(needs.values_list("execution", flat=True)))
 
     def _store_needs(self, rows: Sequence[Execution]) -> None:
-        wanted = {(row.pk, *need) for row in rows for need in self._judgements[row.pk].needs}
+        wanted = [
+            (row.pk, *need, None if need in judgement.needs_anywhere else row.root_id)
+            for row in rows
+            for judgement in [self._judgements[row.pk]]
+            for need in sorted(judgement.needs)
+        ]
         stored = {tuple(need): pk for pk, *need in _needs_of([row.pk for row in rows])}
-        bulk.delete(Need, (pk for need, pk in stored.items() if need not in wanted))
-        new = sorted(wanted - stored.keys())
-        bulk.insert(
-            [new_row(Need, execution_id=pk, task_id=task, date=day) for pk, task, day in new]
-        )
+        bulk.delete(Need, (stored[need] for need in stored.keys() - wanted))
+        new = (dict(zip(_NEED_FIELDS, need, strict=True)) for need in wanted if need not in stored)
+        bulk.insert([new_row(Need, **fields) for fields in new])
 
     def _store_limits(self, blocked: Sequence[Execution]) -> None:
         changed = []
@@ -130,7 +135,7 @@ def _waiters(ids: Collection[int]) -> QuerySet[Execution]:
 
 @prepared
 def _needs_of(ids: Collection[int]) -> QuerySet[Need, tuple[Any, ...]]:
-    return Need.objects.filter(execution__in=ids).values_list("pk", "execution", "task_id", "date")
+    return Need.objects.filter(execution__in=ids).values_list("pk", *_NEED_FIELDS)
 
 
 def _unstarted_needs() -> QuerySet[Need]:
@@ -141,16 +146,18 @@ def _unstarted_needs() -> QuerySet[Need]:
 
 @prepared
 def _who_needs(
-    task_ids: Collection[int], dates: Collection[date]
+    task_ids: Collection[int], dates: Collection[date], root_ids: Collection[int]
 ) -> QuerySet[Need, tuple[Any, ...]]:
-    needs = _unstarted_needs().filter(task_id__in=task_ids, date__in=dates)
+    is_near = Q(root_id=None) | Q(root_id__in=root_ids)
+    needs = _unstarted_needs().filter(is_near, task_id__in=task_ids, date__in=dates)
     return needs.values_list("task_id", "date", "execution", "execution__blocked_by")
 
 
 def _concerned(executions: Sequence[Execution]) -> dict[int, str | None]:
     """The unstarted executions that need the tasks and dates of these, with their `blocked_by`."""
     pairs = {(row.task_id, day) for row in executions if row.item is None for day in _dates_of(row)}
-    needs = _who_needs({pk for pk, _ in pairs}, {day for _, day in pairs}) if pairs else ()
+    roots = {row.root_id or row.pk for row in executions if row.item is None}
+    needs = _who_needs({pk for pk, _ in pairs}, {day for _, day in pairs}, roots) if pairs else ()
     return {pk: blocked_by for task_id, day, pk, blocked_by in needs if (task_id, day) in pairs}
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tasks.engine import controls
 from tasks.engine.controls import pruning
+from tasks.engine.waits.judge import Judge
 from tasks.models import Execution
 from tests.support.factories import make_task
 
@@ -40,6 +41,28 @@ def test_a_step_does_not_take_another_run_of_the_date_for_its_own(night):
     night.end("extract")
     launch(group)
     assert night.running() == ["extract"]
+
+
+def test_a_steps_ending_has_the_waiters_of_no_other_run_judged(engine, monkeypatch):
+    """Else a backlog of a workflow's runs costs the square of its length."""
+    extract = make_task("extract", overlap="allow")
+    load = make_task("load", overlap="allow", waits_for=[extract])
+    group = make_task("night", members=[extract, load], overlap="allow", **PARALLEL)
+    roots = [launch(group) for _ in range(5)]
+    for root in engine.claim():
+        engine.run(root)
+    step = Execution.objects.get(root=roots[2], task=extract)
+    engine.claim()
+    judged, judge = [], Judge.judge
+    monkeypatch.setattr(
+        Judge, "judge", lambda self, row: judged.append(row.root_id) or judge(self, row)
+    )
+
+    step.refresh_from_db()
+    engine.finish(step)
+
+    assert set(judged) == {roots[2].pk}
+    assert [(row.task, row.root_id) for row in engine.claim()] == [(load, roots[2].pk)]
 
 
 def test_a_failure_skips_what_waits_and_resume_goes_on_with_the_outputs(night):
