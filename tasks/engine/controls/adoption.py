@@ -17,10 +17,13 @@ from tasks.engine.lifecycle import propagation, transitions
 from tasks.engine.lifecycle.outcomes import MAX_REPEATS
 from tasks.engine.queue import journal
 from tasks.engine.queue.routes import Route
-from tasks.models import Attempt, Execution, ExecutionEvent, OutputChunk, Status, Worker
+from tasks.models import Attempt, Execution, ExecutionEvent, OutputChunk, Status, Task, Worker
 from tasks.runtime.results import Result
 from tasks.runtime.spec import ClaimedAttempt
 from tasks.wakeup import wake_workers
+
+#: For a task without conditions. Nothing of it has run, so its workers hardly died of it.
+MAX_REQUEUES = 10
 
 
 def note_start(
@@ -124,7 +127,7 @@ def _queue_again(unstarted: Mapping[int, Result]) -> set[int]:
         row
         for row in propagation.locked().filter(pk__in=unstarted, status=Status.RUNNING)
         if (row.attempt, row.worker_id) == (unstarted[row.pk].attempt, unstarted[row.pk].worker_id)
-        and counts.get(row.pk, 0) < MAX_REPEATS
+        and counts.get(row.pk, 0) < _most_requeues(row.task)
     ]
     for execution in executions:
         OutputChunk.objects.filter(execution=execution, attempt=execution.attempt).delete()
@@ -135,6 +138,10 @@ def _queue_again(unstarted: Mapping[int, Result]) -> set[int]:
     edits.follow_in_queue({row.task_id: row.task for row in executions}, now)
     wake_workers()
     return {row.pk for row in executions}
+
+
+def _most_requeues(task: Task) -> int:
+    return MAX_REPEATS if task.preconditions or task.only_if else MAX_REQUEUES
 
 
 def _unfinished(attempt: ClaimedAttempt, worker_id: int) -> QuerySet[Attempt]:

@@ -50,16 +50,22 @@ def now_is(execution):
     return Execution.objects.get(pk=execution.pk)
 
 
-def test_what_never_began_is_queued_again_with_no_retry_spent_but_not_for_ever(engine, server):
-    execution = controls.launch(make_task("load", server=server), "operator")
+@pytest.mark.parametrize(
+    ("options", "most"),
+    [({}, 10), ({"preconditions": [{"type": "file_exists", "config": {"path": "/"}}]}, 3)],
+)
+def test_what_never_began_is_queued_again_with_no_retry_spent_but_not_for_ever(
+    engine, server, options, most
+):
+    execution = controls.launch(make_task("load", server=server, **options), "operator")
     seen = []
-    for number in range(4):
+    for number in range(most + 1):
         owner = Engine(engine.keeper, f"worker-{number}")
         owner.claim()
         OutputChunk.objects.create(execution=execution, attempt=1, start=0, end=1, text="x")
         die(owner)
         seen.append((now_is(execution).status, now_is(execution).attempt))
-    assert seen == [("queued", 0)] * 3 + [("lost", 1)]
+    assert seen == [("queued", 0)] * most + [("lost", 1)]
     assert "No retry was spent" in str(execution.events.first().coded_detail)
 
 
