@@ -1,6 +1,7 @@
 """Changes to calendars. Each sends `calendar_changed` inside its transaction."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import date
 from typing import Any
 
@@ -13,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from calendars.countries import parse_categories, parse_country, parse_region
 from calendars.markets import parse_market
 from calendars.models import MAX_DATES, MAX_NAME_LENGTH, Calendar, Holiday
-from calendars.signals import calendar_changed
+from calendars.signals import calendar_changed, calendar_changing
 from calendars.zones import parse_weekdays
 
 
@@ -92,7 +93,14 @@ class CalendarForm(forms.ModelForm[Calendar]):
         return cleaned
 
 
-@transaction.atomic
+@contextmanager
+def _changing() -> Iterator[None]:
+    with transaction.atomic(), ExitStack() as around:
+        calendar_changing.send(Calendar, around=around)
+        yield
+
+
+@_changing()
 def save_calendar(
     calendar: Calendar | CalendarForm, dates: Iterable[tuple[date, str]] | None = None
 ) -> Calendar:
@@ -119,7 +127,7 @@ def new_dates(calendar: Calendar, dates: Iterable[tuple[date, str]]) -> dict[dat
     return {day: name for day, name in wanted.items() if stored.get(day) != name}
 
 
-@transaction.atomic
+@_changing()
 def add_dates(calendar: Calendar, dates: Iterable[tuple[date, str]]) -> int:
     """Close these days, even those that are open dates. Returns how many were added or renamed."""
     if new := new_dates(calendar, dates):
@@ -128,7 +136,7 @@ def add_dates(calendar: Calendar, dates: Iterable[tuple[date, str]]) -> int:
     return len(new)
 
 
-@transaction.atomic
+@_changing()
 def add_open_dates(calendar: Calendar, dates: Iterable[tuple[date, str]]) -> None:
     """Make these days workdays, even those that the calendar lists as holidays."""
     calendar.refresh_from_db(fields=["open_dates"])
@@ -141,7 +149,7 @@ def add_open_dates(calendar: Calendar, dates: Iterable[tuple[date, str]]) -> Non
         _changed([calendar.pk])
 
 
-@transaction.atomic
+@_changing()
 def remove_dates(calendar: Calendar, dates: Iterable[date]) -> int:
     """Remove closed or open dates, so that these days follow the calendar's settings again."""
     days = set(dates)
@@ -152,7 +160,7 @@ def remove_dates(calendar: Calendar, dates: Iterable[date]) -> int:
     return removed
 
 
-@transaction.atomic
+@_changing()
 def set_active(calendars: Iterable[Calendar], active: bool) -> int:
     """Activate or deactivate the calendars. Returns how many changed."""
     others = Calendar.objects.filter(pk__in=_ids(calendars)).exclude(active=active)
@@ -162,7 +170,7 @@ def set_active(calendars: Iterable[Calendar], active: bool) -> int:
     return len(ids)
 
 
-@transaction.atomic
+@_changing()
 def delete_calendars(calendars: Iterable[Calendar]) -> None:
     ids = _ids(calendars)
     # Deactivate and signal before deleting, so that receivers can still find the tasks that use

@@ -21,8 +21,8 @@ class TasksConfig(AppConfig):
     name = "tasks"
 
     def ready(self) -> None:
-        from calendars.signals import calendar_changed
-        from tasks.engine.controls.edits import on_calendar_changed
+        from calendars.signals import calendar_changed, calendar_changing
+        from tasks.engine.controls.edits import on_calendar_changed, on_calendar_changing
         from tasks.engine.controls.redating import redated
         from tasks.engine.lifecycle.attention import moved_rows, old_version
         from tasks.seed import seed
@@ -31,5 +31,6 @@ class TasksConfig(AppConfig):
             import_module(module)
         post_migrate.connect(seed, sender=self)
         post_migrate.connect(old_version.after_migration, sender=self)
+        calendar_changing.connect(on_calendar_changing)
         calendar_changed.connect(on_calendar_changed)
         redated.connect(moved_rows.follow)

@@ -1,7 +1,7 @@
 """Brings the engine's rows in line after tasks or calendars have been changed."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -101,6 +101,11 @@ def pools_saved() -> None:
     transitions.follow_edits((), timezone.now())
 
 
+def on_calendar_changing(around: ExitStack, **_: object) -> None:
+    around.enter_context(engine_transaction())
+    around.enter_context(changing_due_dates())
+
+
 def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
     """Make the calendars' schedules due now, so that the planner reads them after the commit."""
     now = timezone.now()
@@ -112,7 +117,6 @@ def on_calendar_changed(calendar_ids: Collection[int], **_: object) -> None:
         # Whether a task is due on a date, and which date is its previous one, may have changed.
         user_ids = list(Task.objects.filter(calendar__in=calendar_ids).values_list("pk", flat=True))
         _tell_waiters(user_ids, now)
-        transitions.launch_without(not_due.perhaps_due_soon(user_ids, now), now)
 
 
 def ahead_of_the_clock() -> QuerySet[Schedule]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from tasks.engine.days.due import DueDates, due_with
+from tasks.engine.days.due import DueDates
 from tasks.engine.days.reading import TaskDay
 from tasks.engine.lifecycle.delays import DatesLeft
 from tasks.models import Wait
@@ -15,12 +15,6 @@ def due_soon(now: datetime) -> list[TaskDay]:
     """Before an edit: the tasks that others may go without, with the near dates they are due on."""
     due = DueDates(task_ids := _optional())
     return [pair for pair in _near_dates(task_ids, due, now) if due.is_due(*pair)]
-
-
-def perhaps_due_soon(edited: Collection[int], now: datetime) -> list[TaskDay]:
-    """As `due_soon`, after an edit of these tasks' calendars, whose earlier days are not known."""
-    task_ids = (optional := _optional()) and optional & due_with(edited)
-    return _near_dates(task_ids, DueDates(task_ids), now)
 
 
 def no_longer_due(were_due: Collection[TaskDay]) -> DatesLeft:

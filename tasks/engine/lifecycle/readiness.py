@@ -64,8 +64,9 @@ def drafts_after(ended: Sequence[Execution], left: DatesLeft, now: datetime) -> 
         if not endings[key].has_failed:
             candidate.due_at = judge.latest_ended(candidate) or candidate.due_at
         judgement = judge.judge(candidate, tasks_only=True)
-        is_concerned = any(need in changed or need[0] in moved for need in judgement.needs)
-        if is_concerned and is_to_launch(judgement, record.rows(*key)):
+        follows_ending = any(need in changed for need in judgement.needs)
+        is_concerned = follows_ending or any(need[0] in moved for need in judgement.needs)
+        if is_concerned and is_to_launch(judgement, record.rows(*key), follows_ending):
             new += _drafts(candidate, now)
     return new
 
@@ -129,8 +130,11 @@ def _state(judgement: Judgement) -> State:
     return max(map(state_of, for_tasks or mixed), default=State.PENDING)
 
 
-def is_to_launch(judgement: Judgement, earlier: Sequence[Standing]) -> bool:
+def is_to_launch(judgement: Judgement, earlier: Sequence[Standing], follows_ending: bool) -> bool:
     """`earlier` is what the task has on record for the date, and what it has live."""
+    if not follows_ending and any(row.started_at for row in earlier):
+        # A change of due dates brings no new input, and so no reason to try the work again.
+        return False
     state = _state(judgement)
     if state == State.NOT_NEEDED:
         # Its gate skips it at once, which tells whatever waits for this task in turn.

@@ -91,7 +91,7 @@ class Readiness:
         if not (ending and ending.has_failed):
             candidate.due_at = latest or candidate.due_at
         judgement = waiting.judge_candidate(task, candidate)
-        if not rules.is_to_launch(judgement, world.record.rows(task.pk, day)):
+        if not rules.is_to_launch(judgement, world.record.rows(task.pk, day), cause is not None):
             return
         is_paused = world.is_paused(task, day)
         for target in [""] if is_paused else self._play.slots.targets(task):

@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
-from calendars.models import Calendar, Holiday
-from calendars.signals import calendar_changed
+from calendars.editing import add_dates
+from calendars.models import Calendar
 from tasks.engine import controls
 from tasks.models import Task, Worker
 from tests.support.clock import at
@@ -30,8 +30,7 @@ def test_a_new_holiday_lets_a_waiter_go_at_once(night):
     extract = daily("extract", "23:00", calendar=calendar)
     daily("load", "00:30", waits_for=[{"awaited": extract, "if_not_due": "go"}])
     assert night.at("2027-01-04 00:30") == []
-    Holiday.objects.create(calendar=calendar, date=date(2027, 1, 4), name="Closed")
-    calendar_changed.send(Calendar, calendar_ids=[calendar.pk])
+    add_dates(calendar, [(date(2027, 1, 4), "Closed")])
     assert night.running() == ["load"]
 
 
@@ -225,8 +224,7 @@ def test_an_edit_that_makes_a_task_not_due_launches_what_may_go_without_it(night
     if edit == "schedule":
         apply(defined("rates", "22:00", weekdays="tue", calendar="bank"))
     else:
-        Holiday.objects.create(calendar=calendar, date=date(2027, 1, 4), name="Closed")
-        calendar_changed.send(Calendar, calendar_ids=[calendar.pk])
+        add_dates(calendar, [(date(2027, 1, 4), "Closed")])
     assert night.running() == ["load"]
     night.end("load")
     apply(defined("rates", "21:00", weekdays="tue", calendar="bank"))
@@ -247,6 +245,43 @@ def test_an_edit_of_a_task_that_was_not_due_before_it_launches_nothing(night, ed
     night.end("load", "error")
     apply(defined("load", waits_for=waits, start_when_ready=True))
     apply(defined("rates", edit.pop("time", "23:00"), "tue", **edit))
+    assert night.running() == []
+
+
+def test_a_holiday_on_another_date_launches_nothing(night):
+    calendar = Calendar.objects.create(name="bank")
+    waits = ["extract", {"task": "rates", "if_not_due": "go"}]
+    apply(
+        defined("extract", "01:00"),
+        defined("rates", "23:00", "tue", calendar="bank"),
+        defined("load", waits_for=waits),
+    )
+    night.at("2027-01-04 01:00")
+    night.end("extract")
+    apply(defined("load", waits_for=waits, start_when_ready=True))
+    add_dates(calendar, [(date(2027, 12, 24), "Closed")])
+    assert night.running() == []
+
+
+@pytest.mark.parametrize("edit", ["schedule", "holiday"])
+@pytest.mark.parametrize("ending", ["error", "stopped"])
+def test_an_edit_does_not_launch_again_what_has_been_tried_for_the_date(night, edit, ending):
+    calendar = Calendar.objects.create(name="bank")
+    waits = ["extract", {"task": "rates", "if_not_due": "go"}]
+    apply(
+        defined("extract", "01:00"),
+        defined("rates", "01:00", calendar="bank"),
+        defined("load", "01:00", waits_for=waits),
+    )
+    night.at("2027-01-04 01:00")
+    night.end("extract")
+    night.end("rates")
+    night.end("load", ending)
+    apply(defined("load", waits_for=waits, start_when_ready=True))
+    if edit == "schedule":
+        apply(defined("rates", "01:00", weekdays="tue", calendar="bank"))
+    else:
+        add_dates(calendar, [(date(2027, 1, 4), "Closed")])
     assert night.running() == []
 
 
