@@ -73,6 +73,15 @@ def keeps_step(plan: ResumePlan, task_id: int, workflow_ids: Collection[int]) ->
     return "done" in plan or (bool(on_each) and all(on_each))
 
 
+def bare(plan: ResumePlan) -> ResumePlan:
+    """Only what `keeps_step` reads: no outputs, notes or items, which can be large."""
+    kept = {name: plan[name] for name in plan.keys() & {"done", "own"}}
+    for name in plan.keys() & {"steps", "on"}:
+        parts = plan[name].items()
+        kept[name] = {key: bare(part) for key, part in parts if not key.startswith(_ITEM)}
+    return kept
+
+
 def outputs_in(plan: ResumePlan) -> dict[str, dict[str, str]]:
     """All outputs that the plan keeps, by their task's id as text."""
     return {

@@ -52,6 +52,8 @@ class Standing(models.Model):
     #: Equal to `execution_id` while a workflow has been asked to run this step again, and has yet
     #: to reach it. The next ending changes `execution_id`, so nothing need clear this.
     outdated_id = models.BigIntegerField(null=True)
+    #: For a Resume that did not succeed, once it is pruned: the steps that its plan kept.
+    kept_plan = models.JSONField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint("task", "date", "key", name="one_standing")]

@@ -246,8 +246,9 @@ def _supersedes(run: Standing, step: Sequence[Standing], workflow_ids: Collectio
             return False
     if is_due_later or not is_launched_later:
         return is_due_later
-    # A Resume keeps what was done. Of a run that is pruned, that is no longer known.
-    plans = Execution.objects.filter(pk=run.execution_id).values_list("resume_plan", flat=True)
+    # A Resume keeps what was done.
+    stored = Execution.objects.filter(pk=run.execution_id).values_list("resume_plan", flat=True)
+    plans = [run.kept_plan] if run.kept_plan else stored
     return not any(keeps_step(plan, step[0].task_id, workflow_ids) for plan in plans)
 
 

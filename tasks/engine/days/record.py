@@ -7,7 +7,9 @@ from calendars.clock import TICK
 from tasks.db import bulk
 from tasks.db.new_rows import new_row
 from tasks.engine.days.due import DueDates
+from tasks.engine.resume_plans import bare
 from tasks.models import Deadline, Execution, Reason, Standing, Trigger
+from tasks.models.execution import ExecutionQuerySet
 from tasks.models.standing import RECORD_KEPT
 from tasks.models.status import Phase, Variant
 
@@ -23,7 +25,7 @@ RECORDED_FIELDS = (
 _KEY = ("task", "date", "key")
 _REPLACED = (
     *("due_at", "last_due_at", "count", "outcome", "execution_id", "purpose"),
-    *("status", "reason", "started_at", "finished_at", "outputs"),
+    *("status", "reason", "started_at", "finished_at", "outputs", "kept_plan"),
 )
 
 
@@ -59,6 +61,15 @@ def write(ended: Iterable[Execution]) -> None:
 def extend(skips: Sequence[tuple[Execution, datetime]]) -> None:
     """Record merged skips that have grown, each with the first of its new due times."""
     _store(list(_of_spans(skips)))
+
+
+def keep_plans(doomed: ExecutionQuerySet) -> None:
+    """Before pruning. The waiters of a step that a failed Resume kept need not wait for it."""
+    resumed = doomed.without_items().exclude(resume_plan={})
+    for row in resumed.select_related("task").defer("result", "given", "secret_values"):
+        if not row.has_succeeded:
+            its_own = Standing.objects.filter(task=row.task_id, date=row.date, execution_id=row.pk)
+            its_own.update(kept_plan=bare(row.resume_plan))
 
 
 def standing_of(execution: Execution) -> Standing:

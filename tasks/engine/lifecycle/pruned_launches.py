@@ -9,6 +9,7 @@ from datetime import date, datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from tasks.engine.days import record
 from tasks.engine.lifecycle import resumption
 from tasks.models import Execution, PrunedLaunch
 
@@ -24,7 +25,8 @@ _ENDING = (
 
 
 def remember(root_ids: Collection[int], now: datetime) -> None:
-    """Store a `PrunedLaunch` for each root that needs one. Call this before deleting them."""
+    """Store what must outlive these workflows. Call this before deleting them."""
+    record.keep_plans(Execution.objects.filter(Q(pk__in=root_ids) | Q(root__in=root_ids)))
     is_repair = Q(origin_id__isnull=False) | Q(resumed_from_id__isnull=False)
     roots = Execution.objects.filter(is_repair | Q(launch_key__startswith=REQUEST), pk__in=root_ids)
     PrunedLaunch.objects.bulk_create(_record_of(root, now) for root in roots.defer("result"))

@@ -3,6 +3,9 @@
 import pytest
 
 from tasks.engine import controls
+from tasks.engine.controls import pruning
+from tasks.engine.days import record
+from tasks.models import Execution
 from tests.support.factories import make_task
 
 
@@ -95,6 +98,47 @@ def test_a_resume_that_keeps_the_step_and_fails_again_holds_nothing_back(night):
     controls.resume(night.last("feed"), "operator")
     night.end("tidy", "error")
     assert night.at("2027-01-04 02:00") == ["load"]
+
+
+@pytest.mark.parametrize(
+    ("repair", "running"), [(controls.resume, ["load"]), (controls.run_again, [])]
+)
+def test_pruning_does_not_change_whether_a_failed_repair_owes_the_step(
+    night, monkeypatch, repair, running
+):
+    monkeypatch.setattr(pruning, "PAUSE", 0)
+    extract = make_task("extract")
+    inner = make_task("inner", members=[make_task("fetch"), extract, make_task("tidy")])
+    feed = make_task("feed", members=[inner], keep=0)
+    make_task("load", schedules=[{"times": ["02:00"]}], waits_for=[extract])
+    controls.launch(feed, "operator")
+    night.end("fetch")
+    night.end("extract")
+    night.end("tidy", "error")
+    repair(night.last("feed"), "operator")
+    night.end(*night.running(), "error")
+    night.at("2027-01-04 01:00")
+    pruning.prune()
+    assert not Execution.objects.exists()
+    assert night.at("2027-01-04 02:00") == running
+
+
+def test_a_run_again_does_not_inherit_what_the_record_says_a_resume_kept(night):
+    extract = make_task("extract")
+    feed = make_task("feed", blocking=[extract, make_task("tidy")])
+    make_task("load", schedules=[{"times": ["02:00"]}], waits_for=[extract])
+    root = controls.launch(feed, "operator")
+    for name, status in (("feed", "ok"), ("extract", "ok"), ("tidy", "error")):
+        night.end(name, status)
+    root.refresh_from_db()
+    controls.resume(root, "operator")
+    night.end("feed")
+    night.end("tidy", "error")
+    record.keep_plans(Execution.objects.all())
+    assert feed.standings.get().kept_plan
+    controls.run_again(root, "operator")
+    night.end("feed", "error")
+    assert night.at("2027-01-04 02:00") == []
 
 
 def test_a_workflow_that_was_inactive_at_its_later_due_time_blocks(night, ran_at_one):
