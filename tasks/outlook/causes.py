@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from tasks.details import Detail, TaskRef, Wording
@@ -29,6 +30,12 @@ class Cause(NamedTuple):
     sentence: Detail
     #: How much time it costs.
     seconds: float = 0
+
+
+def _will_time_out(run: Run) -> bool:
+    """Its own work, and not its wait or its steps."""
+    is_own_work = run.expected_start is not None and run.last_step is None
+    return is_own_work and run.outcome == Status.TIMEOUT and run.status in (None, *LIVE)
 
 
 @dataclass
@@ -69,7 +76,7 @@ class Causes:
             return self._of_undone(deadline.failed)
         if deadline.expected_end is None:
             undone = (run for run in path if not run.succeeds and run.gate not in _IN_ORDER)
-            return self._of_undone(next(undone, path[-1]))
+            return self._of_undone(next(chain(filter(_will_time_out, path), undone), path[-1]))
         longer = [
             self._cause(run, wordings.WOULD_TAKE_LONGER, change.seconds)
             for run, change in changed

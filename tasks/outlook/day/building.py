@@ -35,7 +35,6 @@ class Rows:
         runs = defaultdict(list)
         for run in prediction.runs:
             if run.date == day and run.task_id in chosen:
-                rows.forget_if_replaced(run)
                 runs[run.task_id].append(run)
         self.telling = {pk: rows.telling_run(chosen[pk], own) for pk, own in runs.items()}
         self.by_id = {

@@ -12,21 +12,6 @@ from tasks.outlook.prediction import DeadlineOutlook, Run
 MAX_RUNS_IN_ROW = 50
 
 
-def forget_if_replaced(run: Run) -> None:
-    """A step that a real rerun or retry of its workflow has yet to reach is to come again.
-
-    The prediction tells it by its old execution, as it does a failure that it takes to be rerun.
-    """
-    if not run.is_assumed_rerun:
-        return
-    top = run
-    while top.is_assumed_rerun and top.parent:
-        top = top.parent
-    is_older = (run.execution_id or 0) < (top.execution_id or 0)
-    if top is not run and top.status in LIVE and (is_older or run.status == Status.OK):
-        run.execution_id = run.status = run.started_at = run.finished_at = None
-
-
 def state_of(run: Run) -> State:
     if run.status is None:
         return State.COMING

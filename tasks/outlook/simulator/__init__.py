@@ -91,6 +91,7 @@ def _play(play: Play, live: Sequence[Execution], asked: Sequence[date]) -> None:
     unforeseen.begin()
     play.run()
     paths.link_stuck_runs(play)
+    present.forget_replaced_steps(world)
 
 
 def _tasks_of(row: Execution) -> set[int]:

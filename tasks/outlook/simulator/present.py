@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from tasks.db.prepared import prepared
 from tasks.engine.queries import rules
 from tasks.models import Execution, Status
-from tasks.models.status import Variant
+from tasks.models.status import LIVE, Variant
 from tasks.outlook.prediction import Assumed, Run
 from tasks.outlook.simulator.play import Play
 from tasks.outlook.simulator.world import Job, Order, World, attach_task
@@ -126,6 +126,21 @@ def set_going(play: Play, live: Sequence[Job]) -> None:
             play.slots.offer(job)
     waiting = [job for job in live if job.row.status == Status.WAITING]
     play.propagate(gates.admit(queued) + waiting)
+
+
+def forget_replaced_steps(world: World) -> None:
+    """A step that a real rerun or retry of its workflow has yet to reach is to come again.
+
+    The simulation has told it by its old execution, as it does a failure that it takes to be rerun.
+    """
+    for run in (run for each in world.runs.values() for run in each.values()):
+        top = run
+        while top.is_assumed_rerun and top.parent:
+            top = top.parent
+        if top is run or top.status not in LIVE:
+            continue
+        if (run.execution_id or 0) < (top.execution_id or 0) or run.status == Status.OK:
+            run.execution_id = run.status = run.started_at = run.finished_at = None
 
 
 def _files_found(world: World, queued: Sequence[Job]) -> set[tuple[int, int]]:

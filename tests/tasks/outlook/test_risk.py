@@ -385,3 +385,31 @@ def test_a_launch_while_it_reads_neither_waits_nor_is_a_risk(
 
     assert find_risks() == []
     assert night.running() == ["extract"]
+
+
+@pytest.mark.parametrize("ending", ["ok", "error"])
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"timeout": HOUR // 2}, "load is expected to time out."),
+        ({}, "load alone takes about 1 h."),
+    ],
+)
+def test_a_step_that_a_rerun_has_yet_to_reach_is_not_blamed_for_its_last_run(
+    night, ending, fields, cause
+):
+    load = make_task("load", expected=HOUR)
+    steps = [make_task("extract", expected=60), load]
+    make_task("night", members=steps, schedules=AT_ONE)
+    make_task("report", waits_for=[load], schedules=[{"times": ["04:00"]}], deadline=time(4, 30))
+    night.at("2027-01-04 01:00")
+    night.end("extract")
+    night.at("2027-01-04 03:59")
+    night.end("load", ending)
+    Task.objects.filter(pk=load.pk).update(**fields)
+    controls.run_again(night.last("night"), "operator")
+    assert night.at("2027-01-04 04:00") == ["extract"]
+
+    (risk,) = foresee(timezone.now())
+
+    assert cause in str(risk.detail)
