@@ -12,7 +12,7 @@ from hypothesis.internal.conjecture import providers
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.parts import FIRST_MOMENT, ON_POSTGRESQL  # noqa: E402
+from tests.support.parts import FIRST_MOMENT, ON_POSTGRESQL, keep_clear_of  # noqa: E402
 
 #: Fixtures that run Dueline in other processes, which read the machine's clock.
 SHARE_THE_REAL_CLOCK = {"new_site", "sqlite_site"}
@@ -65,6 +65,8 @@ def same_date_in_every_run(request):
     if SHARE_THE_REAL_CLOCK & {*request.fixturenames} or request.node.get_closest_marker(
         "real_clock"
     ):
+        # What a test launches on either side of midnight would get two business dates.
+        keep_clear_of(hour=0, minutes=5 if request.node.get_closest_marker("thorough") else 2)
         yield
         return
     with time_machine.travel(FIRST_MOMENT):

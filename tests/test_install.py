@@ -101,6 +101,7 @@ def test_the_wheel_holds_the_packages_with_their_data_and_the_templates_and_no_m
     assert held == sources
 
 
+@pytest.mark.real_clock
 def test_once_installed_it_plays_the_demo_night_and_serves_its_pages(
     dueline, folder, tmp_path, monkeypatch
 ):

@@ -2,14 +2,13 @@
 
 import re
 import subprocess
-from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
 
 from tests.docs.manual import ROOT
 from tests.support.demo import Operator, quick_path
-from tests.support.parts import wait_for
+from tests.support.parts import keep_clear_of, wait_for
 
 TUTORIAL = (ROOT / "docs/tutorial.md").read_text()
 STEPS = re.findall(r"```(yaml|console)\n(.*?)```|Press \*\*(\w+)\*\*", TUTORIAL, re.DOTALL)
@@ -41,11 +40,10 @@ def test_its_files_are_the_night_of_the_demo():
 
 @pytest.mark.thorough
 def test_its_commands_print_what_it_shows(site):
-    def is_clear_of_midnight():
-        """The reader's "today" and "tomorrow" must stay the same throughout."""
-        return (datetime.now(UTC) + timedelta(minutes=8)).date() == datetime.now(UTC).date()
-
-    wait_for(is_clear_of_midnight, seconds=500)
+    # The deadline, seven minutes ahead, must be today's.
+    keep_clear_of(hour=0, minutes=9)
+    # Until the overlay moves it, the night would start by itself at 01:00.
+    keep_clear_of(hour=1, minutes=5)
     site.environment |= {"HOME": str(site.folder), "PATH": quick_path(site.folder)}
     operator = Operator(site.serve(), site.command("token", "admin").stdout)
     folder, variables = site.folder / "demo-shop", []

@@ -4,7 +4,7 @@ import os
 import shutil
 import socket
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -46,3 +46,11 @@ def wait_for(check, seconds=60):
             pytest.fail(f"waited {seconds} s for {code.co_filename}:{code.co_firstlineno}")
         time.sleep(0.05)
     return value
+
+
+def keep_clear_of(hour, minutes):
+    """If this hour of the day (UTC) strikes within so many minutes, wait until it has."""
+    now = datetime.now(UTC)
+    left = (now.replace(hour=hour, minute=0, second=0, microsecond=0) - now) % timedelta(days=1)
+    if left < timedelta(minutes=minutes):
+        time.sleep(left.total_seconds() + 1)

@@ -1,5 +1,7 @@
 """Holds, skips and force against a real server and worker, through the client and the buttons."""
 
+from datetime import UTC, datetime
+
 from playwright.sync_api import expect
 
 from dueline import Client
@@ -14,7 +16,7 @@ def test_a_night_is_steered_by_the_client_and_released_from_the_dashboard(site, 
     )
     address = site.serve()
     with Client(address, token=site.command("token", "admin").stdout, timeout=120) as client:
-        day = "2027-01-04"
+        day = datetime.now(UTC).date()
         client.hold("load", note="The warehouse is being restored.")
         extract, load = (client.run(name, date=day) for name in ("extract", "load"))
         assert client.force(extract.id).execution.blocked_by is None

@@ -3,7 +3,6 @@ from datetime import timedelta
 import pytest
 from django.db import connection
 from django.db.models.functions import Now
-from django.utils import timezone
 
 from tasks.liveness import lock_file
 from tasks.models import Worker
@@ -19,7 +18,7 @@ NOT_PLANNING = (503, {"database": True, "planning": False})
 
 @pytest.fixture
 def planning(engine):
-    Worker.objects.update(planned_at=timezone.now())
+    Worker.objects.update(planned_at=Now())
     return engine.worker
 
 

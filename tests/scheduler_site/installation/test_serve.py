@@ -22,6 +22,7 @@ def is_gone(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
+@pytest.mark.real_clock
 def test_one_command_makes_the_home_starts_the_demo_and_ends_on_ctrl_c(tmp_path):
     with Site(tmp_path) as site, httpx.Client() as browser:
         address = site.serve("--demo", DUELINE_ADMIN_PASSWORD="", PATH=quick_path(tmp_path))

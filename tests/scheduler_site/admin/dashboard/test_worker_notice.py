@@ -3,7 +3,7 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
-from django.utils import timezone
+from django.db.models.functions import Now
 
 from tasks.liveness import lock_file
 from tasks.models import Worker
@@ -16,7 +16,7 @@ def page(admin_client, engine):
 
 
 def fall_silent():
-    Worker.objects.update(heartbeat_at=timezone.now() - timedelta(days=3650))
+    Worker.objects.update(heartbeat_at=Now() - timedelta(days=1))
 
 
 def test_a_worker_that_cannot_store_its_heartbeat_is_not_called_dead(page, engine):

@@ -1,12 +1,18 @@
+from datetime import UTC, datetime, timedelta
+
 from playwright.sync_api import expect
 
 from tests.support.browser import log_in
 
 
 def test_a_refresh_keeps_the_pan_the_scroll_and_the_focus(site, page):
+    # The tasks are due in an hour, of a business day that has begun and is far from its end.
+    now = datetime.now(UTC)
+    day_starts, due = (f"{now + timedelta(hours=hours):%H:%M}" for hours in (-1, 1))
+
     def task(number, *awaited):
         definition = {"name": f"t{number:02}", "command": "true", "waits_for": list(awaited)}
-        return definition | {"schedules": [{"times": ["12:00"]}]}
+        return definition | {"schedules": [{"times": [due]}], "day_starts": day_starts}
 
     site.apply(task(0), *(task(number, f"t{number // 2:02}") for number in range(1, 40)))
     address = site.serve("--no-worker")

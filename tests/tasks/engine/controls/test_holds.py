@@ -1,8 +1,8 @@
-from datetime import date, time
+from datetime import date, time, timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
-from django.utils import timezone
+from django.db.models.functions import Now
 
 from tasks.engine import controls
 from tasks.engine.controls.holds import hold, release
@@ -163,12 +163,11 @@ def test_a_repeat_changes_nothing_and_names_who_came_first(night):
         assert (row.by, is_new) == ("ana", False)
 
 
-def test_what_cannot_be_held_is_refused(night, clock):
+def test_what_cannot_be_held_is_refused(night):
     task = make_task("load")
     with pytest.raises(ValidationError, match="too far away"):
         hold(task, date(2207, 1, 4), "ana")
-    clock.set("2027-01-04 00:00:31")
-    Worker.objects.update(lock_times=None, heartbeat_at=timezone.now())
+    Worker.objects.update(lock_times=None, heartbeat_at=Now() + timedelta(seconds=1))
     with pytest.raises(Refused, match=r"0\.1\.0 would ignore this"):
         hold(task, None, "ana")
     controls.delete([task])
