@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from scheduler_site.installation import postgresql_checks
 from scheduler_site.settings.environment import setting
-from tasks.db.lock import is_postgresql
+from tasks.db.lock import held_across_transactions, is_postgresql
 from tasks.models import SystemSettings
 
 _MIGRATION_LOCK = 0x4D696772617465
@@ -79,14 +79,8 @@ def _setup_lock() -> Iterator[None]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not is_postgresql():
             _create_private(Path(connection.settings_dict["NAME"]), "")
+        with held_across_transactions(_MIGRATION_LOCK):
             yield
-            return
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-            try:
-                yield
-            finally:
-                cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])
 
 
 def _create_private(path: Path, text: str) -> None:

@@ -74,17 +74,20 @@ def engine_transaction() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def held_across_transactions() -> Iterator[None]:
-    """Hold the lock around code that makes its own transactions. On SQLite those take it anyway."""
+def held_across_transactions(key: int = ADVISORY_LOCK) -> Iterator[None]:
+    """Hold the engine's lock, or another advisory one, around code that makes its own transactions.
+
+    On SQLite it does nothing: there, each transaction takes the engine's lock anyway.
+    """
     if not is_postgresql():
         yield
         return
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [ADVISORY_LOCK])
+        cursor.execute("SELECT pg_advisory_lock(%s)", [key])
         try:
             yield
         finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [ADVISORY_LOCK])
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [key])
 
 
 def side_transaction() -> AbstractContextManager[None]:
