@@ -19,7 +19,7 @@ from scheduler_site.admin.parts.filters import FilterForm
 from scheduler_site.admin.parts.pages import is_partial, live_page
 from scheduler_site.admin.parts.rights import Rights, viewable
 from scheduler_site.admin.parts.task_choices import TagField
-from tasks.engine.queries import out_of_touch_among, waits_for
+from tasks.engine.queries import waits_for
 from tasks.liveness import live_workers
 from tasks.models import (
     Execution,
@@ -64,12 +64,16 @@ def _under_way(user: Actor, rights: Rights, tag: str) -> dict[str, Any]:
     # Sort in Python: with ORDER BY, the database would scan the whole history by id.
     for pk, status in sorted(live.values_list("pk", "status")):
         ids[status == Status.QUEUED].append(pk)
-    away = out_of_touch_among(live) if ids[False] else set()
+    # All that runs is asked about, since what is out of touch comes first and is counted.
+    running = live.filter(status=Status.RUNNING)
+    running = running.only("status", "worker_id", "worker_name", "server_id")
+    away = waits_for(running, user) if ids[False] else {}
     ids[False].sort(key=lambda pk: pk not in away)
     rows = Execution.objects.light().select_related("task__state").order_by("pk")
     shown = list(rows.filter(pk__in=ids[False][:ROWS] + ids[True][:ROWS]).live())
     reword_for(user, shown)
-    sentences = waits_for(shown, user)
+    sentences = {row.pk: away[row.pk] for row in shown if row.pk in away}
+    sentences |= waits_for((row for row in shown if row.status == Status.QUEUED), user)
     waits = dict(zip(sentences, with_links(user, list(sentences.values())), strict=True))
     entries = [
         (

@@ -11,7 +11,7 @@ from tasks.engine.queries.passed_over import PassedOver, passed_over
 from tasks.engine.queries.pools import PoolUsage, pool_usage
 from tasks.engine.queries.timeline import attempts_of, timeline
 from tasks.engine.queries.wait_limits import gives_up_at
-from tasks.engine.queries.waits import out_of_touch_among, wait_details, waits_for
+from tasks.engine.queries.waits import wait_details, waits_for
 from tasks.engine.queue.gates import GATE_FIELDS
 from tasks.engine.queue.proposals import Work, proposals_of
 from tasks.engine.resume_plans import ResumePlan, step_plans
@@ -30,7 +30,6 @@ __all__ = [
     "first_undone",
     "gives_up_at",
     "holds_of",
-    "out_of_touch_among",
     "passed_over",
     "pool_usage",
     "proposals_of",

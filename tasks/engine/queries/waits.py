@@ -14,7 +14,6 @@ from tasks.engine.queue.gates.hold import HOLD
 from tasks.engine.queue.routes import Route
 from tasks.liveness import live_workers
 from tasks.models import Attempt, Execution, Status, SystemSettings, Worker
-from tasks.models.execution import ExecutionQuerySet
 from tasks.models.project import Actor
 from tasks.readers import worded_for
 
@@ -31,12 +30,6 @@ def wait_details(executions: Iterable[Execution]) -> dict[int, Detail]:
     running = [row for row in rows if row.status == Status.RUNNING and not row.is_running_outside]
     live = live_workers() if queued or running else []
     return _of_queued(queued, live) | _out_of_touch(running, live)
-
-
-def out_of_touch_among(executions: ExecutionQuerySet) -> set[int]:
-    running = executions.filter(status=Status.RUNNING, worker_id__isnull=False)
-    rows = list(running.only("worker_id", "worker_name", "server_id"))
-    return set(_out_of_touch(rows, live_workers())) if rows else set()
 
 
 def _out_of_touch(running: list[Execution], live: list[Worker]) -> dict[int, Detail]:
