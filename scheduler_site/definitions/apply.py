@@ -8,10 +8,11 @@ from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
 from dueline.definition_files import Layer
+from scheduler_site.definitions.document import VERSION
 from scheduler_site.definitions.overlays import Overlays
 from scheduler_site.definitions.parsing.errors import DefinitionError, EntryDenied, Path, Problem
 from scheduler_site.definitions.parsing.shapes import Definition
-from scheduler_site.definitions.plan import VERSION, Change, Plan, Progress
+from scheduler_site.definitions.plan import Change, Plan, Progress
 from scheduler_site.definitions.save import retrying
 from scheduler_site.definitions.sections import SECTIONS
 from scheduler_site.definitions.task.export import definition_of

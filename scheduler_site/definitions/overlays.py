@@ -11,6 +11,13 @@ from typing import Any, NamedTuple
 from django.utils.translation import gettext as _
 
 from dueline.definition_files import MAX_FILES, Layer
+from scheduler_site.definitions.document import (
+    IDENTIFIERS,
+    IMPORTED_KEY,
+    MAX_TASKS,
+    VERSION,
+    top_level,
+)
 from scheduler_site.definitions.parsing.errors import (
     MAX_PROBLEMS,
     DefinitionError,
@@ -26,7 +33,6 @@ from scheduler_site.definitions.parsing.shapes import (
     refuse_twin,
     yes_or_no,
 )
-from scheduler_site.definitions.plan import IDENTIFIERS, IMPORTED_KEY, MAX_TASKS, VERSION, top_level
 
 #: Each of these alone in a mapping is a whole secret, so another of them replaces it.
 _SECRET_SOURCES = ({"env"}, {"file"}, {"clear"})

@@ -11,6 +11,7 @@ from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
 from scheduler_site import audit
+from scheduler_site.definitions.document import MAX_TASKS, VERSION, top_level
 from scheduler_site.definitions.parsing.errors import (
     DefinitionError,
     EntryDenied,
@@ -58,15 +59,8 @@ from tasks.db.lock import engine_transaction
 from tasks.engine.controls import edits
 from tasks.models import Permission, Pool, Project, Task
 
-VERSION = 1
-MAX_TASKS = 100_000
-
-#: The key that names an entry, for each top-level list.
-IDENTIFIERS = {each.key: each.identifier for each in SECTIONS} | {"tasks": "name"}
-#: Editors find the schema of a JSON file by this key.
-SCHEMA_KEY = "$schema"
-#: Marks a file that an importer has printed, without knowing which names are in use here.
-IMPORTED_KEY = "imported"
+#: Version 0.1.0 had `VERSION` and `MAX_TASKS` here.
+__all__ = ["MAX_TASKS", "VERSION", "Change", "Plan", "Progress"]
 
 #: Told how many of how many tasks have been checked.
 Progress = Callable[[int, int], None]
@@ -80,21 +74,6 @@ class Change:
     name: str
     #: (before, after) by key, without secrets.
     difference: Difference
-
-
-def top_level(document: Any, place: ErrorPath) -> Definition:
-    if not document:
-        place.refuse(_("The file is empty. It starts with “version: 1”, and lists “tasks”."))
-        return {}
-    if isinstance(document, dict):
-        document = {
-            key: value for key, value in document.items() if key != SCHEMA_KEY and value is not None
-        }
-    keys = ["version", IMPORTED_KEY, "tasks", *(each.key for each in SECTIONS)]
-    data = mapping(document, keys, place) or {}
-    if data.get("version", str(VERSION)) != str(VERSION):
-        place.at("version").refuse(_("This Dueline reads version %d only.") % VERSION)
-    return data
 
 
 @contextmanager

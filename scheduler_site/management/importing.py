@@ -4,12 +4,12 @@ from argparse import ArgumentParser
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
+from scheduler_site.definitions.document import IMPORTED_KEY, VERSION
 from scheduler_site.definitions.importers.frame.finishing import Importer, document_of
 from scheduler_site.definitions.importers.frame.imported import Imported
 from scheduler_site.definitions.importers.frame.sources import MAX_IMPORT_BYTES, read_sources
 from scheduler_site.definitions.parsing.files import as_yaml
 from scheduler_site.definitions.parsing.shapes import Definition
-from scheduler_site.definitions.plan import IMPORTED_KEY, VERSION
 from scheduler_site.management.base import DuelineCommand
 from scheduler_site.management.input_files import read_bytes
 from tasks.garbage import fewer_collections

@@ -9,8 +9,8 @@ from calendars.rules import RULE_KEYS
 from dueline import Action
 from reports.forms import ReportForm
 from reports.rules import SECRET_KEYS
+from scheduler_site.definitions.document import IMPORTED_KEY, SCHEMA_KEY, VERSION
 from scheduler_site.definitions.parsing.cleaning import FormClass
-from scheduler_site.definitions.plan import IMPORTED_KEY, SCHEMA_KEY, VERSION
 from scheduler_site.definitions.schema.values import (
     ANYTHING,
     SCALAR,

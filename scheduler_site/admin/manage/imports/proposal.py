@@ -10,6 +10,7 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from calendars.zones import parse_zone
 from scheduler_site.admin.manage.imports.form import ImportForm
 from scheduler_site.definitions.apply import apply_document
+from scheduler_site.definitions.document import VERSION
 from scheduler_site.definitions.importers import celery_beat, jil, rundeck, systemd
 from scheduler_site.definitions.importers.celery_beat.reader import Application
 from scheduler_site.definitions.importers.crontab import read_crontab
@@ -24,7 +25,6 @@ from scheduler_site.definitions.importers.into_project import (
 )
 from scheduler_site.definitions.parsing.errors import DefinitionError, Problem
 from scheduler_site.definitions.parsing.shapes import Definition
-from scheduler_site.definitions.plan import VERSION
 from tasks.models.project import Actor
 
 

@@ -7,13 +7,13 @@ from django.core.exceptions import ValidationError
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
+from scheduler_site.definitions.document import VERSION
 from scheduler_site.definitions.importers.frame.checking import leave_out_refused
 from scheduler_site.definitions.importers.frame.formats import Format, refuse_other_format
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
 from scheduler_site.definitions.importers.frame.sizes import fits_a_file, size_of
 from scheduler_site.definitions.importers.frame.sources import Source
 from scheduler_site.definitions.parsing.shapes import Definition
-from scheduler_site.definitions.plan import VERSION
 from scheduler_site.definitions.task.task_forms import MAX_DESCRIPTION
 
 

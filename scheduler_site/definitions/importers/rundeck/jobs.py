@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from scheduler_site.definitions.document import MAX_TASKS
 from scheduler_site.definitions.importers.frame.imported import Imported, Job
 from scheduler_site.definitions.importers.frame.names import acceptable
 from scheduler_site.definitions.importers.frame.unusable import Unusable
@@ -18,7 +19,6 @@ from scheduler_site.definitions.importers.rundeck.timing import read_schedule
 from scheduler_site.definitions.importers.rundeck.workflow import task_keys
 from scheduler_site.definitions.parsing import files
 from scheduler_site.definitions.parsing.shapes import Definition, listed, quoted
-from scheduler_site.definitions.plan import MAX_TASKS
 from tasks.models.dependency import MAX_DEPTH, MAX_EXECUTIONS_PER_LAUNCH
 
 #: These only shape Rundeck's own pages and logs.
