@@ -13,6 +13,8 @@ from tasks.models.pool import ALL
 
 #: A lock's name, or a pool's id.
 Resource = str | int
+#: A claim's rank, locks, uses and lineage.
+Line = tuple[int, str, str | None, str]
 
 
 class Claim(NamedTuple):
@@ -43,10 +45,11 @@ class Shares:
         #: By resource and execution: the sum of what its steps use.
         self._below: dict[Resource, Counter[int]] = defaultdict(Counter)
         self.used: Counter[Resource] = Counter()
-        self._holders: set[int] = set()
+        #: By each holder's id: that of its workflow's root, which may be its own.
+        self._roots: dict[int, int] = {}
         self._reserved: Counter[Resource] = Counter()
         self._first_to_reserve: dict[Resource, int] = {}
-        self._lines: set[tuple[object, ...]] = set()
+        self._lines: set[Line] = set()
         for claim in holders:
             self.take(claim)
 
@@ -70,7 +73,7 @@ class Shares:
     def obstacle(self, claim: Claim) -> Obstacle | None:
         ancestors, reserved = claim.ancestor_ids, None
         # What a holder's step needs is never reserved against it, or the holder could never end.
-        goes_first = not self._holders.isdisjoint(ancestors)
+        goes_first = self._is_step_of_holder(claim)
         for resource, amount in self.amounts(claim).items():
             size = self.size(resource)
             if amount > size:
@@ -90,7 +93,7 @@ class Shares:
                 self._below[resource][ancestor] += growth
             self.used[resource] += total
             self._own[resource][claim.pk] = amount
-            self._holders.add(claim.pk)
+            self._roots[claim.pk] = next(iter(claim.ancestor_ids), claim.pk)
 
     def give_back(self, claim: Claim) -> None:
         """Undo `take`. The engine reads its holders afresh instead, but the simulator does not."""
@@ -102,7 +105,7 @@ class Shares:
                 below[ancestor] -= less
                 less = max(held, before) - max(held, before - less)
             self.used[resource] -= less
-        self._holders.discard(claim.pk)
+        self._roots.pop(claim.pk, None)
 
     def forget_reservations(self) -> None:
         self._reserved.clear()
@@ -112,14 +115,25 @@ class Shares:
     def reserve(self, claim: Claim) -> None:
         """Keep what a blocked execution needs from those asked after it.
 
-        Of a line of equal claims only the first reserves, so that the rest need never be read.
+        Only the first of a line reserves, so that the rest need never be read.
         """
-        line = (claim.rank, claim.locks, claim.uses, claim.lineage)
-        if line not in self._lines and self.can_ever_fit(claim):
+        if (line := self.line_of(claim)) not in self._lines and self.can_ever_fit(claim):
             self._lines.add(line)
             for resource, amount in self.amounts(claim).items():
                 self._reserved[resource] += self._growth(resource, claim, amount)[-1]
                 self._first_to_reserve.setdefault(resource, claim.pk)
+
+    def line_of(self, claim: Claim) -> Line:
+        """Claims of one line fit alike. A step's workflow matters only if it holds something."""
+        lineage = claim.lineage if self._is_step_of_holder(claim) else ""
+        return claim.rank, claim.locks, claim.uses, lineage
+
+    def workflows_of_holders(self) -> set[int]:
+        """The ids of their roots."""
+        return set(self._roots.values())
+
+    def _is_step_of_holder(self, claim: Claim) -> bool:
+        return not self._roots.keys().isdisjoint(claim.ancestor_ids)
 
     def _growth(self, resource: Resource, claim: Claim, amount: int) -> list[int]:
         """How much more would be used below each ancestor, nearest first, and then in all."""

@@ -97,8 +97,7 @@ class ShareLines:
 
     def join(self, job: Job) -> None:
         if job not in self._kind_of:
-            row = job.row
-            kind = self._kind_of[job] = (row.rank, row.locks, row.uses, row.lineage)
+            kind = self._kind_of[job] = self.shares.line_of(rules.claim_of(job.row))
             insort(self._lines.setdefault(kind, []), job, key=_BY_PLACE)
             for resource in self.resources(job):
                 self._kinds_by_resource[resource].add(kind)

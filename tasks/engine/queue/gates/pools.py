@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Exists, Min, OuterRef, Q, QuerySet
+from django.db.models import Case, Exists, Min, OuterRef, Q, QuerySet, TextField, Value, When
 from django.utils.translation import gettext_noop as _
 
 from tasks.db.prepared import prepared
@@ -48,7 +48,7 @@ class Pools(Gate):
 
     def __init__(self, waiters: Sequence[Execution], now: datetime) -> None:
         self._shares = current_shares()
-        self._ahead = deque(heads_of_lines([waiter.pk for waiter in waiters]))
+        self._ahead = deque(_heads_of_lines(self._shares, [waiter.pk for waiter in waiters]))
         self._names = dict.fromkeys((waiter.pk for waiter in waiters), POOLS)
         self._pool_names: dict[int, str] = {}
 
@@ -132,9 +132,10 @@ def current_shares() -> Shares:
     return Shares(pool_sizes(), holders)
 
 
-def heads_of_lines(left_out: Collection[int] = ()) -> list[Claim]:
-    """Of each line of equal claims that wait for nothing else, the first. In order."""
-    return sorted(Claim(rank, pk, *rest) for rank, *rest, pk in _heads(left_out))
+def _heads_of_lines(shares: Shares, left_out: Collection[int] = ()) -> list[Claim]:
+    """Of each line of claims that wait for nothing else, the first. In order."""
+    heads = _heads(left_out, shares.workflows_of_holders())
+    return sorted(Claim(rank, pk, *rest) for rank, *rest, pk in heads)
 
 
 def _admit_what_fits(admit: Admit) -> None:
@@ -149,10 +150,8 @@ def _admit_what_fits(admit: Admit) -> None:
 
 
 def _ready() -> list[int]:
-    if not (heads := heads_of_lines()):
-        return []
     shares, ready = current_shares(), []
-    for claim in heads:
+    for claim in _heads_of_lines(shares):
         if shares.obstacle(claim):
             shares.reserve(claim)
         else:
@@ -171,9 +170,14 @@ def _in_line() -> QuerySet[Execution]:
 
 
 @prepared
-def _heads(left_out: Collection[int]) -> QuerySet[Execution, tuple[Any, ...]]:
-    lines = _in_line().exclude(pk__in=left_out).values_list("rank", "locks", "uses", "lineage")
-    return lines.annotate(first=Min("pk"))
+def _heads(
+    left_out: Collection[int], holding_roots: Collection[int]
+) -> QuerySet[Execution, tuple[Any, ...]]:
+    """`Shares.line_of` in SQL. It sets a few more steps apart, which does no harm."""
+    is_apart = When(root__in=holding_roots, then="lineage")
+    line = Case(is_apart, default=Value(""), output_field=TextField())
+    waiters = _in_line().exclude(pk__in=left_out).annotate(line=line)
+    return waiters.values_list("rank", "locks", "uses", "line").annotate(first=Min("pk"))
 
 
 @prepared

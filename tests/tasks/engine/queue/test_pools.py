@@ -5,7 +5,8 @@ import pytest
 from tasks.engine import controls
 from tasks.engine.controls import edits
 from tasks.engine.queries import pool_usage
-from tasks.models import Pool
+from tasks.engine.queue.shares import Shares
+from tasks.models import Execution, Pool
 from tests.support.factories import make_task
 
 
@@ -69,6 +70,27 @@ def test_nothing_is_reserved_against_the_steps_of_a_holder(night, pool):
     launch("rival", 1, locks=["bank"], priority="high")
     assert night.end("one") == ["two"]
     assert night.end("two") == ["rival"]
+
+
+def test_the_steps_of_workflows_that_hold_nothing_stand_in_one_line(engine, pool, monkeypatch):
+    """Else each ending costs as much as the whole backlog of a workflow's runs."""
+    load = make_task("load", uses={"db": 3}, overlap="allow")
+    group = make_task("night", members=[load], overlap="allow")
+    for _ in range(12):
+        controls.launch(group, "operator")
+    for root in engine.claim():
+        engine.run(root)
+    first, second, *behind = Execution.objects.filter(task=load).order_by("pk")
+    assert engine.claim() == [first]
+    asked, obstacle = set(), Shares.obstacle
+    monkeypatch.setattr(
+        Shares, "obstacle", lambda self, claim: asked.add(claim.pk) or obstacle(self, claim)
+    )
+
+    first.refresh_from_db()
+    engine.finish(first)
+
+    assert (asked, engine.claim()) == ({second.pk, behind[0].pk}, [second])
 
 
 def test_size_0_holds_everyone_until_it_is_raised(night, pool):

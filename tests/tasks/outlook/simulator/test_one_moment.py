@@ -58,10 +58,11 @@ def test_what_stood_in_line_for_a_turn_reserves_nothing_once_that_is_taken(night
     twice = {"schedules": [{"times": ["01:01", "01:02"]}], "overlap": "allow"}
     apply(
         job("holder", at="01:00", locks=["db"]),
-        group("batch", "sequential", ["step"], "01:01") | twice,
+        # Each run holds something, so that its step stands in a line of its own.
+        group("batch", "sequential", ["step"], "01:01") | twice | {"uses": {"runs": 1}},
         job("step", locks=["db"], uses={"cpu": 1}),
         job("other", at="01:03", uses={"cpu": 1}),
-        pools=[{"name": "cpu", "size": 2}],
+        pools=[{"name": "cpu", "size": 2}, {"name": "runs", "size": 2}],
     )
     assert Outlook().times("other") == ("01:10", "01:20")
 
