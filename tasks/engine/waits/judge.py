@@ -120,7 +120,7 @@ class Judge:
         entries: dict[int, Entry] = defaultdict(list)
         for wait in self._waits[waiter.task_id]:
             if wait.awaited_id:
-                verdict = self._on_task(waiter, wait, wait.awaited_id, judgement)
+                verdict = self._on_task(waiter, wait, judgement)
             elif self._decisions.skip(waiter.task_id, waiter.business_date):
                 # A skipped date keeps its place among the tasks, but has no use for a file.
                 verdict = Verdict(State.MET)
@@ -134,13 +134,11 @@ class Judge:
         judgement.entries = [while_rerun(entry, rerun) or entry for entry in entries.values()]
         return judgement
 
-    def _on_task(
-        self, waiter: Execution, wait: Wait, task_id: int, judgement: Judgement
-    ) -> Verdict:
+    def _on_task(self, waiter: Execution, wait: Wait, judgement: Judgement) -> Verdict:
         needs: set[TaskDay] = set()
         verdict = self._lookup.verdict(waiter, wait, needs, self._now)
         judgement.needs |= needs
-        if wait.date != Wait.Date.SAME or not self._workflows.is_settled_inside(waiter, task_id):
+        if not verdict.is_settled_inside:
             judgement.needs_anywhere |= needs
         return verdict
 

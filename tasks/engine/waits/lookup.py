@@ -4,6 +4,7 @@ The engine gives it what the database holds, and the simulator what it expects.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date, datetime
 from itertools import product
 
@@ -45,7 +46,7 @@ class WaitLookup:
         days = filter(None, {day, self.date_planned(waiter, wait) or question.day})
         needs.update(product(self._due.with_workflows(awaited.pk), days))
         if is_same and (step := self._workflows.find(waiter, awaited.pk)):
-            return question.on_step(step)
+            return replace(question.on_step(step), is_settled_inside=step.is_settled_inside)
         if day:
             until = waiter.due_at if is_same else awaited.business_days.end_of(day)
             verdict = self._on_record(question, until)

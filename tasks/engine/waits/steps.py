@@ -23,6 +23,8 @@ class Step(NamedTuple):
     standings: Sequence[Standing] = ()
     #: The live execution above the step that will launch it.
     launcher_id: int | None = None
+    #: Nothing that happens outside the waiter's workflow can change how it stands.
+    is_settled_inside: bool = False
 
 
 class Workflows:
@@ -49,7 +51,7 @@ class Workflows:
     def has_launched(self, waiter: Execution, task_id: int) -> bool:
         return (waiter.root_id, task_id) in self._latest
 
-    def is_settled_inside(self, waiter: Execution, task_id: int) -> bool:
+    def _is_settled_inside(self, waiter: Execution, task_id: int) -> bool:
         """Whether the step's executions in the waiter's workflow alone tell how it stands."""
         rows = self._latest.get((waiter.root_id, task_id), [])
         # A step that is set to OK may be launched anew, for the dependencies that it held back.
@@ -65,8 +67,8 @@ class Workflows:
         if not waiter.root_id or self._due.tasks[task_id].launch != Task.Launch.MANUAL:
             return None
         rows = self._latest.get((waiter.root_id, task_id), [])
-        if self.is_settled_inside(waiter, task_id):
-            return self._of_rows(rows)
+        if self._is_settled_inside(waiter, task_id):
+            return self._of_rows(rows)._replace(is_settled_inside=True)
         root = self._root(waiter.root_id)
         if path := self._path(root.task_id, task_id, set()):
             return self._descend(root, path, waiter)

@@ -32,3 +32,5 @@ class Verdict:
     execution_id: int | None = None
     #: The id and date of the awaited task, if it could have been launched by now and is not.
     unlaunched: tuple[int, date] | None = None
+    #: Nothing that happens outside the waiter's workflow can change it.
+    is_settled_inside: bool = False

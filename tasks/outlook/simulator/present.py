@@ -17,8 +17,6 @@ _UNREAD = (
     "result",
     "given",
     "secret_values",
-    "parameters",
-    "taken_outputs",
     "secret_sources",
     "blocked_since",
     "late_at",

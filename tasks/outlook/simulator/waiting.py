@@ -96,8 +96,11 @@ class Waiting:
         if not (needs := self._needs.get(pair)):
             return
         needs[:] = [need for need in needs if need[0].is_unstarted]
+        root_id = changed and (changed.row.root_id or changed.row.pk)
         for job, entry, index in needs:
             wait, verdict = self._waiters[job].judgement.entries[entry][index]
+            if verdict.is_settled_inside and root_id and root_id != job.row.root_id:
+                continue
             # A launch meets no wait.
             if not is_launch or verdict.state == State.MET:
                 verdict = self.verdict(job.row, wait, set())
