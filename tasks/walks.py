@@ -1,9 +1,11 @@
 """Finds all that can be reached from some tasks, a level at a time. Cycles do no harm."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeVar
 
-from tasks.db import bulk
+from django.db.models import QuerySet
+
+from tasks.db.prepared import prepared
 from tasks.models import Dependency
 
 Node = TypeVar("Node")
@@ -31,14 +33,19 @@ def with_steps(task_ids: Iterable[int]) -> set[int]:
 
 def with_workflows(task_ids: Iterable[int]) -> set[int]:
     """These tasks, and all that have one of them as a step, at any depth."""
-    return reached(task_ids, lambda level: _linked(level, "child", "parent"))
+    return reached(task_ids, _parents)
 
 
 def steps_of(task_ids: Iterable[int]) -> set[int]:
     """The members and dependencies of these tasks, without theirs."""
-    return _linked(task_ids, "parent", "child")
+    return set(_children(set(task_ids)))
 
 
-def _linked(task_ids: Iterable[int], source: str, target: str) -> set[int]:
-    edges = (Dependency.objects.filter(**{f"{source}__in": ids}) for ids in bulk.batches(task_ids))
-    return {pk for some in edges for pk in some.values_list(target, flat=True)}
+@prepared
+def _children(task_ids: Collection[int]) -> QuerySet[Dependency, int]:
+    return Dependency.objects.filter(parent__in=task_ids).values_list("child", flat=True)
+
+
+@prepared
+def _parents(task_ids: Collection[int]) -> QuerySet[Dependency, int]:
+    return Dependency.objects.filter(child__in=task_ids).values_list("parent", flat=True)
