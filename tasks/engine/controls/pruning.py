@@ -50,6 +50,8 @@ WORKFLOWS_PER_BATCH = 100
 STEPS_PER_BATCH = 1000
 #: Between transactions, so that due times never wait for pruning.
 PAUSE = 0.05
+#: A busy engine's lock takes long to get, so one transaction folds dates for so many seconds.
+_FOLDING_SECONDS = 0.05
 
 #: `keep` applies to each kind separately, so that successes never push failures out. A status that
 #: is not listed here is of the kind "failure".
@@ -143,9 +145,13 @@ def _fold_records(task_ids: list[int], now: datetime) -> None:
     """Only dates with stored executions can have grown, which spares counting 400 days' rows."""
     stored = Execution.objects.filter(task__in=task_ids)
     since = stored.aggregate(day=Min("business_date"))["day"] or now.date()
-    for task_id, day in folding.crowded_dates(task_ids, since):
+    crowded = folding.crowded_dates(task_ids, since)
+    while crowded:
         with engine_transaction():
-            folding.fold(task_id, day)
+            stop_at = time.monotonic() + _FOLDING_SECONDS
+            folding.fold(*crowded.pop())
+            while crowded and time.monotonic() < stop_at:
+                folding.fold(*crowded.pop())
         time.sleep(PAUSE)
 
 
