@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 #: A thread cannot be killed, so its slot is freed this many seconds after a timeout or Stop.
 ABANDON_AFTER = max(30, GRACE_SECONDS + 25)
+#: A burst of short commands gathers up to about so many results on purpose.
+MAX_UNSTORED_RESULTS = 1000
 #: A claim costs a commit, however many it takes. So while the queue is long, the next one waits
 #: until so many slots are free, but no longer than so many seconds.
 _SEVERAL, _MOMENT = 4, 0.01
@@ -47,9 +49,13 @@ class Slots:
 
     @property
     def free(self) -> int:
-        """A long line of unstored output takes slots too, which bounds the spool."""
-        slots = self._registration.worker.slots
-        return slots - len(self._runs) - max(self._writer.backlog - slots, 0)
+        """A long line of unstored output or results takes slots too.
+
+        That bounds the spool, and how much ended work shows as running while the engine is behind.
+        """
+        slots, writer = self._registration.worker.slots, self._writer
+        excess = max(writer.backlog - slots, writer.unstored - MAX_UNSTORED_RESULTS, 0)
+        return slots - len(self._runs) - excess
 
     def wait_for_several_free(self) -> None:
         self._several_are_free.clear()

@@ -64,6 +64,11 @@ class Writer:
         self._has_work = threading.Event()
         self._has_results = threading.Event()
 
+    @property
+    def unstored(self) -> int:
+        """How many results are not stored yet, for any reason."""
+        return len(self._ended)
+
     def start(self) -> None:
         threading.Thread(target=self._work, name="writer", daemon=True).start()
 

@@ -18,6 +18,7 @@ from tests.support.factories import make_task
 from tests.support.parts import program, wait_for
 from tests.support.site import DUELINE
 from tests.tasks.worker.test_adoption import only_on_postgresql
+from tests.tasks.worker.test_writer import claimed_run, ok
 
 
 def test_attempts_share_a_few_connections_and_hold_none_while_they_work(
@@ -102,3 +103,15 @@ def test_only_a_long_line_of_unstored_output_takes_slots(engine, backlog, free):
     writer = Writer()
     writer.backlog = backlog
     assert Slots(engine.registration, engine.keeper, writer).free == free
+
+
+def test_a_long_line_of_unstored_results_takes_slots_until_it_is_stored(engine, monkeypatch):
+    monkeypatch.setattr("tasks.worker.slots.MAX_UNSTORED_RESULTS", 2)
+    writer, free = Writer(), []
+    slots = Slots(engine.registration, engine.keeper, writer)
+    for number in range(4):
+        run = claimed_run(engine, f"task-{number}")
+        writer.end(run, ok(run))
+        free.append(slots.free)
+    writer.write()
+    assert [*free, slots.free] == [20, 20, 19, 18, 20]
