@@ -29,8 +29,9 @@ def options():
     add = parser.add_argument
     add("--database", choices=["sqlite", "postgresql"], default="sqlite")
     add("--seconds", type=int, default=30, help="how long tasks are due")
-    add("--tasks", type=int, default=12, help="plain tasks; 13 others are due each second too")
-    add("--nights", type=int, help="dates that the operator runs; by default one in 2 s")
+    add("--tasks", type=int, default=12, help="plain tasks, beside 13 others with schedules")
+    add("--pace", type=int, default=1, help="seconds between due times, but for most plain tasks")
+    add("--nights", type=int, help="dates that the operator runs; by default one in two paces")
     add("--faults", type=int, default=10)
     add("--spare", nargs="+", choices=KINDS, default=[], help="kinds of fault to leave out")
     add("--workers", type=int, default=3)
@@ -42,7 +43,7 @@ def options():
     if arguments.keep and arguments.keep.exists():
         parser.error(f"{arguments.keep} exists already.")
     if arguments.nights is None:
-        arguments.nights = arguments.seconds // 2
+        arguments.nights = arguments.seconds // (2 * arguments.pace)
     return arguments
 
 
@@ -65,6 +66,7 @@ def store_workload(arguments, folder, servers):
                 start,
                 arguments.seconds,
                 patience=3 * arguments.lease,
+                pace=arguments.pace,
             )
             pools = [{"name": POOL, "size": workload.pool_size}]
             tasks = list(workload.tasks.values())

@@ -1,6 +1,6 @@
-"""The drill's tasks: those that are due each second, and nights that the operator launches.
+"""The drill's tasks: those that are due every few seconds, and nights that the operator launches.
 
-A wait goes by the awaited task's due time, so each second tries the waits anew. The operator's
+A wait goes by the awaited task's due time, so each due time tries the waits anew. The operator's
 actions go by business date, so each night has a past date of its own.
 """
 
@@ -39,6 +39,8 @@ class Workload:
     seconds: int
     #: How long a wait lasts whose task or file never comes.
     patience: int
+    #: The seconds between the due times of all tasks but the plain ones that may overlap.
+    pace: int
 
     @property
     def end(self):
@@ -47,7 +49,7 @@ class Workload:
     @property
     def pool_size(self):
         """More tasks make each hand-over slower, and the line must still shorten between faults."""
-        return 7 + self.ticks // 10
+        return 7 + self.ticks // (10 * self.pace)
 
     @property
     def journal(self):
@@ -68,7 +70,11 @@ class Workload:
     def due_times(self):
         """Worked out here, not asked of the scheduler."""
         times = [self.start + timedelta(seconds=n) for n in range(self.seconds)]
-        return {name: times for name, task in self.tasks.items() if "schedules" in task}
+        return {
+            name: [at for at in times if at.second in _seconds_of(task["schedules"][0])]
+            for name, task in self.tasks.items()
+            if "schedules" in task
+        }
 
     def twist(self, task, day):
         """A file of assignments, such as `code=3`, for the task's next run of that date."""
@@ -76,11 +82,10 @@ class Workload:
 
     def _plain(self):
         for number in range(self.ticks):
-            yield self._scheduled(
-                f"tick-{number}",
-                missed={2: "skip", 4: "latest"}.get(number % 8, "all"),
-                overlap={1: "skip", 3: "queue"}.get(number % 8, "allow"),
-            )
+            overlap = {1: "skip", 3: "queue"}.get(number % 8, "allow")
+            timing = self._every(1 if overlap == "allow" else self.pace)
+            timing["missed"] = {2: "skip", 4: "latest"}.get(number % 8, "all")
+            yield self._task(f"tick-{number}", overlap=overlap, **timing)
         # Long enough for every fault to hit some of them.
         slow = {"lines": 5, "pause": 0.4}
         yield self._scheduled("sleeper", slow)
@@ -108,7 +113,7 @@ class Workload:
         yield _group("both", "parallel", ["left", "right"])
         yield from (self._task(name, {"lines": 1, "pause": 0.5}) for name in ("left", "right"))
         yield self._task("last")
-        yield _group("fan", "parallel", ["regions", "join"], **self._each_second())
+        yield _group("fan", "parallel", ["regions", "join"], **self._every(self.pace))
         regions = {"values": ["north", "south", "west"], "as": "region"}
         yield self._task("regions", {"lines": 1, "pause": 0.15}, for_each=regions, uses={POOL: 1})
         yield self._task("join", waits_for=["regions"])
@@ -146,11 +151,15 @@ class Workload:
         return {"name": name, "command": command, **usual, **options}
 
     def _scheduled(self, name, work=(), **options):
-        return self._task(name, work, **self._each_second() | options)
+        return self._task(name, work, **self._every(self.pace) | options)
 
-    def _each_second(self):
-        rule = {"cron": "* * * * * *", "start": self.start.isoformat(), "end": self.end.isoformat()}
-        return {"schedules": [rule], "missed": "all"}
+    def _every(self, seconds):
+        span = {"start": self.start.isoformat(), "end": self.end.isoformat()}
+        return {"schedules": [{"cron": f"* * * * * */{seconds}", **span}], "missed": "all"}
+
+
+def _seconds_of(schedule):
+    return range(0, 60, int(schedule["cron"].rpartition("/")[2]))
 
 
 def _group(name, mode, members, **options):
