@@ -118,8 +118,9 @@ def test_each_run_of_a_skipped_due_time_must_be_made_up_for(night):
 def test_a_worker_that_skipped_the_due_time_for_overlap_is_waited_for(night, shared_keeper):
     slow = Engine(shared_keeper, "slow")
     daily("load", "02:00", waits_for=[daily("feed", "01:00", "02:00", run_on="every")])
+    # Alive by the test's clock and by the database's.
+    Worker.objects.update(heartbeat_at=at("2200-01-01"))
     for moment in ("2027-01-04 01:00", "2027-01-04 02:00"):
-        Worker.objects.update(heartbeat_at=at(moment))
         night.at(moment)
         assert night.end("feed") == []
     slow.finish(*slow.claim())
