@@ -12,6 +12,8 @@ from calendars.clock import TICK
 from calendars.timetable import DueTime, Timetable
 from calendars.zones import format_moment
 from tasks.details import Detail
+from tasks.engine.days.due import DueDates
+from tasks.engine.lifecycle import late_causes
 from tasks.engine.queries.decisions import decided_about
 from tasks.engine.queries.waits import wait_details
 from tasks.models import (
@@ -33,11 +35,55 @@ _BY_THE_CLOCK = (Trigger.SCHEDULE, Trigger.CATCH_UP)
 _MINUTE = timedelta(minutes=1)
 
 
-def why(task: Task, moment: datetime, reader: Actor = None) -> str:
-    """Explain what became of this moment in the task's schedule. No reader means nothing hidden."""
-    told = _why(task, moment)
+def why(task: Task, moment: datetime | None = None, reader: Actor = None) -> str:
+    """Explain what became of this moment in the task's schedule, or else how things stand now.
+
+    No reader means nothing hidden.
+    """
+    told = _why(task, moment) if moment else _as_it_stands(task, timezone.now())
+    moment = moment or timezone.now()
     told = Detail.of(told, _held_back(task, moment, told))
     return worded_for(reader, [Detail.of(told, _decided(task, moment, told))])[0]
+
+
+def _as_it_stands(task: Task, now: datetime) -> Detail:
+    """Its oldest live execution, or else the last thing that happened and what comes next."""
+    executions = task.executions.filter(item=None).order_by("pk")
+    if live := executions.filter(finished_at=None).first():
+        return _describe(live, _time(live.due_at, task))
+    if not task.active:
+        return _why(task, now)
+    if unready := _not_ready(task, now):
+        return unready
+    due = next(coming(task, now), None)
+    return Detail.of(
+        _last_news(task, executions.last(), now),
+        _about_coming_time(task, due, _time(due.at, task)) if due else "",
+    )
+
+
+def _not_ready(task: Task, now: datetime) -> Detail | None:
+    """What keeps a task that starts when ready from being launched for the present date."""
+    day = task.business_days.date_of(now)
+    if not task.start_when_ready or not DueDates([task.pk]).is_due(task.pk, day):
+        return None
+    _cause, waits = late_causes.find(task, day, None, now)
+    told = _("It has not been launched for %s.") % day
+    return Detail.of(told, waits) if waits.sentences else None
+
+
+def _last_news(task: Task, last: Execution | None, now: datetime) -> Detail | str:
+    """Of its last due time, or of its workflow's, unless it has been launched otherwise since."""
+    tables = timetables(task) or [
+        table for workflow in _workflows_of(task) for table in timetables(workflow)
+    ]
+    passed = (due.at for table in tables if (due := table.run_until(now)))
+    last_due = max((at for at in passed if at >= task.created_at), default=None)
+    if last_due and (last is None or last.due_at <= last_due):
+        return _why(task, last_due)
+    if last:
+        return _describe(last, _time(last.due_at, task))
+    return _("It has not run yet.") if tables or task.start_when_ready else _why(task, now)
 
 
 def _decided(task: Task, moment: datetime, told: Detail) -> Detail | str:

@@ -89,3 +89,40 @@ def test_a_coming_time_that_will_be_skipped_says_so():
     assert paused.endswith("the task is paused until 2027-01-05 00:00:00 UTC.")
     assert skipped.endswith("It will be skipped, as operator has asked.")
     assert runs.endswith("still to come.")
+
+
+def test_without_a_time_it_tells_how_things_stand(night):
+    extract = make_task("extract", schedules=[{"times": ["02:00"]}])
+    load = make_task("load", schedules=[{"times": ["02:00"]}], waits_for=[extract])
+    publish = make_task("publish", waits_for=[extract], start_when_ready=True)
+    coming = "02:00:00 UTC is a due time that is still to come."
+    assert why(extract) == f"It has not run yet. 2027-01-04 {coming}"
+
+    night.clock.set("2027-01-04 02:10")
+    assert why(extract).startswith("2027-01-04 02:00:00 UTC has not been planned: no worker")
+
+    night.at("2027-01-04 02:00")
+    night.end("extract", "error")
+    night.at("2027-01-04 03:00")
+    failed, waiting = night.last("extract").pk, night.last("load").pk
+    assert why(extract) == (
+        f"2027-01-04 02:00:00 UTC ran as execution {failed} and ended error. 2027-01-05 {coming}"
+    )
+    assert why(load).startswith(
+        f"2027-01-04 02:00:00 UTC is execution {waiting}, which is queued. load waits for extract"
+    )
+    assert why(publish).startswith("It has not been launched for 2027-01-04. publish waits for")
+
+    by_hand = controls.launch(extract, "operator")
+    night.end("extract")
+    assert why(extract).startswith(f"2027-01-04 03:00:00 UTC ran as execution {by_hand.pk} and")
+
+
+def test_without_a_time_a_step_is_explained_by_its_workflows_last_due_time(night):
+    deliver = make_task("deliver")
+    make_task("load", schedules=[{"times": ["02:00"]}], blocking=[deliver])
+    assert why(deliver) == "It has not run yet."
+    night.at("2027-01-04 02:00")
+    night.end("load", "error")
+    night.at("2027-01-04 03:00")
+    assert "load: 2027-01-04 02:00:00 UTC ran as execution" in why(deliver)
