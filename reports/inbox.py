@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from reports.models import InboxItem
-from tasks.models import Project
+from reports.models import Event, InboxItem
+from tasks.models import Approval, Project
 from tasks.models.project import Actor
 
 MAX_ITEMS = 500
@@ -20,8 +20,21 @@ def items(user: Actor) -> QuerySet[InboxItem]:
     return InboxItem.objects.filter(user=user, task__project__in=Project.objects.visible_to(user))
 
 
+def listed(user: Actor) -> QuerySet[InboxItem]:
+    """As `items`, each with `is_over`."""
+    return items(user).annotate(is_over=_is_over())
+
+
 def unread(user: Actor) -> QuerySet[InboxItem]:
-    return items(user).filter(read_at=None)
+    return items(user).filter(read_at=None).exclude(_is_over())
+
+
+def _is_over() -> Q:
+    """It asked for an approval that can no longer be given. A new request has a new item."""
+    requests = Approval.objects.awaited().filter(
+        pk=OuterRef("execution_id"), asked_at__lte=OuterRef("created_at")
+    )
+    return Q(event=Event.APPROVAL) & ~Q(Exists(requests))
 
 
 def mark_read(user: Actor, ids: Iterable[int] | None = None) -> int:

@@ -13,7 +13,7 @@ from scheduler_site.admin.parts.pages import go_to, live_page
 
 
 def inbox_page(request: HttpRequest) -> HttpResponse:
-    page = page_of(inbox.items(request.user), PagedForm(request))
+    page = page_of(inbox.listed(request.user), PagedForm(request))
     return live_page(request, "inbox", {"title": _("Inbox"), "page": page})
 
 

@@ -1,6 +1,9 @@
 // Regions that refresh themselves (`data-live`), and the filters above a list. A refresh also
 // brings the region's further parts (`data-live-part`), which stand elsewhere in `main`.
 (() => {
+  // By default htmx takes up what a refresh has brought only 20 ms later. A link that is pressed
+  // meanwhile would leave the page, and not open its dialog.
+  htmx.config.defaultSettleDelay = 0;
   const STOP_POLLING = 286;
   // A network that drops packets gives no error by itself.
   const PATIENCE_MS = 60_000;

@@ -5,6 +5,7 @@ import re
 import pytest
 from django.test import Client
 
+from reports import inbox
 from reports.letter import Letter
 from reports.models import InboxItem, Message
 from scheduler_site import operations
@@ -121,10 +122,25 @@ def test_those_who_may_approve_are_told_once_with_a_link(bank, settings):
     items = {item.user.username: item for item in InboxItem.objects.all()}
     assert (sorted(items), InboxItem.objects.count()) == (["clerk", "signer"], 2)
     assert items["signer"].title == "pay awaits your approval for 2027-01-04"
-    assert items["clerk"].title == "pay: APPROVAL"
+    assert items["clerk"].title == "pay awaits approval for 2027-01-04"
     address = f"/executions/{launched.pk}/approval/?task={bank.pay.pk}"
     assert Letter(Message.objects.first()).link == f"https://dueline.example.com{address}"
     assert "Awaits approval" in words(browser_of(bank.signer).get("/inbox/"))
+
+
+@pytest.mark.parametrize("answer", ["approve", "reject", "stop"])
+def test_a_request_that_is_over_is_no_longer_news(bank, launched, answer):
+    bank.deliver()
+    signer = browser_of(bank.signer)
+    assert "awaits your approval" in signer.get("/pulse/?after=0").text
+
+    caller = Caller(bank.deputy if answer == "stop" else bank.signer)
+    caller(f"POST executions/{launched.pk}/{answer}")
+
+    assert "awaits your approval" not in signer.get("/pulse/?after=0").text
+    assert not inbox.unread(bank.signer)
+    listed = words(signer.get("/inbox/"))
+    assert ("No longer waits" in listed, "Awaits approval" in listed) == (True, False)
 
 
 def test_it_is_not_said_to_hold_itself_up(bank, launched):

@@ -122,6 +122,8 @@ def test_a_failure_is_broadcast_found_from_the_dashboard_and_resumed(site, page)
     site.ended(site.run("nightly"))
     skip_to_the_next_poll(page)
     expect(page.locator(".dl-toasts")).to_contain_text("nightly broke")
+    toast = page.locator(".dl-toasts").bounding_box()
+    assert toast["y"] + toast["height"] <= page.locator("main").bounding_box()["y"]
     expect(page.locator("#unread")).to_have_text("1")
     button(page, "Mark as read").click()
     expect(page.locator(".dl-toasts .dl-card")).to_have_count(0)

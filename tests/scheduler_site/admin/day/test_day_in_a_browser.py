@@ -61,6 +61,18 @@ def test_a_refresh_keeps_the_pan_the_scroll_and_the_focus(site, page):
     assert first.bounding_box() == moved
     assert not page.locator("#dialog").is_visible()
 
+    # A link opens its dialog from the moment that a refresh has brought it.
+    page.evaluate(
+        """new MutationObserver((_, observer) => {
+            observer.disconnect();
+            document.querySelector(".dl-node a").click();
+        }).observe(document.querySelector("#tasks").parentNode, { childList: true })"""
+    )
+    page.evaluate("htmx.trigger(document.body, 'acted')")
+    page.wait_for_selector("text=Graph around it")
+    assert page.locator("#dialog").is_visible()
+    page.keyboard.press("Escape")
+
     page.locator("#day-map").focus()
     page.keyboard.press("Tab")
     expect(page.locator(".dl-node a", has_text="t00")).to_be_focused()
