@@ -18,7 +18,8 @@ from reports import placeholders
 from reports.audience import Visibility
 from reports.facts import facts_of
 from reports.forms import DEFAULT_TITLE
-from reports.models import ESCALATING, Event, Message
+from reports.models import ESCALATING, Event, Message, Report
+from reports.repeats import Topics
 from tasks import output
 from tasks.blocking import Blocked, Waiter, blocked_by, held_up_with
 from tasks.details import Detail, Hidden, TaskRef, storage
@@ -58,9 +59,21 @@ class Letter:
     def title(self, visibility: Visibility) -> str:
         own, default = (
             placeholders.one_line(placeholders.substitute(template, self.values(visibility)))
-            for template in (self.message.title, DEFAULT_TITLE)
+            for template in (self.message.title, self._default_title)
         )
         return own or default
+
+    @property
+    def _default_title(self) -> str:
+        """Mail filters and programs go by the status. Only people read a broadcast."""
+        if self.message.type != Report.Type.BROADCAST:
+            return DEFAULT_TITLE
+        in_words: dict[str, str] = {
+            Event.AT_RISK: _("${taskName} may miss its deadline for ${businessDate}"),
+            Event.APPROVAL: _("${taskName} awaits approval for ${businessDate}"),
+            Event.FAILED: _("${taskName} is stuck for ${businessDate}"),
+        }
+        return in_words.get(self.facts.status, DEFAULT_TITLE)
 
     def text(self, visibility: Visibility, escape: Callable[[str], str] = str) -> str:
         return placeholders.substitute(self.message.text, self.values(visibility), escape)
@@ -84,6 +97,9 @@ class Letter:
     def notices(self, visibility: Visibility) -> list[str]:
         facts = self.facts
         notices = []
+        if self._is_unanswered:
+            since = self._time(self.message.created_at)
+            notices.append(_("Nobody has acknowledged this or put it right since %s.") % since)
         if facts.recovered:
             notices.append(_("The task has recovered."))
             if dates := self._dates_still_failing:
@@ -160,6 +176,12 @@ class Letter:
         """The tasks that this report stands for too, since one cause is reported once."""
         row = Attention.objects.filter(pk=self.message.attention_id or 0).exclude(cause="").first()
         return held_up_with(row, self._blocked) if row else Blocked()
+
+    @cached_property
+    def _is_unanswered(self) -> bool:
+        """An escalation that gets through only at a later try may have been answered by then."""
+        row = Attention.objects.filter(pk=self.message.attention_id or 0)
+        return Topics(*self.message.topics or ()).is_escalation and row.exists()
 
     @cached_property
     def _dates_still_failing(self) -> str:

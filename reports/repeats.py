@@ -44,9 +44,15 @@ class Topics(NamedTuple):
     place: str = ""
     #: A second `unless`.
     unless_also: str = ""
+    #: It was held first, and so tells that nobody has answered.
+    is_escalation: bool = False
 
 
 def topics_of(occasion: Occasion, event: str, report: Report) -> Topics:
+    return _topics_of(occasion, event, report)._replace(is_escalation=report.holds(event))
+
+
+def _topics_of(occasion: Occasion, event: str, report: Report) -> Topics:
     execution, ending = occasion.execution, occasion.ending
     own, escalation = cause_of(occasion.task.pk, occasion.date), f"escalation:{occasion.task.pk}"
     if occasion.risk:

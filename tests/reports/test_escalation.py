@@ -5,6 +5,8 @@ from datetime import time
 import pytest
 from django.contrib.auth.models import User
 
+from reports.audience import Visibility
+from reports.letter import Letter
 from reports.models import Message
 from reports.rules import replace_reports
 from scheduler_site import operations
@@ -51,6 +53,22 @@ def test_of_two_failures_in_flight_only_the_open_one_is_sent(
     end(engine)
     deliver()
     assert subjects(mail) == ["ERROR 2027-01-11", "OK 2027-01-11"]
+
+
+def test_it_says_since_when_nobody_has_answered(mail, deliver, engine, clock):
+    task = make_task("load", schedules=NIGHTLY)
+    replace_reports({task: [EMAIL, LATER | {"to": ["lead@example.com"]}]})
+    due(engine, clock, "2027-01-04 02:00", "error")
+    deliver()
+    clock.advance(minutes=15)
+    message = deliver()
+
+    first, second = (sent.get_body(["plain"]).get_content() for sent in mail.mails)
+    said = "Nobody has acknowledged this or put it right since 2027-01-04 02:00:00 UTC."
+    assert ("Nobody" in first, said in second) == (False, True)
+    # A mail that gets through only later must not say what is no longer so.
+    operations.acknowledge(User.objects.create_superuser("maria"), [task])
+    assert "Nobody" not in Letter(message).plain(Visibility())
 
 
 @pytest.mark.parametrize("event", ["error", "late", "missed"])

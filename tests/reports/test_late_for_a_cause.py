@@ -163,3 +163,25 @@ def test_late_waiters_stay_with_their_cause_when_it_is_redated(night, admin_clie
     apply(extract | {"day_starts": "07:00"}, load | {"day_starts": "07:00"})
     assert rows() == [("extract", "01-03", "failing"), ("load", "01-03", "late")]
     assert "1 thing needs attention" in words(admin_client.get("/"))
+
+
+@pytest.mark.parametrize("late", ["load", "batch"])
+@pytest.mark.parametrize(
+    ("share", "named"),
+    [({"locks": ["books"]}, "the lock books"), ({"uses": {"db": 1}}, "1 of the pool db")],
+)
+def test_it_names_the_lock_or_pool_that_is_waited_for(mail, deliver, night, late, share, named):
+    load = {"name": "load", "command": "true"} | share
+    timed = {"schedules": NIGHTLY, "deadline": "06:00", "reports": [EMAIL | {"when": ["late"]}]}
+    batch = {"name": "batch", "group": {"members": ["load"]}}
+    apply(
+        load | {"name": "backup", "schedules": [{"times": ["01:00"]}]},
+        *([load | timed] if late == "load" else [load, batch | timed]),
+        pools=[{"name": "db", "size": 1}],
+    )
+    for hour in ("01", "02", "06"):
+        assert night.at(f"2027-01-04 {hour}:00") == ["backup"]
+    deliver()
+
+    (sent,) = mail.mails
+    assert f"Waits for {named}" in sent.get_body(["plain"]).get_content()

@@ -1,8 +1,11 @@
+from dataclasses import asdict
+
 import pytest
 from django.urls import reverse
 
 from reports import placeholders
 from reports.audience import Visibility
+from reports.facts import Facts
 from reports.letter import Letter
 from reports.models import Message
 from tasks.models import Parameter
@@ -92,3 +95,18 @@ def test_an_execution_that_never_ran_shows_the_values_it_would_have_had_and_no_s
     Parameter.objects.create(task=task, name="pin", source="variable", type="secret", secret="11")
     announce(execution_of(task, "skipped", reason="no_slot", given={"b": "2", "pin": "22"}))
     assert Letter(Message.objects.get()).text(ALL) == f"north 2 {MASK}"
+
+
+@pytest.mark.parametrize(
+    ("kind", "event", "title"),
+    [
+        ("broadcast", "at_risk", "load may miss its deadline for 2027-01-04"),
+        ("broadcast", "failed", "load is stuck for 2027-01-04"),
+        ("broadcast", "late", "load: LATE"),
+        ("email", "at_risk", "load: AT_RISK"),
+    ],
+)
+def test_the_default_title_of_a_warning(kind, event, title):
+    facts = asdict(Facts("load", "", "", "late", ""))
+    message = Message(task=task_with(), type=kind, event=event, facts=facts)
+    assert Letter(message).title(ALL) == title

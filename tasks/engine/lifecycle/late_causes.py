@@ -5,8 +5,9 @@ from datetime import date, datetime
 from django.db.models import QuerySet
 
 from tasks.details import Detail
-from tasks.engine.queue import drafts
+from tasks.engine.queue import admission, drafts
 from tasks.engine.queue.causes import FOLLOWED, with_root_causes
+from tasks.engine.queue.gate import FOR_SHARES
 from tasks.engine.queue.gates import approval
 from tasks.engine.waits.judge import Judge
 from tasks.engine.waits.verdicts import State
@@ -15,7 +16,7 @@ from tasks.models.approval import APPROVAL
 from tasks.models.attention import cause_of, task_and_date_of
 from tasks.models.execution import is_below
 
-_TOLD = (*FOLLOWED, APPROVAL)
+_TOLD = (*FOLLOWED, APPROVAL, *FOR_SHARES)
 
 
 def find(task: Task, day: date, execution: Execution | None, now: datetime) -> tuple[str, Detail]:
@@ -51,6 +52,8 @@ def _of_execution(execution: Execution, now: datetime) -> tuple[str, Detail]:
             waiter = steps.filter(blocked_by__in=_TOLD).order_by("pk").first() or execution
     if waiter.blocked_by == APPROVAL:
         why = approval.why_waiting(waiter)
+    elif waiter.blocked_by in FOR_SHARES:
+        why = admission.blockers([waiter], now).get(waiter.pk, Detail())
     else:
         why = with_root_causes([waiter], now).get(waiter.pk, Detail())
     # The sentences of a step may quote its settings, which are not for another project.
