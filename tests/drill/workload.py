@@ -155,11 +155,11 @@ class Workload:
 
     def _every(self, seconds):
         span = {"start": self.start.isoformat(), "end": self.end.isoformat()}
-        return {"schedules": [{"cron": f"* * * * * */{seconds}", **span}], "missed": "all"}
+        return {"schedules": [{"cron": f"*/{seconds} * * * * *", **span}], "missed": "all"}
 
 
 def _seconds_of(schedule):
-    return range(0, 60, int(schedule["cron"].rpartition("/")[2]))
+    return range(0, 60, int(schedule["cron"].split()[0].removeprefix("*/")))
 
 
 def _group(name, mode, members, **options):
