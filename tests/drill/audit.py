@@ -3,7 +3,6 @@
 import re
 import time
 from collections import Counter, defaultdict
-from datetime import timedelta
 from itertools import pairwise
 
 from django.contrib.auth.models import User
@@ -98,7 +97,7 @@ class Audit:
 
     def _check_accounts(self, due, roots):
         accounts = Counter(
-            (row.task__name, at) for row in roots for at in _seconds(row.due_at, row.last_due_at)
+            (row.task__name, at) for row in roots for at in self._spanned(row.task__name, row)
         )
         for key in due:
             self._check("unaccounted for", key in accounts, key)
@@ -150,7 +149,7 @@ class Audit:
         """A row of its own decides for a due time, and otherwise the worst of the spans over it."""
         shown, spanned = {}, {}
         for row in Standing.objects.prefetch_related("task").order_by("execution_id"):
-            for at in _seconds(row.due_at, row.last_due_at):
+            for at in self._spanned(row.task.name, row):
                 key = row.task.name, self._occasion(row.date, at)
                 if row.last_due_at:
                     spanned[key] = spanned.get(key, True) and row.is_success
@@ -185,6 +184,11 @@ class Audit:
         ]:
             self._check(violation, not left, left[:3])
 
+    def _spanned(self, name, row):
+        """The due times that an execution, or a row of the day's record, stands for."""
+        last = row.last_due_at or row.due_at
+        return {row.due_at, last, *self._workload.due_between(name, row.due_at, last)}
+
     def _occasion(self, day, due_at):
         return day if day in self._dates else due_at
 
@@ -202,11 +206,6 @@ class Audit:
         """A fault at the very end of a mail: it shows as failed, rather than going out twice."""
         doubtful = Message.objects.filter(state="failed", error__contains="may have delivered")
         return set(doubtful.values_list("execution", flat=True))
-
-
-def _seconds(first, last):
-    span = int(((last or first) - first).total_seconds())
-    return [first + timedelta(seconds=n) for n in range(span + 1)]
 
 
 def _by_cause(rows):

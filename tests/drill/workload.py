@@ -49,7 +49,7 @@ class Workload:
     @property
     def pool_size(self):
         """More tasks make each hand-over slower, and the line must still shorten between faults."""
-        return 7 + self.ticks // (10 * self.pace)
+        return max((7 + self.ticks // 10) // self.pace, 5)
 
     @property
     def journal(self):
@@ -69,12 +69,17 @@ class Workload:
 
     def due_times(self):
         """Worked out here, not asked of the scheduler."""
-        times = [self.start + timedelta(seconds=n) for n in range(self.seconds)]
-        return {
-            name: [at for at in times if at.second in _seconds_of(task["schedules"][0])]
-            for name, task in self.tasks.items()
-            if "schedules" in task
-        }
+        scheduled = (name for name, task in self.tasks.items() if "schedules" in task)
+        return {name: self.due_between(name, self.start, self.end) for name in scheduled}
+
+    def due_between(self, name, first, last):
+        """The due times of the task, or of the workflow that it is a step of. Both ends count."""
+        (rule,) = self.tasks[name].get("schedules") or self._every(self.pace)["schedules"]
+        period = int(rule["cron"].split()[0].removeprefix("*/"))
+        times = (
+            first + timedelta(seconds=n) for n in range(int((last - first).total_seconds()) + 1)
+        )
+        return [at for at in times if at.second % period == 0]
 
     def twist(self, task, day):
         """A file of assignments, such as `code=3`, for the task's next run of that date."""
@@ -156,10 +161,6 @@ class Workload:
     def _every(self, seconds):
         span = {"start": self.start.isoformat(), "end": self.end.isoformat()}
         return {"schedules": [{"cron": f"*/{seconds} * * * * *", **span}], "missed": "all"}
-
-
-def _seconds_of(schedule):
-    return range(0, 60, int(schedule["cron"].split()[0].removeprefix("*/")))
 
 
 def _group(name, mode, members, **options):
