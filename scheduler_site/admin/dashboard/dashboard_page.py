@@ -24,6 +24,7 @@ from tasks.liveness import live_workers
 from tasks.models import (
     Execution,
     Permission,
+    Risk,
     Status,
     SystemSettings,
     Task,
@@ -101,6 +102,8 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     tag = form.chosen.get("tag", "") if form else ""
     concerns, concern_count = concerns_of(user, rights, tag)
     live = live_workers()
+    # Acknowledging takes a risk's row away, but not the risk.
+    risks = Risk.objects.filter(viewable(user, tag=tag), is_open=True)
     context = {
         "title": _("Dashboard"),
         "has_tasks": Task.objects.visible_to(user).exists(),
@@ -110,6 +113,7 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "concerns": concerns,
         "concern_count": concern_count,
         "is_grave": not all(concern.is_quiet for concern in concerns),
+        "risk_count": 0 if concerns else risks.count(),
         "seen_at": seen_at.isoformat(),
         "coming": _coming(user, tag),
         "workers": with_busy_slots(live, user),

@@ -168,6 +168,20 @@ def test_an_acknowledged_risk_stays_off_the_dashboard(watch):
     assert (at_risk(), messages()) == ([], [("load", "at_risk", "acknowledged")])
 
 
+def test_all_is_not_well_while_an_acknowledged_risk_lasts(watch, night, admin_client):
+    extract, load = chain()
+    watch("01:00")
+    night.end("extract", "error")
+    watch("01:10")
+    controls.acknowledge([extract, load], "operator")
+    admin_client.force_login(User.objects.get())
+    assert "1 deadline is still at risk" in words(admin_client.get("/"))
+
+    controls.run_again(night.last("extract"), "operator")
+    watch("01:20")
+    assert "All is well" in words(admin_client.get("/"))
+
+
 def test_an_escalation_is_dropped_with_its_risk_and_starts_again_with_it(watch, night):
     chain(PAGE | {"after": "15m"})
     watch("01:00")
