@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 
 from django.db import Error, connection
 
+from servers.outages import patiently
+
 Value = TypeVar("Value")
 
 _BORROWED_AT_ONCE = 4
@@ -35,6 +37,16 @@ def borrowed_connection() -> Iterator[None]:
             yield
         finally:
             connection.close()
+
+
+def look_up(query: Callable[[], Value], interrupted: Callable[[], bool]) -> Value:
+    """Ask on a borrowed connection, again and again while the database is away.
+
+    So a restart of the database fails no attempt. A thread with a connection of its own asks once.
+    """
+    if connection.connection is not None:
+        return query()
+    return patiently(borrowed_connection()(query), interrupted)
 
 
 class Clerk:

@@ -1,12 +1,11 @@
 """Which key an SSH server must show: the one given with it, else the first one seen."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from django.db import Error
 
 import dueline
-from servers.borrowing import borrowed_connection
+from servers.borrowing import look_up
 from servers.keys import fingerprint
 from servers.models import PinnedHostKey, Server
 
@@ -22,24 +21,16 @@ def forget(host: str, port: int, via_id: int | None = None) -> None:
     PinnedHostKey.objects.filter(host=_pin_name(host, via_id), port=port).delete()
 
 
-def expected_key(server: dueline.Server) -> str:
+def expected_key(server: dueline.Server, interrupted: Callable[[], bool] = bool) -> str:
     if server.host_key:
         return server.host_key
-    with _database():
-        return _pinned(server.host, server.port, server.via_id)
+    return _ask(lambda: _pinned(server.host, server.port, server.via_id), interrupted)
 
 
-def verify(server: dueline.Server, offered: str, expected: str) -> None:
-    if not expected:
-        with _database():
-            # If two first connections race, one pins its key and the other is checked against that
-            # pin.
-            pin, _ = PinnedHostKey.objects.get_or_create(
-                host=_pin_name(server.host, server.via_id),
-                port=server.port,
-                defaults={"key": offered},
-            )
-        expected = pin.key
+def verify(
+    server: dueline.Server, offered: str, expected: str, interrupted: Callable[[], bool] = bool
+) -> None:
+    expected = expected or _ask(lambda: _pin(server, offered), interrupted)
     if fingerprint(offered) != fingerprint(expected):
         remedy = "correct the server's host key" if server.host_key else "forget the pinned key"
         raise dueline.Failure(
@@ -59,10 +50,16 @@ def _pinned(host: str, port: int, via_id: int | None) -> str:
     return pins.values_list("key", flat=True).first() or ""
 
 
-@contextmanager
-def _database() -> Iterator[None]:
+def _pin(server: dueline.Server, offered: str) -> str:
+    """If two first connections race, one pins its key and the other is checked against that."""
+    pin, _ = PinnedHostKey.objects.get_or_create(
+        host=_pin_name(server.host, server.via_id), port=server.port, defaults={"key": offered}
+    )
+    return pin.key
+
+
+def _ask(query: Callable[[], str], interrupted: Callable[[], bool]) -> str:
     try:
-        with borrowed_connection():
-            yield
+        return look_up(query, interrupted)
     except Error as error:
         raise dueline.Failure(f"The pinned host key cannot be looked up: {error}") from None

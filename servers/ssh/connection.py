@@ -57,14 +57,14 @@ class Connection:
         return bool(self._transport and self._transport.is_active())
 
     def open(self, interrupted: Interrupted = never) -> None:
-        expected = host_keys.expected_key(self.server)
+        expected = host_keys.expected_key(self.server, interrupted)
         time_limit = 2 * network.ANSWER_SECONDS
         try:
             tunnel = self._open_tunnel(self.server.via, interrupted) if self.server.via else None
             transport = within(time_limit, interrupted, lambda: self._handshake(expected, tunnel))
             key = transport.get_remote_server_key()
             self.host_key = f"{key.get_name()} {key.get_base64()}"
-            host_keys.verify(self.server, self.host_key, expected)
+            host_keys.verify(self.server, self.host_key, expected, interrupted)
             within(time_limit, interrupted, lambda: log_in(transport, self.server))
         except BaseException as error:
             self.close()

@@ -11,7 +11,7 @@ from dueline import Context, Failure, Outcome, Server
 from dueline.action import HIDDEN, Settings
 from dueline.messages import unpack_answer
 from servers import models
-from servers.borrowing import borrowed_connection
+from servers.borrowing import look_up
 from servers.databases import urls
 from tasks import access
 from tasks.actions.maintains import catalog, datasources, pool
@@ -38,10 +38,14 @@ class MaintainAction(OutlivingAction):
 
     def run(self, settings: Settings, context: Context) -> Outcome:
         name = settings["name"]
-        with borrowed_connection():
-            project = Project.objects.filter(name=context.project).first()
-            stored = [] if context.server else catalog.stored_as(name)
-            servers = [] if context.server else datasources.stored_servers()
+        project, stored, servers = look_up(
+            lambda: (
+                Project.objects.filter(name=context.project).first(),
+                [] if context.server else catalog.stored_as(name),
+                [] if context.server else datasources.stored_servers(),
+            ),
+            context.interrupted,
+        )
         sql = "".join(row.sql for row in stored)
         if settings.get(APPROVED_SQL, sql) != sql:
             raise Failure("Its SQL has changed since it was approved. Nothing was run.")
@@ -128,9 +132,8 @@ def _open_to(
         if refusal := datasources.refusal(project, context.database):
             raise Failure(refusal)
         return None
-    with borrowed_connection():
-        if refusal := datasources.server_refusal(project, server):
-            raise Failure(refusal)
+    if refusal := look_up(lambda: datasources.server_refusal(project, server), context.interrupted):
+        raise Failure(refusal)
     login = server.as_data()
     database = urls.database_of(login)
     context.mask(*login.secrets, *urls.passwords_in(database))

@@ -1,5 +1,7 @@
 """The `task_succeeded` pre-condition."""
 
+from datetime import datetime
+
 from django import forms
 from django.db.models import Q
 from django.utils import timezone
@@ -9,7 +11,7 @@ from calendars.durations import DurationField, format_seconds
 from calendars.zones import format_moment
 from dueline import Condition, Context
 from dueline.action import Settings
-from servers.borrowing import borrowed_connection
+from servers.borrowing import look_up
 from tasks.models import Project, Task
 
 DEFAULT_SECONDS = 86400
@@ -33,11 +35,7 @@ class TaskSucceeded(Condition):
 
     def check(self, settings: Settings, context: Context) -> str | None:
         name, within = settings["task"], settings["within"]
-        # The result reveals the other task's state, so look only at tasks this project may see.
-        with borrowed_connection():
-            sees_all = Project.objects.filter(name=context.project, unrestricted=True).exists()
-            tasks = Task.objects.filter(Q() if sees_all else Q(project__name=context.project))
-            found = tasks.filter(name=name).values_list("state__succeeded_at").first()
+        found = look_up(lambda: _last_success(name, context.project), context.interrupted)
         if found is None:
             return f"There is no task named {name} in this project."
         if found[0] is None:
@@ -52,3 +50,10 @@ class TaskSucceeded(Condition):
             "task": settings["task"],
             "time": format_seconds(settings["within"]),
         }
+
+
+def _last_success(name: str, project: str) -> tuple[datetime | None] | None:
+    """The result reveals the other task's state, so this looks only at what the project may see."""
+    sees_all = Project.objects.filter(name=project, unrestricted=True).exists()
+    tasks = Task.objects.filter(Q() if sees_all else Q(project__name=project))
+    return tasks.filter(name=name).values_list("state__succeeded_at").first()

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import connection, transaction
 
 from tasks.db import lock_times
 
@@ -26,7 +26,6 @@ ADVISORY_LOCK = 0x4475656C696E65
 #: PostgreSQL ends the session of a holder that froze, so that the other workers go on.
 _LIMIT_IDLING = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
-_READ_ONLY_SQLSTATE = "25006"
 _DEADLOCK_SQLSTATE = "40P01"
 
 _sqlite_writer = threading.RLock()
@@ -42,12 +41,6 @@ _this_thread = _ThisThread()
 @cache
 def is_postgresql() -> bool:
     return connection.vendor == "postgresql"
-
-
-def is_outage(error: Exception) -> bool:
-    """Whether the database takes nothing for now, as opposed to refusing this one statement."""
-    is_read_only = getattr(error.__cause__, "sqlstate", None) == _READ_ONLY_SQLSTATE
-    return is_read_only or isinstance(error, OperationalError | InterfaceError)
 
 
 def is_deadlock(error: Exception) -> bool:

@@ -7,7 +7,8 @@ from django.db import Error
 from dueline import Server
 from servers import models
 from servers.borrowing import borrowed_connection
-from tasks.db.lock import drop_connection, is_outage
+from servers.outages import is_outage
+from tasks.db.lock import drop_connection
 from tasks.engine.controls import adoption
 from tasks.models import Worker
 from tasks.runtime.spec import ClaimedAttempt, ServerSpec

@@ -1,21 +1,17 @@
 """The ledger of a running attempt, in the database."""
 
-import time
 from collections.abc import Callable, Collection, Mapping
 from typing import TypeVar
-
-from django.db import Error
 
 from dueline import Failure
 from dueline.ledger import Facts
 from servers.borrowing import Clerk
-from tasks.db.lock import is_outage
+from servers.outages import patiently
 from tasks.engine.controls import ledgers
 from tasks.runtime.spec import ClaimedAttempt
 
 Value = TypeVar("Value")
 
-_PAUSE_SECONDS = 0.5
 _GIVEN_UP = "It could not go on, since its worker had been given up for dead."
 _clerk = Clerk()
 
@@ -43,12 +39,4 @@ class StoredLedger:
         return is_held
 
     def _patiently(self, query: Callable[[], Value]) -> Value:
-        while True:
-            try:
-                return _clerk.ask(query)
-            except Error as error:
-                if not is_outage(error):
-                    raise
-            if self._interrupted():
-                raise Failure("It could not go on, since the database was away.")
-            time.sleep(_PAUSE_SECONDS)
+        return patiently(lambda: _clerk.ask(query), self._interrupted)

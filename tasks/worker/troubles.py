@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from tasks.db.lock import drop_connection, is_outage
+from servers.outages import is_outage
+from tasks.db.lock import drop_connection
 from tasks.models.worker import HEARTBEAT, LEASE
 
 logger = logging.getLogger(__name__)

@@ -13,14 +13,9 @@ from dataclasses import asdict, replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from servers.outages import is_outage
 from tasks import signals
-from tasks.db.lock import (
-    Transaction,
-    drop_connection,
-    engine_transaction,
-    is_outage,
-    side_transaction,
-)
+from tasks.db.lock import Transaction, drop_connection, engine_transaction, side_transaction
 from tasks.engine.controls import adoption, attempts
 from tasks.masking import storable
 from tasks.models import Execution, OutputChunk, Status

@@ -13,7 +13,7 @@ from django.db import Error, connection
 from django.utils import timezone
 
 from scheduler_site import operations
-from tasks.db.lock import is_outage
+from servers.outages import is_outage
 from tasks.errors import Refused
 from tasks.models import Execution, Task
 from tasks.outlook.day import State, day_for

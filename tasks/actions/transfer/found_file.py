@@ -3,14 +3,13 @@
 from django.db.models import Exists, OuterRef
 
 from dueline import Context, Failure, Server
-from servers.borrowing import borrowed_connection
+from servers.borrowing import look_up
 from tasks.models import Execution, Watch
 
 
 def as_the_watch(server: Server, context: Context) -> Server:
     """The server with the login of the watch that found the attempt's file there, if one did."""
-    with borrowed_connection():
-        watches = _finders(server, context)
+    watches = look_up(lambda: _finders(server, context), context.interrupted)
     logins = {watch.login_on(server) for watch in watches} or {server}
     if logins == {server}:
         return server

@@ -77,7 +77,7 @@ class Simulating:
 def _serve(channel: Connection) -> None:
     os.nice(_NICENESS)
     django.setup()
-    from tasks.db.lock import is_outage
+    from servers.outages import is_outage
     from tasks.outlook.risk.foresight import foresee
 
     while True:

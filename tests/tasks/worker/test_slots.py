@@ -1,13 +1,17 @@
 """What running attempts take of the host and of the database."""
 
+import itertools
+import math
 import threading
+from contextlib import contextmanager
 
 import psycopg
 import pytest
-from django.db import connections
+from django.db import OperationalError, connections
 from django.db.backends.signals import connection_created
 
 from dueline import Outcome
+from servers.models import Server
 from tasks.actions.maintains import pool
 from tasks.engine import controls, specs
 from tasks.models import Execution, SqlMaintain
@@ -115,3 +119,55 @@ def test_a_long_line_of_unstored_results_takes_slots_until_it_is_stored(engine, 
         free.append(slots.free)
     writer.write()
     assert [*free, slots.free] == [20, 20, 19, 18, 20]
+
+
+@contextmanager
+def database_away(monkeypatch, refusals):
+    """New connections are refused: so many times, and then for every second try."""
+    wrapper, tries = type(connections["default"]), itertools.count(1)
+    connect = wrapper.get_new_connection
+
+    def refuse_or_connect(self, parameters):
+        if (number := next(tries)) <= refusals or number % 2:
+            raise OperationalError("the database system is shutting down")
+        return connect(self, parameters)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(wrapper, "get_new_connection", refuse_or_connect)
+        yield
+
+
+def run_in_a_slot(engine, task, away):
+    execution, writer = controls.launch(task, "operator"), Writer()
+    slots, spec = Slots(engine.registration, engine.keeper, writer), specs.load([task.pk])[task.pk]
+    (claimed,) = engine.claim()
+    with away:
+        slots.start(ClaimedAttempt.of(claimed), spec)
+        wait_for(lambda: not slots.runs())
+    writer.write()
+    execution.refresh_from_db()
+    return execution
+
+
+@pytest.mark.parametrize("reads", ["a condition", "a maintain", "a host key"])
+def test_an_attempt_waits_for_a_database_that_is_away(
+    transactional_db, engine, sshd, monkeypatch, reads
+):
+    SqlMaintain.objects.create(name="query", sql="SELECT 1")
+    monkeypatch.setattr(pool, "call", lambda *_, **__: Outcome())
+    controls.launch(make_task("first"), "operator")
+    engine.run_all()
+    fields = {
+        "a condition": {"preconditions": [{"task_succeeded": {"task": "first", "within": 3600}}]},
+        "a maintain": {"type": "maintain", "config": {"name": "query"}},
+        "a host key": {"server": Server.objects.create(**sshd.definition("unpinned", host_key=""))},
+    }[reads]
+
+    execution = run_in_a_slot(engine, make_task("second", **fields), database_away(monkeypatch, 1))
+
+    assert (execution.status, execution.detail) == ("ok", "")
+
+
+def test_its_timeout_ends_the_wait_for_the_database(transactional_db, engine, monkeypatch):
+    task = make_task("query", type="maintain", config={"name": "query"}, timeout=1)
+    assert run_in_a_slot(engine, task, database_away(monkeypatch, math.inf)).status == "timeout"
