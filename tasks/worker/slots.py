@@ -25,8 +25,8 @@ logger = logging.getLogger(__name__)
 
 #: A thread cannot be killed, so its slot is freed this many seconds after a timeout or Stop.
 ABANDON_AFTER = max(30, GRACE_SECONDS + 25)
-#: A burst of short commands gathers up to about so many results on purpose.
-MAX_UNSTORED_RESULTS = 1000
+#: A burst of short commands gathers about half as many results on purpose.
+MAX_UNSTORED_RESULTS = 2000
 #: A claim costs a commit, however many it takes. So while the queue is long, the next one waits
 #: until so many slots are free, but no longer than so many seconds.
 _SEVERAL, _MOMENT = 4, 0.01

@@ -14,7 +14,7 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 from servers.outages import is_outage
-from tasks import signals
+from tasks import signals, wakeup
 from tasks.db.lock import Transaction, drop_connection, engine_transaction, side_transaction
 from tasks.engine.controls import adoption, attempts
 from tasks.masking import storable
@@ -133,12 +133,7 @@ class Writer:
             batch = runs[start : start + RESULTS_PER_TRANSACTION]
             unstored = self._write_results({run: ended[run] for run in batch})
             errors += unstored.values()
-            self._try(partial(_forget, [run for run in batch if run not in unstored]))
-            with self._lock:
-                for run in batch:
-                    if run not in unstored:
-                        del self._ended[run]
-                        run.capture.close()
+            self._let_go([run for run in batch if run not in unstored])
         if not ended or time.monotonic() - self._progress_written_at >= INTERVAL:
             self._progress_written_at = time.monotonic()
             if inputs_pending:
@@ -151,6 +146,16 @@ class Writer:
         if errors:
             raise errors[0]
         return bool(waiting)
+
+    def _let_go(self, stored: list[Run]) -> None:
+        self._try(partial(_forget, stored))
+        with self._lock:
+            for run in stored:
+                del self._ended[run]
+                run.capture.close()
+        if self.busy:
+            # If unstored results have taken all slots, no ending wakes the dispatcher.
+            wakeup.alarm.set()
 
     def _work(self) -> None:
         while True:

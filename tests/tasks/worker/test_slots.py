@@ -12,6 +12,7 @@ from django.db.backends.signals import connection_created
 
 from dueline import Outcome
 from servers.models import Server
+from tasks import wakeup
 from tasks.actions.maintains import pool
 from tasks.engine import controls, specs
 from tasks.models import Execution, SqlMaintain
@@ -117,8 +118,11 @@ def test_a_long_line_of_unstored_results_takes_slots_until_it_is_stored(engine, 
         run = claimed_run(engine, f"task-{number}")
         writer.end(run, ok(run))
         free.append(slots.free)
+    writer.busy = True
+    wakeup.alarm.clear()
     writer.write()
     assert [*free, slots.free] == [20, 20, 19, 18, 20]
+    assert wakeup.alarm.is_set()
 
 
 @contextmanager
